@@ -1,9 +1,8 @@
-"""What happens around every RPC: the credential check, a span, metrics, and errors turned into statuses."""
+"""What happens around every RPC that is let in: a span, metrics, and errors turned into statuses."""
 
 from __future__ import annotations
 
 import asyncio
-import hmac
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -14,7 +13,8 @@ from opentelemetry import propagate, trace
 from prometheus_client import Counter, Histogram
 
 from crewline.protocol import status, telemetry
-from crewline.protocol.errors import CrewlineError, Unauthenticated
+from crewline.protocol.errors import CrewlineError
+from crewline.server._handlers import Behaviour, Context, wrapped
 
 _log = logging.getLogger("crewline.server")
 
@@ -26,22 +26,16 @@ _SECONDS = Histogram(
     buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300),
 )
 
-_Context = grpc.aio.ServicerContext[Any, Any]
-_Behaviour = Callable[[Any, _Context], Awaitable[Any]]
 
-_SHAPES: dict[tuple[bool, bool], tuple[str, Callable[..., Any]]] = {
-    (False, False): ("unary_unary", grpc.unary_unary_rpc_method_handler),
-    (False, True): ("unary_stream", grpc.unary_stream_rpc_method_handler),
-    (True, False): ("stream_unary", grpc.stream_unary_rpc_method_handler),
-    (True, True): ("stream_stream", grpc.stream_stream_rpc_method_handler),
-}
+def count_refusal(method: str, code: grpc.StatusCode) -> None:
+    """Count a call that was turned away for its credential, and so never reached the edge."""
+    _CALLS.labels(method, code.name).inc()
 
 
 class Edge(grpc.aio.ServerInterceptor):
     """Crewline's handlers are coroutines that stream with `context.write`, so each span ends in its own task."""
 
-    def __init__(self, token: str) -> None:
-        self._expected = f"Bearer {token}".encode()
+    def __init__(self) -> None:
         self.open_calls = 0
         self.last_call = time.monotonic()
 
@@ -50,20 +44,13 @@ class Edge(grpc.aio.ServerInterceptor):
     ) -> Any:
         handler = await continuation(details)
         method = details.method.lstrip("/")
-        if handler is None or method.startswith("grpc.health."):
+        if handler is None or not method.startswith("crewline."):
             return handler
         metadata = dict(details.invocation_metadata or ())
-        shape, make_handler = _SHAPES[handler.request_streaming, handler.response_streaming]
-        if not hmac.compare_digest(metadata.get("authorization", "").encode(), self._expected):
-            # With no deserializer, a stranger's message is never parsed.
-            return grpc.stream_stream_rpc_method_handler(_refusing(method))
-        if not method.startswith("crewline."):
-            return handler
-        behaviour = self._observed(getattr(handler, shape), method, metadata)
-        return make_handler(behaviour, handler.request_deserializer, handler.response_serializer)
+        return wrapped(handler, lambda behaviour: self._observed(behaviour, method, metadata))
 
-    def _observed(self, behaviour: _Behaviour, method: str, metadata: dict[str, Any]) -> _Behaviour:
-        async def observed(request: Any, context: _Context) -> Any:
+    def _observed(self, behaviour: Behaviour, method: str, metadata: dict[str, Any]) -> Behaviour:
+        async def observed(request: Any, context: Context) -> Any:
             attributes = {"rpc.system.name": "grpc", "rpc.method": method}
             code = grpc.StatusCode.OK
             started = time.monotonic()
@@ -96,15 +83,3 @@ def _as_refusal(error: Exception, method: str) -> CrewlineError:
         return error
     _log.error("%s failed", method, exc_info=error)
     return CrewlineError(f"the server failed with {type(error).__name__}; its log has the cause")
-
-
-def _refusing(method: str) -> _Behaviour:
-    async def refusing(request: Any, context: _Context) -> None:
-        _CALLS.labels(method, "UNAUTHENTICATED").inc()
-        error = Unauthenticated(
-            "the token is missing or wrong",
-            suggested_fix="Send 'authorization: Bearer TOKEN'. `crewline token` prints it on the server.",
-        )
-        await status.refuse(context, error)
-
-    return refusing

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -11,17 +10,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import grpc
-import prometheus_client
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_health.v1.health import aio as health
 from grpc_reflection.v1alpha import reflection
 
 from crewline.protocol import masking
-from crewline.protocol.channels import is_loopback, split_address
+from crewline.protocol.channels import is_loopback
 from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.limits import MESSAGE_BYTES
 from crewline.protocol.settings import Settings
+from crewline.server._access import Access
 from crewline.server._edge import Edge
+from crewline.server._metrics import serve_metrics
 
 _log = logging.getLogger("crewline.server")
 
@@ -58,9 +58,9 @@ async def serve(
     Port 0 picks a free port. With `metrics_port=None` there is no metrics endpoint.
     """
     masking.remember(token)
-    edge = Edge(token)
+    edge = Edge()
     server = grpc.aio.server(
-        interceptors=[edge],
+        interceptors=[Access(token), edge],
         options=[
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", MESSAGE_BYTES),
@@ -85,7 +85,7 @@ async def serve(
         stack.push_async_callback(checks.enter_graceful_shutdown)
         metrics_url = ""
         if metrics_port is not None:
-            metrics_url = f"http://{host}:{_serve_metrics(listen, metrics_port, stack)}/metrics"
+            metrics_url = f"http://{host}:{serve_metrics(listen, metrics_port, stack)}/metrics"
         _log.info("listening on %s, metrics at %s", address, metrics_url or "no port")
         yield Listening(address, metrics_url, edge)
 
@@ -108,13 +108,3 @@ def _bind(server: grpc.aio.Server, listen: str, settings: Settings) -> int:
         if settings.tls_cert:
             causes += ", or the certificate and key are not a PEM pair"
         raise ConfigurationError(f"cannot listen on {listen}: {causes}") from None
-
-
-def _serve_metrics(listen: str, port: int, stack: AsyncExitStack) -> int:
-    try:
-        http, _ = prometheus_client.start_http_server(port, split_address(listen)[0])
-    except (OSError, OverflowError) as error:
-        raise ConfigurationError(f"cannot serve metrics on port {port}: {error}") from None
-    stack.callback(http.server_close)
-    stack.push_async_callback(asyncio.to_thread, http.shutdown)
-    return http.server_port
