@@ -26,6 +26,7 @@ _ORCHESTRATOR_ONLY = ("CREWLINE_TOKEN", "CREWLINE_DATABASE_URL", "CREWLINE_TLS_"
 class _Running:
     process: subprocess.Popen[bytes]
     address: str
+    metrics_url: str
     sources: Mapping[str, tuple[int, int] | None]
 
     def is_current(self) -> bool:
@@ -49,6 +50,13 @@ class AgentProcesses:
             return running.address
         # A step that is cancelled meanwhile must not leave a process half started.
         return await asyncio.shield(self._replace(name))
+
+    def metrics_urls(self) -> dict[str, str | None]:
+        """Of the agents started so far, with None for one that has ended. Any thread may ask."""
+        return {
+            name: running.metrics_url if running.process.poll() is None else None
+            for name, running in self._running.copy().items()
+        }
 
     async def stop(self) -> None:
         def stop() -> None:
@@ -92,7 +100,7 @@ class AgentProcesses:
             process.kill()
             raise AgentUnavailable(f"the process of {name} did not start", suggested_fix=f"See {log}")
         sources = {path: version and tuple(version) for path, version in report["sources"].items()}
-        return _Running(process, report["address"], sources)
+        return _Running(process, report["address"], report["metrics_url"], sources)
 
     def _environment(self, entry: AgentEntry) -> dict[str, str]:
         """An agent gets its own model, and of the configured providers' credentials only that model's."""

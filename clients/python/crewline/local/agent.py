@@ -42,7 +42,8 @@ def main() -> None:
 
 async def _serve(agent: Agent, settings: Settings, token: str, parent: IO[str]) -> None:
     def on_ready(listening: Listening) -> None:
-        _process.report(parent, address=listening.address, sources=_registry.versions(_own_sources()))
+        sources = _registry.versions(_own_sources())
+        _process.report(parent, address=listening.address, metrics_url=listening.metrics_url, sources=sources)
 
     stop = stop_signal()
     draining = asyncio.create_task(stop.wait())

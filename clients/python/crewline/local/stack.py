@@ -13,11 +13,13 @@ from crewline.local import _process, _registry
 from crewline.local._control import take_over
 from crewline.local._launcher import AgentProcesses
 from crewline.local._registry import StackInfo
+from crewline.local._scrape import StackMetrics
 from crewline.orchestrator.app import Orchestrator, run_orchestrator
 from crewline.protocol.configuration import load_agents
 from crewline.protocol.errors import ConfigurationError, CrewlineError
 from crewline.protocol.settings import Settings
 from crewline.server import observe_process, stop_signal
+from crewline.server._metrics import metrics_from
 
 
 async def run_stack(
@@ -40,6 +42,7 @@ async def run_stack(
             fingerprint, agents = _registry.fingerprint(settings), load_agents(settings.home)
             processes = AgentProcesses(agents, settings)
             serving.push_async_callback(processes.stop)
+            starting.enter_context(metrics_from(StackMetrics(processes.metrics_urls)))
             orchestrator = await serving.enter_async_context(
                 run_orchestrator(
                     settings, agents, processes.address, listen=listen, metrics_port=metrics_port
