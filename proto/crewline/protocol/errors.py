@@ -226,6 +226,11 @@ class ConfigurationError(CrewlineError):
     code = "CONFIGURATION_INVALID"
 
 
+def is_built_in(code: str) -> bool:
+    """Whether the code is one of Crewline's, as against an agent's own."""
+    return code in CrewlineError._by_code or code == CrewlineError.code
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """The end of an "unknown name" message: the closest known name, or else a few of them."""
     names = sorted(known)

@@ -20,6 +20,12 @@ AGENT = "gen_ai.agent.name"
 TOOL = "gen_ai.tool.name"
 WORKFLOW = "gen_ai.workflow.name"
 
+SECONDS_BUCKETS = (
+    *(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5),
+    *(1, 2.5, 5, 10, 20, 30, 60, 120, 300, 600, 1800, 3600),
+)
+"""For every histogram of time: a skill may take a millisecond or an hour."""
+
 _tracer = trace.get_tracer("crewline")
 
 

@@ -30,7 +30,7 @@ _SECONDS = Histogram(
     "crewline_skill_duration_seconds",
     "Time spent in an attempt.",
     ["agent", "skill"],
-    buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300),
+    buckets=telemetry.SECONDS_BUCKETS,
 )
 
 
@@ -44,6 +44,12 @@ class _Servicer:
     def __init__(self, agent: Agent) -> None:
         self._agent = agent
         self._process = psutil.Process()
+        # Series start at zero, so that `rate()` sees the first attempt.
+        _ACTIVE.labels(agent.name)
+        for skill in agent.skills:
+            _SECONDS.labels(agent.name, skill)
+            for outcome in ("completed", "failed", "cancelled"):
+                _ENDED.labels(agent.name, skill, outcome)
 
     async def Describe(self, request: agent_pb2.DescribeRequest, context: Any) -> agent_pb2.DescribeResponse:
         skills = [

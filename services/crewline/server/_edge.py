@@ -6,6 +6,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from functools import cache
 from typing import Any
 
 import grpc
@@ -23,7 +24,10 @@ _SECONDS = Histogram(
     "crewline_rpc_duration_seconds",
     "Time from the start of an RPC to its status.",
     ["method"],
-    buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10, 60, 300),
+    buckets=telemetry.SECONDS_BUCKETS,
+)
+_MESSAGES = Counter(
+    "crewline_rpc_messages", "Messages that this server sent or received.", ["method", "direction"]
 )
 
 
@@ -47,7 +51,11 @@ class Edge(grpc.aio.ServerInterceptor):
         if handler is None or not method.startswith("crewline."):
             return handler
         metadata = dict(details.invocation_metadata or ())
-        return wrapped(handler, lambda behaviour: self._observed(behaviour, method, metadata))
+        handler = wrapped(handler, lambda behaviour: self._observed(behaviour, method, metadata))
+        return handler._replace(
+            request_deserializer=_counting(handler.request_deserializer, method, "received"),
+            response_serializer=_counting(handler.response_serializer, method, "sent"),
+        )
 
     def _observed(self, behaviour: Behaviour, method: str, metadata: dict[str, Any]) -> Behaviour:
         async def observed(request: Any, context: Context) -> Any:
@@ -76,6 +84,18 @@ class Edge(grpc.aio.ServerInterceptor):
             return await status.refuse(context, refusal)
 
         return observed
+
+
+@cache
+def _counting(convert: Callable[[Any], Any], method: str, direction: str) -> Callable[[Any], Any]:
+    """Each message of a call of any shape is serialized or parsed exactly once."""
+    count = _MESSAGES.labels(method, direction)
+
+    def counted(message: Any) -> Any:
+        count.inc()
+        return convert(message)
+
+    return counted
 
 
 def _as_refusal(error: Exception, method: str) -> CrewlineError:

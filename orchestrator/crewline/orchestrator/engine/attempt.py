@@ -12,7 +12,7 @@ from typing import Any
 import grpc
 
 from crewline.orchestrator.directory import Connection, call_failure
-from crewline.orchestrator.engine import lifecycle
+from crewline.orchestrator.engine import lifecycle, metrics
 from crewline.orchestrator.engine.calls import Calls, RunCall
 from crewline.orchestrator.engine.gates import Place
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
@@ -57,6 +57,7 @@ class Attempt:
         self._work = work
         self._live, self._step, self._working = work.live, work.step, work.working
         self._agent = agent_of(work.step.skill)
+        self._metrics = metrics.of(self._agent)
         self._store = store
         self._place = place
         self._reports = Reports(work.live, work.step)
@@ -71,7 +72,9 @@ class Attempt:
 
     async def run(self, connection: Connection) -> Outcome:
         """Returns the agent's answer, or raises the CrewlineError that the attempt ended with."""
-        seconds = max(self._work.deadline - time.monotonic(), 0)
+        started = time.monotonic()
+        seconds = max(self._work.deadline - started, 0)
+        timed_out = False
         self._step.failed_snapshot = ""
         self._stream = connection.stub.Execute(
             metadata=channels.call_metadata(connection.token), timeout=seconds
@@ -81,15 +84,17 @@ class Attempt:
             return await self._ended
         except grpc.aio.AioRpcError as error:
             # Each end runs its own clock, so the agent's may close the stream a moment early.
-            if (
-                error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
-                or self._work.deadline - time.monotonic() < 0.02
-            ):
+            left = self._work.deadline - time.monotonic()
+            if timed_out := error.code() == grpc.StatusCode.DEADLINE_EXCEEDED or left < 0.02:
                 raise errors.SkillTimeout(
                     f"{self._step.skill} did not finish within {seconds:.3g} s"
                 ) from None
-            raise call_failure(self._agent, connection.address, error) from None
+            failure = call_failure(self._agent, connection.address, error)
+            self._metrics.failed.set(isinstance(failure, errors.AgentUnavailable))
+            raise failure from None
         finally:
+            if self._answered or timed_out:
+                self._metrics.responded(self._step.skill, time.monotonic() - started)
             self._reports.flush()
             self._close_stream()
             for task in self._tasks:
@@ -101,6 +106,8 @@ class Attempt:
     async def _converse(self) -> None:
         await self._send(self._request())
         while isinstance(message := await self._stream.read(), AgentMessage):
+            self._metrics.received.inc()
+            self._metrics.failed.set(0)
             await self._handle(message)
             if self._ended.done():
                 return
@@ -304,6 +311,7 @@ class Attempt:
         with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
             async with self._writing:
                 await self._stream.write(message)
+            self._metrics.sent.inc()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         def finished(task: asyncio.Task[None]) -> None:

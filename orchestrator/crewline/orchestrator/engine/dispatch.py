@@ -10,16 +10,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opentelemetry import trace
-from prometheus_client import Counter, Gauge
 
 from crewline.orchestrator.directory import Directory
-from crewline.orchestrator.engine import lifecycle, retry
+from crewline.orchestrator.engine import lifecycle, metrics, retry
 from crewline.orchestrator.engine.attempt import Assignment, Attempt
 from crewline.orchestrator.engine.gates import Gate, Place
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.working import WorkingFiles
 from crewline.orchestrator.planning.inquiries import Inquiries
+from crewline.orchestrator.planning.skills import AgentInfo
 from crewline.orchestrator.planning.workflow import RetryRule, agent_of
 from crewline.orchestrator.records import Failure, Kind, Step
 from crewline.orchestrator.store.files import FileStore
@@ -27,9 +27,6 @@ from crewline.protocol import errors, telemetry
 from crewline.protocol.masking import mask
 from crewline.protocol.snapshots import Files
 from crewline.protocol.states import EventType, State
-
-_RETRIES = Counter("crewline_retries", "Failed attempts that another one follows.", ["agent"])
-_QUEUED = Gauge("crewline_queue_depth", "Steps waiting for an agent.", ["agent"])
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ class Dispatcher:
         self._store = store
         self.gates = {name: Gate(entry.concurrency) for name, entry in directory.entries.items()}
         for name, gate in self.gates.items():
-            _QUEUED.labels(name).set_function(lambda gate=gate: gate.waiting)  # type: ignore[misc]
+            metrics.register(name, lambda gate=gate: gate.waiting)  # type: ignore[misc]
 
     async def run(self, live: LiveRun, step: Step, terms: Terms) -> Outcome:
         """The step's parameters are set. Its end is the caller's to record."""
@@ -78,7 +75,7 @@ class Dispatcher:
             return False
         step.retry_at = time.time() + delay
         lifecycle.note_failure(live, step, failure, f"next attempt in {delay:.1f} s", retry_in=delay)
-        _RETRIES.labels(agent_of(step.skill)).inc()
+        metrics.of(agent_of(step.skill)).retries.inc()
         return True
 
     async def _take_turn(self, live: LiveRun, step: Step, terms: Terms) -> Outcome:
@@ -90,6 +87,7 @@ class Dispatcher:
         if step.queued_at is None:
             step.queued_at = time.time()
             live.touch(step)
+        entered = time.monotonic()
         with self.gates[agent].enter(
             live.run.priority, step.queued_at, nested=step.kind is Kind.CALL
         ) as place:
@@ -97,6 +95,7 @@ class Dispatcher:
                 await asyncio.wait([place.admitted, live.signal], return_when=asyncio.FIRST_COMPLETED)
             if live.is_held(step):
                 return Held()
+            metrics.of(agent).queue_wait.observe(time.monotonic() - entered)
             outcome = await self._attempt(live, step, terms, place)
         if isinstance(outcome, Held):
             step.resuming = True
@@ -128,17 +127,37 @@ class Dispatcher:
             telemetry.STEP_ID: step.id,
             telemetry.ATTEMPT: step.attempts,
         }
+        measured = metrics.of(agent)
+        ending: metrics.Ending = "cancelled"
         try:
-            with telemetry.span(f"invoke_agent {agent}", attributes, trace.SpanKind.CLIENT):
-                return await self._call_agent(live, step, terms, place)
+            with (
+                telemetry.span(f"invoke_agent {agent}", attributes, trace.SpanKind.CLIENT),
+                measured.active.track_inprogress(),
+            ):
+                outcome = await self._call_agent(live, step, terms, place)
+                ending = "held" if isinstance(outcome, Held) else "completed"
+                return outcome
         except errors.CrewlineError as error:
+            ending = "failed"
+            measured.erred(error.code)
             error.message = mask(error.message)
             return Failure.of(error)
+        finally:
+            measured.ended(step.skill, ending)
+
+    async def _describe(self, agent: str) -> AgentInfo:
+        try:
+            described = await self._directory.describe(agent)
+        except errors.AgentUnavailable:
+            metrics.of(agent).failed.set(1)
+            raise
+        metrics.of(agent).described(described.skills)
+        return described
 
     async def _call_agent(self, live: LiveRun, step: Step, terms: Terms, place: Place) -> Outcome:
         agent = agent_of(step.skill)
         working = await self._working_files(live, step, terms)
-        skill = (await self._directory.describe(agent)).skill(step.skill)
+        skill = (await self._describe(agent)).skill(step.skill)
         skill.check_parameters(step.parameters or {})
         context = skill.select_context(live.context)
         step.context_keys = list(skill.context_keys)

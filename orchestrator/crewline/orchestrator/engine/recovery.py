@@ -9,9 +9,10 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from crewline.orchestrator.engine import lifecycle, scope
+from crewline.orchestrator.engine import lifecycle, metrics, scope
 from crewline.orchestrator.engine.lifecycle import Success
 from crewline.orchestrator.engine.live import LiveRun
+from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Failure, Kind, Step
 from crewline.protocol import errors, status
 from crewline.protocol.masking import mask
@@ -47,15 +48,19 @@ def conclude(live: LiveRun, step: Step, outcome: Success | Failure) -> Failure |
     assert failure
     step.recovering = ""
     live.touch(step)
+    counts = metrics.of(agent_of(step.skill)).recoveries
     if isinstance(outcome, Failure):
+        counts["failed"].inc()
         lifecycle.fail(live, recovery, outcome)
         return failure
     try:
         verdict = _Verdict.model_validate(outcome.result)
     except ValidationError:
+        counts["failed"].inc()
         problem = f"the result of {recovery.skill} must have an `action` of retry or roll_back"
         lifecycle.fail(live, recovery, Failure.of(errors.SkillExecutionFailed(problem)))
         return failure
+    counts[verdict.action].inc()
     lifecycle.complete(live, recovery, outcome)
     if verdict.action == "roll_back":
         fix = mask(status.cut(verdict.suggested_fix, 2000)) or failure.suggested_fix

@@ -8,16 +8,13 @@ from __future__ import annotations
 
 import asyncio
 
-from prometheus_client import Counter
-
+from crewline.orchestrator.engine import metrics
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Step
 from crewline.protocol import errors
 from crewline.protocol.states import EventType, State
 from crewline.v1.agent_pb2 import TokenRequest, TokenUsage
-
-_USED = Counter("crewline_tokens", "Model tokens charged to runs.", ["agent"])
 
 MOST = 2**63 - 1
 
@@ -98,7 +95,7 @@ class Tokens:
         self._live.touch(self._step)
 
     def _report(self, tokens: int, remark: str = "", **data: object) -> None:
-        _USED.labels(agent_of(self._step.skill)).inc(tokens)
+        metrics.of(agent_of(self._step.skill)).tokens.inc(tokens)
         message = f"{tokens:,} tokens {remark}".strip()
         self._live.emit(
             EventType.TOKENS_USED, self._step, message, tokens=tokens, attempt=self._step.attempts, **data
