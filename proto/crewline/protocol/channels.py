@@ -10,6 +10,7 @@ from opentelemetry import propagate
 
 from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.settings import Settings
+from crewline.protocol.tls import Certificates
 
 # Go and Java servers hang up on a client that pings more than once in five minutes. Crewline's own servers
 # do the pinging instead, which keeps a silent stream open through proxies.
@@ -52,8 +53,9 @@ def open_channel(target: str, settings: Settings, *, any_language: bool = False)
     ]
     if settings.mesh_tls or (local and not settings.tls_ca):
         return grpc.aio.insecure_channel(target, options)
-    roots = settings.tls_ca.read_bytes() if settings.tls_ca else None
-    return grpc.aio.secure_channel(target, grpc.ssl_channel_credentials(roots), options)
+    material = Certificates(settings, settings.tls_ca).current()
+    credentials = grpc.ssl_channel_credentials(material.authorities, material.key, material.chain)
+    return grpc.aio.secure_channel(target, credentials, options)
 
 
 def call_metadata(token: str) -> tuple[tuple[str, str], ...]:

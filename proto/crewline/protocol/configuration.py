@@ -101,6 +101,13 @@ def load_agents(home: Path) -> dict[str, AgentEntry]:
     return agents
 
 
+def find_agent(name: str, home: Path) -> AgentEntry:
+    agents = load_agents(home)
+    if name not in agents:
+        raise ConfigurationError(f"unknown agent {name!r}{suggest(name, agents)}")
+    return agents[name]
+
+
 def configured_models(agents: Mapping[str, AgentEntry], settings: Settings) -> set[str]:
     return set(filter(None, [settings.model, *(entry.model_name(settings) for entry in agents.values())]))
 

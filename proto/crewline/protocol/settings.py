@@ -17,6 +17,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from crewline.protocol import providers
 from crewline.protocol.errors import ConfigurationError, Violation
 
+_TLS_FILES = ("tls_cert", "tls_key", "tls_ca", "tls_client_ca")
+
 
 class Settings(BaseSettings):
     """Each field is documented in docs/configuration.md."""
@@ -27,11 +29,16 @@ class Settings(BaseSettings):
     address: str | None = None
     token: SecretStr | None = None
     own_token: SecretStr | None = Field(default=None, validation_alias="CREWLINE_AGENT_TOKEN")
+    token_file: FilePath | None = None
+    agent_token_file: FilePath | None = None
+    tokens_file: Path | None = None
     database_url: SecretStr | None = None
     tls_cert: FilePath | None = None
     tls_key: FilePath | None = None
     tls_ca: FilePath | None = None
+    tls_client_ca: FilePath | None = None
     mesh_tls: bool = False
+    health_port: int | None = Field(default=None, ge=1, le=65535)
     personal: bool = False
     deploy_commands: bool = False
     token_budget: int = Field(default=1_000_000, ge=0, lt=2**63)
@@ -42,10 +49,10 @@ class Settings(BaseSettings):
     idle_seconds: float = Field(default=60, gt=0)
     keepalive_seconds: float = Field(default=20, ge=0.1)
 
-    @field_validator("home", "tls_cert", "tls_key", "tls_ca")
+    @field_validator("home", "token_file", "agent_token_file", "tokens_file", *_TLS_FILES, mode="before")
     @classmethod
-    def _absolute(cls, path: Path | None) -> Path | None:
-        return path and path.expanduser().absolute()
+    def _absolute(cls, path: str | Path | None) -> Path | None:
+        return None if path is None else Path(path).expanduser().absolute()
 
     @field_validator("model")
     @classmethod
@@ -64,20 +71,29 @@ class Settings(BaseSettings):
             raise ConfigurationError.of(problems) from None
 
     def without_tls(self) -> Self:
-        return self.model_copy(update=dict.fromkeys(("tls_cert", "tls_key", "tls_ca")))
+        return self.model_copy(update=dict.fromkeys(_TLS_FILES))
 
     def for_local_stack(self) -> Self:
         """A local stack listens on loopback, and only for the person whose home it is."""
-        return self.model_copy(update={"tls_cert": None, "tls_key": None, "personal": True})
+        return self.model_copy(
+            update={"tls_cert": None, "tls_key": None, "tls_client_ca": None, "personal": True}
+        )
 
     def make_home(self) -> Path:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.home
 
+    def named_tokens_file(self) -> Path:
+        return self.tokens_file or self.home / "tokens.toml"
+
+    def given_token(self) -> str:
+        """CREWLINE_TOKEN, or else what CREWLINE_TOKEN_FILE holds, or else nothing."""
+        return _given(self.token, "CREWLINE_TOKEN", self.token_file)
+
     def client_token(self) -> str:
-        """The token of the orchestrator's API: CREWLINE_TOKEN, or else the home's, made on first use."""
-        if self.token:
-            return _checked(self.token.get_secret_value(), "CREWLINE_TOKEN")
+        """The token of the orchestrator's API: the given one, or else the home's, made on first use."""
+        if given := self.given_token():
+            return given
         file = self.make_home() / "token"
         if not file.exists():
             # Linked into place when whole, so that two first commands agree and neither reads half.
@@ -89,8 +105,8 @@ class Settings(BaseSettings):
         return read_token(file)
 
     def expected_agent_token(self) -> str:
-        """CREWLINE_AGENT_TOKEN, for an agent that is served apart from the orchestrator's home."""
-        return _checked(self.own_token.get_secret_value(), "CREWLINE_AGENT_TOKEN") if self.own_token else ""
+        """The token given to an agent that is served apart from the orchestrator's home, if any."""
+        return _given(self.own_token, "CREWLINE_AGENT_TOKEN", self.agent_token_file)
 
     def agent_token(self, agent: str) -> str:
         """The token that one agent expects. It opens neither another agent nor the orchestrator."""
@@ -99,6 +115,12 @@ class Settings(BaseSettings):
 
 def read_token(file: Path) -> str:
     return _checked(file.read_text("utf-8-sig", errors="replace"), str(file))
+
+
+def _given(value: SecretStr | None, variable: str, file: Path | None) -> str:
+    if value:
+        return _checked(value.get_secret_value(), variable)
+    return read_token(file) if file else ""
 
 
 def _checked(text: str, source: str) -> str:

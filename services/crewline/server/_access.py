@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-import hmac
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import grpc
 
-from crewline.protocol import status
-from crewline.protocol.errors import CrewlineError, Unauthenticated
+from crewline.protocol import status, tokens
+from crewline.protocol.errors import CrewlineError, PermissionDenied, Unauthenticated
 from crewline.server._edge import count_refusal
 from crewline.server._handlers import Behaviour, Context, wrapped
+from crewline.server._keyring import Keyring
+from crewline.server._roles import role_needed
+
+_RECHECK_SECONDS = 1
 
 _caller: ContextVar[str] = ContextVar("caller")
 
@@ -23,8 +28,8 @@ def caller() -> str:
 
 
 class Access(grpc.aio.ServerInterceptor):
-    def __init__(self, token: str) -> None:
-        self._expected = f"Bearer {token}".encode()
+    def __init__(self, keyring: Keyring) -> None:
+        self._keyring = keyring
 
     async def intercept_service(
         self, continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]], details: Any
@@ -33,16 +38,33 @@ class Access(grpc.aio.ServerInterceptor):
         method = details.method.lstrip("/")
         if handler is None or method.startswith("grpc.health."):
             return handler
-        metadata = dict(details.invocation_metadata or ())
-        if not hmac.compare_digest(metadata.get("authorization", "").encode(), self._expected):
-            error = Unauthenticated(
-                "the token is missing or wrong",
-                suggested_fix="Send 'authorization: Bearer TOKEN'. `crewline token` prints it on the server.",
-            )
+        scheme, _, token = dict(details.invocation_metadata or ()).get("authorization", "").partition(" ")
+        admit = partial(self._admit, token if scheme == "Bearer" else "", method)
+        try:
+            name = admit()
+        except CrewlineError as error:
             return _refusing(method, error)
         if not method.startswith("crewline."):
             return handler
-        return wrapped(handler, lambda behaviour: _called_by("admin", behaviour))
+        if name != tokens.OWNER and (handler.request_streaming or handler.response_streaming):
+            handler = wrapped(handler, partial(_while_admitted, admit))
+        return wrapped(handler, partial(_called_by, name))
+
+    def _admit(self, token: str, method: str) -> str:
+        holder, needed = self._keyring.holder(token), role_needed(method)
+        if holder is None:
+            raise Unauthenticated(
+                "the token is missing, wrong or revoked",
+                suggested_fix="Set CREWLINE_TOKEN, or send 'authorization: Bearer TOKEN'. "
+                "On the server, `crewline token` prints one and `crewline token list` checks the named ones.",
+            )
+        if not any(role.includes(needed) for role in holder.roles):
+            raise PermissionDenied(
+                f"{method.rpartition('/')[2]} needs the role {needed}; "
+                f"the token {holder.name} has {', '.join(holder.roles)}",
+                suggested_fix=f"On the server, `crewline token add NAME --role {needed}` makes such a token.",
+            )
+        return holder.name
 
 
 def _called_by(name: str, behaviour: Behaviour) -> Behaviour:
@@ -51,6 +73,34 @@ def _called_by(name: str, behaviour: Behaviour) -> Behaviour:
         return await behaviour(request, context)
 
     return called
+
+
+def _while_admitted(admit: Callable[[], str], behaviour: Behaviour) -> Behaviour:
+    """A stream may stay open for days, so it ends when its token is revoked or loses the role."""
+
+    async def revocation(cut: asyncio.Timeout) -> CrewlineError:
+        try:
+            while True:
+                admit()
+                await asyncio.sleep(_RECHECK_SECONDS)
+        except CrewlineError as error:
+            cut.reschedule(0)
+            return error
+
+    async def guarded(request: Any, context: Context) -> Any:
+        try:
+            async with asyncio.timeout(None) as cut:
+                guard = asyncio.create_task(revocation(cut))
+                try:
+                    return await behaviour(request, context)
+                finally:
+                    guard.cancel()
+        except TimeoutError:
+            if not cut.expired():
+                raise
+        return await status.refuse(context, guard.result())
+
+    return guarded
 
 
 def _refusing(method: str, error: CrewlineError) -> Any:

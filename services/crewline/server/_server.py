@@ -1,4 +1,4 @@
-"""Binding, health, reflection, metrics and draining."""
+"""A server's life: health, reflection, metrics and draining."""
 
 from __future__ import annotations
 
@@ -15,13 +15,15 @@ from grpc_health.v1.health import aio as health
 from grpc_reflection.v1alpha import reflection
 
 from crewline.protocol import masking
-from crewline.protocol.channels import is_loopback
-from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.limits import MESSAGE_BYTES
 from crewline.protocol.settings import Settings
 from crewline.server._access import Access
+from crewline.server._binding import bind
 from crewline.server._edge import Edge
+from crewline.server._keyring import Keyring
 from crewline.server._metrics import serve_metrics
+from crewline.server._probes import report_ready
+from crewline.server._roles import AGENT_SERVICE
 
 _log = logging.getLogger("crewline.server")
 
@@ -58,9 +60,12 @@ async def serve(
     Port 0 picks a free port. With `metrics_port=None` there is no metrics endpoint.
     """
     masking.remember(token)
+    # An agent may share the orchestrator's home, and its clients' tokens must not open the agent.
+    is_agent = any(service.name == AGENT_SERVICE for service in services)
+    keyring = Keyring(token, None if is_agent else settings.named_tokens_file())
     edge = Edge()
     server = grpc.aio.server(
-        interceptors=[Access(token), edge],
+        interceptors=[Access(keyring), edge],
         options=[
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", MESSAGE_BYTES),
@@ -78,7 +83,7 @@ async def serve(
     reflection.enable_server_reflection(names, server)
 
     host = listen.rpartition(":")[0]
-    address = f"{host}:{_bind(server, listen, settings)}"
+    address = f"{host}:{bind(server, listen, settings)}"
     async with AsyncExitStack() as stack:
         await server.start()
         stack.push_async_callback(server.stop, settings.drain_seconds)
@@ -87,24 +92,6 @@ async def serve(
         if metrics_port is not None:
             metrics_url = f"http://{host}:{serve_metrics(listen, metrics_port, stack)}/metrics"
         _log.info("listening on %s, metrics at %s", address, metrics_url or "no port")
+        report_ready(True)
+        stack.callback(report_ready, False)
         yield Listening(address, metrics_url, edge)
-
-
-def _bind(server: grpc.aio.Server, listen: str, settings: Settings) -> int:
-    if not is_loopback(listen) and not (settings.tls_cert or settings.mesh_tls):
-        raise ConfigurationError(
-            f"{listen} is beyond loopback, so it needs TLS",
-            suggested_fix="Set CREWLINE_TLS_CERT and CREWLINE_TLS_KEY, or CREWLINE_MESH_TLS=true behind a mesh.",
-        )
-    if bool(settings.tls_cert) != bool(settings.tls_key):
-        raise ConfigurationError("CREWLINE_TLS_CERT and CREWLINE_TLS_KEY go together; set both")
-    try:
-        if settings.tls_cert and settings.tls_key:
-            pair = (settings.tls_key.read_bytes(), settings.tls_cert.read_bytes())
-            return server.add_secure_port(listen, grpc.ssl_server_credentials([pair]))
-        return server.add_insecure_port(listen)
-    except RuntimeError:
-        causes = "the port is taken, or the host is not this machine"
-        if settings.tls_cert:
-            causes += ", or the certificate and key are not a PEM pair"
-        raise ConfigurationError(f"cannot listen on {listen}: {causes}") from None

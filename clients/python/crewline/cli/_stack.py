@@ -1,24 +1,29 @@
-"""`crewline up`, `down`, `status`, `token` and `serve`."""
+"""`crewline up`, `down`, `status` and `serve`."""
 
 import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from crewline.cli import _tokens
 from crewline.cli._command import AsJson, Exit, command, group
 from crewline.cli._terminal import columns, print_json, say
-from crewline.protocol.errors import ConfigurationError, suggest
+from crewline.protocol.errors import ConfigurationError
 
 if TYPE_CHECKING:
     from crewline.local import StackInfo
-    from crewline.protocol.configuration import AgentEntry
     from crewline.protocol.settings import Settings
 
 app = group()
+app.add_typer(_tokens.app, name="token")
 serve = group("Run one service in the foreground, as a deployment does.")
 
 _Listen = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where to listen. Port 0 picks a free one.")]
 _MetricsPort = Annotated[int, typer.Option(min=0, max=65535, help="The Prometheus port. 0 picks a free one.")]
+_HealthPort = Annotated[
+    int | None,
+    typer.Option(min=1, max=65535, help="A plaintext port that serves only gRPC health checks, for probes."),
+]
 
 
 @app.command()
@@ -72,25 +77,17 @@ async def status(as_json: AsJson = False) -> Exit:
     return Exit.DONE if facts["running"] else Exit.UNREACHABLE
 
 
-@app.command()
-@command
-async def token(
-    agent: Annotated[
-        str, typer.Option(metavar="NAME", help="Print the token that this agent should expect.")
-    ] = "",
-    as_json: AsJson = False,
-) -> None:
-    """Print the token of the orchestrator's API."""
-    settings = _settings()
-    value = _entry(agent, settings).token(agent, settings) if agent else settings.client_token()
-    print_json({"token": value}) if as_json else say(value)
-
-
 @serve.command()
 @command
-async def orchestrator(listen: _Listen = "127.0.0.1:7420", metrics_port: _MetricsPort = 0) -> None:
+async def orchestrator(
+    listen: _Listen = "127.0.0.1:7420", metrics_port: _MetricsPort = 0, health_port: _HealthPort = None
+) -> None:
     """Serve the orchestrator. It starts the agents that have a `module`, and calls those that have an `address`."""
-    await _run_stack(_settings(), listen, metrics_port)
+    from crewline.server import answer_probes
+
+    settings = _settings()
+    with answer_probes(listen, settings.health_port if health_port is None else health_port):
+        await _run_stack(settings, listen, metrics_port)
 
 
 @serve.command()
@@ -102,17 +99,18 @@ async def agent(
     ] = "",
     listen: _Listen = "",
     metrics_port: _MetricsPort = 0,
+    health_port: _HealthPort = None,
 ) -> None:
     """Serve one agent: at its `address` in crewline.toml if it has one, and otherwise on a free loopback port."""
-    from crewline.protocol.configuration import AgentEntry, built_in_agents, load_agents
+    from crewline.protocol.configuration import AgentEntry, built_in_agents, find_agent, load_agents
     from crewline.sdk.hosting import host, load_agent
-    from crewline.server import observe_process, stop_signal
+    from crewline.server import answer_probes, observe_process, stop_signal
 
     settings = _settings()
     entry = (
         load_agents(settings.home).get(name, AgentEntry.model_construct())
         if module
-        else _entry(name, settings)
+        else find_agent(name, settings.home)
     )
     module = module or entry.module or built_in_agents().get(name, "")
     if not module:
@@ -120,15 +118,17 @@ async def agent(
     if "model" in entry.model_fields_set:
         os.environ["CREWLINE_MODEL"] = entry.model_name(settings) or ""
     observe_process(name)
-    await host(
-        load_agent(name, module),
-        settings,
-        stop_signal(),
-        token=settings.expected_agent_token() or entry.token(name, settings),
-        listen=listen or entry.address or "127.0.0.1:0",
-        metrics_port=metrics_port,
-        on_ready=lambda listening: say(f"{name} is listening on {listening.address}"),
-    )
+    listen = listen or entry.address or "127.0.0.1:0"
+    with answer_probes(listen, settings.health_port if health_port is None else health_port):
+        await host(
+            load_agent(name, module),
+            settings,
+            stop_signal(),
+            token=settings.expected_agent_token() or entry.token(name, settings),
+            listen=listen,
+            metrics_port=metrics_port,
+            on_ready=lambda listening: say(f"{name} is listening on {listening.address}"),
+        )
 
 
 async def _run_stack(settings: "Settings", listen: str, metrics_port: int) -> None:
@@ -144,12 +144,3 @@ def _settings() -> "Settings":
     from crewline.protocol.settings import Settings
 
     return Settings.load()
-
-
-def _entry(name: str, settings: "Settings") -> "AgentEntry":
-    from crewline.protocol.configuration import load_agents
-
-    agents = load_agents(settings.home)
-    if name not in agents:
-        raise ConfigurationError(f"unknown agent {name!r}{suggest(name, agents)}")
-    return agents[name]

@@ -126,7 +126,7 @@ class Connection:
 
     def _read_token(self) -> str:
         settings = self.settings
-        if settings.token or settings.address is None:
+        if settings.given_token() or settings.address is None:
             return settings.client_token()
         # The home's token opens this machine's stack, so it is not shown to another host.
         file = settings.home / "token"

@@ -1,0 +1,110 @@
+"""Certificates, keys and authorities, read from files that may be renewed at any moment."""
+
+from __future__ import annotations
+
+import logging
+import ssl
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from crewline.protocol.errors import ConfigurationError
+from crewline.protocol.settings import Settings
+
+_log = logging.getLogger("crewline.tls")
+
+
+@dataclass(frozen=True, repr=False)
+class Material:
+    """One end's PEM texts."""
+
+    chain: bytes | None
+    key: bytes | None
+    authorities: bytes | None
+
+
+class Certificates:
+    """The settings' certificate and key, and the authorities in `trusted`. Faulty files are refused at first."""
+
+    def __init__(self, settings: Settings, trusted: Path | None) -> None:
+        cert, key = settings.tls_cert, settings.tls_key
+        if bool(cert) != bool(key):
+            raise ConfigurationError("CREWLINE_TLS_CERT and CREWLINE_TLS_KEY go together; set both")
+        self._pair = _Renewed(_check_pair, cert, key) if cert and key else None
+        self._trusted = _Renewed(_check_certificates, trusted) if trusted else None
+
+    def current(self) -> Material:
+        chain, key = self._pair.current() if self._pair else (None, None)
+        return Material(chain, key, self._trusted.current()[0] if self._trusted else None)
+
+
+@dataclass(frozen=True, repr=False)
+class _Pem:
+    file: Path
+    text: bytes
+
+
+class _Renewed:
+    """The last content of some files that passed a check. Content is compared, as times and links can mislead."""
+
+    def __init__(self, check: Callable[..., None], *files: Path) -> None:
+        self._check, self._files = check, files
+        # gRPC asks from its own threads.
+        self._lock = threading.Lock()
+        self._good: list[_Pem] = []
+        self._fault = ""
+        self._renew()
+
+    def current(self) -> list[bytes]:
+        with self._lock:
+            try:
+                self._renew()
+            except ConfigurationError as error:
+                if self._fault != error.message:
+                    _log.warning("keeping the earlier TLS files: %s", error.message)
+                self._fault = error.message
+            else:
+                self._fault = ""
+            return [pem.text for pem in self._good]
+
+    def _renew(self) -> None:
+        found = [_read(file) for file in self._files]
+        if found != self._good:
+            self._check(*found)
+            if self._good:
+                _log.info("renewed %s", self._files[0])
+            self._good = found
+
+
+def _read(file: Path) -> _Pem:
+    try:
+        # Anything but ASCII is a byte order mark or part of a comment.
+        return _Pem(file, file.read_text("ascii", errors="ignore").encode())
+    except OSError as error:
+        raise ConfigurationError(f"cannot read {file}: {error.strerror}") from None
+
+
+def _check_certificates(pem: _Pem) -> None:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=pem.text.decode())
+    except (ssl.SSLError, ValueError):
+        raise ConfigurationError(f"{pem.file} must hold whole PEM certificates") from None
+
+
+def _check_pair(chain: _Pem, key: _Pem) -> None:
+    # Imported here, so that a command on a local stack does not wait for it.
+    from cryptography import exceptions, x509
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    _check_certificates(chain)
+    try:
+        public = load_pem_private_key(key.text, None).public_key()
+    except (ValueError, TypeError, exceptions.UnsupportedAlgorithm):
+        raise ConfigurationError(f"{key.file} must hold a whole PEM private key with no password") from None
+    try:
+        certified = x509.load_pem_x509_certificates(chain.text)[0].public_key()
+    except (ValueError, x509.InvalidVersion, exceptions.UnsupportedAlgorithm) as error:
+        raise ConfigurationError(f"{chain.file} is not a usable certificate: {error}") from None
+    if public != certified:
+        raise ConfigurationError(f"{key.file} is not the key of the first certificate in {chain.file}")

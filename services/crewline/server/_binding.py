@@ -1,0 +1,49 @@
+"""Opening a server's port, with TLS whose files are looked at again for each handshake."""
+
+from __future__ import annotations
+
+import grpc
+
+from crewline.protocol.channels import is_loopback
+from crewline.protocol.errors import ConfigurationError
+from crewline.protocol.settings import Settings
+from crewline.protocol.tls import Certificates, Material
+
+
+def bind(server: grpc.aio.Server, listen: str, settings: Settings) -> int:
+    if not is_loopback(listen) and not (settings.tls_cert or settings.mesh_tls):
+        raise ConfigurationError(
+            f"{listen} is beyond loopback, so it needs TLS",
+            suggested_fix="Set CREWLINE_TLS_CERT and CREWLINE_TLS_KEY, or CREWLINE_MESH_TLS=true behind a mesh.",
+        )
+    certificates = Certificates(settings, settings.tls_client_ca)
+    if settings.tls_client_ca and not settings.tls_cert:
+        raise ConfigurationError("CREWLINE_TLS_CLIENT_CA needs CREWLINE_TLS_CERT and CREWLINE_TLS_KEY")
+    try:
+        if settings.tls_cert:
+            return server.add_secure_port(listen, _credentials(certificates))
+        return server.add_insecure_port(listen)
+    except RuntimeError:
+        raise ConfigurationError(
+            f"cannot listen on {listen}: the port is taken, or the host is not this machine"
+        ) from None
+
+
+def _credentials(certificates: Certificates) -> grpc.ServerCredentials:
+    served = certificates.current()
+
+    def renewed() -> grpc.ServerCertificateConfiguration | None:
+        nonlocal served
+        before, served = served, certificates.current()
+        return None if served == before else _configuration(served)
+
+    return grpc.dynamic_ssl_server_credentials(
+        _configuration(served),
+        renewed,  # type: ignore[arg-type]  # None means no change, which the stubs leave out.
+        require_client_authentication=served.authorities is not None,
+    )
+
+
+def _configuration(material: Material) -> grpc.ServerCertificateConfiguration:
+    assert material.key and material.chain
+    return grpc.ssl_server_certificate_configuration([(material.key, material.chain)], material.authorities)

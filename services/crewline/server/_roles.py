@@ -1,0 +1,37 @@
+"""The role that each RPC needs."""
+
+from __future__ import annotations
+
+from crewline.protocol.tokens import Role
+
+AGENT_SERVICE = "crewline.v1.AgentService"
+
+_METHODS = {
+    "crewline.v1.OrchestratorService": {
+        Role.READ: "GetRun ListRuns WatchRun ListAgents ListWorkflows MatchRequest",
+        # Planning calls a workflow's preview skill.
+        Role.RUN: "PlanRun StartRun PauseRun ResumeRun CancelRun RetryRun",
+        Role.APPROVE: "ResolveApproval",
+        Role.ADMIN: "Prune",
+    },
+    "crewline.v1.SessionService": {
+        Role.READ: "GetSession ListSessions CompareContext",
+        Role.RUN: "CreateSession UpdateSession CloseSession SnapshotContext RestoreContext",
+    },
+    "crewline.v1.WorkspaceService": {Role.READ: "Download", Role.RUN: "Upload"},
+    # An agent knows one token, its own, which has every role there.
+    AGENT_SERVICE: {Role.ADMIN: "Describe Execute"},
+    "grpc.reflection.v1alpha.ServerReflection": {Role.READ: "ServerReflectionInfo"},
+}
+
+ROLES = {
+    f"{service}/{method}": role
+    for service, roles in _METHODS.items()
+    for role, methods in roles.items()
+    for method in methods.split()
+}
+
+
+def role_needed(method: str) -> Role:
+    """An RPC that nobody gave a role is closed to all but administrators."""
+    return ROLES.get(method, Role.ADMIN)
