@@ -46,6 +46,7 @@ class Settings(BaseSettings):
     model_seconds: float = Field(default=300, gt=0)
     model_loopback_only: bool = False
     drain_seconds: float = Field(default=20, ge=0)
+    lease_seconds: float = Field(default=8, ge=1)
     idle_seconds: float = Field(default=60, gt=0)
     keepalive_seconds: float = Field(default=20, ge=0.1)
 
