@@ -138,7 +138,7 @@ tests:
           - exp_labels: {severity: critical, agent: tester}
             exp_annotations:
               summary: The orchestrator cannot reach tester
-              description: Run `crewline agents list` for the cause, then check the agent's address, token and certificate.
+              description: "`crewline agents list` gives the cause. The alert ends at the next attempt that reaches the agent."
 
   - name: many attempts fail; a small share, a small number and held attempts are quiet
     interval: 1m
@@ -284,7 +284,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Approvals have been waiting for 4 hours, 2 now
-              description: Find the paused runs with `crewline runs list`, then `crewline runs approve` or `reject` each.
+              description: Run `crewline runs list --state PAUSED`, then `crewline runs approve` or `reject` for each.
       - {eval_time: 265m, alertname: CrewlineApprovalsWaiting, exp_alerts: []}
 
   - name: agents and replicas together pass an hour's limit; a large total alone is quiet

@@ -54,7 +54,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The orchestrator cannot reach {{ $labels.agent }}
-          description: Run `crewline agents list` for the cause, then check the agent's address, token and certificate.
+          description: "`crewline agents list` gives the cause. The alert ends at the next attempt that reaches the agent."
 
       - alert: CrewlineAgentErrors
         expr: |
@@ -124,7 +124,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Approvals have been waiting for 4 hours, {{ $value }} now
-          description: Find the paused runs with `crewline runs list`, then `crewline runs approve` or `reject` each.
+          description: Run `crewline runs list --state PAUSED`, then `crewline runs approve` or `reject` for each.
 
       - alert: CrewlineTokenBurn
         expr: sum(increase(crewline_tokens_total[1h])) > 1e6
