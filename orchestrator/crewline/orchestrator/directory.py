@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import grpc
 
@@ -14,6 +15,7 @@ from crewline.orchestrator.planning import schemas
 from crewline.orchestrator.planning.skills import AgentInfo, Crew, SkillInfo, unknown_agent
 from crewline.protocol import channels, errors, masking, payloads, status
 from crewline.protocol.configuration import AgentEntry
+from crewline.protocol.replicas import NoReplica, Replicas
 from crewline.protocol.settings import Settings
 from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
 
@@ -28,7 +30,7 @@ _FRESH_SECONDS = 2
 class Connection:
     address: str
     token: str
-    channel: grpc.aio.Channel
+    channel: grpc.aio.Channel | Replicas
     stub: agent_pb2_grpc.AgentServiceStub
 
 
@@ -52,11 +54,14 @@ class Directory:
         address = entry.address or await self._launch(name)
         if (known := self._connections.get(name)) and known.address == address:
             return known
-        # An agent that this orchestrator started is on loopback, whatever TLS the other links use.
-        settings = self._settings if entry.address else self._settings.without_tls()
         token = entry.token(name, self._settings)
         masking.remember(token)
-        channel = channels.open_channel(address, settings, any_language=True)
+        channel: Any
+        if entry.address:
+            channel = Replicas(address, self._settings, agents=True)
+        else:
+            # An agent that this orchestrator started is on loopback, whatever TLS the other links use.
+            channel = channels.dial(address, address, None, self._settings, ping_rarely=True)
         new = Connection(address, token, channel, agent_pb2_grpc.AgentServiceStub(channel))
         # A channel that this replaces may still carry calls, and goes away with the last of them.
         self._connections[name] = new
@@ -66,15 +71,10 @@ class Directory:
     async def describe(self, name: str) -> AgentInfo:
         """What the agent says now, give or take two seconds: it may have been deployed anew."""
         connection = await self.connect(name)
+        await _reach(name, connection)
         async with self._describing[name]:
             if time.monotonic() > self._fresh_until.get(name, 0):
-                metadata = channels.call_metadata(connection.token)
-                try:
-                    answer = await connection.stub.Describe(
-                        agent_pb2.DescribeRequest(), metadata=metadata, timeout=_DESCRIBE_SECONDS
-                    )
-                except grpc.aio.AioRpcError as error:
-                    raise call_failure(name, connection.address, error) from None
+                answer = await _ask(name, connection)
                 if name not in self._described or self._described[name][0] != answer:
                     self._described[name] = (answer, _read_agent(name, connection.address, answer))
                 self._fresh_until[name] = time.monotonic() + _FRESH_SECONDS
@@ -106,6 +106,27 @@ class Directory:
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.channel.close() for connection in self._connections.values()))
+
+
+async def _reach(name: str, connection: Connection) -> None:
+    if isinstance(connection.channel, Replicas):
+        try:
+            await connection.channel.ready()
+        except NoReplica as error:
+            raise errors.AgentUnavailable(f"{name} at {connection.address} did not answer: {error}") from None
+
+
+async def _ask(name: str, connection: Connection, *, again: bool = True) -> agent_pb2.DescribeResponse:
+    metadata = channels.call_metadata(connection.token)
+    try:
+        return await connection.stub.Describe(
+            agent_pb2.DescribeRequest(), metadata=metadata, timeout=_DESCRIBE_SECONDS
+        )
+    except grpc.aio.AioRpcError as error:
+        others = isinstance(connection.channel, Replicas) and connection.channel.serving
+        if not (again and others and status.is_connection_failure(error)):
+            raise call_failure(name, connection.address, error) from None
+    return await _ask(name, connection, again=False)
 
 
 def call_failure(name: str, address: str, error: grpc.aio.AioRpcError) -> errors.CrewlineError:

@@ -16,7 +16,7 @@ import grpc
 from pydantic import SecretStr
 
 from crewline.client import _files
-from crewline.client._connection import Connection, Stubs, check_health
+from crewline.client._connection import Connection, ReplyLost, Stubs, check_health
 from crewline.client._job import Job, to_message
 from crewline.client._models import AgentInfo, Event, Match, Plan, Pruned, Run, Upload, WorkflowInfo
 from crewline.client._sessions import Sessions
@@ -150,7 +150,7 @@ class Client:
             request.page_token = page.next_page_token
 
     async def pause(self, run_id: str) -> Run:
-        return await self._steer(lambda x: x.runs.PauseRun, pb.PauseRunRequest(run_id=run_id))
+        return await self._insist(lambda x: x.runs.PauseRun, pb.PauseRunRequest(run_id=run_id), State.PAUSED)
 
     async def resume(self, run_id: str, *, token_budget: int | None = None) -> Run:
         """Lift a pause. `token_budget` is a new total for the run."""
@@ -158,20 +158,21 @@ class Client:
         return await self._steer(lambda x: x.runs.ResumeRun, request)
 
     async def cancel(self, run_id: str) -> Run:
-        return await self._steer(lambda x: x.runs.CancelRun, pb.CancelRunRequest(run_id=run_id))
+        request = pb.CancelRunRequest(run_id=run_id)
+        return await self._insist(lambda x: x.runs.CancelRun, request, State.CANCELLED)
 
     async def approve(self, run_id: str, step_id: str, comment: str = "", *, question: str = "") -> Run:
         """Agree. Given the `question` that was seen, this is refused if the step now asks another."""
         request = pb.ResolveApprovalRequest(
             run_id=run_id, step_id=step_id, approved=True, comment=comment, question=question
         )
-        return await self._steer(lambda x: x.runs.ResolveApproval, request)
+        return await self._answer(request)
 
     async def reject(self, run_id: str, step_id: str, comment: str = "", *, question: str = "") -> Run:
         request = pb.ResolveApprovalRequest(
             run_id=run_id, step_id=step_id, approved=False, comment=comment, question=question
         )
-        return await self._steer(lambda x: x.runs.ResolveApproval, request)
+        return await self._answer(request)
 
     async def retry(
         self,
@@ -222,6 +223,28 @@ class Client:
     async def download(self, snapshot_id: str, folder: str | os.PathLike[str]) -> None:
         """Write a snapshot into a new or empty folder."""
         await _files.download(self._connection, snapshot_id, Path(folder))
+
+    async def _answer(self, request: pb.ResolveApprovalRequest) -> Run:
+        # Without its question, an answer that is sent again might meet the step's next one.
+        send = self._insist if request.question else self._steer
+        return await send(lambda x: x.runs.ResolveApproval, request)
+
+    async def _insist(
+        self,
+        method: Callable[[Stubs], grpc.aio.UnaryUnaryMultiCallable[Any, Any]],
+        request: Any,
+        goal: State | None = None,
+    ) -> Run:
+        """Steer with a call that cannot apply twice, so that it may be sent again when its reply is lost."""
+        try:
+            return await self._steer(method, request)
+        except ReplyLost as lost:
+            try:
+                return Run.from_message((await self._call(method, request)).run)
+            except IllegalTransition:
+                if (run := await self.get(request.run_id)).state is goal:
+                    return run
+                raise lost from None
 
     async def _steer(
         self, method: Callable[[Stubs], grpc.aio.UnaryUnaryMultiCallable[Any, Any]], request: object

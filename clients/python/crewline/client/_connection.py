@@ -6,13 +6,14 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from crewline import local
 from crewline.protocol import channels, errors, status
+from crewline.protocol.replicas import NoReplica, Replicas
 from crewline.protocol.settings import Settings, read_token
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from crewline.v1.session_pb2_grpc import SessionServiceStub
@@ -25,10 +26,14 @@ _CALL_SECONDS = 300
 _FIRST_CONTACT_SECONDS = 2
 
 
+class ReplyLost(errors.Unreachable):
+    """A call that is not repeatable was sent, and may or may not have applied."""
+
+
 @dataclass(frozen=True)
 class Stubs:
     address: str
-    channel: grpc.aio.Channel
+    channel: Replicas
     runs: OrchestratorServiceStub
     sessions: SessionServiceStub
     files: WorkspaceServiceStub
@@ -39,7 +44,7 @@ class Connection:
         self.settings = settings
         self._patience = patience
         self._stubs: Stubs | None = None
-        self._opened: list[grpc.aio.Channel] = []
+        self._opened: list[Replicas] = []
         self._locating = asyncio.Lock()
         self._answered = False
         self._token = ""
@@ -55,18 +60,25 @@ class Connection:
         *,
         repeatable: bool = True,
     ) -> _Reply:
-        """A call that is not `repeatable` is sent once: if its reply is lost, it may or may not have applied."""
+        """A call that is not `repeatable` is sent at most once, and raises ReplyLost if no answer comes."""
 
         async def send(stubs: Stubs) -> _Reply:
             return await method(stubs)(request, metadata=self.metadata(), timeout=_CALL_SECONDS)
 
-        if repeatable:
-            return await self.persist(send)
-        stubs = await self.persist(check_health)
-        try:
-            return await send(stubs)
-        except grpc.aio.AioRpcError as error:
-            raise _translate(error, stubs.address) from None
+        async def send_once(stubs: Stubs) -> _Reply:
+            await check_health(stubs)
+            self._answered = True
+            try:
+                return await send(stubs)
+            except grpc.aio.AioRpcError as failure:
+                error = _translate(failure, stubs.address)
+                if not isinstance(error, errors.Unreachable) or channels.never_sent(failure.details() or ""):
+                    raise
+                raise ReplyLost(
+                    error.message, suggested_fix="The call may have applied. Look before you repeat it."
+                ) from None
+
+        return await self.persist(send if repeatable else send_once)
 
     async def persist(self, work: Callable[[Stubs], Awaitable[_Reply]], *, revive: bool = True) -> _Reply:
         """Do `work`, again and again while the orchestrator is away, for as long as patience lasts.
@@ -77,8 +89,9 @@ class Connection:
         while True:
             stubs = await self._locate(again=away_since is not None, revive=revive)
             try:
+                await stubs.channel.ready()
                 reply = await work(stubs)
-            except grpc.aio.AioRpcError as failure:
+            except (grpc.aio.AioRpcError, NoReplica) as failure:
                 error = _translate(failure, stubs.address)
                 away_since = away_since or time.monotonic()
                 patience = self._patience if self._answered else min(self._patience, _FIRST_CONTACT_SECONDS)
@@ -114,7 +127,7 @@ class Connection:
                 settings = settings if info.tls else settings.without_tls()
                 self._answered = True
             if self._stubs is None or self._stubs.address != address:
-                channel = channels.open_channel(address, settings)
+                channel: Any = Replicas(address, settings)
                 self._opened.append(channel)
                 stubs = (
                     OrchestratorServiceStub(channel),
@@ -133,13 +146,14 @@ class Connection:
         return read_token(file) if channels.is_loopback(settings.address) and file.exists() else ""
 
 
-async def check_health(stubs: Stubs) -> Stubs:
-    health: Any = health_pb2_grpc.HealthStub(stubs.channel)
+async def check_health(stubs: Stubs) -> None:
+    health: Any = health_pb2_grpc.HealthStub(cast(grpc.Channel, stubs.channel))
     await health.Check(health_pb2.HealthCheckRequest(), timeout=10)
-    return stubs
 
 
-def _translate(error: grpc.aio.AioRpcError, address: str) -> errors.CrewlineError:
+def _translate(error: grpc.aio.AioRpcError | NoReplica, address: str) -> errors.CrewlineError:
+    if isinstance(error, NoReplica):
+        return errors.Unreachable(f"no answer from the orchestrator at {address}: {error}")
     if refusal := status.from_rpc_error(error):
         return refusal
     if status.is_connection_failure(error):
