@@ -103,21 +103,31 @@ tests:
               summary: The orchestrator cannot use its database
               description: Check the database's health, disk and connection limit. Runs stall until it is back.
 
-  - name: a takeover is told for 15 minutes
+  - name: a takeover by an old replica, then by a new one, is told for 15 minutes
     interval: 1m
     input_series:
       - series: crewline_runs_taken_over_total{instance="o1"}
-        values: 0x5 3x30
+        values: 0x20 3x60
+      - series: crewline_runs_taken_over_total{instance="o2"}
+        values: _x50 2x30
     alert_rule_test:
-      - {eval_time: 5m, alertname: CrewlineRunsTakenOver, exp_alerts: []}
-      - eval_time: 7m
+      - {eval_time: 20m, alertname: CrewlineRunsTakenOver, exp_alerts: []}
+      - eval_time: 22m
         alertname: CrewlineRunsTakenOver
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Runs were taken over from another orchestrator replica
               description: The runs go on. Unless you stopped a replica, look for a memory kill or a lost node.
-      - {eval_time: 25m, alertname: CrewlineRunsTakenOver, exp_alerts: []}
+      - {eval_time: 45m, alertname: CrewlineRunsTakenOver, exp_alerts: []}
+      - eval_time: 52m
+        alertname: CrewlineRunsTakenOver
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Runs were taken over from another orchestrator replica
+              description: The runs go on. Unless you stopped a replica, look for a memory kill or a lost node.
+      - {eval_time: 70m, alertname: CrewlineRunsTakenOver, exp_alerts: []}
 
   - name: replicas that cannot reach an agent make one alert; a short loss is quiet
     interval: 1m

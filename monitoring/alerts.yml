@@ -39,8 +39,13 @@ groups:
           summary: The orchestrator cannot use its database
           description: Check the database's health, disk and connection limit. Runs stall until it is back.
 
+      # A new replica may take runs over before its first scrape, which `increase` would miss.
       - alert: CrewlineRunsTakenOver
-        expr: sum(increase(crewline_runs_taken_over_total[15m])) > 0
+        expr: |
+          sum(
+            (crewline_runs_taken_over_total unless last_over_time(crewline_runs_taken_over_total[1h] offset 15m))
+            or increase(crewline_runs_taken_over_total[15m])
+          ) > 0
         labels: {severity: warning}
         annotations:
           summary: Runs were taken over from another orchestrator replica

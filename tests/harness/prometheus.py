@@ -78,7 +78,7 @@ class Prometheus:
         """For each query of the panel, the value at this time under each legend."""
         shown = []
         for target in panel["targets"]:
-            expression = re.sub(r"\$(\w+)", lambda x: (BUILT_IN | variables)[x[1]], target["expr"])
+            expression = re.sub(r"\$([a-z_]+)", lambda x: (BUILT_IN | variables)[x[1]], target["expr"])
             found = self.query(expression, time=time)
             legend = target["legendFormat"].replace("{{", "{").replace("}}", "}")
             shown.append({legend.format_map(labels): value for labels, value in found})
