@@ -1,5 +1,6 @@
 """An OTLP receiver on loopback."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -7,17 +8,38 @@ import grpc
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 
 
+def attributes(span):
+    return {x.key: getattr(x.value, x.value.WhichOneof("value")) for x in span.attributes}
+
+
 class Collector(trace_service_pb2_grpc.TraceServiceServicer):
     def __init__(self):
         self.spans = {}
+        self.services = {}
+        self._adding = threading.Lock()
 
     def Export(self, request, context):
         found = [span for x in request.resource_spans for scope in x.scope_spans for span in scope.spans]
-        self.spans = self.spans | {span.span_id: span for span in found}
+        for x in request.resource_spans:
+            name = attributes(x.resource)["service.name"]
+            self.services.update({span.span_id: name for scope in x.scope_spans for span in scope.spans})
+        with self._adding:
+            self.spans = self.spans | {span.span_id: span for span in found}
         return trace_service_pb2.ExportTraceServiceResponse()
 
     def named(self, name):
         return [span for span in self.spans.values() if span.name.endswith(name)]
+
+    def of_run(self, run_id, prefix=""):
+        """The spans that name the run and whose names start so, oldest first."""
+        found = [x for x in self.spans.values() if attributes(x).get("crewline.run.id") == run_id]
+        return sorted((x for x in found if x.name.startswith(prefix)), key=lambda x: x.start_time_unix_nano)
+
+    def parent(self, span):
+        return self.spans.get(span.parent_span_id)
+
+    def orphans(self):
+        return [x for x in self.spans.values() if x.parent_span_id and not self.parent(x)]
 
     def lineage(self, span):
         parent = self.spans.get(span.parent_span_id)

@@ -43,6 +43,21 @@ async def tool(params: Text, ctx: SkillContext) -> str:
     return (await ctx.run(["echo", params.text])).stdout
 
 
+@agent.skill()
+async def tidy(params: Text, ctx: SkillContext) -> None:
+    try:
+        await ctx.require_approval("Go?")
+    finally:
+        await asyncio.sleep(0.05)
+
+
+async def test_run_skill_leaves_no_call_running_for_the_end_of_the_loop_to_cancel():
+    before = asyncio.all_tasks()
+    with pytest.raises(errors.ApprovalRejected):
+        await run_skill(agent, "tidy", approve=False)
+    assert asyncio.all_tasks() == before
+
+
 async def test_run_skill_shows_all_that_a_skill_did(tmp_path):
     (tmp_path / "note").write_text("abc")
     options = {"workspace": tmp_path, "context": {"user": "u", "other": 1}, "checkpoint": 7, "attempt": 2}

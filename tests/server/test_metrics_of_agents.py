@@ -63,11 +63,11 @@ async def test_the_orchestrator_counts_what_each_agent_does(new_stack):
 
 @pytest.mark.wide
 async def test_an_agent_is_failed_only_while_it_cannot_be_reached(new_stack):
-    configuration = PUPPETS.replace('"b/*", "solo/*"', '"remote/*"')
-    stack = new_stack(f'{configuration}\n[agents.remote]\naddress = "127.0.0.1:{free_port()}"\n')
+    stack = new_stack(f'{PUPPETS}\n[agents.remote]\naddress = "127.0.0.1:{free_port()}"\n')
     async with stack.client() as client:
-        run = await client.run(Job("a/do", {"script": [["call", "remote/do"]]}))
-        assert run.error.code == "AGENT_UNAVAILABLE"
+        await client.run(stack.job({"one": step(on="remote", retry={"attempts": 1})}))
+        # As a caller does whose nested call found nobody.
+        await client.run(Job("a/do", {"script": [["fail", "AGENT_UNAVAILABLE"]]}))
         assert Series(stack.info["metrics_url"]).by("agent", "agent_failed") == {"remote": 1}
         with stack.command("serve", "agent", "remote", "--module", f"{PUPPET}:remote"):
             await client.run(stack.job({"one": step(on="remote", retry={"attempts": 200, "backoff": 1})}))

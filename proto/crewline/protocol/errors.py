@@ -129,6 +129,13 @@ class AgentUnavailable(_CodedSkillError):
     retryable = True
 
 
+class AgentDraining(_CodedSkillError):
+    """The agent is shutting down, and hands its attempt back. The step goes on without using up a retry."""
+
+    code = "AGENT_DRAINING"
+    retryable = True
+
+
 class PermissionDenied(_CodedSkillError):
     code = "PERMISSION_DENIED"
 

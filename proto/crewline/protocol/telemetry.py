@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from crewline.protocol.errors import CrewlineError
+from crewline.protocol.errors import AgentDraining, CrewlineError
 
 RUN_ID = "crewline.run.id"
 STEP_ID = "crewline.step.id"
 SKILL = "crewline.skill"
 ATTEMPT = "crewline.attempt"
+OUTCOME = "crewline.outcome"
+TOKENS = "crewline.tokens_used"
 OPERATION = "gen_ai.operation.name"
 AGENT = "gen_ai.agent.name"
 TOOL = "gen_ai.tool.name"
 WORKFLOW = "gen_ai.workflow.name"
+PROVIDER = "gen_ai.provider.name"
+CONVERSATION = "gen_ai.conversation.id"
+INPUT_TOKENS = "gen_ai.usage.input_tokens"
+OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 
 SECONDS_BUCKETS = (
     *(0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5),
@@ -29,20 +36,20 @@ SECONDS_BUCKETS = (
 _tracer = trace.get_tracer("crewline")
 
 
-def start_tracing(service: str) -> None:
-    """Make spans, so that logs have trace ids, and export them if an OTLP endpoint is configured."""
+def start_tracing(service: str, *, quiet: bool = False) -> None:
+    """Make spans, so that logs have trace ids, and export them if an OTLP endpoint is configured.
+
+    With `quiet`, an export that fails is not logged.
+    """
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
 
     name = os.environ.get("OTEL_SERVICE_NAME") or service
-    provider = TracerProvider(resource=Resource.create({"service.name": name}))
+    provider = TracerProvider(resource=Resource.create({"service.name": name}), shutdown_on_exit=False)
     if exports_spans():
-        from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
-        from opentelemetry.sdk.trace.export import BatchSpanProcessor
+        from crewline.protocol.exporting import start_exporting
 
-        # The exporter's own ten seconds would hold up every exit while the collector is down.
-        timeout = None if "OTEL_EXPORTER_OTLP_TIMEOUT" in os.environ else 1
-        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(timeout=timeout)))
+        provider.add_span_processor(start_exporting(quiet=quiet))
     trace.set_tracer_provider(provider)
 
 
@@ -58,17 +65,23 @@ def span(
     kind: trace.SpanKind = trace.SpanKind.INTERNAL,
     parent: Context | None = None,
 ) -> Iterator[trace.Span]:
-    """A current span that records an error's code but not its text, which may hold a user's data."""
+    """A current span that records an error's code but not its text, which may hold a user's data.
+
+    Being cancelled or handed back is no error.
+    """
     with _tracer.start_as_current_span(
         name, parent, kind, attributes, record_exception=False, set_status_on_exception=False
     ) as current:
         try:
             yield current
+        except AgentDraining:
+            raise
         except Exception as error:
             mark_failed(current, error.code if isinstance(error, CrewlineError) else type(error).__name__)
             raise
 
 
 def mark_failed(current: trace.Span, code: str) -> None:
-    current.set_attribute("error.type", code)
+    # An agent's own code may be any text.
+    current.set_attribute("error.type", code if re.fullmatch(r"[\w.-]{1,64}", code, re.ASCII) else "_OTHER")
     current.set_status(trace.StatusCode.ERROR)

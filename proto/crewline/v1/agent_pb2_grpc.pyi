@@ -26,6 +26,11 @@ class AgentServiceStub:
     cancelled, passes its deadline or reaches EOF while an answer is awaited, the attempt no longer counts:
     stop work.
 
+    An agent that is shutting down takes no new stream, and hands back an attempt that it has no time to finish:
+    it stops work, and sends an `error` with the code "AGENT_DRAINING". The step then runs again from its last
+    checkpoint, on any replica that answers, without using up a retry. After ten hand-backs of a step, each
+    further one counts as AGENT_UNAVAILABLE.
+
     INVALID_ARGUMENT: the first message lacks a required field or is no request. NOT_FOUND: `to_agent` is
     another agent. PERMISSION_DENIED: the token does not allow it. These are final. UNAVAILABLE is retried.
     """
@@ -53,6 +58,11 @@ class AgentServiceServicer(metaclass=_abc_1.ABCMeta):
         `response` or one `error`, and may send any other agent payload before that. When the stream is
         cancelled, passes its deadline or reaches EOF while an answer is awaited, the attempt no longer counts:
         stop work.
+
+        An agent that is shutting down takes no new stream, and hands back an attempt that it has no time to finish:
+        it stops work, and sends an `error` with the code "AGENT_DRAINING". The step then runs again from its last
+        checkpoint, on any replica that answers, without using up a retry. After ten hand-backs of a step, each
+        further one counts as AGENT_UNAVAILABLE.
 
         INVALID_ARGUMENT: the first message lacks a required field or is no request. NOT_FOUND: `to_agent` is
         another agent. PERMISSION_DENIED: the token does not allow it. These are final. UNAVAILABLE is retried.

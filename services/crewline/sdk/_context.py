@@ -88,7 +88,7 @@ class SkillContext:
         """Add a line to the run's events, the skill's span and the agent's own log."""
         message = mask(message)
         _log.log(logging.getLevelNamesMapping()[level.upper()], "%s", message)
-        trace.get_current_span().add_event("log", {"level": level, "message": message})
+        trace.get_current_span().add_event("log", {"level": level, "message": message[:2000]})
         await self._link.send(AgentMessage(log=agent_pb2.Log(level=level, message=message)))
 
     def report_gap(self, gap: str) -> None:
@@ -191,6 +191,8 @@ class SkillContext:
                 write=write,
             )
             span.set_attribute("process.exit.code", result.exit_code)
+            if result.exit_code:
+                telemetry.mark_failed(span, "TOOL_FAILED")
         phase = ToolUse.PHASE_FAILED if result.exit_code else ToolUse.PHASE_COMPLETED
         await self._report_tool(name, phase, f"exit code {result.exit_code} after {result.seconds:.1f} s")
         return result

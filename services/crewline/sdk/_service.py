@@ -16,6 +16,7 @@ from crewline.protocol.errors import CrewlineError, Violation
 from crewline.protocol.masking import mask
 from crewline.sdk._agent import Agent, Skill
 from crewline.sdk._context import SkillContext
+from crewline.sdk._drain import Drain
 from crewline.sdk._link import Link, Stream
 from crewline.sdk._workspace import Workspace
 from crewline.server import Service
@@ -34,21 +35,21 @@ _SECONDS = Histogram(
 )
 
 
-def agent_service(agent: Agent) -> Service:
-    return Service(
-        "crewline.v1.AgentService", _Servicer(agent), agent_pb2_grpc.add_AgentServiceServicer_to_server
-    )
+def agent_service(agent: Agent, drain: Drain | None = None) -> Service:
+    servicer = _Servicer(agent, drain or Drain())
+    return Service("crewline.v1.AgentService", servicer, agent_pb2_grpc.add_AgentServiceServicer_to_server)
 
 
 class _Servicer:
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, drain: Drain) -> None:
         self._agent = agent
+        self._drain = drain
         self._process = psutil.Process()
         # Series start at zero, so that `rate()` sees the first attempt.
         _ACTIVE.labels(agent.name)
         for skill in agent.skills:
             _SECONDS.labels(agent.name, skill)
-            for outcome in ("completed", "failed", "cancelled"):
+            for outcome in ("completed", "failed", "cancelled", "handed_back"):
                 _ENDED.labels(agent.name, skill, outcome)
 
     async def Describe(self, request: agent_pb2.DescribeRequest, context: Any) -> agent_pb2.DescribeResponse:
@@ -67,6 +68,7 @@ class _Servicer:
         )
 
     async def Execute(self, requests: object, stream: Stream) -> None:
+        self._drain.track()
         message = self._checked(await stream.read())
         link = Link(stream, self._agent.name, message)
         listening = asyncio.create_task(link.listen())
@@ -77,6 +79,9 @@ class _Servicer:
             except CrewlineError as error:
                 reply = AgentMessage(error=_error_message(error))
             await link.send(reply)
+            if reply.error.code == errors.AgentDraining.code:
+                # An answer may be on its way here, and a write that fails would cost the orchestrator this reply.
+                await asyncio.wait([listening], timeout=1)
         finally:
             listening.cancel()
             await workspace.remove()
@@ -111,14 +116,15 @@ class _Servicer:
         }
         started, outcome = time.monotonic(), "cancelled"
         with (
-            telemetry.span(f"skill {name}/{skill.name}", attributes),
+            telemetry.span(f"skill {name}/{skill.name}", attributes) as span,
             _ACTIVE.labels(name).track_inprogress(),
         ):
             try:
-                response = await _run(skill, message, link, workspace)
+                async with self._drain.limit():
+                    response = await _run(skill, message, link, workspace)
                 outcome = "completed"
-            except CrewlineError:
-                outcome = "failed"
+            except CrewlineError as error:
+                outcome = "handed_back" if error.code == errors.AgentDraining.code else "failed"
                 raise
             except (Exception, SystemExit, asyncio.CancelledError) as error:
                 # A skill that awaits a cancelled task of its own lets this out with nobody having cancelled it.
@@ -128,6 +134,7 @@ class _Servicer:
                 raise _as_skill_error(error, skill) from None
             finally:
                 seconds = time.monotonic() - started
+                span.set_attribute(telemetry.OUTCOME, outcome)
                 _ENDED.labels(name, skill.name, outcome).inc()
                 _SECONDS.labels(name, skill.name).observe(seconds)
         response.metadata.execution_time.FromNanoseconds(int(seconds * 1e9))

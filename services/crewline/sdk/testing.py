@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 import tempfile
 from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from pydantic_core import to_jsonable_python
 from crewline.protocol import channels, errors, folders, messages, payloads, status
 from crewline.protocol.settings import Settings
 from crewline.sdk._agent import Agent
+from crewline.sdk._drain import Drain
 from crewline.sdk._service import agent_service
 from crewline.server import serve
 from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
@@ -71,10 +73,13 @@ async def run_skill(
     )
     # The defaults, whatever the environment says.
     settings, token = Settings.model_construct(), secrets.token_hex()
+    drain = Drain()
     async with (
-        serve([agent_service(agent)], settings, token=token, metrics_port=None) as server,
+        AsyncExitStack() as afterwards,
+        serve([agent_service(agent, drain)], settings, token=token, metrics_port=None) as server,
         channels.open_channel(server.address, settings) as channel,
     ):
+        afterwards.push_async_callback(drain.unwound)
         stub = agent_pb2_grpc.AgentServiceStub(channel)
         stream = stub.Execute(metadata=channels.call_metadata(token), timeout=timeout)
         with tempfile.TemporaryDirectory() as empty:

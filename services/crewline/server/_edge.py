@@ -30,6 +30,9 @@ _MESSAGES = Counter(
     "crewline_rpc_messages", "Messages that this server sent or received.", ["method", "direction"]
 )
 
+# OpenTelemetry's gRPC conventions take any other status for the caller's doing, and no error of the server's.
+_SERVER_FAULTS = ("UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS")
+
 
 def count_refusal(method: str, code: grpc.StatusCode) -> None:
     """Count a call that was turned away for its credential, and so never reached the edge."""
@@ -60,6 +63,8 @@ class Edge(grpc.aio.ServerInterceptor):
     def _observed(self, behaviour: Behaviour, method: str, metadata: dict[str, Any]) -> Behaviour:
         async def observed(request: Any, context: Context) -> Any:
             attributes = {"rpc.system.name": "grpc", "rpc.method": method}
+            if run_id := getattr(request, "run_id", ""):
+                attributes[telemetry.RUN_ID] = run_id[:64]
             code = grpc.StatusCode.OK
             started = time.monotonic()
             self.open_calls += 1
@@ -69,16 +74,18 @@ class Edge(grpc.aio.ServerInterceptor):
                 try:
                     return await behaviour(request, context)
                 except asyncio.CancelledError:
-                    code = grpc.StatusCode.CANCELLED
+                    code = _why_cancelled(context)
                     raise
                 except Exception as error:
                     refusal = _as_refusal(error, method)
                     code = status.status_code(refusal)
-                    telemetry.mark_failed(span, refusal.code)
+                    span.set_attribute("crewline.refusal", refusal.code)
                 finally:
                     self.open_calls -= 1
                     self.last_call = time.monotonic()
-                    span.set_attribute("rpc.response.status_code", code.name)
+                    span.set_attribute("rpc.status_code", code.name)
+                    if code.name in _SERVER_FAULTS:
+                        telemetry.mark_failed(span, code.name)
                     _CALLS.labels(method, code.name).inc()
                     _SECONDS.labels(method).observe(self.last_call - started)
             return await status.refuse(context, refusal)
@@ -96,6 +103,13 @@ def _counting(convert: Callable[[Any], Any], method: str, direction: str) -> Cal
         return convert(message)
 
     return counted
+
+
+def _why_cancelled(context: Context) -> grpc.StatusCode:
+    # The caller's clock may close the call a moment early.
+    left = context.time_remaining()
+    late = left is not None and left < 0.02
+    return grpc.StatusCode.DEADLINE_EXCEEDED if late else grpc.StatusCode.CANCELLED
 
 
 def _as_refusal(error: Exception, method: str) -> CrewlineError:

@@ -9,7 +9,7 @@ import pytest
 
 from crewline.agents.deployer._app import App
 from harness.apps import sign_in
-from harness.collector import collecting
+from harness.collector import attributes, collecting
 from harness.stacks import eventually
 
 pytestmark = pytest.mark.wide
@@ -157,12 +157,29 @@ async def test_the_nested_calls_are_one_trace_with_the_right_parents(home, new_s
         "monitor/health-check": ["deployer", "deployer", "monitor"],
     }
     with collecting() as (collector, variables):
-        new_stack("", **variables).json("deploy", project())
-        await eventually(lambda: collector.named("invoke_workflow deployer/deploy"))
-        leaves = {x: (await eventually(lambda x=x: collector.named(f"skill {x}")))[0] for x in branches}
+        stack = new_stack("", **variables)
+        run = stack.json("deploy", project())
+        stack.cli("down")
 
-        def callers(span):
-            return [x.split()[1] for x in collector.lineage(span) if x.startswith("invoke_agent")]
+    assert collector.orphans() == []
+    (root,) = collector.named("crewline deploy")
+    assert {span.trace_id for span in collector.spans.values()} == {root.trace_id}
+    for skill, callers in branches.items():
+        lineage = collector.lineage(collector.named(f"skill {skill}")[0])
+        assert lineage == [
+            *("crewline deploy", "OrchestratorService/StartRun", "invoke_workflow deployer/deploy"),
+            *(f"invoke_agent {agent}" for agent in callers),
+            *("AgentService/Execute", f"skill {skill}"),
+        ]
 
-        await eventually(lambda: {skill: callers(span) for skill, span in leaves.items()} == branches)
-    assert len({span.trace_id for span in leaves.values()}) == 1
+    def step_of(span):
+        return attributes(span).get("crewline.step.id", "")
+
+    attempts, skills = (collector.of_run(run["run_id"], x) for x in ("invoke_agent", "skill"))
+    assert {step_of(x) for x in attempts} == {step_of(x) for x in skills} == {x["id"] for x in run["steps"]}
+    for span in attempts:
+        assert step_of(collector.parent(span)) == step_of(span).rpartition("/")[0]
+    for span in skills:
+        assert step_of(collector.parent(collector.parent(span))) == step_of(span)
+    tools = [span for span in collector.spans.values() if span.name.startswith("execute_tool")]
+    assert tools and all(collector.parent(span).name.startswith("skill ") for span in tools)

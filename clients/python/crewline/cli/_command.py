@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum
 from typing import TYPE_CHECKING, Annotated, Any, Concatenate
 
@@ -50,7 +51,7 @@ def group(description: str = "") -> typer.Typer:
 
 def command(function: Callable[..., Awaitable[Exit | None]]) -> Callable[..., None]:
     """Make a command of an async function that returns its exit code."""
-    return _as_command(function, function, skip=0)
+    return _as_command(function, function, list(inspect.signature(function).parameters.values()))
 
 
 def client_command(
@@ -58,13 +59,16 @@ def client_command(
 ) -> Callable[..., None]:
     """Likewise, for a function whose first parameter is a client."""
 
-    async def with_client(**options: Any) -> Exit | None:
+    async def with_client(invocation: typer.Context, **options: Any) -> Exit | None:
         from crewline.client import Client
 
-        async with Client() as client:
-            return await function(client, **options)
+        with _root_span(invocation.command_path):
+            async with Client() as client:
+                return await function(client, **options)
 
-    return _as_command(with_client, function, skip=1)
+    first, *others = inspect.signature(function).parameters.values()
+    context = first.replace(name="invocation", annotation=typer.Context)
+    return _as_command(with_client, function, [context, *others])
 
 
 def show_error(error: errors.CrewlineError, heading: str = "Error") -> None:
@@ -78,7 +82,9 @@ def show_error(error: errors.CrewlineError, heading: str = "Error") -> None:
 
 
 def _as_command(
-    body: Callable[..., Awaitable[Exit | None]], model: Callable[..., object], skip: int
+    body: Callable[..., Awaitable[Exit | None]],
+    model: Callable[..., object],
+    parameters: list[inspect.Parameter],
 ) -> Callable[..., None]:
     def run(**options: Any) -> None:
         import asyncio
@@ -96,11 +102,20 @@ def _as_command(
             code = Exit.INTERRUPTED
         raise typer.Exit(code or Exit.DONE)
 
-    parameters = list(inspect.signature(model).parameters.values())[skip:]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     run.__name__, run.__doc__ = model.__name__, model.__doc__
     return run
+
+
+def _root_span(name: str) -> AbstractContextManager[object]:
+    """One trace for all that a command does. Without a collector, the tracing SDK is never loaded."""
+    from crewline.protocol import telemetry
+
+    if not telemetry.exports_spans():
+        return nullcontext()
+    telemetry.start_tracing("crewline-cli", quiet=True)
+    return telemetry.span(name, {})
 
 
 def _refused(cause: errors.CrewlineError | OSError, as_json: bool) -> Exit:

@@ -1,38 +1,33 @@
-"""One attempt: the orchestrator's end of one Execute stream."""
+"""One attempt: what the orchestrator does with each thing that the agent says."""
 
 from __future__ import annotations
 
 import asyncio
-import time
 from collections.abc import Coroutine
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import grpc
-
-from crewline.orchestrator.directory import Connection, call_failure
-from crewline.orchestrator.engine import lifecycle, metrics
+from crewline.orchestrator.directory import Connection
+from crewline.orchestrator.engine import lifecycle
 from crewline.orchestrator.engine.calls import Calls, RunCall
 from crewline.orchestrator.engine.gates import Place
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.reports import Reports
+from crewline.orchestrator.engine.stream import Stream
 from crewline.orchestrator.engine.tokens import Tokens
 from crewline.orchestrator.engine.working import WorkingFiles
 from crewline.orchestrator.planning import inquiries
 from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Step
 from crewline.orchestrator.store.files import FileStore
-from crewline.protocol import channels, errors, messages, payloads, status
+from crewline.protocol import errors, messages, payloads, status
 from crewline.protocol.configuration import AgentEntry
 from crewline.protocol.masking import mask
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
 from crewline.v1 import agent_pb2, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
-
-_closing: set[asyncio.Task[None]] = set()
 
 _SECONDS_TO_REPEAT_A_CALL = 1
 
@@ -57,7 +52,6 @@ class Attempt:
         self._work = work
         self._live, self._step, self._working = work.live, work.step, work.working
         self._agent = agent_of(work.step.skill)
-        self._metrics = metrics.of(self._agent)
         self._store = store
         self._place = place
         self._reports = Reports(work.live, work.step)
@@ -65,38 +59,19 @@ class Attempt:
         self._calls = Calls(work.live, work.step, entry, run_call, self._calls_changed)
         self._ended: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._writing = asyncio.Lock()
         self._stopping = False
-        self._answered = False
         self._finished_calls = dict.fromkeys(work.step.finished_calls)
 
     async def run(self, connection: Connection) -> Outcome:
         """Returns the agent's answer, or raises the CrewlineError that the attempt ended with."""
-        started = time.monotonic()
-        seconds = max(self._work.deadline - started, 0)
-        timed_out = False
         self._step.failed_snapshot = ""
-        self._stream = connection.stub.Execute(
-            metadata=channels.call_metadata(connection.token), timeout=seconds
-        )
+        self._stream = Stream(connection, self._live.run, self._step, self._work.deadline)
         self._spawn(self._converse())
         try:
             return await self._ended
-        except grpc.aio.AioRpcError as error:
-            # Each end runs its own clock, so the agent's may close the stream a moment early.
-            left = self._work.deadline - time.monotonic()
-            if timed_out := error.code() == grpc.StatusCode.DEADLINE_EXCEEDED or left < 0.02:
-                raise errors.SkillTimeout(
-                    f"{self._step.skill} did not finish within {seconds:.3g} s"
-                ) from None
-            failure = call_failure(self._agent, connection.address, error)
-            self._metrics.failed.set(isinstance(failure, errors.AgentUnavailable))
-            raise failure from None
         finally:
-            if self._answered or timed_out:
-                self._metrics.responded(self._step.skill, time.monotonic() - started)
             self._reports.flush()
-            self._close_stream()
+            self._stream.close()
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -104,17 +79,11 @@ class Attempt:
             self._working.intake.close()
 
     async def _converse(self) -> None:
-        await self._send(self._request())
-        while isinstance(message := await self._stream.read(), AgentMessage):
-            self._metrics.received.inc()
-            self._metrics.failed.set(0)
-            await self._handle(message)
-            if self._ended.done():
-                return
-            await self._live.keep_up()
-        raise errors.SkillExecutionFailed(
-            f"{self._agent} closed the stream with neither a response nor an error"
-        )
+        await self._stream.send(self._request())
+        while not self._ended.done():
+            await self._handle(await self._stream.read())
+            if not self._ended.done():
+                await self._live.keep_up()
 
     async def _handle(self, message: AgentMessage) -> None:
         if message.message_type not in (agent_pb2.MESSAGE_TYPE_UNSPECIFIED, messages.type_of(message)):
@@ -133,10 +102,8 @@ class Attempt:
             case "file":
                 await self._working.intake.add(message.file)
             case "response":
-                self._answered = True
                 self._end(await self._success(message.response))
             case "error":
-                self._answered = True
                 error = status.from_message(message.error)
                 if error.keeps_files:
                     _, self._step.failed_snapshot = await self._working.save()
@@ -168,7 +135,7 @@ class Attempt:
                 try:
                     call = self._calls.step_for(message.call)
                 except errors.CrewlineError as error:
-                    self._spawn(self._send(AgentMessage(error=status.to_message(error)), message))
+                    self._spawn(self._stream.send(AgentMessage(error=status.to_message(error)), message))
                 else:
                     self._spawn(self._answer_call(message, call, files, snapshot))
             case other:
@@ -185,17 +152,17 @@ class Attempt:
             answer = AgentMessage(response=agent_pb2.SkillResponse(result=payloads.encode(result, skill)))
         except errors.CrewlineError as error:
             answer = AgentMessage(error=status.to_message(error))
-        await self._send(answer, request)
+        await self._stream.send(answer, request)
 
     async def _grant(self, request: AgentMessage) -> None:
         try:
             self._go_on_if(await self._tokens.grant(request.message_id, request.token_request), request)
         except errors.TokenBudgetExhausted as error:
-            await self._send(AgentMessage(error=status.to_message(error)), request)
+            await self._stream.send(AgentMessage(error=status.to_message(error)), request)
 
     def _go_on_if(self, may_go_on: bool, request: AgentMessage) -> None:
         if may_go_on:
-            self._spawn(self._send(AgentMessage(acknowledgement=agent_pb2.Acknowledgement()), request))
+            self._spawn(self._stream.send(AgentMessage(acknowledgement=agent_pb2.Acknowledgement()), request))
         else:
             self._stopping = True
             self._calls_changed()
@@ -211,7 +178,9 @@ class Attempt:
 
     def _must_stop(self) -> bool:
         """Once something must wait and no call is in mid-work, so that stopping cuts off no effect."""
-        return self._calls.active == 0 and bool(self._calls.held or self._stopping) and not self._answered
+        return (
+            self._calls.active == 0 and bool(self._calls.held or self._stopping) and not self._stream.answered
+        )
 
     async def _stop_soon(self) -> None:
         await asyncio.sleep(_SECONDS_TO_REPEAT_A_CALL)
@@ -233,8 +202,8 @@ class Attempt:
 
     async def _send_files(self, request: AgentMessage, files: Files) -> None:
         async for chunk in self._store.read(files, request.read_files.paths or files):
-            await self._send(AgentMessage(file=chunk), request)
-        await self._send(AgentMessage(acknowledgement=agent_pb2.Acknowledgement()), request)
+            await self._stream.send(AgentMessage(file=chunk), request)
+        await self._stream.send(AgentMessage(acknowledgement=agent_pb2.Acknowledgement()), request)
 
     async def _answer_call(self, request: AgentMessage, call: Step, files: Files, snapshot: str) -> None:
         await self._calls.finish(call, files, snapshot)
@@ -251,7 +220,7 @@ class Attempt:
             self._finished_calls[call.id] = None
             result = payloads.wrap(call.result)
             answer = AgentMessage(response=agent_pb2.SkillResponse(result=result, changed_paths=changed))
-        await self._send(answer, request)
+        await self._stream.send(answer, request)
 
     async def _success(self, response: agent_pb2.SkillResponse) -> Success:
         metadata, calls = response.metadata, [self._live.steps[call] for call in self._finished_calls]
@@ -302,17 +271,6 @@ class Attempt:
             ),
         )
 
-    async def _send(self, message: AgentMessage, request: AgentMessage | None = None) -> None:
-        message.task = self._step.id
-        message.priority = self._live.run.priority.wire
-        message.context.run_id = self._live.run.id
-        messages.seal(message, messages.ORCHESTRATOR, self._agent, request.message_id if request else "")
-        # A stream that takes no more has ended, and reading it tells why.
-        with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
-            async with self._writing:
-                await self._stream.write(message)
-            self._metrics.sent.inc()
-
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         def finished(task: asyncio.Task[None]) -> None:
             self._tasks.discard(task)
@@ -326,24 +284,3 @@ class Attempt:
     def _end(self, outcome: Outcome) -> None:
         if not self._ended.done():
             self._ended.set_result(outcome)
-
-    def _close_stream(self) -> None:
-        """Cancel, which fences the agent; but let one that has answered end its RPC with OK."""
-        stream = self._stream
-
-        async def close() -> None:
-            try:
-                async with asyncio.timeout(5):
-                    await stream.done_writing()
-                    await stream.code()
-            except (TimeoutError, grpc.aio.BaseError):
-                pass
-            finally:
-                stream.cancel()
-
-        if not self._answered:
-            stream.cancel()
-        elif not stream.done():
-            task = asyncio.create_task(close())
-            _closing.add(task)
-            task.add_done_callback(_closing.discard)

@@ -9,24 +9,23 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opentelemetry import trace
-
 from crewline.orchestrator.directory import Directory
-from crewline.orchestrator.engine import lifecycle, metrics, retry
+from crewline.orchestrator.engine import contact, hand_back, lifecycle, metrics, observing, retry
 from crewline.orchestrator.engine.attempt import Assignment, Attempt
 from crewline.orchestrator.engine.gates import Gate, Place
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.working import WorkingFiles
 from crewline.orchestrator.planning.inquiries import Inquiries
-from crewline.orchestrator.planning.skills import AgentInfo
 from crewline.orchestrator.planning.workflow import RetryRule, agent_of
 from crewline.orchestrator.records import Failure, Kind, Step
 from crewline.orchestrator.store.files import FileStore
-from crewline.protocol import errors, telemetry
+from crewline.protocol import errors
 from crewline.protocol.masking import mask
 from crewline.protocol.snapshots import Files
 from crewline.protocol.states import EventType, State
+
+_SECONDS_BETWEEN_PROBES = 0.5
 
 
 @dataclass(frozen=True)
@@ -52,12 +51,20 @@ class Dispatcher:
 
     async def run(self, live: LiveRun, step: Step, terms: Terms) -> Outcome:
         """The step's parameters are set. Its end is the caller's to record."""
+        hand_backs = 0
         while not (step.waiting or step.rejection or live.is_held(step)):
             live.move(step, State.PENDING)
-            if (wait := step.retry_at - time.time()) > 0:
-                await asyncio.wait([live.signal], timeout=wait)
+            signal = live.signal
+            if (wait := await self._seconds_to_wait(step, terms)) > 0:
+                await asyncio.wait([signal], timeout=wait)
                 continue
             outcome = await self._take_turn(live, step, terms)
+            if isinstance(outcome, Failure) and hand_back.is_one(outcome):
+                too_many = hand_back.accept(live, step, outcome, hand_backs)
+                hand_backs += 1
+                if too_many is None:
+                    continue
+                outcome = too_many
             if isinstance(outcome, Success):
                 return outcome
             if isinstance(outcome, Failure) and not self._will_retry(live, step, terms, outcome):
@@ -66,6 +73,13 @@ class Dispatcher:
             return Failure.of(errors.ApprovalRejected(step.rejection))
         lifecycle.hold(live, step)
         return Held()
+
+    async def _seconds_to_wait(self, step: Step, terms: Terms) -> float:
+        wait = step.retry_at - time.time()
+        if wait <= 0 and hand_back.is_awaiting_agent(step, terms.timeout):
+            away = await contact.is_away(self._directory, agent_of(step.skill))
+            return _SECONDS_BETWEEN_PROBES if away else 0
+        return wait
 
     def _will_retry(self, live: LiveRun, step: Step, terms: Terms, failure: Failure) -> bool:
         step.failures += 1
@@ -118,51 +132,25 @@ class Dispatcher:
         live.move(step, State.RUNNING)
         message = "resumed" if resumed else "started" if step.attempts == 1 else f"attempt {step.attempts}"
         live.emit(EventType.SKILL_STARTED, step, message, attempt=step.attempts, resumed=resumed)
-        agent = agent_of(step.skill)
-        attributes: dict[str, str | int] = {
-            telemetry.OPERATION: "invoke_agent",
-            telemetry.AGENT: agent,
-            telemetry.SKILL: step.skill,
-            telemetry.RUN_ID: live.run.id,
-            telemetry.STEP_ID: step.id,
-            telemetry.ATTEMPT: step.attempts,
-        }
-        measured = metrics.of(agent)
-        ending: metrics.Ending = "cancelled"
         try:
-            with (
-                telemetry.span(f"invoke_agent {agent}", attributes, trace.SpanKind.CLIENT),
-                measured.active.track_inprogress(),
-            ):
+            with observing.attempt(live.run, step) as observed:
                 outcome = await self._call_agent(live, step, terms, place)
-                ending = "held" if isinstance(outcome, Held) else "completed"
+                observed.held = isinstance(outcome, Held)
                 return outcome
         except errors.CrewlineError as error:
-            ending = "failed"
-            measured.erred(error.code)
             error.message = mask(error.message)
             return Failure.of(error)
-        finally:
-            measured.ended(step.skill, ending)
-
-    async def _describe(self, agent: str) -> AgentInfo:
-        try:
-            described = await self._directory.describe(agent)
-        except errors.AgentUnavailable:
-            metrics.of(agent).failed.set(1)
-            raise
-        metrics.of(agent).described(described.skills)
-        return described
 
     async def _call_agent(self, live: LiveRun, step: Step, terms: Terms, place: Place) -> Outcome:
         agent = agent_of(step.skill)
         working = await self._working_files(live, step, terms)
-        skill = (await self._describe(agent)).skill(step.skill)
+        skill = (await contact.describe(self._directory, agent)).skill(step.skill)
         skill.check_parameters(step.parameters or {})
         context = skill.select_context(live.context)
         step.context_keys = list(skill.context_keys)
         live.touch(step)
         connection = await self._directory.connect(agent)
+        observing.note_address(connection.address)
         # The attempt is on record before it can have an effect.
         await live.flush()
         deadline = min(time.monotonic() + terms.timeout, terms.deadline)

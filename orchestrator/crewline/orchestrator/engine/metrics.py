@@ -63,7 +63,9 @@ class AgentMetrics:
         self.sent = _MESSAGES.labels(agent, "sent")
         self.received = _MESSAGES.labels(agent, "received")
         self.active = _ACTIVE.labels(agent)
-        self.failed = _FAILED.labels(agent)
+        self.failed = False
+        """The last contact could not reach it."""
+        _FAILED.labels(agent).set_function(lambda: self.failed)
         self.queue_wait = _QUEUE_WAIT.labels(agent)
         self.retries = _RETRIES.labels(agent)
         self.tokens = _TOKENS.labels(agent)
@@ -77,7 +79,7 @@ class AgentMetrics:
 
     def described(self, skills: Iterable[str]) -> None:
         """The agent has answered, and has these skills, each as "agent/skill"."""
-        self.failed.set(0)
+        self.failed = False
         for skill in skills:
             if skill not in self._skills and len(self._skills) < MOST_SKILLS:
                 self._skills.add(skill)

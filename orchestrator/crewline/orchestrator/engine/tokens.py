@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import asyncio
 
+from opentelemetry import trace
+
 from crewline.orchestrator.engine import metrics
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Step
-from crewline.protocol import errors
+from crewline.protocol import errors, telemetry
 from crewline.protocol.states import EventType, State
 from crewline.v1.agent_pb2 import TokenRequest, TokenUsage
 
@@ -22,6 +24,7 @@ MOST = 2**63 - 1
 class Tokens:
     def __init__(self, live: LiveRun, step: Step) -> None:
         self.used = 0
+        self._input = self._output = 0
         self._live = live
         self._step = step
         self._reserved: dict[str, tuple[int, asyncio.Future[None]]] = {}
@@ -54,6 +57,8 @@ class Tokens:
                 f"{self._step.skill} settled a reservation that it does not hold"
             )
         tokens = usage.input_tokens + usage.output_tokens
+        self._input += usage.input_tokens
+        self._output += usage.output_tokens
         self._charge(tokens - self._release(usage.reservation_id))
         self._report(
             tokens,
@@ -71,6 +76,12 @@ class Tokens:
     def close(self) -> None:
         for request_id in list(self._reserved):
             self._report(self._release(request_id), "reserved, and never settled")
+        counts = {
+            telemetry.TOKENS: self.used,
+            telemetry.INPUT_TOKENS: self._input,
+            telemetry.OUTPUT_TOKENS: self._output,
+        }
+        trace.get_current_span().set_attributes({key: min(x, MOST) for key, x in counts.items() if x})
 
     def _run_out(self, tokens: int) -> None:
         live, run = self._live, self._live.run

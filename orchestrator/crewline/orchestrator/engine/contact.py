@@ -1,0 +1,42 @@
+"""Whether agents can be reached."""
+
+from __future__ import annotations
+
+import grpc
+
+from crewline.orchestrator.directory import Directory
+from crewline.orchestrator.engine import metrics
+from crewline.orchestrator.planning.skills import AgentInfo
+from crewline.protocol import channels, errors, status
+from crewline.v1.agent_pb2 import DescribeRequest
+
+_PROBE_SECONDS = 2
+
+
+async def describe(directory: Directory, agent: str) -> AgentInfo:
+    """The agent's skills. Its metrics learn of them, or that it is away."""
+    try:
+        described = await directory.describe(agent)
+    except errors.AgentUnavailable:
+        metrics.of(agent).failed = True
+        raise
+    metrics.of(agent).described(described.skills)
+    return described
+
+
+async def is_away(directory: Directory, agent: str) -> bool:
+    try:
+        await describe(directory, agent)
+        # That answer may be two seconds old, and from a replica that has since left.
+        connection = await directory.connect(agent)
+        metadata = channels.call_metadata(connection.token)
+        await connection.stub.Describe(DescribeRequest(), metadata=metadata, timeout=_PROBE_SECONDS)
+    except grpc.aio.AioRpcError as error:
+        away = status.is_connection_failure(error)
+    except errors.CrewlineError as error:
+        # Any other fault is for an attempt to report.
+        away = isinstance(error, errors.AgentUnavailable)
+    else:
+        away = False
+    metrics.of(agent).failed = away
+    return away

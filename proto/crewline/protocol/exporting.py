@@ -1,0 +1,108 @@
+"""Sending spans by OTLP, such that a collector which is away holds up no exit and fills no log."""
+
+from __future__ import annotations
+
+import atexit
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Sequence
+
+from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+
+from crewline.protocol.errors import ConfigurationError
+
+# A process that is killed loses the spans that it holds, and the library would hold them for five seconds.
+_BATCH_MILLISECONDS = 1000
+_SECONDS_TO_ANSWER_AT_EXIT = 1
+_LONGEST_EXIT_SECONDS = 3
+_SECONDS_BETWEEN_COMPLAINTS = 600
+_COMPLAINERS = ("opentelemetry.exporter.otlp.proto.grpc.exporter", "opentelemetry.sdk._shared_internal")
+
+
+def start_exporting(*, quiet: bool) -> SpanProcessor:
+    """A processor that exports in the background, and sends what is left when the process exits."""
+    _check_protocol()
+    complaints = _Complaints(quiet)
+    for name in _COMPLAINERS:
+        logging.getLogger(name).addFilter(complaints)
+    exporter = _Exporter()
+    delay = None if os.environ.get("OTEL_BSP_SCHEDULE_DELAY") else _BATCH_MILLISECONDS
+    processor: SpanProcessor = BatchSpanProcessor(exporter, schedule_delay_millis=delay)
+    exiting = threading.Event()
+
+    def open_and_flush() -> None:
+        # An empty export opens the connection, and tells a short command whether to wait at its exit.
+        exporter.export([])
+        exiting.wait()
+        processor.shutdown()
+
+    # The library's shutdown waits up to thirty seconds, and Python 3.12 starts no thread at exit.
+    flushing = threading.Thread(target=open_and_flush, daemon=True)
+    flushing.start()
+
+    @atexit.register
+    def finish() -> None:
+        complaints.quiet_until = math.inf
+        exiting.set()
+        _wait_while_answered(flushing, exporter)
+
+    return processor
+
+
+def _check_protocol() -> None:
+    names = ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL")
+    name = next((name for name in names if os.environ.get(name, "").strip()), None)
+    if name and os.environ[name].strip().lower() != "grpc":
+        raise ConfigurationError(
+            f"{name} is {os.environ[name]!r}, but Crewline exports spans only by gRPC",
+            suggested_fix="Set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=grpc and point the endpoint at the collector's "
+            "gRPC port, usually 4317; or set OTEL_TRACES_EXPORTER=none.",
+        )
+
+
+class _Exporter(SpanExporter):
+    def __init__(self) -> None:
+        self.unanswered_since = math.inf
+        """When the first export since the last that succeeded began."""
+        self._otlp = OTLPSpanExporter()
+        self._turn = threading.Lock()
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        with self._turn:
+            self.unanswered_since = min(self.unanswered_since, time.monotonic())
+            result = self._otlp.export(spans)
+            if result is SpanExportResult.SUCCESS:
+                self.unanswered_since = math.inf
+            return result
+
+    def shutdown(self) -> None:
+        self._otlp.shutdown()
+
+
+class _Complaints(logging.Filter):
+    """The library logs each try of each export, some as errors. One warning now and then says as much."""
+
+    def __init__(self, quiet: bool) -> None:
+        super().__init__()
+        self.quiet_until = math.inf if quiet else -math.inf
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if time.monotonic() < self.quiet_until:
+            return False
+        self.quiet_until = time.monotonic() + _SECONDS_BETWEEN_COMPLAINTS
+        record.levelno, record.levelname = logging.WARNING, "WARNING"
+        return True
+
+
+def _wait_while_answered(flushing: threading.Thread, exporter: _Exporter) -> None:
+    latest = time.monotonic() + _LONGEST_EXIT_SECONDS
+    while flushing.is_alive():
+        if time.monotonic() > min(latest, exporter.unanswered_since + _SECONDS_TO_ANSWER_AT_EXIT):
+            exporter.shutdown()
+            return
+        flushing.join(0.01)
