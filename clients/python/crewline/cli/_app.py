@@ -16,6 +16,7 @@ from crewline.cli import (
     _jobs,
     _review,
     _runs,
+    _secrets,
     _sessions,
     _stack,
     _test,
@@ -56,6 +57,7 @@ for _commands in (
     _deploy.app,
     _jobs.app,
     _stack.app,
+    _secrets.app,
 ):
     app.add_typer(_commands)
 app.add_typer(_runs.app, name="runs")

@@ -1,0 +1,140 @@
+"""Which secrets a deployment has, and which of them each service gets."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import filelock
+
+from crewline.deployment import certificates
+from crewline.deployment.certificates import CLIENT, SERVER, Holder
+from crewline.deployment.vault import PEM, Vault
+from crewline.protocol.configuration import built_in_agents
+from crewline.protocol.errors import ConfigurationError
+
+_PARTS = ("agents", "authority", "client", "grafana", "orchestrator", "postgres")
+_MARK = ".crewline-secrets"
+# An agent of one of these names would get a certificate with which to pose as that service.
+_TAKEN = ("localhost", "orchestrator", "postgres")
+_ORCHESTRATOR_HOSTS = ("orchestrator", "localhost", "127.0.0.1", "::1")
+
+
+@dataclass(frozen=True)
+class Provided:
+    agents: list[str]
+    written: list[Path]
+    expires: datetime
+    """When the first certificate runs out."""
+
+
+def provide(
+    folder: Path,
+    agents: Collection[str] = (),
+    hosts: Collection[str] = (),
+    *,
+    renew: bool = False,
+    group_reads: bool = False,
+    now: datetime | None = None,
+) -> Provided:
+    """Make what `folder` lacks, and renew what is near its end. Earlier agents and hosts are kept."""
+    names = sorted({*built_in_agents(), *agents, *(path.name for path in _visible(folder / "agents"))})
+    _check(folder, names)
+    orchestrator_hosts = [*_ORCHESTRATOR_HOSTS, *hosts]
+    for host in hosts:
+        certificates.host(host)
+    written: list[Path] = []
+    top = Vault(folder, written)
+
+    def mounted(path: str) -> Vault:
+        return Vault(folder / path, written, group_reads=group_reads)
+
+    (folder / _MARK).touch()
+    with filelock.FileLock(folder / ".lock"):
+        top.put(".gitignore", b"*\n")
+        issuer = _Issuer(Vault(folder / "authority", written), now or datetime.now(UTC), renew)
+        orchestrator, postgres = mounted("orchestrator"), mounted("postgres")
+        issuer.certify(orchestrator, orchestrator_hosts, SERVER, CLIENT)
+
+        client = Vault(folder / "client", written)
+        issuer.certify(client, [], CLIENT)
+        client.put("token", orchestrator.password("token").encode())
+
+        issuer.certify(postgres, ["postgres"], SERVER)
+        # libpq ignores a .pgpass that its group may read, which a mounted secret has to allow.
+        orchestrator.put(
+            "pg_service.conf", f"[crewline]\npassword={postgres.password('password')}\n".encode()
+        )
+        mounted("grafana").password("password")
+
+        crew = {name: mounted(f"agents/{name}") for name in names}
+        for name, agent in crew.items():
+            # Not for use as a client, so it gets past no other service's handshake.
+            issuer.certify(agent, [name], SERVER)
+            orchestrator.put(f"{name}.token", agent.password("token").encode())
+        services = {"orchestrator": orchestrator, "postgres": postgres} | crew
+        top.put("kustomization.yaml", _kustomization(folder, services))
+    return Provided(names, written, min(issuer.expiries))
+
+
+class _Issuer:
+    def __init__(self, authority: Vault, now: datetime, renew: bool) -> None:
+        self._now, self._renew = now, renew
+        self._key = authority.key("ca.key")
+        certificate = authority.certificate("ca.crt")
+        if not (certificate and certificates.authority_is_good(certificate, self._key, now)):
+            certificate = certificates.issue_authority(self._key, now)
+        self._trusted = certificate.public_bytes(PEM)
+        authority.put("ca.crt", self._trusted)
+        self.expiries = [certificate.not_valid_after_utc]
+
+    def certify(self, vault: Vault, hosts: Iterable[str], *usages: certificates.Usage) -> None:
+        """A renewal keeps the key. It is then one rename, and no reader can find a pair that does not match."""
+        key, certificate = vault.key("tls.key"), vault.certificate("tls.crt")
+        names = frozenset(map(certificates.host, hosts)).union(
+            certificates.hosts(certificate) if certificate else ()
+        )
+        holder = Holder(vault.folder.name, names, usages)
+        if self._renew or not (
+            certificate and certificates.is_good(certificate, holder, key, self._key, self._now)
+        ):
+            certificate = certificates.issue(holder, key, self._key, self._now)
+        vault.put("ca.crt", self._trusted)
+        vault.put("tls.crt", certificate.public_bytes(PEM))
+        self.expiries.append(certificate.not_valid_after_utc)
+
+
+def _check(folder: Path, agents: Iterable[str]) -> None:
+    for name in agents:
+        if not (re.fullmatch(certificates.LABEL, name) and name[0].isalpha()):
+            raise ConfigurationError(
+                f"{name!r} cannot name a deployed agent, because its name is also its host name",
+                suggested_fix="Use up to 63 of a-z, 0-9 and -, with a letter first and no - last.",
+            )
+        if name in _TAKEN:
+            raise ConfigurationError(f"{name!r} is the host name of another service; rename the agent")
+    # Compose mounts a volume at each part before the first start, and a disk of its own has a lost+found.
+    strangers = [path.name for path in folder.glob("*") if path.name not in (*_PARTS, "lost+found")]
+    if strangers and not (folder / _MARK).exists():
+        raise ConfigurationError(f"{folder} holds other files, such as {min(strangers)}; name a new folder")
+
+
+def _visible(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[!.]*"))
+
+
+def _kustomization(folder: Path, services: Mapping[str, Vault]) -> bytes:
+    """A Secret for each service. Their names are fixed, so that a renewal reaches the pods that are running."""
+    generators = [
+        {
+            "name": f"{name}-identity",
+            "files": [file.relative_to(folder).as_posix() for file in _visible(vault.folder)],
+        }
+        for name, vault in services.items()
+    ]
+    options = {"disableNameSuffixHash": True}
+    return json.dumps({"generatorOptions": options, "secretGenerator": generators}, indent=2).encode()

@@ -1,0 +1,4 @@
+resources: [../../../templates/agent]
+labels: [{pairs: {app.kubernetes.io/name: reviewer}, includeSelectors: true}]
+components: [../../../components/autoscaler, ../../../components/model]
+transformers: [../../../templates/named]
