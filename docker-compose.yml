@@ -55,6 +55,8 @@ services:
     user: "0:10001"
     working_dir: /secrets
     network_mode: none
+    environment:
+      CREWLINE_TOKENS_FILE: /secrets/orchestrator/tokens.toml
     volumes:
       - secrets:/secrets
       - orchestrator-secrets:/secrets/orchestrator
@@ -81,6 +83,7 @@ services:
     environment:
       <<: *tls
       CREWLINE_TOKEN_FILE: /run/secrets/crewline/token
+      CREWLINE_TOKENS_FILE: /run/secrets/crewline/tokens.toml
       CREWLINE_DATABASE_URL: postgresql://crewline@postgres/crewline?sslmode=verify-full&sslrootcert=/run/secrets/crewline/ca.crt
       PGSERVICEFILE: /run/secrets/crewline/pg_service.conf
       PGSERVICE: crewline

@@ -24,6 +24,7 @@ spec:
         - name: crewline
           env:
             - {name: CREWLINE_TOKEN_FILE, value: /run/secrets/crewline/token}
+            - {name: CREWLINE_TOKENS_FILE, value: /run/secrets/crewline/tokens.toml}
             - name: CREWLINE_DATABASE_URL
               valueFrom: {secretKeyRef: {name: crewline-database, key: url}}
           resources:

@@ -42,7 +42,7 @@ def provide(
     now: datetime | None = None,
 ) -> Provided:
     """Make what `folder` lacks, and renew what is near its end. Earlier agents and hosts are kept."""
-    names = sorted({*built_in_agents(), *agents, *(path.name for path in _visible(folder / "agents"))})
+    names = sorted({*built_in_agents(), *agents, *(path.name for path in folder.glob("agents/[!.]*"))})
     _check(folder, names)
     orchestrator_hosts = [*_ORCHESTRATOR_HOSTS, *hosts]
     for host in hosts:
@@ -59,6 +59,7 @@ def provide(
         issuer = _Issuer(Vault(folder / "authority", written), now or datetime.now(UTC), renew)
         orchestrator, postgres = mounted("orchestrator"), mounted("postgres")
         issuer.certify(orchestrator, orchestrator_hosts, SERVER, CLIENT)
+        orchestrator.start("tokens.toml", b"# Named tokens, from `crewline token add`.\n")
 
         client = Vault(folder / "client", written)
         issuer.certify(client, [], CLIENT)
@@ -123,16 +124,12 @@ def _check(folder: Path, agents: Iterable[str]) -> None:
         raise ConfigurationError(f"{folder} holds other files, such as {min(strangers)}; name a new folder")
 
 
-def _visible(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[!.]*"))
-
-
 def _kustomization(folder: Path, services: Mapping[str, Vault]) -> bytes:
     """A Secret for each service. Their names are fixed, so that a renewal reaches the pods that are running."""
     generators = [
         {
             "name": f"{name}-identity",
-            "files": [file.relative_to(folder).as_posix() for file in _visible(vault.folder)],
+            "files": [file.relative_to(folder).as_posix() for file in sorted(vault.files)],
         }
         for name, vault in services.items()
     ]

@@ -20,12 +20,14 @@ PEM = serialization.Encoding.PEM
 class Vault:
     def __init__(self, folder: Path, written: list[Path], *, group_reads: bool = False) -> None:
         self.folder = folder
+        self.files: set[Path] = set()
         self._written = written
         self._mode = 0o640 if group_reads else 0o600
         folder.mkdir(mode=0o750 if group_reads else 0o700, parents=True, exist_ok=True)
 
     def put(self, name: str, content: bytes) -> None:
         file = self.folder / name
+        self.files.add(file)
         if not (file.exists() and file.read_bytes() == content):
             with tempfile.TemporaryDirectory(prefix=".draft-", dir=self.folder) as drafts:
                 with Path(drafts, name).open("wb") as draft:
@@ -38,6 +40,11 @@ class Vault:
         elif file.stat().st_mode & 0o777 != self._mode:
             # As after a copy or a restore. PostgreSQL refuses a key that everyone may read.
             file.chmod(self._mode)
+
+    def start(self, name: str, content: bytes) -> None:
+        """Make a file that others go on to edit."""
+        file = self.folder / name
+        self.put(name, file.read_bytes() if file.exists() else content)
 
     def password(self, name: str) -> str:
         file = self.folder / name

@@ -1,0 +1,43 @@
+"""The command line as docs/operations.md sets it up, in a container of its own."""
+
+import json
+import re
+
+from deployment.containers import Container
+from harness.stacks import ROOT
+
+CRM = "Create a CRM with customers, products and orders"
+MANUAL = ROOT / "docs/operations.md"
+
+
+def example(language, beginning):
+    """The manual's block of code that begins so."""
+    return re.search(rf"(?s)```{language}\n({re.escape(beginning)}.*?)```", MANUAL.read_text())[1]
+
+
+class Operator:
+    def __init__(self, image, network, credentials):
+        self.folder = network.folder / "operator"
+        self.folder.mkdir()
+        lines = example("sh", "export CREWLINE_ADDRESS").replace("$PWD/secrets", "/secrets")
+        env = dict(re.findall(r"(\w+)=(\S+)", lines)) | {"CREWLINE_HOME": "/work/home"}
+        # The name stands in for the published port.
+        env["CREWLINE_ADDRESS"] = env["CREWLINE_ADDRESS"].replace("localhost", "orchestrator")
+        mounts = {"/secrets/client": (credentials, True), "/work": (self.folder, False)}
+        self.container = network.join(Container("operator", image, [], env, mounts, user="0:0", cwd="/work"))
+
+    def json(self, *arguments, **options):
+        return json.loads(self.container.run("crewline", *arguments, "--json", **options).stdout)
+
+    def create_the_crm(self):
+        run = self.json("create", CRM, "--out", "crm", "--yes")
+        tests = run["result"]["tests"]
+        assert (run["state"], run["gaps"], tests["tests_failed"]) == ("COMPLETED", [], 0)
+        assert tests["tests_passed"] > 50 and (self.folder / "crm/solution/mvp/uv.lock").is_file()
+        return run
+
+
+def faults(container):
+    """What it logged as an error, or as a crash."""
+    lines = container.log.read_text().splitlines()
+    return [line for line in lines if re.search(r'"level": ?"(error|critical)"|^Traceback', line)]

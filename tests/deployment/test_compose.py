@@ -1,0 +1,146 @@
+import json
+import re
+import shutil
+from dataclasses import replace
+
+import httpx
+import pytest
+from ruamel.yaml import YAML
+
+from crewline.protocol.configuration import built_in_agents
+from deployment import compose
+from deployment.operating import Operator, example, faults
+from harness.stacks import ROOT
+
+pytestmark = pytest.mark.wide
+
+AGENTS = sorted(built_in_agents())
+
+
+@pytest.fixture(scope="module")
+def services():
+    return compose.read()["services"]
+
+
+def test_it_has_every_agent_and_the_services_around_them(services):
+    assert set(services) == {*AGENTS, "orchestrator", "secrets", "postgres", "jaeger", "prometheus", "grafana"}
+    for name, service in services.items():
+        assert re.fullmatch(r"([a-z]+/)?[a-z]+:v?\d+\.\d+[\w.-]*", service["image"]), name
+        assert "CREWLINE_PERSONAL" not in service.get("environment", {})
+        if name != "secrets":
+            assert service["restart"] == "unless-stopped" and service["healthcheck"]["test"], name
+        for mount in service.get("volumes", []):
+            assert mount["type"] == "volume" or (mount["read_only"] and (ROOT / mount["source"]).exists()), mount
+
+
+def test_ports_are_published_on_loopback_only(services):
+    ports = {(x["host_ip"], x["published"]) for service in services.values() for x in service.get("ports", [])}
+    assert ports == {("127.0.0.1", port) for port in ("7420", "16686", "9090", "3000")}
+
+
+def test_a_service_mounts_no_other_services_volume_and_only_the_orchestrator_reaches_the_database(services):
+    mounted = [
+        mount["source"]
+        for name, service in services.items()
+        for mount in service.get("volumes", [])
+        if name != "secrets" and mount["type"] == "volume" and "source" in mount
+    ]
+    assert len(mounted) == len(set(mounted)) and "secrets" not in mounted
+    (database,) = services["postgres"]["networks"]
+    assert {x for x in services if database in services[x].get("networks", {})} == {"orchestrator", "postgres"}
+
+
+def in_postgres(postgres, beginning, **options):
+    """Runs the manual's `docker compose exec` line that begins so."""
+    line = re.search(rf"exec -T postgres ({beginning}[^<>\n]*)", example("sh", "docker compose exec -T"))[1]
+    return postgres.run(*line.split(), **options).stdout
+
+
+@pytest.mark.timeout(900)
+def test_its_services_create_the_crm_and_a_backup_brings_the_run_back(images, network, tmp_path):
+    override, volumes = tmp_path / "override.yml", tmp_path / "volumes"
+    volumes.mkdir()
+    own = ROOT / "k8s/examples/own-agent"
+    agents = tmp_path / "crewline.toml"
+    agents.write_text((ROOT / "k8s/base/crewline.toml").read_text() + (own / "shouter.toml").read_text())
+    addition = example("yaml", "# docker-compose.override.yml").replace("./crewline.toml", str(agents))
+    override.write_text(addition.replace("./shouter.py", str(own / "shouter/shouter.py")))
+    services = compose.read(override)["services"]
+    crew = {
+        name: network.join(compose.container(name, service, images[image], volumes))
+        for name, service in services.items()
+        if (image := service["image"].partition(":")[0]) in images
+    }
+    secrets, postgres = crew.pop("secrets"), crew.pop("postgres")
+    network.address_for("jaeger")
+
+    def start(*containers):
+        for container in containers:
+            network.start(container)
+        for container in containers:
+            check = services[container.name]["healthcheck"]["test"][1:]
+            container.wait_until(lambda: container.run(*check, code=None).returncode == 0)  # noqa: B023
+
+    secrets.run()
+    assert b"Nothing had to change" in secrets.run().stdout
+    start(postgres)
+    start(*crew.values())
+    operator = Operator(images["crewline"], network, volumes / "secrets/client")
+
+    run = operator.create_the_crm()
+    assert operator.json("call", "shouter/shout", "-p", "text=hi")["result"] == {"text": "HI"}
+    check_that_a_projects_tests_cannot_read_testers_key(operator)
+    check_the_links(operator, secrets, postgres, crew)
+    (job,) = YAML(typ="safe").load(ROOT / "monitoring/prometheus.yml")["scrape_configs"]
+    targets = [x.split(":") for group in job["static_configs"] for x in group["targets"]]
+    assert {name for name, _ in targets} == {*AGENTS, "orchestrator"}
+    for name, port in targets:
+        assert "crewline_" in httpx.get(f"http://{crew[name].address}:{port}/metrics", trust_env=False).text
+
+    orchestrator = crew["orchestrator"]
+    dump = in_postgres(postgres, "pg_dump")
+    orchestrator.terminate()
+    assert orchestrator.process.wait(60) == 0
+    for command in ("dropdb", "createdb"):
+        in_postgres(postgres, command)
+    in_postgres(postgres, "pg_restore", stdin=dump)
+    start(orchestrator)
+    assert operator.json("runs", "show", run["run_id"])["result"] == run["result"]
+    operator.json("runs", "files", run["run_id"], "--out", "again")
+    lock = "solution/mvp/uv.lock"
+    assert (operator.folder / "again" / lock).read_bytes() == (operator.folder / "crm" / lock).read_bytes()
+    assert operator.json("call", "shouter/shout", "-p", "text=back")["result"] == {"text": "BACK"}
+    assert {name: faults(x) for name, x in crew.items() if faults(x)} == {}
+    network.close()
+    shutil.rmtree(volumes)
+
+
+def check_that_a_projects_tests_cannot_read_testers_key(operator):
+    (operator.folder / "nosy").mkdir()
+    (operator.folder / "nosy/requirements.txt").write_text("pytest\n")
+    (operator.folder / "nosy/test_keys.py").write_text(
+        "import pytest\n\n"
+        "@pytest.mark.parametrize('name', ['tls.key', 'token'])\n"
+        "def test_refused(name):\n"
+        "    with pytest.raises(PermissionError):\n"
+        "        open(f'/run/secrets/crewline/{name}')\n"
+    )
+    assert operator.json("test", "nosy")["result"]["tests_passed"] == 2
+
+
+def check_the_links(operator, secrets, postgres, crew):
+    query = "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE client_addr IS NOT NULL"
+    assert postgres.run("psql", "--username=crewline", "-Atc", query).stdout == b"t\n"
+    plain = postgres.run("psql", "-w", "host=postgres user=crewline sslmode=disable", code=2)
+    assert b"no pg_hba.conf entry" in plain.stderr
+
+    # The right token is no use without a client's certificate, or with an agent's.
+    operator.json("runs", "list", code=4, CREWLINE_TLS_CERT="", CREWLINE_TLS_KEY="")
+    token = (operator.container.mounts["/secrets/client"][0] / "token").read_text()
+    crew["tester"].run("crewline", "runs", "list", code=4, CREWLINE_ADDRESS="orchestrator:7420", CREWLINE_TOKEN=token)
+
+    adding = [*secrets.image.entrypoint, "token", "add", "viewer", "--role", "read", "--json"]
+    viewer = json.loads(replace(secrets, command=adding).run().stdout)["token"]
+    assert operator.json("runs", "list", CREWLINE_TOKEN=viewer)["runs"]
+    refusal = operator.json("call", "shouter/shout", "-p", "text=hi", code=2, CREWLINE_TOKEN=viewer)
+    assert refusal["error"]["code"] == "PERMISSION_DENIED"
