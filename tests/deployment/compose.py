@@ -10,9 +10,11 @@ from deployment.containers import Container
 from harness.stacks import ROOT
 
 
-def read(*overrides):
-    files = [f"--file={file}" for file in (ROOT / "docker-compose.yml", *overrides)]
-    done = subprocess.run(["docker-compose", *files, "config", "--format=json"], capture_output=True, text=True)
+def read(*overrides, folder=ROOT):
+    files = [f"--file={file}" for file in (folder / "docker-compose.yml", *overrides)]
+    done = subprocess.run(
+        ["docker-compose", *files, "config", "--format=json"], capture_output=True, text=True
+    )
     assert (done.returncode, done.stderr) == (0, "")
     return json.loads(done.stdout)
 

@@ -1,4 +1,3 @@
-import shutil
 from contextlib import closing
 
 import pytest
@@ -10,8 +9,7 @@ from deployment.containers import Network
 @pytest.fixture(scope="session")
 def images(tmp_path_factory):
     folder = tmp_path_factory.mktemp("images")
-    yield {"crewline": builder.build(folder / "crewline"), "postgres": builder.postgres(folder / "postgres")}
-    shutil.rmtree(folder)
+    return {"crewline": builder.build(folder / "crewline"), "postgres": builder.postgres(folder / "postgres")}
 
 
 @pytest.fixture

@@ -64,7 +64,9 @@ class Container:
 
     def run(self, *command, code=0, stdin=b"", **env):
         """Like `docker exec`. With no command, runs the container's own to its end."""
-        done = subprocess.run(self._line(command or self.command, env), input=stdin, capture_output=True, env={})
+        done = subprocess.run(
+            self._line(command or self.command, env), input=stdin, capture_output=True, env={}
+        )
         assert code is None or done.returncode == code, (done.stdout + done.stderr).decode()
         return done
 
@@ -72,7 +74,9 @@ class Container:
         self.log = log
         with log.open("ab") as output:
             line = self._line(self.command, {})
-            self.process = subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env={})
+            self.process = subprocess.Popen(
+                line, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env={}
+            )
 
     def wait_until(self, ready):
         deadline = time.monotonic() + 240
@@ -100,6 +104,8 @@ class Container:
         line += ["--perms", "1777", "--tmpfs", "/image/dev/shm"]
         shared = {path: (path, True) for path in ("/usr", "/sys", sys.base_prefix)}
         for target, (source, read_only) in sorted((shared | self.mounts).items()):
+            # Left to itself, bubblewrap would make the parents private to root.
+            line += ["--dir", Path(f"/image{target}").parent]
             line += ["--ro-bind" if read_only else "--bind", source, f"/image{target}"]
         line += ["--remount-ro", "/image"] if self.read_only else []
         # Under chroot the kernel refuses user namespaces, as a container's seccomp profile does.

@@ -69,7 +69,9 @@ class Pod:
             image,
             [*spec.get("command", image.entrypoint), *spec.get("args", [])],
             env=env,
-            mounts={x["mountPath"]: (self._volumes[x["name"]], x.get("readOnly")) for x in spec["volumeMounts"]},
+            mounts={
+                x["mountPath"]: (self._volumes[x["name"]], x.get("readOnly")) for x in spec["volumeMounts"]
+            },
             user=f"{security['runAsUser']}:{security['runAsGroup']}",
             groups=[security["fsGroup"]],
             read_only=spec["securityContext"]["readOnlyRootFilesystem"],

@@ -1,6 +1,7 @@
 import json
 import re
-import shutil
+import socket
+import ssl
 from dataclasses import replace
 
 import httpx
@@ -23,18 +24,30 @@ def services():
 
 
 def test_it_has_every_agent_and_the_services_around_them(services):
-    assert set(services) == {*AGENTS, "orchestrator", "secrets", "postgres", "jaeger", "prometheus", "grafana"}
+    assert set(services) == {
+        *AGENTS,
+        "orchestrator",
+        "secrets",
+        "postgres",
+        "jaeger",
+        "prometheus",
+        "grafana",
+    }
     for name, service in services.items():
         assert re.fullmatch(r"([a-z]+/)?[a-z]+:v?\d+\.\d+[\w.-]*", service["image"]), name
         assert "CREWLINE_PERSONAL" not in service.get("environment", {})
         if name != "secrets":
             assert service["restart"] == "unless-stopped" and service["healthcheck"]["test"], name
         for mount in service.get("volumes", []):
-            assert mount["type"] == "volume" or (mount["read_only"] and (ROOT / mount["source"]).exists()), mount
+            assert mount["type"] == "volume" or (mount["read_only"] and (ROOT / mount["source"]).exists()), (
+                mount
+            )
 
 
 def test_ports_are_published_on_loopback_only(services):
-    ports = {(x["host_ip"], x["published"]) for service in services.values() for x in service.get("ports", [])}
+    ports = {
+        (x["host_ip"], x["published"]) for service in services.values() for x in service.get("ports", [])
+    }
     assert ports == {("127.0.0.1", port) for port in ("7420", "16686", "9090", "3000")}
 
 
@@ -47,7 +60,10 @@ def test_a_service_mounts_no_other_services_volume_and_only_the_orchestrator_rea
     ]
     assert len(mounted) == len(set(mounted)) and "secrets" not in mounted
     (database,) = services["postgres"]["networks"]
-    assert {x for x in services if database in services[x].get("networks", {})} == {"orchestrator", "postgres"}
+    assert {x for x in services if database in services[x].get("networks", {})} == {
+        "orchestrator",
+        "postgres",
+    }
 
 
 def in_postgres(postgres, beginning, **options):
@@ -92,10 +108,16 @@ def test_its_services_create_the_crm_and_a_backup_brings_the_run_back(images, ne
     check_that_a_projects_tests_cannot_read_testers_key(operator)
     check_the_links(operator, secrets, postgres, crew)
     (job,) = YAML(typ="safe").load(ROOT / "monitoring/prometheus.yml")["scrape_configs"]
-    targets = [x.split(":") for group in job["static_configs"] for x in group["targets"]]
-    assert {name for name, _ in targets} == {*AGENTS, "orchestrator"}
-    for name, port in targets:
-        assert "crewline_" in httpx.get(f"http://{crew[name].address}:{port}/metrics", trust_env=False).text
+    (targets,) = job["dns_sd_configs"]
+    assert set(targets["names"]) == {*AGENTS, "orchestrator"}
+    for name in targets["names"]:
+        page = httpx.get(f"http://{crew[name].address}:{targets['port']}/metrics", trust_env=False)
+        assert "crewline_" in page.text
+
+    before = served_certificate(crew["orchestrator"], volumes / "secrets/client")
+    replace(secrets, command=[*secrets.command, "--renew"]).run()
+    renewed = (volumes / "orchestrator-secrets/tls.crt").read_text()
+    assert before != renewed == served_certificate(crew["orchestrator"], volumes / "secrets/client")
 
     orchestrator = crew["orchestrator"]
     dump = in_postgres(postgres, "pg_dump")
@@ -111,8 +133,6 @@ def test_its_services_create_the_crm_and_a_backup_brings_the_run_back(images, ne
     assert (operator.folder / "again" / lock).read_bytes() == (operator.folder / "crm" / lock).read_bytes()
     assert operator.json("call", "shouter/shout", "-p", "text=back")["result"] == {"text": "BACK"}
     assert {name: faults(x) for name, x in crew.items() if faults(x)} == {}
-    network.close()
-    shutil.rmtree(volumes)
 
 
 def check_that_a_projects_tests_cannot_read_testers_key(operator):
@@ -129,7 +149,9 @@ def check_that_a_projects_tests_cannot_read_testers_key(operator):
 
 
 def check_the_links(operator, secrets, postgres, crew):
-    query = "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE client_addr IS NOT NULL"
+    query = (
+        "SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE client_addr IS NOT NULL"
+    )
     assert postgres.run("psql", "--username=crewline", "-Atc", query).stdout == b"t\n"
     plain = postgres.run("psql", "-w", "host=postgres user=crewline sslmode=disable", code=2)
     assert b"no pg_hba.conf entry" in plain.stderr
@@ -137,10 +159,25 @@ def check_the_links(operator, secrets, postgres, crew):
     # The right token is no use without a client's certificate, or with an agent's.
     operator.json("runs", "list", code=4, CREWLINE_TLS_CERT="", CREWLINE_TLS_KEY="")
     token = (operator.container.mounts["/secrets/client"][0] / "token").read_text()
-    crew["tester"].run("crewline", "runs", "list", code=4, CREWLINE_ADDRESS="orchestrator:7420", CREWLINE_TOKEN=token)
+    crew["tester"].run(
+        "crewline", "runs", "list", code=4, CREWLINE_ADDRESS="orchestrator:7420", CREWLINE_TOKEN=token
+    )
 
     adding = [*secrets.image.entrypoint, "token", "add", "viewer", "--role", "read", "--json"]
     viewer = json.loads(replace(secrets, command=adding).run().stdout)["token"]
     assert operator.json("runs", "list", CREWLINE_TOKEN=viewer)["runs"]
     refusal = operator.json("call", "shouter/shout", "-p", "text=hi", code=2, CREWLINE_TOKEN=viewer)
     assert refusal["error"]["code"] == "PERMISSION_DENIED"
+
+
+def served_certificate(orchestrator, client):
+    """As a client sees it that comes through the published port."""
+    context = ssl.create_default_context(cafile=client / "ca.crt")
+    context.verify_flags |= ssl.VERIFY_X509_STRICT
+    context.load_cert_chain(client / "tls.crt", client / "tls.key")
+    context.set_alpn_protocols(["h2"])
+    with (
+        socket.create_connection((orchestrator.address, 7420)) as plain,
+        context.wrap_socket(plain, server_hostname="localhost") as link,
+    ):
+        return ssl.DER_cert_to_PEM_cert(link.getpeercert(True))

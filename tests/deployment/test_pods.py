@@ -40,11 +40,10 @@ def start(crew):
         assert pod.passes("startupProbe") and pod.passes("livenessProbe")
 
 
-def test_devs_orchestrator_uses_its_postgres_and_takes_renewed_certificates(dev, postgres, secrets, images, network):
+def test_devs_orchestrator_uses_its_postgres(dev, postgres, secrets, images, network):
     crew = [pods.Pod(dev, dev["Deployment", name], images, network) for name in ("orchestrator", "monitor")]
     assert not crew[0].passes("livenessProbe")
     start(crew)
-    subprocess.run([CREWLINE, "secrets", secrets, "--renew"], check=True)
     run = Operator(images["crewline"], network, secrets / "client").json("call", "monitor/health-check")
     assert run["result"]["healthy"]
     assert run["run_id"].encode() in postgres.run("pg_dump", "--username=crewline").stdout
