@@ -105,7 +105,6 @@ def test_its_services_create_the_crm_and_a_backup_brings_the_run_back(images, ne
 
     run = operator.create_the_crm()
     assert operator.json("call", "shouter/shout", "-p", "text=hi")["result"] == {"text": "HI"}
-    check_that_a_projects_tests_cannot_read_testers_key(operator)
     check_the_links(operator, secrets, postgres, crew)
     (job,) = YAML(typ="safe").load(ROOT / "monitoring/prometheus.yml")["scrape_configs"]
     (targets,) = job["dns_sd_configs"]
@@ -120,7 +119,9 @@ def test_its_services_create_the_crm_and_a_backup_brings_the_run_back(images, ne
     assert before != renewed == served_certificate(crew["orchestrator"], volumes / "secrets/client")
 
     orchestrator = crew["orchestrator"]
+    under_way = start_tests_that_try_testers_keys(operator)
     dump = in_postgres(postgres, "pg_dump")
+    assert operator.json("runs", "show", under_way)["state"] == "RUNNING"
     orchestrator.terminate()
     assert orchestrator.process.wait(60) == 0
     for command in ("dropdb", "createdb"):
@@ -131,21 +132,26 @@ def test_its_services_create_the_crm_and_a_backup_brings_the_run_back(images, ne
     operator.json("runs", "files", run["run_id"], "--out", "again")
     lock = "solution/mvp/uv.lock"
     assert (operator.folder / "again" / lock).read_bytes() == (operator.folder / "crm" / lock).read_bytes()
-    assert operator.json("call", "shouter/shout", "-p", "text=back")["result"] == {"text": "BACK"}
+    operator.container.run("crewline", "runs", "watch", under_way)
+    assert operator.json("runs", "show", under_way)["result"]["tests_passed"] == 2
     assert {name: faults(x) for name, x in crew.items() if faults(x)} == {}
 
 
-def check_that_a_projects_tests_cannot_read_testers_key(operator):
+def start_tests_that_try_testers_keys(operator):
+    """They pass if the sandbox refuses, and last long enough for a backup to catch their run open."""
     (operator.folder / "nosy").mkdir()
     (operator.folder / "nosy/requirements.txt").write_text("pytest\n")
+    (operator.folder / "nosy/nosy.py").write_text(
+        "import time\n\ntime.sleep(4)\nFOLDER = '/run/secrets/crewline'\n"
+    )
     (operator.folder / "nosy/test_keys.py").write_text(
-        "import pytest\n\n"
+        "import nosy, pytest\n\n"
         "@pytest.mark.parametrize('name', ['tls.key', 'token'])\n"
         "def test_refused(name):\n"
         "    with pytest.raises(PermissionError):\n"
-        "        open(f'/run/secrets/crewline/{name}')\n"
+        "        open(f'{nosy.FOLDER}/{name}')\n"
     )
-    assert operator.json("test", "nosy")["result"]["tests_passed"] == 2
+    return operator.json("call", "tester/test", "--files", "nosy", "--detach")["run_id"]
 
 
 def check_the_links(operator, secrets, postgres, crew):
