@@ -1,16 +1,11 @@
 import os
-import shutil
-import socket
-import subprocess
-import tempfile
-import uuid
-from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness.model_server import ModelServer  # noqa: E402
+from harness.postgres import new_database, running_postgres  # noqa: E402
 from harness.stacks import Stack  # noqa: E402
 
 # A developer's own stack and collector are not the tests' business.
@@ -82,33 +77,11 @@ async def client(stack):
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    # PostgreSQL refuses to run as root.
-    user = "postgres" if os.geteuid() == 0 else None
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            subprocess.run([programs / program, *arguments], user=user, cwd=folder, check=True)
-
-        run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
-        run("pg_ctl", "-D", "data", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "-w", "start")
-        try:
-            yield f"postgresql://postgres@127.0.0.1:{port}"
-        finally:
-            run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
+    with running_postgres() as server:
+        yield server.url
 
 
 @pytest.fixture
 def postgres_url(postgres_server):
     """The URL of an empty database on a real PostgreSQL."""
-    import psycopg
-
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{postgres_server}/{name}"
+    return new_database(postgres_server)

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from crewline.orchestrator.api.catalogue import Catalogue
+from crewline.orchestrator.api.changes import Changes
 from crewline.orchestrator.api.jobs import Jobs
 from crewline.orchestrator.api.runs import Runs
 from crewline.orchestrator.api.sessions import Sessions
@@ -22,8 +23,9 @@ from crewline.orchestrator.engine.runs import Engine
 from crewline.orchestrator.planning.inquiries import Inquiries
 from crewline.orchestrator.planning.library import Library
 from crewline.orchestrator.planning.planner import Planner
-from crewline.orchestrator.store import Store
-from crewline.orchestrator.store.database import open_database
+from crewline.orchestrator.store import Store, open_store
+from crewline.orchestrator.store.census import report_census
+from crewline.orchestrator.store.database import Fenced
 from crewline.protocol.configuration import AgentEntry
 from crewline.protocol.settings import Settings
 from crewline.server import Listening, Service, serve
@@ -48,19 +50,22 @@ async def run_orchestrator(
 ) -> AsyncIterator[Orchestrator]:
     """Serve until the block ends, then drain."""
     async with AsyncExitStack() as stack:
-        store = Store(stack.enter_context(open_database(settings)))
+        store = stack.enter_context(open_store(settings))
+        stack.enter_context(report_census(store))
         directory = Directory(agents, settings, launch)
         stack.push_async_callback(directory.close)
         library = Library(settings.home)
         planner = Planner(directory, library)
         dispatcher = Dispatcher(directory, store.files, Inquiries(directory, planner))
-        engine = Engine(store, dispatcher)
+        engine = Engine(store, dispatcher, Changes(planner, directory, store.files).apply)
         await engine.expect_recovery()
-        stack.enter_context(engine.durable.running(store.database.engine))
-        writing = asyncio.create_task(store.journal.keep_writing())
-        writing.add_done_callback(_exit_on_fault)
-        stack.callback(writing.cancel)
-        stack.callback(asyncio.create_task(engine.open_gates()).cancel)
+        stack.enter_context(engine.durable.running(store.database))
+        duties = [store.journal.keep_writing(), engine.open_gates()]
+        if engine.peers:
+            duties.append(engine.peers.keep_serving(engine.change_held, lambda: engine.draining))
+        for duty in map(asyncio.create_task, duties):
+            duty.add_done_callback(_exit_on_fault)
+            stack.callback(duty.cancel)
         stack.push_async_callback(engine.finish_draining, settings.drain_seconds)
 
         services = _services(store, engine, directory, dispatcher, library, planner, settings)
@@ -74,10 +79,11 @@ async def run_orchestrator(
                 engine.start_draining()
 
 
-def _exit_on_fault(writing: asyncio.Task[Any]) -> None:
-    """With no journal, memory is ahead of the store for good. The next start goes on from what is stored."""
-    if not writing.cancelled():
-        logging.getLogger("crewline.store").critical("the journal failed", exc_info=writing.exception())
+def _exit_on_fault(duty: asyncio.Task[Any]) -> None:
+    """With no journal or no lease, memory is ahead of the store for good. A new start goes on from what is stored."""
+    if not duty.cancelled() and (error := duty.exception()):
+        trace = None if isinstance(error, Fenced) else error
+        logging.getLogger("crewline.store").critical("stopping at once: %s", error, exc_info=trace)
         os._exit(1)
 
 

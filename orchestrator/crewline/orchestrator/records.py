@@ -115,6 +115,8 @@ class Step(BaseModel):
     question: str = ""
     approved: list[str] = []
     rejection: str = ""
+    answered_by: str = ""
+    """The name of the token that approved or rejected its last question."""
     waiting: bool = False
     """Nothing can happen until a person answers this step, or a call of it."""
 
@@ -194,3 +196,13 @@ class StoredRun:
     run: Run
     steps: list[Step]
     result: Any = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a client has asked of a run, in a form that can be passed to the replica that holds it."""
+
+    run_id: str
+    request: bytes
+    caller: str
+    """The name of the client's token."""

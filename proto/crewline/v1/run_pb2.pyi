@@ -192,6 +192,7 @@ class Step(_message.Message):
     SKIPPED_FIELD_NUMBER: _builtins.int
     TOKENS_USED_FIELD_NUMBER: _builtins.int
     NEEDS_FIELD_NUMBER: _builtins.int
+    ANSWERED_BY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """As in the workflow. Steps made while running are "id[0]" (for_each), "id/skill" (a nested call),
     "id:recover", "id:fallback" and "id:undo".
@@ -214,6 +215,8 @@ class Step(_message.Message):
     """Its `if` was false, so it is COMPLETED without having run."""
     tokens_used: _builtins.int
     """As its agent reported."""
+    answered_by: _builtins.str
+    """The name of the token that approved or rejected its last question. Every answer is in the events too."""
     @_builtins.property
     def result(self) -> _values_pb2.Json:
         """The skill's result."""
@@ -257,10 +260,11 @@ class Step(_message.Message):
         skipped: _builtins.bool = ...,
         tokens_used: _builtins.int = ...,
         needs: _abc.Iterable[_builtins.str] | None = ...,
+        answered_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "result", b"result", "start_time", b"start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "approval", b"approval", "attempts", b"attempts", "duration", b"duration", "end_time", b"end_time", "error", b"error", "id", b"id", "needs", b"needs", "parent_id", b"parent_id", "progress", b"progress", "result", b"result", "skill", b"skill", "skipped", b"skipped", "start_time", b"start_time", "state", b"state", "tokens_used", b"tokens_used"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answered_by", b"answered_by", "approval", b"approval", "attempts", b"attempts", "duration", b"duration", "end_time", b"end_time", "error", b"error", "id", b"id", "needs", b"needs", "parent_id", b"parent_id", "progress", b"progress", "result", b"result", "skill", b"skill", "skipped", b"skipped", "start_time", b"start_time", "state", b"state", "tokens_used", b"tokens_used"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

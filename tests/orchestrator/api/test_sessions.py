@@ -7,13 +7,6 @@ from crewline.client import Job, errors
 from harness.stacks import PUPPETS, history, step, unique
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.wide)])
-def stack(request, stack, new_stack):
-    if request.param == "sqlite":
-        return stack
-    return new_stack(PUPPETS, CREWLINE_DATABASE_URL=request.getfixturevalue("postgres_url"))
-
-
 async def test_versions_are_content_hashes_that_can_be_labelled_compared_and_restored(client):
     sessions, name = client.sessions, unique("s")
     first = await sessions.create(name, {"project": {"name": "crm", "size": 1}, "user": "ada"})

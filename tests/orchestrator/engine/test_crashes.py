@@ -7,16 +7,14 @@ import psutil
 import pytest
 
 from crewline.client import Job, State, errors
-from harness.stacks import PUPPETS, eventually, history, is_gone, step, undoable, until
+from harness.stacks import eventually, history, is_gone, step, undoable, until
 
 VALUES = {"n": 3, "id": 9007199254740993, "ratio": 2.0, "text": "Привет \u0000 🙂"}
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.wide)])
-def stack(request, new_stack):
-    if request.param == "sqlite":
-        return new_stack()
-    return new_stack(PUPPETS, CREWLINE_DATABASE_URL=request.getfixturevalue("postgres_url"))
+@pytest.fixture
+def stack(own_stack):
+    return own_stack()
 
 
 async def test_a_crash_repeats_only_the_attempt_under_way_and_keeps_values_and_events(stack, client):

@@ -31,8 +31,8 @@ async def test_a_busy_agent_serves_by_priority_then_arrival_and_refuses_past_its
     assert await order_served(stack, client, run_ids) == SERVED
 
 
-async def test_the_queue_keeps_its_order_across_a_crash(new_stack):
-    stack = new_stack()
+async def test_the_queue_keeps_its_order_across_a_crash(own_stack):
+    stack = own_stack()
     async with stack.client() as client:
         gate, run_ids = await fill_the_queue(stack, client)
         await client.get(run_ids[-1])

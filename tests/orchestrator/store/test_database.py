@@ -15,9 +15,9 @@ from crewline.protocol.settings import Settings
 from harness.stacks import step
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.wide)])
-def settings(request, tmp_path):
-    url = None if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+@pytest.fixture
+def settings(request, database, tmp_path):
+    url = None if database == "sqlite" else request.getfixturevalue("postgres_url")
     return Settings(home=tmp_path, database_url=url)
 
 
@@ -27,12 +27,16 @@ def test_the_migrations_build_the_tables_that_the_code_uses(settings):
         assert compare_metadata(context, tables.metadata) == []
 
 
-def test_a_second_orchestrator_and_a_newer_database_are_refused(settings):
-    with open_database(settings) as database:
-        with pytest.raises(errors.ConfigurationError, match="another orchestrator"), open_database(settings):
-            pass
-        with database.engine.begin() as connection:
-            connection.execute(sa.text("UPDATE crewline_version SET version_num = 'v9999'"))
+def test_a_second_orchestrator_on_one_sqlite_file_is_refused(tmp_path):
+    first, second = (Settings(home=tmp_path / x, database_url=f"sqlite:///{tmp_path}/one.db") for x in "ab")
+    refused = pytest.raises(errors.ConfigurationError, match="another orchestrator")
+    with open_database(first), refused, open_database(second):
+        pass
+
+
+def test_a_newer_database_is_refused(settings):
+    with open_database(settings) as database, database.engine.begin() as connection:
+        connection.execute(sa.text("UPDATE crewline_version SET version_num = 'v9999'"))
     with pytest.raises(errors.ConfigurationError, match="newer Crewline"), open_database(settings):
         pass
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 
+from crewline.orchestrator.planning.planner import Arguments
 from crewline.protocol import errors, payloads, validation
 from crewline.protocol.errors import Violation
 from crewline.protocol.names import NAME, NAME_RULE
 from crewline.protocol.payloads import JsonObject
+from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1.values_pb2 import Json
 
 _DEFAULT_PAGE = 50
@@ -43,3 +45,10 @@ def context(message: Json) -> JsonObject:
         return payloads.decode_object(message, "context")
     except errors.ParameterError as error:
         raise errors.ContextInvalid.of(error.violations) from None
+
+
+def arguments(message: pb.Job | pb.RetryRunRequest) -> Arguments:
+    given = Arguments(payloads.decode_object(message.parameters, "parameters"), dict(message.text_parameters))
+    if given.texts:
+        payloads.encode(given.values | dict(given.texts), "parameters")
+    return given

@@ -6,21 +6,18 @@ import asyncio
 import hashlib
 import secrets
 import time
-from contextlib import nullcontext
 from typing import Any
 
 from opentelemetry import propagate
 
 from crewline.orchestrator.api import fields, views
 from crewline.orchestrator.directory import Directory
-from crewline.orchestrator.engine import control, rerun, tokens
+from crewline.orchestrator.engine import tokens
 from crewline.orchestrator.engine.dispatch import Dispatcher
-from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.preview import preview
-from crewline.orchestrator.engine.runs import PRUNING, Engine
-from crewline.orchestrator.planning.planner import Arguments, Checked, Planner
-from crewline.orchestrator.planning.workflow import agent_of
-from crewline.orchestrator.records import Kind, Run
+from crewline.orchestrator.engine.runs import Engine
+from crewline.orchestrator.planning.planner import Checked, Planner
+from crewline.orchestrator.records import Run
 from crewline.orchestrator.store import Store
 from crewline.protocol import durations, errors, messages, payloads, status
 from crewline.protocol.errors import Violation
@@ -72,63 +69,40 @@ class Jobs:
         run_id = await asyncio.shield(self._start(request.job, request.request_id or messages.new_id()))
         return pb.StartRunResponse(run=views.run(await self._store.runs.get(run_id)))
 
-    async def RetryRun(self, request: pb.RetryRunRequest, context: Any) -> pb.RetryRunResponse:
-        fields.check(required={"run_id": request.run_id}, optional={"step_id": request.step_id})
-        arguments, values = _arguments(request), fields.context(request.context)
-
-        async def retry(live: LiveRun) -> None:
-            corrections = {request.step_id: await self._corrections(live, request)} if request.step_id else {}
-            plan = await self._planner.corrected(live.plan, Arguments() if corrections else arguments, values)
-            await rerun.retry(live, plan, values, corrections, self._store.files)
-
-        await asyncio.shield(self._engine.change(request.run_id, retry))
-        return pb.RetryRunResponse(run=views.run(await self._store.runs.get(request.run_id)))
-
-    async def _corrections(self, live: LiveRun, request: pb.RetryRunRequest) -> JsonObject:
-        step = control.find_step(live, request.step_id)
-        spreads = step.kind is Kind.PLANNED and live.plan.workflow.steps[step.id].for_each is not None
-        if spreads or step.kind not in (Kind.PLANNED, Kind.ITEM):
-            fields.refuse(Violation("step_id", "must be a step of the workflow, or one item of a `for_each`"))
-        skill = (await self._directory.describe(agent_of(step.skill))).skill(step.skill)
-        corrections = _arguments(request).read(skill.input)
-        if step.parameters is not None:
-            skill.check_parameters(step.parameters | corrections)
-        return corrections
-
     async def _start(self, job: pb.Job, request_id: str) -> str:
         digest = _digest(job)
         async with self._engine.lock(f"request {request_id}"):
-            if earlier := await self._store.runs.for_request(request_id):
-                if earlier.request_digest != digest:
-                    raise errors.RequestConflict(
-                        f"the request id {request_id!r} started the run {earlier.id}, with another job"
-                    )
-                return earlier.id
-            checked, session_version = await self._plan(job)
-            self._check_room(checked)
-            run = Run(
-                id=secrets.token_hex(8),
-                workflow=checked.plan.workflow.name,
-                request_id=request_id,
-                request_digest=digest,
-                priority=Priority.from_wire(job.priority),
-                session_id=job.session_id,
-                session_version=session_version,
-                token_budget=min(job.token_budget, tokens.MOST)
-                if job.HasField("token_budget")
-                else self._token_budget,
-                known_gaps=[status.cut(gap, 2000) for gap in job.gaps[:100]],
-                started_at=time.time(),
-                first_snapshot=job.snapshot_id,
-                snapshot=job.snapshot_id,
+            while (run := await self._store.runs.for_request(request_id)) is None:
+                if run := await self._start_new(job, request_id, digest):
+                    break
+        if run.request_digest != digest:
+            raise errors.RequestConflict(
+                f"the request id {request_id!r} started the run {run.id}, with another job"
             )
-            propagate.inject(run.trace_context)
-            silent = ", ".join(checked.unchecked_agents())
-            warning = silent and f"no answer from {silent}, whose steps are checked only when they run"
-            # Pruning must not take an old snapshot between its being read and the run's being stored.
-            async with self._engine.lock(PRUNING) if run.snapshot else nullcontext():
-                await self._engine.start(run, checked.plan, warning)
-            return run.id
+        return run.id
+
+    async def _start_new(self, job: pb.Job, request_id: str, digest: str) -> Run | None:
+        checked, session_version = await self._plan(job)
+        self._check_room(checked)
+        budget = min(job.token_budget, tokens.MOST) if job.HasField("token_budget") else self._token_budget
+        run = Run(
+            id=secrets.token_hex(8),
+            workflow=checked.plan.workflow.name,
+            request_id=request_id,
+            request_digest=digest,
+            priority=Priority.from_wire(job.priority),
+            session_id=job.session_id,
+            session_version=session_version,
+            token_budget=budget,
+            known_gaps=[status.cut(gap, 2000) for gap in job.gaps[:100]],
+            started_at=time.time(),
+            first_snapshot=job.snapshot_id,
+            snapshot=job.snapshot_id,
+        )
+        propagate.inject(run.trace_context)
+        silent = ", ".join(checked.unchecked_agents())
+        warning = silent and f"no answer from {silent}, whose steps are checked only when they run"
+        return run if await self._engine.start(run, checked.plan, warning) else None
 
     async def _plan(self, job: pb.Job) -> tuple[Checked, str]:
         target = job.WhichOneof("target")
@@ -140,7 +114,7 @@ class Jobs:
         timeout = job.timeout.ToNanoseconds() / 1e9 if job.HasField("timeout") else None
         if timeout is not None and not (target == "skill" and 0 < timeout <= durations.LONGEST):
             fields.refuse(Violation("job.timeout", "is for a single skill, and from 1ms to 365 days"))
-        arguments = _arguments(job)
+        arguments = fields.arguments(job)
         stored, version = await self._session_context(job.session_id)
         context = stored | fields.context(job.context)
         if target == "skill":
@@ -170,15 +144,6 @@ class Jobs:
                     f"the queue of {agent} is at its limit of {limit:,} waiting steps",
                     suggested_fix=f"Try later, or raise queue_limit or concurrency under [agents.{agent}].",
                 )
-
-
-def _arguments(message: pb.Job | pb.RetryRunRequest) -> Arguments:
-    arguments = Arguments(
-        payloads.decode_object(message.parameters, "parameters"), dict(message.text_parameters)
-    )
-    if arguments.texts:
-        payloads.encode(arguments.values | dict(arguments.texts), "parameters")
-    return arguments
 
 
 def _digest(job: pb.Job) -> str:

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import grpc
 
-from crewline.orchestrator.api import fields, views
-from crewline.orchestrator.engine import control, tokens
-from crewline.orchestrator.engine.live import LiveRun
-from crewline.orchestrator.engine.runs import PRUNING, Engine
+from crewline.orchestrator.api import changes, fields, views
+from crewline.orchestrator.engine.runs import Engine
 from crewline.orchestrator.store import Store, pruning
 from crewline.orchestrator.store.runs import Cursor
 from crewline.protocol.errors import Unreachable, Violation, suggest
@@ -51,7 +47,7 @@ class Runs:
         unknown = [kind for kind in request.types if kind not in known]
         fields.refuse(*(Violation("types", f"unknown type {x!r}{suggest(x, known)}") for x in unknown))
         after = min(request.after_sequence, 2**63 - 1)
-        with self._store.journal.watch(request.run_id) as committed:
+        with self._store.signals.watch(request.run_id) as committed:
             while True:
                 committed.clear()
                 page = await self._store.runs.events(request.run_id, after)
@@ -70,29 +66,24 @@ class Runs:
                 await committed.wait()
 
     async def PauseRun(self, request: pb.PauseRunRequest, context: Any) -> pb.PauseRunResponse:
-        return pb.PauseRunResponse(run=await self._change(request.run_id, control.pause))
+        return pb.PauseRunResponse(run=await self._change(request))
 
     async def ResumeRun(self, request: pb.ResumeRunRequest, context: Any) -> pb.ResumeRunResponse:
-        budget = min(request.token_budget, tokens.MOST) if request.HasField("token_budget") else None
-        resume = partial(control.resume, token_budget=budget)
-        return pb.ResumeRunResponse(run=await self._change(request.run_id, resume))
+        return pb.ResumeRunResponse(run=await self._change(request))
 
     async def CancelRun(self, request: pb.CancelRunRequest, context: Any) -> pb.CancelRunResponse:
-        return pb.CancelRunResponse(run=await self._change(request.run_id, control.cancel))
+        return pb.CancelRunResponse(run=await self._change(request))
 
     async def ResolveApproval(
         self, request: pb.ResolveApprovalRequest, context: Any
     ) -> pb.ResolveApprovalResponse:
         decided = request.HasField("approved")
         fields.check(required={"run_id": request.run_id, "step_id": request.step_id, "approved": decided})
-        answer = partial(
-            control.answer,
-            step_id=request.step_id,
-            approved=request.approved,
-            comment=request.comment[:2000],
-            question=request.question,
-        )
-        return pb.ResolveApprovalResponse(run=await self._change(request.run_id, answer))
+        return pb.ResolveApprovalResponse(run=await self._change(request))
+
+    async def RetryRun(self, request: pb.RetryRunRequest, context: Any) -> pb.RetryRunResponse:
+        fields.check(required={"run_id": request.run_id}, optional={"step_id": request.step_id})
+        return pb.RetryRunResponse(run=await self._change(request))
 
     async def Prune(self, request: pb.PruneRequest, context: Any) -> pb.PruneResponse:
         fields.check(required={"older_than": request.HasField("older_than")})
@@ -105,14 +96,13 @@ class Runs:
                 async with self._engine.lock(run_id):
                     count += await pruning.delete_run(database, run_id, before)
             await self._engine.durable.forget(run_ids)
-        async with self._engine.lock(PRUNING):
-            files, size = await pruning.delete_unused_files(database, self._engine.oldest_start())
+        files, size = await pruning.delete_unused_files(database, await self._engine.oldest_start())
         return pb.PruneResponse(runs=count, files=files, bytes=size)
 
-    async def _change(self, run_id: str, change: Callable[[LiveRun], None]) -> run_pb2.Run:
-        fields.check(required={"run_id": run_id})
-        await asyncio.shield(self._engine.change(run_id, change))
-        return views.run(await self._store.runs.get(run_id))
+    async def _change(self, request: changes.Request) -> run_pb2.Run:
+        fields.check(required={"run_id": request.run_id})
+        await asyncio.shield(self._engine.change(changes.pack(request)))
+        return views.run(await self._store.runs.get(request.run_id))
 
 
 def _cursor(token: str) -> Cursor | None:

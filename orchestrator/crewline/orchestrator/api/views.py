@@ -86,6 +86,7 @@ def _step(step: Step) -> run_pb2.Step:
         skipped=step.skipped,
         tokens_used=step.tokens_used,
         needs=step.needs,
+        answered_by=step.answered_by,
     )
     _set_times(message, step.started_at, step.ended_at)
     return message

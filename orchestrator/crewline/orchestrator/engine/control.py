@@ -35,7 +35,7 @@ def resume(live: LiveRun, token_budget: int | None = None) -> None:
     live.move_run(State.RUNNING, "resumed")
 
 
-def cancel(live: LiveRun) -> None:
+def cancel(live: LiveRun, by: str) -> None:
     run = live.run
     (State.COMPLETED if run.ending is State.COMPLETED else run.state).check_change(
         State.CANCELLED, f"the run {run.id}"
@@ -44,13 +44,13 @@ def cancel(live: LiveRun) -> None:
     if run.ending:
         # All that a run which is already ending can wait for is a question from an undo.
         for step in [step for step in live.steps.values() if step.question]:
-            answer(live, step.id, approved=False, comment="the run was cancelled")
+            answer(live, step.id, approved=False, comment="the run was cancelled", by=by)
     if run.state is State.PAUSED:
         live.move_run(State.RUNNING, "cancelling")
     live.end_as(State.CANCELLED)
 
 
-def answer(live: LiveRun, step_id: str, *, approved: bool, comment: str, question: str = "") -> None:
+def answer(live: LiveRun, step_id: str, *, approved: bool, comment: str, by: str, question: str = "") -> None:
     step = find_step(live, step_id)
     if not step.question:
         asking = [other.id for other in live.steps.values() if other.question]
@@ -66,11 +66,11 @@ def answer(live: LiveRun, step_id: str, *, approved: bool, comment: str, questio
         step.approved.append(step.question)
     else:
         step.rejection = verdict
-    step.question = ""
+    step.question, step.answered_by = "", by
     for waiting in (step, *live.ancestors(step)):
         waiting.waiting = bool(waiting.question)
         live.touch(waiting)
-    live.emit(EventType.APPROVAL_RESOLVED, step, verdict, approved=approved)
+    live.emit(EventType.APPROVAL_RESOLVED, step, verdict, approved=approved, by=by)
     if live.run.state is State.PAUSED and not live.run.paused:
         live.move_run(State.RUNNING)
 

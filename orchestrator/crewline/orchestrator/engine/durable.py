@@ -22,8 +22,16 @@ from typing import Any
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 
+from crewline.orchestrator.store.database import Database
+
 # DBOS recovers only the workflows of its own version, which by default changes with every release.
 _VERSION = "1"
+_RECOVERY_QUEUE = "_dbos_internal_queue"
+
+_EXECUTORS_GONE = sa.text(
+    "SELECT DISTINCT executor_id FROM dbos.workflow_status"
+    " WHERE status = 'PENDING' AND executor_id NOT IN (SELECT id FROM crewline_replicas)"
+)
 
 
 class Durable:
@@ -49,8 +57,19 @@ class Durable:
         )
         await DBOS.delete_workflows_async([workflow.workflow_id for workflow in finished])
 
+    async def take_over(self, database: Database) -> bool:
+        """Have the workflows of replicas that are gone started again, and say whether there were any."""
+        if gone := await database.run(lambda connection: list(connection.scalars(_EXECUTORS_GONE))):
+            await DBOS.recover_workflows_async(gone)
+            self.hurry()
+        return bool(gone)
+
+    def hurry(self) -> None:
+        """Look for recovered workflows now, and not at the next poll."""
+        DBOS.wake_queue(_RECOVERY_QUEUE)
+
     @contextmanager
-    def running(self, database: sa.Engine) -> Iterator[None]:
+    def running(self, database: Database) -> Iterator[None]:
         """Start DBOS on this event loop. It recovers unfinished workflows in the background."""
         # With a handler there, DBOS adds none of its own and its lines reach the process's JSON log.
         logging.getLogger("dbos").addHandler(logging.NullHandler())
@@ -58,8 +77,9 @@ class Durable:
             config={
                 "name": "crewline",
                 "application_version": _VERSION,
-                "system_database_url": str(database.url),
-                "system_database_engine": database,
+                "executor_id": database.replica or "local",
+                "system_database_url": str(database.engine.url),
+                "system_database_engine": database.engine,
                 "serializer": DBOSPortableJSONSerializer(),
                 "use_listen_notify": False,
                 "max_executor_threads": 16,

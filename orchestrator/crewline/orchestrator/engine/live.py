@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from prometheus_client import Counter
+from prometheus_client import Counter, Histogram
 
 from crewline.orchestrator.records import Event, Failure, Kind, Plan, Run, Step, gaps_of
 from crewline.orchestrator.store.journal import Batch, Journal
@@ -19,6 +19,15 @@ from crewline.protocol.snapshots import Files
 from crewline.protocol.states import EventType, State
 
 _RUNS_ENDED = Counter("crewline_runs_ended", "Runs that ended, by their state.", ["state"])
+_RUN_SECONDS = Histogram(
+    "crewline_run_duration_seconds",
+    "Time from the start of a run to its end, with its pauses.",
+    ["state"],
+    buckets=(0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 150, 300, 900, 3600, 14_400, 86_400),
+)
+for _state in (State.COMPLETED, State.FAILED, State.CANCELLED):
+    _RUNS_ENDED.labels(_state)
+    _RUN_SECONDS.labels(_state)
 
 _LONGEST_MESSAGE = 8000
 _MOST_UNSAVED_EVENTS = 500
@@ -51,6 +60,7 @@ class LiveRun:
         self._planned_ended = 0
         for step in steps:
             self._register(step)
+        self._asking = {step.id for step in self.steps.values() if step.question}
         self.recount()
 
     @property
@@ -142,6 +152,7 @@ class LiveRun:
         if state.ended:
             self.run.gaps = [*self.run.known_gaps, *gaps_of(self.steps.values()), *self.run.gaps]
             _RUNS_ENDED.labels(state).inc()
+            _RUN_SECONDS.labels(state).observe(time.time() - self.run.started_at)
 
     def end_as(self, state: State, error: Failure | None = None) -> None:
         """Begin the end of the run. The first failure is the run's, and a cancel overrides it."""
@@ -188,8 +199,8 @@ class LiveRun:
 
     async def flush(self) -> None:
         """Return once every change so far is durable."""
-        if self._saved:
-            await self._saved.wait()
+        if self._journal and self._saved:
+            await self._journal.wait(self._saved)
 
     async def keep_up(self) -> None:
         """Slow down an agent that sends events faster than they can be stored."""
@@ -202,6 +213,9 @@ class LiveRun:
             self.children[step.parent_id][step.call_key or step.id] = step
 
     def _add_to(self, batch: Batch) -> None:
-        batch.add(self.run, self._unsaved_documents, list(self._unsaved_steps.values()), self._unsaved_events)
+        steps = list(self._unsaved_steps.values())
+        self._asking.difference_update(self._unsaved_steps)
+        self._asking.update(step.id for step in steps if step.question)
+        batch.add(self.run, self._unsaved_documents, steps, self._unsaved_events, len(self._asking))
         self._unsaved_documents, self._unsaved_steps, self._unsaved_events = {}, {}, []
         self._unsaved_bytes = 0

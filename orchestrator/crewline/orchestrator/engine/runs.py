@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import math
+import time
 import weakref
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from opentelemetry import propagate
-from prometheus_client import Gauge
+from prometheus_client import Counter, Gauge
 
 from crewline.orchestrator.engine import interpreter, lifecycle
 from crewline.orchestrator.engine.dispatch import Dispatcher
 from crewline.orchestrator.engine.durable import Durable
 from crewline.orchestrator.engine.live import LiveRun
+from crewline.orchestrator.engine.peers import peers_of
 from crewline.orchestrator.engine.steps import Steps
-from crewline.orchestrator.records import Failure, Plan, Run
+from crewline.orchestrator.records import Change, Failure, Plan, Run
 from crewline.orchestrator.store import Store
+from crewline.orchestrator.store.runs import no_run
 from crewline.protocol import telemetry
 from crewline.protocol.errors import CrewlineError, NotFound, Unreachable
 from crewline.protocol.states import EventType, State
@@ -26,72 +28,97 @@ from crewline.protocol.states import EventType, State
 _log = logging.getLogger("crewline.engine")
 
 _ACTIVE = Gauge("crewline_runs_active", "Runs that this orchestrator is driving.")
+_TAKEN_OVER = Counter("crewline_runs_taken_over", "Runs picked up from an orchestrator that stopped or died.")
 
 _RECOVERY_SECONDS = 15
 
-PRUNING = "pruning files"
-"""The key of the lock that is held while unused files are deleted."""
+Apply = Callable[[LiveRun, Change], Awaitable[None]]
+"""Makes a change or refuses it. It awaits nothing once it has begun to alter the run."""
 
 
 class Engine:
-    def __init__(self, store: Store, dispatcher: Dispatcher) -> None:
+    def __init__(self, store: Store, dispatcher: Dispatcher, apply: Apply) -> None:
         self.durable = Durable(self._drive)
+        self.peers = peers_of(store, self.durable)
         self.draining = False
         self._store = store
         self._dispatcher = dispatcher
+        self._apply = apply
         self._live: dict[str, LiveRun] = {}
         self._drivers: dict[str, asyncio.Task[None]] = {}
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._unrecovered: set[str] = set()
-        self._recovered = asyncio.Event()
         _ACTIVE.set_function(lambda: len(self._live))
 
     @property
     def busy(self) -> bool:
         return bool(self._live or self._unrecovered)
 
-    def oldest_start(self) -> float:
-        """When the oldest of the runs being driven began."""
-        return min((live.run.started_at for live in self._live.values()), default=math.inf)
+    async def oldest_start(self) -> float:
+        """When the oldest of the runs being driven began, here or by another replica."""
+        anywhere = await self._store.claims.oldest_start()
+        return min([anywhere, *(live.run.started_at for live in self._live.values())])
 
     def lock(self, key: str) -> asyncio.Lock:
         return self._locks.setdefault(key, asyncio.Lock())
 
     async def expect_recovery(self) -> None:
         """Note the runs that the last orchestrator left with work to do. Call it before DBOS starts."""
-        open_runs = await self._store.runs.page(None, states=(State.PENDING, State.RUNNING))
-        self._unrecovered = {run.id for run in open_runs}
+        if len(self._store.claims.members) == 1:
+            open_runs = await self._store.runs.page(None, states=(State.PENDING, State.RUNNING))
+            self._unrecovered = {run.id for run in open_runs}
 
     async def open_gates(self) -> None:
         """Let work through once the recovered runs are back in their queues, so that they keep their order."""
-        if self._unrecovered:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._recovered.wait(), _RECOVERY_SECONDS)
+        deadline = time.monotonic() + _RECOVERY_SECONDS
+        # A replica that starts at the same moment may be the one to recover them.
+        while self._unrecovered and len(self._store.claims.members) == 1 and time.monotonic() < deadline:
+            self.durable.hurry()
             # The last run to be loaded takes a few turns of the loop to reach its queue.
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.1)
+        self._unrecovered.clear()
         for gate in self._dispatcher.gates.values():
             gate.open()
 
-    async def start(self, run: Run, plan: Plan, warning: str = "") -> None:
-        live = LiveRun(run, plan, [], await self._store.files.load(run.snapshot), self._store.journal)
+    async def start(self, run: Run, plan: Plan, warning: str = "") -> bool:
+        """Store a new run and set it going, unless another replica has just used its request id."""
+        live = LiveRun(run, plan, [], await self._store.files.keep(run.snapshot), self._store.journal)
         async with self.lock(run.id):
-            await self._take_on(live)
+            await self._start_workflow(run.id)
             live.save_plan(plan)
             for name, node in plan.workflow.steps.items():
                 live.add(name, node.skill, needs=node.needs)
             live.emit(EventType.RUN_STATE, None, run.state, state=run.state)
             if warning:
                 live.emit(EventType.LOG, None, warning, level="warning")
+            if self.peers:
+                await live.flush()
+                if not await self._store.runs.exists(run.id):
+                    return False
+            self._live[run.id] = live
         await live.flush()
+        return True
 
-    async def change(self, run_id: str, change: Callable[[LiveRun], Awaitable[None] | None]) -> None:
-        """Apply a change, wake the run, and return once the change is durable."""
-        async with self.lock(run_id):
-            live = self._live.get(run_id) or await self._take_on(await self._load(run_id))
-            if (changing := change(live)) is not None:
-                await changing
-            live.notify()
-            await live.flush()
+    async def change(self, change: Change) -> None:
+        """Have a change applied by the replica that holds its run, and return once it is durable."""
+        run_id = change.run_id
+        while True:
+            async with self.lock(run_id):
+                rival = None if run_id in self._live else await self._store.claims.rival(run_id)
+                if not rival and (live := self._live.get(run_id) or await self._take_on(run_id)):
+                    await self._apply(live, change)
+                    live.notify()
+                    return await live.flush()
+            if rival and self.peers and await self.peers.pass_on(rival, change):
+                return None
+
+    async def change_held(self, change: Change, on_applied: Callable[[], None]) -> None:
+        """Apply a change that another replica has passed on, if its run is still driven here."""
+        async with self.lock(change.run_id):
+            if live := self._live.get(change.run_id):
+                await self._apply(live, change)
+                live.notify()
+                on_applied()
 
     def start_draining(self) -> None:
         """Start no more attempts, and send watchers away."""
@@ -99,10 +126,10 @@ class Engine:
         for live in self._live.values():
             live.draining = True
             live.notify()
-        self._store.journal.wake_watchers()
+        self._store.signals.wake_all()
 
     async def finish_draining(self, seconds: float) -> None:
-        """Give the attempts under way this long. What is left goes on at the next start."""
+        """Give the attempts under way this long. What is left goes on elsewhere, or at the next start."""
         self.start_draining()
         if drivers := list(self._drivers.values()):
             await asyncio.wait(drivers, timeout=seconds)
@@ -114,41 +141,52 @@ class Engine:
                 for live in list(self._live.values()):
                     await live.flush()
 
-    async def _take_on(self, live: LiveRun) -> LiveRun:
+    async def _take_on(self, run_id: str) -> LiveRun | None:
+        if not await self._store.runs.exists(run_id):
+            raise no_run(run_id)
+        await self._start_workflow(run_id)
+        return await self._claim(run_id)
+
+    async def _start_workflow(self, run_id: str) -> None:
+        """It comes before the claim, so whoever holds a run has a workflow that others can recover."""
         self._check_not_draining()
-        await self.durable.start(live.run.id)
+        await self.durable.start(run_id)
         self._check_not_draining()
-        self._live[live.run.id] = live
-        return live
 
     def _check_not_draining(self) -> None:
         if self.draining:
             raise Unreachable("the orchestrator is shutting down")
 
-    async def _load(self, run_id: str) -> LiveRun:
-        stored, plan = await self._store.runs.get(run_id), await self._store.runs.plan(run_id)
-        files = await self._store.files.load(stored.run.snapshot)
-        return LiveRun(stored.run, plan, stored.steps, files, self._store.journal)
+    async def _claim(self, run_id: str) -> LiveRun | None:
+        if not await self._store.claims.take(run_id):
+            return None
+        try:
+            stored, plan = await self._store.runs.get(run_id), await self._store.runs.plan(run_id)
+            files = await self._store.files.load(stored.run.snapshot)
+        except Exception:
+            if self.peers:
+                await self.peers.release(run_id, unfinished=False)
+            raise
+        live = self._live[run_id] = LiveRun(stored.run, plan, stored.steps, files, self._store.journal)
+        return live
 
     async def _drive(self, run_id: str) -> None:
         """The body of a DBOS workflow. When it returns, the run has nothing to do, or another is driving it."""
         async with self.lock(run_id):
             if run_id in self._drivers:
                 return
-            try:
-                live = self._live[run_id] = self._live.get(run_id) or await self._load(run_id)
-            except NotFound:
-                # The process died between starting this workflow and storing the run, so it was never accepted.
+            # A run that is not found was never accepted: the process died before storing it.
+            with suppress(NotFound):
+                if run_id not in self._live and await self._claim(run_id):
+                    _TAKEN_OVER.inc()
+            self._unrecovered.discard(run_id)
+            if (live := self._live.get(run_id)) is None:
                 return
-            finally:
-                self._unrecovered.discard(run_id)
-                if not self._unrecovered:
-                    self._recovered.set()
             live.draining = self.draining
             driver = self._drivers[run_id] = asyncio.create_task(self._keep_advancing(live))
         await driver
         if live.draining:
-            # A workflow that is cancelled stays pending, and is recovered at the next start.
+            # A workflow that is cancelled stays pending, and is recovered once this process is gone.
             raise asyncio.CancelledError
 
     async def _keep_advancing(self, live: LiveRun) -> None:
@@ -170,6 +208,8 @@ class Engine:
                 async with self.lock(run.id):
                     await live.flush()
                     if live.draining or not signal.done():
+                        if self.peers:
+                            await self.peers.release(run.id, unfinished=live.draining)
                         del self._live[run.id], self._drivers[run.id]
                         break
             _log.info("the run %s is %s", run.id, run.state)

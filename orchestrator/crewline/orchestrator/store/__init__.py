@@ -1,16 +1,47 @@
 """What outlives a process: runs, events, files and sessions."""
 
-from crewline.orchestrator.store.database import Database
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import sqlalchemy as sa
+
+from crewline.orchestrator.store.claims import Claims, SharedClaims
+from crewline.orchestrator.store.database import Database, open_database, postgres_engine
 from crewline.orchestrator.store.files import FileStore
 from crewline.orchestrator.store.journal import Journal
 from crewline.orchestrator.store.runs import RunStore
 from crewline.orchestrator.store.sessions import SessionStore
+from crewline.orchestrator.store.signals import Signals
+from crewline.protocol.settings import Settings
 
 
 class Store:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, claims: Claims, signals: Signals) -> None:
         self.database = database
-        self.journal = Journal(database)
+        self.claims = claims
+        self.signals = signals
+        self.journal = Journal(database, claims, signals)
         self.runs = RunStore(database)
         self.files = FileStore(database)
         self.sessions = SessionStore(database)
+
+
+@contextmanager
+def open_store(settings: Settings) -> Iterator[Store]:
+    """On PostgreSQL, this process is one of the replicas until the block ends."""
+    with ExitStack() as stack:
+        database, claims, signals = stack.enter_context(open_database(settings)), Claims(), Signals()
+        if replica := database.replica:
+            # Imported here because SQLite has no need of the driver.
+            from crewline.orchestrator.store.lease import Lease
+
+            engine = postgres_engine(database.engine.url, replica, poolclass=sa.NullPool)
+            lease = Lease(engine, replica, settings.lease_seconds, signals)
+            # One process uses a home at a time, so the last one that used this home is dead.
+            note = settings.make_home() / "replica"
+            note.touch()
+            lease.join(predecessor=note.read_text())
+            stack.callback(lease.leave)
+            note.write_text(replica)
+            claims = SharedClaims(database, lease)
+        yield Store(database, claims, signals)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -12,9 +13,10 @@ from typing import Any, TypeVar
 
 import filelock
 import sqlalchemy as sa
+from prometheus_client import Counter
 from sqlalchemy.dialects import postgresql, sqlite
 
-from crewline.protocol.errors import ConfigurationError
+from crewline.protocol.errors import ConfigurationError, Unreachable
 from crewline.protocol.settings import Settings
 
 _log = logging.getLogger("crewline.store")
@@ -22,12 +24,24 @@ _log = logging.getLogger("crewline.store")
 _T = TypeVar("_T")
 
 MIGRATIONS = Path(__file__).parent / "migrations"
-_POSTGRES_LOCK = 0x63726577
+# A version that cannot share a database holds this for as long as it runs, so an upgrade waits for its end.
+_MIGRATION_LOCK = 0x63726577
+
+_FAILURES = Counter(
+    "crewline_database_failures", "Transactions that the database failed, and that were repeated."
+)
+
+
+class Fenced(Unreachable):
+    def __init__(self) -> None:
+        super().__init__("this replica was silent for its whole lease, and others have taken over its runs")
 
 
 class Database:
-    def __init__(self, engine: sa.Engine, threads: ThreadPoolExecutor) -> None:
+    def __init__(self, engine: sa.Engine, threads: ThreadPoolExecutor, replica: str | None) -> None:
         self.engine = engine
+        self.replica = replica
+        """This process's name among those that share a PostgreSQL database. It is new at every start."""
         self._threads = threads
 
     async def run(self, work: Callable[[sa.Connection], _T]) -> _T:
@@ -40,10 +54,13 @@ class Database:
         while True:
             try:
                 return await asyncio.get_running_loop().run_in_executor(self._threads, self._transact, work)
-            except sa.exc.OperationalError as error:
+            except sa.exc.DBAPIError as error:
+                if not (isinstance(error, sa.exc.OperationalError) or error.connection_invalidated):
+                    raise
+                _FAILURES.inc()
                 _log.warning("the database failed; trying again in %.2f s: %s", delay, error.orig)
                 await asyncio.sleep(delay)
-                delay = min(delay * 2, 5)
+                delay = min(delay * 2, 2)
 
     def _transact(self, work: Callable[[sa.Connection], _T]) -> _T:
         with self.engine.begin() as connection:
@@ -67,16 +84,38 @@ def put(
 
 @contextmanager
 def open_database(settings: Settings) -> Iterator[Database]:
-    """Take the database for this orchestrator alone, and bring its tables up to date."""
+    """Bring the tables up to date. A SQLite file is taken for this orchestrator alone."""
     url = _url(settings)
+    replica = None if url.get_backend_name() == "sqlite" else secrets.token_hex(6)
     with ExitStack() as stack:
         try:
-            on_sqlite = url.get_backend_name() == "sqlite"
-            engine = _open_sqlite(url, stack) if on_sqlite else _open_postgres(url, stack)
+            engine = _open_postgres(url, replica, stack) if replica else _open_sqlite(url, stack)
             _migrate(engine)
         except sa.exc.DBAPIError as error:
             raise ConfigurationError(f"cannot open the database {url.set(query={})}: {error.orig}") from None
-        yield Database(engine, stack.enter_context(ThreadPoolExecutor(1 if on_sqlite else 4, "database")))
+        threads = stack.enter_context(ThreadPoolExecutor(4 if replica else 1, "database"))
+        yield Database(engine, threads, replica)
+
+
+def connection_name(replica: str) -> str:
+    return f"crewline {replica}"
+
+
+def postgres_engine(url: sa.URL, replica: str, **options: Any) -> sa.Engine:
+    # A server that vanishes without closing its connections is noticed in seconds, not in TCP's many minutes.
+    patience = {
+        "connect_timeout": 10,
+        "keepalives_idle": 5,
+        "keepalives_interval": 2,
+        "tcp_user_timeout": 15_000,
+    }
+    arguments = {key: value for key, value in patience.items() if key not in url.query}
+    return sa.create_engine(
+        url,
+        hide_parameters=True,
+        connect_args=arguments | {"application_name": connection_name(replica)},
+        **options,
+    )
 
 
 def _url(settings: Settings) -> sa.URL:
@@ -113,20 +152,17 @@ def _open_sqlite(url: sa.URL, stack: ExitStack) -> sa.Engine:
     return engine
 
 
-def _open_postgres(url: sa.URL, stack: ExitStack) -> sa.Engine:
-    engine = sa.create_engine(
-        url, pool_pre_ping=True, hide_parameters=True, connect_args={"connect_timeout": 10}
-    )
+def _open_postgres(url: sa.URL, replica: str, stack: ExitStack) -> sa.Engine:
+    engine = postgres_engine(url, replica, pool_pre_ping=True, pool_size=8, max_overflow=0, pool_timeout=None)
     stack.callback(engine.dispose)
-    holder = stack.enter_context(engine.connect().execution_options(isolation_level="AUTOCOMMIT"))
-    if not holder.scalar(sa.select(sa.func.pg_try_advisory_lock(_POSTGRES_LOCK))):
-        raise ConfigurationError(f"another orchestrator is using the database {url.database}")
     return engine
 
 
 def _migrate(engine: sa.Engine) -> None:
     known = sorted(file.stem for file in (MIGRATIONS / "versions").glob("v*.py"))
     with engine.begin() as connection:
+        if engine.dialect.name == "postgresql":
+            _wait_for_other_migrations(connection)
         if sa.inspect(connection).has_table("crewline_version"):
             current = connection.scalar(sa.text("SELECT version_num FROM crewline_version"))
             if current == known[-1]:
@@ -142,3 +178,11 @@ def _migrate(engine: sa.Engine) -> None:
         options = config.Config(attributes={"connection": connection})
         options.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(options, "head")
+
+
+def _wait_for_other_migrations(connection: sa.Connection) -> None:
+    if not connection.scalar(sa.select(sa.func.pg_try_advisory_xact_lock(_MIGRATION_LOCK))):
+        _log.info(
+            "waiting for another orchestrator to migrate the database or, if it is an older one, to stop"
+        )
+        connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))

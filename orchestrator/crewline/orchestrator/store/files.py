@@ -21,6 +21,9 @@ from crewline.protocol.limits import CHUNK_BYTES, FILE_SIZE, SNAPSHOT_FILES
 from crewline.protocol.snapshots import Entry, Files
 from crewline.v1.values_pb2 import FileChunk
 
+KEPT_SECONDS = 600
+"""How long pruning spares a blob after its last use, though no run refers to it."""
+
 # Small files are written and read many to a transaction.
 _BATCH_FILES = 500
 _BATCH_BYTES = 4 * CHUNK_BYTES
@@ -43,6 +46,24 @@ class FileStore:
 
     async def load(self, snapshot_id: str) -> Files:
         return await self._database.run(partial(read_listing, snapshot_id=snapshot_id)) if snapshot_id else {}
+
+    async def keep(self, snapshot_id: str) -> Files:
+        """Load a snapshot for a new run, and mark it as just used so that no replica prunes it meanwhile."""
+
+        def work(connection: sa.Connection) -> Files:
+            files, listing, now = read_listing(connection, snapshot_id), listing_key(snapshot_id), time.time()
+            used_at = connection.scalar(sa.select(blobs.c.used_at).where(blobs.c.sha256 == listing))
+            if used_at and now - used_at < KEPT_SECONDS / 2:
+                return files
+            keys = sorted({listing, *(entry.sha256 for entry in files.values() if not entry.link_target)})
+            for start in range(0, len(keys), _BATCH_FILES):
+                batch = keys[start : start + _BATCH_FILES]
+                mark = sa.update(blobs).where(blobs.c.sha256.in_(batch)).values(used_at=now)
+                if connection.execute(mark).rowcount < len(batch):
+                    raise NotFound(f"the snapshot {snapshot_id!r} has been pruned")
+            return files
+
+        return await self._database.run(work) if snapshot_id else {}
 
     async def put(self, sha256: str, size: int, content: IO[bytes]) -> None:
         if size <= CHUNK_BYTES:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -13,7 +11,9 @@ import sqlalchemy as sa
 
 from crewline.orchestrator.records import Event, Run, Step
 from crewline.orchestrator.store import tables
+from crewline.orchestrator.store.claims import Claims
 from crewline.orchestrator.store.database import Database, put
+from crewline.orchestrator.store.signals import Signals
 
 _Rows = list[dict[str, Any]]
 
@@ -22,15 +22,22 @@ _Rows = list[dict[str, Any]]
 class Batch:
     """Rows are made on the event loop between two awaits, so a batch holds a state that really existed."""
 
+    replica: str | None = None
     runs: _Rows = field(default_factory=list)
     documents: _Rows = field(default_factory=list)
     steps: _Rows = field(default_factory=list)
     events: _Rows = field(default_factory=list)
     snapshots: _Rows = field(default_factory=list)
+    statements: list[sa.Executable] = field(default_factory=list)
 
-    def add(self, run: Run, documents: dict[str, str], steps: list[Step], events: list[Event]) -> None:
+    def add(
+        self, run: Run, documents: dict[str, str], steps: list[Step], events: list[Event], approvals: int
+    ) -> None:
         columns = {"id", "request_id", "session_id", "state", "started_at", "ended_at"}
-        self.runs.append(run.model_dump(mode="json", include=columns) | {"body": run.model_dump_json()})
+        self.runs.append(
+            run.model_dump(mode="json", include=columns)
+            | {"body": run.model_dump_json(), "replica": self.replica, "approvals": approvals}
+        )
         self.documents += [{"run_id": run.id, "name": name, "body": body} for name, body in documents.items()]
         self.steps += [
             {"run_id": run.id, "position": step.position, "body": step.model_dump_json(exclude_defaults=True)}
@@ -46,20 +53,37 @@ class Batch:
         self.snapshots += [{"run_id": run.id, "snapshot": snapshot} for snapshot in used if snapshot]
 
     def write(self, connection: sa.Connection) -> None:
-        put(connection, tables.runs, self.runs, update=("state", "ended_at", "body"))
+        put(connection, tables.runs, self.runs, update=("state", "ended_at", "approvals", "body"))
         put(connection, tables.documents, self.documents, update=("body",))
         put(connection, tables.steps, self.steps, update=("body",))
         put(connection, tables.events, self.events)
         put(connection, tables.run_snapshots, self.snapshots)
+        for statement in self.statements:
+            connection.execute(statement)
+
+    def drop_repeated_requests(self, connection: sa.Connection) -> bool:
+        """Leave out the new runs whose request ids another replica has used first, and say if there were any."""
+        runs, ours = tables.runs, {row["request_id"]: row["id"] for row in self.runs}
+        stored = connection.execute(
+            sa.select(runs.c.request_id, runs.c.id).where(runs.c.request_id.in_(ours))
+        )
+        repeats = {ours[request_id] for request_id, run_id in stored if ours[request_id] != run_id}
+        self.runs = [row for row in self.runs if row["id"] not in repeats]
+        for rows in (self.documents, self.steps, self.events, self.snapshots):
+            rows[:] = [row for row in rows if row["run_id"] not in repeats]
+        return bool(repeats)
 
 
 class Journal:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, claims: Claims, signals: Signals) -> None:
         self._database = database
+        self._claims = claims
+        self._signals = signals
         self._changed: dict[str, Callable[[Batch], None]] = {}
+        self._statements: list[sa.Executable] = []
+        self._keys: set[str] = set()
         self._next_commit = asyncio.Event()
         self._work = asyncio.Event()
-        self._watchers: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
 
     def note(self, run_id: str, add_changes: Callable[[Batch], None]) -> asyncio.Event:
         """Have the next transaction take a run's changes. The event is set once that has committed."""
@@ -67,34 +91,40 @@ class Journal:
         self._work.set()
         return self._next_commit
 
-    @contextmanager
-    def watch(self, run_id: str) -> Iterator[asyncio.Event]:
-        """An event that each commit of this run sets. Watchers read the store, so a slow one holds up nothing."""
-        committed = asyncio.Event()
-        self._watchers[run_id].add(committed)
-        try:
-            yield committed
-        finally:
-            self._watchers[run_id].discard(committed)
-            if not self._watchers[run_id]:
-                del self._watchers[run_id]
+    def include(self, statement: sa.Executable, *keys: str) -> asyncio.Event:
+        """Have the next transaction execute this too, and signal these keys."""
+        self._statements.append(statement)
+        self._keys.update(keys)
+        self._work.set()
+        return self._next_commit
 
-    def wake_watchers(self) -> None:
-        for watchers in self._watchers.values():
-            for watcher in watchers:
-                watcher.set()
+    async def wait(self, committed: asyncio.Event) -> None:
+        """Return once that commit is done, and this replica is still the one to act on it."""
+        await committed.wait()
+        await self._claims.held()
 
     async def keep_writing(self) -> NoReturn:
         while True:
             await self._work.wait()
             self._work.clear()
-            changed, self._changed = self._changed, {}
+            changed, keys = self._changed, self._keys | self._changed.keys()
+            batch = Batch(self._claims.replica, statements=self._statements)
+            self._changed, self._keys, self._statements = {}, set(), []
             committed, self._next_commit = self._next_commit, asyncio.Event()
-            batch = Batch()
             for add_changes in changed.values():
                 add_changes(batch)
-            await self._database.run(batch.write)
+            await self._write(batch, keys)
             committed.set()
-            for run_id in changed:
-                for watcher in self._watchers.get(run_id, ()):
-                    watcher.set()
+            self._signals.wake(keys)
+
+    async def _write(self, batch: Batch, keys: set[str]) -> None:
+        def write(connection: sa.Connection) -> None:
+            self._claims.guard(connection, keys)
+            batch.write(connection)
+
+        while True:
+            try:
+                return await self._database.run(write)
+            except sa.exc.IntegrityError:
+                if not await self._database.run(batch.drop_repeated_requests):
+                    raise

@@ -9,21 +9,24 @@ from functools import partial
 import sqlalchemy as sa
 
 from crewline.orchestrator.store.database import Database
-from crewline.orchestrator.store.files import listing_key, read_listing
+from crewline.orchestrator.store.files import KEPT_SECONDS, listing_key, read_listing
 from crewline.orchestrator.store.tables import blobs, run_snapshots, runs
 
-_UPLOAD_KEPT_SECONDS = 600
 _BATCH = 200
 
 
+def _is_old(ended_before: float) -> sa.ColumnElement[bool]:
+    return sa.and_(runs.c.ended_at <= ended_before, runs.c.replica.is_(None))
+
+
 async def old_runs(database: Database, ended_before: float) -> Sequence[str]:
-    query = sa.select(runs.c.id).where(runs.c.ended_at <= ended_before).limit(_BATCH)
+    query = sa.select(runs.c.id).where(_is_old(ended_before)).limit(_BATCH)
     return await database.run(lambda connection: connection.scalars(query).all())
 
 
 async def delete_run(database: Database, run_id: str, ended_before: float) -> int:
-    # The time is checked again because a retry may have reopened the run.
-    statement = sa.delete(runs).where(runs.c.id == run_id, runs.c.ended_at <= ended_before)
+    # Checked again because a retry may have reopened the run.
+    statement = sa.delete(runs).where(runs.c.id == run_id, _is_old(ended_before))
     return await database.run(lambda connection: connection.execute(statement).rowcount)
 
 
@@ -33,7 +36,7 @@ async def delete_unused_files(database: Database, busy_since: float) -> tuple[in
     Something may be about to refer to a recent blob: an upload of the last ten minutes, or an attempt of a run
     that has been busy since then. Those stay.
     """
-    prefix, recent = listing_key(""), min(busy_since, time.time() - _UPLOAD_KEPT_SECONDS)
+    prefix, recent = listing_key(""), min(busy_since, time.time() - KEPT_SECONDS)
     old = blobs.c.used_at < recent
     listings = sa.select(blobs.c.sha256).where(blobs.c.whole, ~old, blobs.c.sha256.startswith(prefix))
 

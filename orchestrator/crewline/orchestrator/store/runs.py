@@ -43,17 +43,21 @@ class RunStore:
         def read(connection: sa.Connection) -> StoredRun:
             bodies = {row.position: row.body for row in connection.execute(parts)}
             if not bodies:
-                raise _no_run(run_id)
+                raise no_run(run_id)
             run, result = Run.model_validate_json(bodies.pop(-2)), json.loads(bodies.pop(-1, "null"))
             return StoredRun(run, [Step.model_validate_json(bodies[x]) for x in sorted(bodies)], result)
 
         return await self._database.run(read)
 
+    async def exists(self, run_id: str) -> bool:
+        query = sa.select(runs.c.id).where(runs.c.id == run_id)
+        return await self._database.run(lambda connection: connection.scalar(query)) is not None
+
     async def plan(self, run_id: str) -> Plan:
         query = sa.select(documents.c.body).where(documents.c.run_id == run_id, documents.c.name == "plan")
         body = await self._database.run(lambda connection: connection.scalar(query))
         if body is None:
-            raise _no_run(run_id)
+            raise no_run(run_id)
         return Plan.model_validate_json(body)
 
     async def for_request(self, request_id: str) -> Run | None:
@@ -78,6 +82,14 @@ class RunStore:
         bodies = await self._database.run(lambda connection: connection.scalars(query).all())
         return [Run.model_validate_json(body) for body in bodies]
 
+    async def count_open(self) -> dict[State, tuple[int, int]]:
+        """For each state that is not an end, its runs and the approvals that they wait for."""
+        counts = {state: (0, 0) for state in State if not state.ended}
+        query = sa.select(runs.c.state, sa.func.count(), sa.func.sum(runs.c.approvals))
+        query = query.where(runs.c.state.in_([state.value for state in counts])).group_by(runs.c.state)
+        rows = await self._database.run(lambda connection: connection.execute(query).all())
+        return counts | {State(state): (count, approvals) for state, count, approvals in rows}
+
     async def events(self, run_id: str, after: int) -> EventPage:
         """The next events, and where the run stood just before they were read."""
         later = sa.select(events).where(events.c.run_id == run_id, events.c.sequence > after)
@@ -85,7 +97,7 @@ class RunStore:
         def read(connection: sa.Connection) -> EventPage:
             body = connection.scalar(sa.select(runs.c.body).where(runs.c.id == run_id))
             if body is None:
-                raise _no_run(run_id)
+                raise no_run(run_id)
             run, found, size = Run.model_validate_json(body), [], 0
             with connection.execute(later.order_by(events.c.sequence).limit(256)) as rows:
                 for row in rows:
@@ -97,5 +109,5 @@ class RunStore:
         return await self._database.run(read)
 
 
-def _no_run(run_id: str) -> NotFound:
+def no_run(run_id: str) -> NotFound:
     return NotFound(f"there is no run {run_id!r}", suggested_fix="`crewline runs list` shows the runs.")

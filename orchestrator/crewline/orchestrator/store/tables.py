@@ -4,6 +4,30 @@ import sqlalchemy as sa
 
 metadata = sa.MetaData()
 
+# The orchestrators that share a PostgreSQL database. Deleting a row fences its replica for good.
+replicas = sa.Table(
+    "crewline_replicas",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("beat", sa.BigInteger, nullable=False),
+    sa.Column("lease_seconds", sa.Double, nullable=False),
+)
+
+# Changes on their way from the replica that was asked to the one that holds the run.
+letters = sa.Table(
+    "crewline_letters",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("sender", sa.Text, sa.ForeignKey(replicas.c.id, ondelete="CASCADE"), nullable=False),
+    sa.Column("recipient", sa.Text, nullable=False),
+    sa.Column("run_id", sa.Text, nullable=False),
+    sa.Column("caller", sa.Text, nullable=False),
+    sa.Column("request", sa.LargeBinary, nullable=False),
+    sa.Column("answer", sa.Text),
+)
+
+_HELD = sa.text("replica IS NOT NULL")
+
 runs = sa.Table(
     "crewline_runs",
     metadata,
@@ -14,6 +38,9 @@ runs = sa.Table(
     sa.Column("started_at", sa.Double, nullable=False),
     sa.Column("ended_at", sa.Double),
     sa.Column("body", sa.Text, nullable=False),
+    sa.Column("replica", sa.Text, sa.ForeignKey(replicas.c.id)),
+    sa.Column("approvals", sa.Integer, nullable=False, server_default="0"),
+    sa.Index("crewline_runs_by_replica", "replica", postgresql_where=_HELD, sqlite_where=_HELD),
     sa.Index("crewline_runs_by_start", "started_at", "id"),
     sa.Index("crewline_runs_by_state", "state", "started_at", "id"),
     sa.Index("crewline_runs_by_session", "session_id", "started_at", "id"),

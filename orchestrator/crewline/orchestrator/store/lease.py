@@ -1,0 +1,174 @@
+"""A replica's lease: it shows that it is alive, evicts those that stop doing so, and hears what they commit.
+
+No clocks are compared. A replica is evicted by another that has itself reached the database for a whole lease
+and seen no new beat, so an outage that stops them all evicts nobody.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NoReturn
+
+import psycopg
+import sqlalchemy as sa
+
+from crewline.orchestrator.store.database import Fenced, connection_name, put
+from crewline.orchestrator.store.signals import Signals
+from crewline.orchestrator.store.tables import replicas, runs
+
+_log = logging.getLogger("crewline.store")
+
+_CHANNEL = "crewline"
+# A notification holds at most 8,000 bytes.
+_KEYS_AT_ONCE = 200
+_BEATS_A_LEASE = 8
+
+_CUT_CONNECTIONS = sa.text(
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE application_name = :name AND usename = current_user"
+)
+
+
+def _evict(connection: sa.Connection, replica_id: str, *conditions: sa.ColumnElement[bool]) -> bool:
+    """Fence a replica, and free its runs."""
+    row = sa.select(replicas.c.id).where(replicas.c.id == replica_id, *conditions)
+    # This waits for the replica's open writes, and it can begin no other.
+    if connection.scalar(row.with_for_update()) is None:
+        return False
+    connection.execute(sa.update(runs).where(runs.c.replica == replica_id).values(replica=None))
+    connection.execute(sa.delete(replicas).where(replicas.c.id == replica_id))
+    return True
+
+
+class Lease:
+    """It is renewed from a thread, on a connection of its own, so that a heavy load does not look like death."""
+
+    def __init__(self, engine: sa.Engine, replica_id: str, seconds: float, signals: Signals) -> None:
+        self.members = frozenset([replica_id])
+        self._engine = engine
+        self.replica = replica_id
+        self._seconds = seconds
+        self._signals = signals
+        self._loop = asyncio.get_running_loop()
+        self._failure: asyncio.Future[NoReturn] = self._loop.create_future()
+        self._renewed = asyncio.Event()
+        self._stopping = threading.Event()
+        self._last_beat = -math.inf
+        self._seen: dict[str, tuple[int, float]] = {}
+
+    def join(self, predecessor: str) -> None:
+        """`predecessor` is a replica that is known to be dead, and need not be waited for."""
+        self._last_beat = time.monotonic()
+        with self._engine.begin() as connection:
+            connection.execute(_CUT_CONNECTIONS, {"name": connection_name(predecessor)})
+            _evict(connection, predecessor)
+            put(connection, replicas, [{"id": self.replica, "beat": 0, "lease_seconds": self._seconds}])
+            self.members = frozenset(connection.scalars(sa.select(replicas.c.id)))
+        threading.Thread(target=self._keep_beating, name="lease", daemon=True).start()
+
+    def leave(self) -> None:
+        self._stopping.set()
+        try:
+            with self._engine.begin() as connection:
+                _evict(connection, self.replica)
+        except sa.exc.DBAPIError as error:
+            _log.warning("the runs of this replica will wait for its lease to end: %s", error.orig)
+
+    async def held(self) -> None:
+        """Return at a moment when no other replica can have taken over."""
+        while time.monotonic() >= self._last_beat + self._seconds:
+            self._renewed.clear()
+            await self._renewed.wait()
+
+    def guard(self, connection: sa.Connection, keys: Collection[str]) -> None:
+        """Hold off an eviction until this transaction ends, and have its commit signal `keys` to the others."""
+        ordered = list(keys)
+        notices = [
+            sa.func.pg_notify(_CHANNEL, " ".join([self.replica, *ordered[start : start + _KEYS_AT_ONCE]]))
+            for start in range(0, len(ordered), _KEYS_AT_ONCE)
+        ]
+        own = sa.select(replicas.c.id, *notices).where(replicas.c.id == self.replica)
+        if connection.scalar(own.with_for_update(read=True, key_share=True)) is None:
+            self._tell(self._fail, Fenced())
+            raise Fenced
+
+    async def keep(self) -> NoReturn:
+        """Raises when the lease is lost."""
+        await self._failure
+        raise AssertionError
+
+    def _keep_beating(self) -> None:
+        pause = self._seconds / _BEATS_A_LEASE
+        try:
+            while not self._stopping.is_set():
+                try:
+                    with self._engine.connect() as connection:
+                        self._stay_connected(connection, pause)
+                except (sa.exc.DBAPIError, psycopg.Error) as error:
+                    _log.warning("the lease was not renewed: %s", getattr(error, "orig", error))
+                    self._stopping.wait(pause)
+        except Exception as error:
+            self._tell(self._fail, error)
+
+    def _stay_connected(self, connection: sa.Connection, pause: float) -> None:
+        self._seen = {}
+        with connection.begin():
+            # An eviction that is held up must not cost this replica its own lease.
+            connection.exec_driver_sql(f"SET lock_timeout = {pause * 1000:.0f}")
+            connection.exec_driver_sql(f"LISTEN {_CHANNEL}")
+        # Signals sent while there was no connection are lost.
+        self._tell(self._signals.wake_all)
+        driver: Any = connection.connection.driver_connection
+        while not self._stopping.is_set():
+            self._beat(connection)
+            for notice in driver.notifies(timeout=pause):
+                sender, *keys = notice.payload.split()
+                if sender != self.replica:
+                    self._tell(self._signals.wake, keys)
+
+    def _beat(self, connection: sa.Connection) -> None:
+        started = time.monotonic()
+        with connection.begin():
+            renewal = (
+                sa.update(replicas).where(replicas.c.id == self.replica).values(beat=replicas.c.beat + 1)
+            )
+            if not connection.execute(renewal).rowcount:
+                raise Fenced
+            rows = connection.execute(sa.select(replicas)).all()
+        if time.monotonic() - self._last_beat > self._seconds / 2:
+            # Whatever held this replica up may have held up the others too.
+            self._seen = {}
+        self._last_beat = started
+        self._tell(self._renewed.set)
+        members = {row.id for row in rows} - self._evict_silent(connection, rows, started)
+        gone, self.members = self.members - members, frozenset(members)
+        if gone:
+            self._tell(self._signals.wake_all)
+
+    def _evict_silent(self, connection: sa.Connection, rows: Sequence[Any], read_after: float) -> set[str]:
+        now, seen, evicted = time.monotonic(), self._seen, set()
+        self._seen = {}
+        for row in rows:
+            beat, since = seen.get(row.id, (None, now))
+            self._seen[row.id] = (row.beat, since if beat == row.beat else now)
+            if beat == row.beat and read_after - since >= row.lease_seconds:
+                with connection.begin():
+                    # A frozen process may be in the middle of a transaction, holding locks.
+                    connection.execute(_CUT_CONNECTIONS, {"name": connection_name(row.id)})
+                    if _evict(connection, row.id, replicas.c.beat == beat):
+                        _log.warning("the replica %s was silent for %g s", row.id, row.lease_seconds)
+                        evicted.add(row.id)
+        return evicted
+
+    def _fail(self, error: Exception) -> None:
+        if not self._failure.done():
+            self._failure.set_exception(error)
+
+    def _tell(self, callback: Callable[..., None], *arguments: object) -> None:
+        if not self._stopping.is_set():
+            self._loop.call_soon_threadsafe(callback, *arguments)

@@ -1,0 +1,214 @@
+"""Three orchestrators on one PostgreSQL. Each test starts them together on an empty database."""
+
+import asyncio
+import signal
+import time
+from collections import Counter
+from contextlib import AsyncExitStack, asynccontextmanager
+from itertools import pairwise
+from urllib.request import urlopen
+
+import psycopg
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from crewline.client import Job, State, errors
+from harness.postgres import new_database, running_postgres
+from harness.replicas import Replicas
+from harness.stacks import history, step, undoable, until
+
+pytestmark = pytest.mark.wide
+
+LEASE = 3
+ONCE = {"retry": {"attempts": 1}}
+
+
+@asynccontextmanager
+async def three(folder, url, **environment):
+    async with AsyncExitStack() as stack:
+        replicas = Replicas(folder, 3, CREWLINE_DATABASE_URL=url, **environment)
+        await stack.enter_async_context(replicas)
+        yield replicas, *[await stack.enter_async_context(x.client()) for x in replicas.orchestrators]
+
+
+def metric(server, name):
+    with urlopen(f"http://127.0.0.1:{server.metrics_port}/metrics") as page:
+        families = text_string_to_metric_families(page.read().decode())
+    return sum(sample.value for family in families for sample in family.samples if sample.name == name)
+
+
+def gated(gate):
+    return {
+        "one": step(["note", "one"], **ONCE),
+        "two": step(["call", "b/do", [["note", "child"]]], ["wait", gate], needs="one", **ONCE),
+        "three": step(["note", "three"], needs="two", **ONCE),
+    }
+
+
+async def assert_whole(client, run_id):
+    run, events = await client.wait(run_id), await history(client, run_id)
+    assert (run.state, run.error) == (State.COMPLETED, None)
+    assert [event.sequence for event in events] == list(range(1, run.last_sequence + 1))
+    return events
+
+
+async def test_any_replica_serves_any_call_for_any_run(tmp_path, postgres_url):
+    async with three(tmp_path, postgres_url) as (replicas, a, b, c):
+        steps = {
+            "first": undoable("first"),
+            "busy": step(["wait", "busy"], needs="first"),
+            "ask": step(["note", "approved"], needs="first", approval="Go?"),
+        }
+        run_id = (await a.start(replicas.job(steps))).run_id
+        watching = asyncio.create_task(until(c, run_id, "skill_cancelled", "busy"))
+        await until(b, run_id, "approval_requested")
+        await replicas.reached(run_id, "busy")
+        assert [metric(x, "crewline_runs_active") for x in replicas.orchestrators] == [1, 0, 0]
+        assert [metric(x, "crewline_approvals_waiting") for x in replicas.orchestrators] == [1, 1, 1]
+
+        assert (await b.pause(run_id)).state is State.PAUSED
+        await c.resume(run_id)
+        with pytest.raises(errors.NotFound, match="did you mean"):
+            await b.approve(run_id, "asks")
+        answers = await asyncio.gather(*(x.approve(run_id, "ask") for x in (a, b, c)), return_exceptions=True)
+        assert sum(isinstance(answer, errors.IllegalTransition) for answer in answers) == 2
+        assert (await until(b, run_id, "approval_resolved")).data["by"] == "admin"
+        await until(b, run_id, "skill_completed", "ask")
+        await b.cancel(run_id)
+        await watching
+        assert (await c.wait(run_id)).state is State.CANCELLED
+        await replicas.reached(run_id, "busy cut")
+        assert Counter(replicas.labels(run_id)) == Counter(
+            ["first", "busy", "approved", "busy cut", "undo first"]
+        )
+
+        replicas.open("busy")
+        await c.retry(run_id)
+        await b.wait(run_id)
+        await b.approve(run_id, "ask")
+        assert await assert_whole(a, run_id) == await history(b, run_id)
+
+        (tmp_path / "files").mkdir()
+        (tmp_path / "files/note").write_text("from a")
+        upload = await a.upload(tmp_path / "files")
+        assert (await b.run(Job("a/do", {"script": [["read"]]}, files=upload.snapshot_id))).result == {
+            "note": "from a"
+        }
+
+        for number in range(20):
+            job = Job("a/do", {"script": [["note", "once"]]})
+            runs = await asyncio.gather(*(x.run(job, request_id=f"same {number}") for x in (a, b, c)))
+            (only,) = {run.run_id for run in runs}
+            assert replicas.labels(only) == ["once"]
+        with pytest.raises(errors.RequestConflict):
+            await c.start(Job("a/do"), request_id="same 0")
+        assert [x.logged_errors() for x in replicas.orchestrators] == [[], [], []]
+
+
+async def test_a_dead_replicas_runs_are_taken_over_within_15_seconds(tmp_path, postgres_url):
+    async with three(tmp_path, postgres_url) as (replicas, a, b, c):
+        kept, cancelled = [(await a.start(replicas.job(gated(gate)))).run_id for gate in ("kept", "never")]
+        watching = asyncio.create_task(history(c, kept))
+        await replicas.reached(kept, "kept")
+        await replicas.reached(cancelled, "never")
+        died = time.time()
+        await replicas.orchestrators[0].stop(signal.SIGKILL)
+        await replicas.reached(kept, "kept cut")
+        replicas.open("kept")
+        # This is passed to the dead replica at first.
+        await b.cancel(cancelled)
+
+        assert await assert_whole(b, kept) == await watching
+        assert replicas.labels(kept) == ["one", "child", "kept", "kept cut", "kept", "three"]
+        assert replicas.effects(kept)[4]["time"] - died < 15
+        assert (await c.wait(cancelled)).state is State.CANCELLED
+        assert sum(metric(x, "crewline_runs_taken_over_total") for x in replicas.orchestrators[1:]) >= 1
+
+
+async def test_a_long_step_runs_once_and_a_frozen_replica_is_fenced(tmp_path, postgres_url):
+    async with three(tmp_path, postgres_url, CREWLINE_LEASE_SECONDS=str(LEASE)) as (replicas, a, b, _):
+        long = await a.run(Job("a/do", {"script": [["note", "long"], ["sleep", 3 * LEASE]]}))
+        assert (long.state, replicas.labels(long.run_id)) == (State.COMPLETED, ["long"])
+
+        steps = gated("frozen") | {"three": step(["wait", "three"], needs="two", **ONCE)}
+        run_id = (await a.start(replicas.job(steps))).run_id
+        await replicas.reached(run_id, "frozen")
+        frozen = replicas.orchestrators[0]
+        frozen.process.send_signal(signal.SIGSTOP)
+        # Its agent's answer is there for it to read as soon as it wakes, and would let it go on to `three`.
+        replicas.open("frozen")
+        await replicas.reached(run_id, "three")
+        before = await b.get(run_id)
+        frozen.process.send_signal(signal.SIGCONT)
+        assert await frozen.ended() == 1
+        assert "taken over" in frozen.logged_errors()[-1]
+        assert (await b.get(run_id)).last_sequence == before.last_sequence
+
+        replicas.open("three")
+        events = await assert_whole(b, run_id)
+        assert replicas.labels(run_id) == ["one", "child", "frozen", "frozen", "three"]
+        assert [x.data["attempt"] for x in events if (x.type, x.step_id) == ("skill_completed", "two")] == [2]
+
+
+async def test_a_rolling_restart_fails_no_run(tmp_path, postgres_url):
+    async with three(tmp_path, postgres_url, CREWLINE_DRAIN_SECONDS="2") as (replicas, *clients):
+        chain = {f"s{n}": step(["note", f"s{n}"], ["sleep", 0.2], **ONCE) for n in range(5)}
+        for earlier, later in pairwise(chain):
+            chain[later]["needs"] = earlier
+        long = (await clients[0].start(replicas.job(gated("long")))).run_id
+        await replicas.reached(long, "long")
+        short = []
+        for replica, client in zip(replicas.orchestrators, clients, strict=True):
+            short += [(await client.start(replicas.job(chain))).run_id for _ in range(5)]
+            assert await replica.stop(signal.SIGTERM) == 0
+            await replica.start()
+        replicas.open("long")
+        for run_id in short:
+            await assert_whole(clients[0], run_id)
+            assert replicas.labels(run_id) == list(chain)
+        await assert_whole(clients[0], long)
+        assert [x for x in replicas.labels(long) if not x.startswith("long")] == ["one", "child", "three"]
+        assert [x.logged_errors() for x in replicas.orchestrators] == [[], [], []]
+
+
+async def test_a_draining_replica_hands_a_run_over_while_it_finishes_another(tmp_path, postgres_url):
+    async with three(tmp_path, postgres_url, CREWLINE_DRAIN_SECONDS="200") as (replicas, a, b, _):
+        slow, quick = [(await a.start(replicas.job(gated(gate)))).run_id for gate in ("slow", "quick")]
+        await replicas.reached(slow, "slow")
+        await replicas.reached(quick, "quick")
+        draining = replicas.orchestrators[0]
+        draining.process.terminate()
+        async with draining.client(patience=0) as impatient:
+            with pytest.raises(errors.Unreachable):
+                await history(impatient, quick)
+        replicas.open("quick")
+        await assert_whole(b, quick)
+        assert replicas.labels(quick) == ["one", "child", "quick", "three"]
+        assert draining.process.poll() is None
+        await b.cancel(slow)
+        assert await draining.ended() == 0
+        assert (await b.wait(slow)).state is State.CANCELLED
+
+
+async def test_an_outage_longer_than_the_lease_stalls_runs_and_evicts_nobody(tmp_path):
+    with running_postgres() as postgres:
+        url = new_database(postgres.url)
+        async with three(tmp_path, url, CREWLINE_LEASE_SECONDS=str(LEASE)) as (replicas, *clients):
+            run_ids = [(await client.start(replicas.job(gated("gate")))).run_id for client in clients]
+            watching = asyncio.create_task(history(clients[1], run_ids[0]))
+            for run_id in run_ids:
+                await replicas.reached(run_id, "gate")
+            postgres.crash()
+            replicas.open("gate")
+            starting = asyncio.create_task(clients[0].start(replicas.job(gated("gate"))))
+            await asyncio.sleep(2 * LEASE)
+            assert "three" not in replicas.labels(None)
+            assert metric(replicas.orchestrators[0], "crewline_database_failures_total") > 0
+            postgres.start()
+
+            for run_id in [*run_ids, (await starting).run_id]:
+                await assert_whole(clients[2], run_id)
+                assert replicas.labels(run_id) == ["one", "child", "gate", "three"]
+            assert await watching == await history(clients[0], run_ids[0])
+            with psycopg.connect(url) as connection:
+                assert connection.execute("SELECT count(*) FROM crewline_replicas").fetchone() == (3,)
