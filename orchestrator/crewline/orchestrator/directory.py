@@ -39,6 +39,10 @@ class Directory:
         self.entries = entries
         self._settings = settings
         self._launch = launch
+        # Read now, so that faulty files stop the start and not some later step.
+        self._certificates = {
+            name: channels.certificates_for(x.address, settings) for name, x in entries.items() if x.address
+        }
         self._connections: dict[str, Connection] = {}
         self._described: dict[str, tuple[agent_pb2.DescribeResponse, AgentInfo]] = {}
         self._fresh_until: dict[str, float] = {}
@@ -58,7 +62,7 @@ class Directory:
         masking.remember(token)
         channel: Any
         if entry.address:
-            channel = Replicas(address, self._settings, agents=True)
+            channel = Replicas(address, self._settings, self._certificates[name], agents=True)
         else:
             # An agent that this orchestrator started is on loopback, whatever TLS the other links use.
             channel = channels.dial(address, address, None, self._settings, ping_rarely=True)

@@ -39,8 +39,13 @@ def is_loopback(address: str) -> bool:
         return host == "localhost"
 
 
-def uses_tls(address: str, settings: Settings) -> bool:
+def _uses_tls(address: str, settings: Settings) -> bool:
     return not (settings.mesh_tls or (is_loopback(address) and not settings.tls_ca))
+
+
+def certificates_for(address: str, settings: Settings) -> Certificates | None:
+    """What a caller shows to this address and trusts from it, or None for a link with no TLS."""
+    return Certificates(*settings.client_pair(), settings.tls_ca) if _uses_tls(address, settings) else None
 
 
 def endpoints(address: str) -> list[str]:
@@ -54,8 +59,8 @@ def endpoints(address: str) -> list[str]:
 
 def open_channel(target: str, settings: Settings) -> grpc.aio.Channel:
     """Connect to one server at `host:port`. Beyond loopback the link is TLS."""
-    material = Certificates(settings, settings.tls_ca).current() if uses_tls(target, settings) else None
-    return dial(target, target, material, settings)
+    certificates = certificates_for(target, settings)
+    return dial(target, target, certificates.current() if certificates else None, settings)
 
 
 def dial(
@@ -89,11 +94,11 @@ def dial(
 
 def explain(fault: str, address: str, settings: Settings) -> str:
     """gRPC's words for a connection that could not be made, after their likely cause if that lies in TLS."""
-    if not uses_tls(address, settings):
+    if not _uses_tls(address, settings):
         hung_up = "it hung up; if it speaks TLS, set CREWLINE_TLS_CA"
-    elif settings.tls_cert:
+    elif shown := settings.client_pair()[0]:
         hung_up = (
-            f"it hung up, so it may have refused the client certificate {settings.tls_cert}: "
+            f"it hung up, so it may have refused the client certificate {shown}: "
             "that must be in date, allow client authentication, and be signed by its CREWLINE_TLS_CLIENT_CA"
         )
     else:

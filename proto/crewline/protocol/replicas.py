@@ -100,15 +100,16 @@ class _Replica:
 
 
 class Replicas:
-    """Stubs take this in place of a channel. Await `ready` before a call.
+    """Stubs take this in place of a channel. Await `ready` before a call. With no `certificates` there is no TLS.
 
     Calls to `agents` go to the replica that has the fewest open. Others stay with one replica while it serves.
     """
 
-    def __init__(self, address: str, settings: Settings, *, agents: bool = False) -> None:
+    def __init__(
+        self, address: str, settings: Settings, certificates: Certificates | None, *, agents: bool = False
+    ) -> None:
         self._address, self._settings, self._agents = address, settings, agents
-        secure = channels.uses_tls(address, settings)
-        self._certificates = Certificates(settings, settings.tls_ca) if secure else None
+        self._certificates = certificates
         self._endpoints: list[str] = []
         self._current: dict[_Way, _Replica] = {}
         self._retired: list[_Replica] = []
@@ -134,11 +135,11 @@ class Replicas:
         while waiting and not self.serving:
             _, waiting = await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
         if all(replica.health is _Health.DOWN for replica in self._current.values()):
-            faults = [
+            faults = {
                 channels.explain(x.fault, self._address, self._settings) for x in self._current.values()
-            ]
-            # Of "localhost", one address may be closed while the other has something to say.
-            raise NoReplica(self._fault or min(faults, key=lambda fault: "refused" in fault))
+            }
+            # Of "localhost", one address may be closed while the other has a cause to give.
+            raise NoReplica(self._fault or min(faults, key=lambda x: "Failed to connect to remote host" in x))
 
     async def close(self) -> None:
         for task in filter(None, (self._watching, self._looking)):

@@ -49,6 +49,7 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(default=8, ge=1)
     idle_seconds: float = Field(default=60, gt=0)
     keepalive_seconds: float = Field(default=20, ge=0.1)
+    _client_pair: tuple[Path | None, Path | None] | None = None
 
     @field_validator("home", "token_file", "agent_token_file", "tokens_file", *_TLS_FILES, mode="before")
     @classmethod
@@ -75,10 +76,15 @@ class Settings(BaseSettings):
         return self.model_copy(update=dict.fromkeys(_TLS_FILES))
 
     def for_local_stack(self) -> Self:
-        """A local stack listens on loopback, and only for the person whose home it is."""
-        return self.model_copy(
-            update={"tls_cert": None, "tls_key": None, "tls_client_ca": None, "personal": True}
-        )
+        """A local stack listens on loopback with no TLS, and only for the person whose home it is."""
+        listening = dict.fromkeys(("tls_cert", "tls_key", "tls_client_ca"))
+        local = self.model_copy(update={**listening, "personal": True})
+        local._client_pair = self.client_pair()
+        return local
+
+    def client_pair(self) -> tuple[Path | None, Path | None]:
+        """The certificate and key to show to a server that asks for one."""
+        return self._client_pair or (self.tls_cert, self.tls_key)
 
     def make_home(self) -> Path:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crewline.protocol.errors import ConfigurationError
-from crewline.protocol.settings import Settings
 
 _log = logging.getLogger("crewline.tls")
 
@@ -25,10 +24,9 @@ class Material:
 
 
 class Certificates:
-    """The settings' certificate and key, and the authorities in `trusted`. Faulty files are refused at first."""
+    """One end's files. Faulty ones are refused at first, and later on are passed over for the last good ones."""
 
-    def __init__(self, settings: Settings, trusted: Path | None) -> None:
-        cert, key = settings.tls_cert, settings.tls_key
+    def __init__(self, cert: Path | None, key: Path | None, trusted: Path | None) -> None:
         if bool(cert) != bool(key):
             raise ConfigurationError("CREWLINE_TLS_CERT and CREWLINE_TLS_KEY go together; set both")
         self._pair = _Renewed(_check_pair, cert, key) if cert and key else None

@@ -16,7 +16,7 @@ def bind(server: grpc.aio.Server, listen: str, settings: Settings) -> int:
             f"{listen} is beyond loopback, so it needs TLS",
             suggested_fix="Set CREWLINE_TLS_CERT and CREWLINE_TLS_KEY, or CREWLINE_MESH_TLS=true behind a mesh.",
         )
-    certificates = Certificates(settings, settings.tls_client_ca)
+    certificates = Certificates(settings.tls_cert, settings.tls_key, settings.tls_client_ca)
     if settings.tls_client_ca and not settings.tls_cert:
         raise ConfigurationError("CREWLINE_TLS_CLIENT_CA needs CREWLINE_TLS_CERT and CREWLINE_TLS_KEY")
     try:

@@ -127,7 +127,7 @@ class Connection:
                 settings = settings if info.tls else settings.without_tls()
                 self._answered = True
             if self._stubs is None or self._stubs.address != address:
-                channel: Any = Replicas(address, settings)
+                channel: Any = Replicas(address, settings, channels.certificates_for(address, settings))
                 self._opened.append(channel)
                 stubs = (
                     OrchestratorServiceStub(channel),

@@ -1,0 +1,54 @@
+"""A stand-in for an orchestrator behind the real server, for tests of the link to it."""
+
+import asyncio
+
+from crewline.protocol.errors import IllegalTransition, Unreachable
+from crewline.protocol.states import State
+from crewline.server import Service, caller
+from crewline.v1 import orchestrator_pb2 as pb
+from crewline.v1 import orchestrator_pb2_grpc, run_pb2
+
+
+class Scripted(orchestrator_pb2_grpc.OrchestratorServiceServicer):
+    def __init__(self):
+        self.service = Service(
+            "crewline.v1.OrchestratorService",
+            self,
+            orchestrator_pb2_grpc.add_OrchestratorServiceServicer_to_server,
+        )
+        self.calls, self.callers, self.certificates = [], [], []
+        self.state = State.RUNNING
+        self.lose_replies = 0
+        self._events = asyncio.Queue()
+
+    def emit(self, sequence):
+        self._events.put_nowait(run_pb2.Event(sequence=sequence, type="progress"))
+
+    async def GetRun(self, request, context):
+        return pb.GetRunResponse(run=self._called("GetRun", context))
+
+    async def WatchRun(self, request, context):
+        self._called("WatchRun", context)
+        while True:
+            await context.write(pb.WatchRunResponse(event=await self._events.get()))
+
+    async def CancelRun(self, request, context):
+        if self.state is State.CANCELLED:
+            raise IllegalTransition("the run has ended")
+        self.state = State.CANCELLED
+        return pb.CancelRunResponse(run=self._called("CancelRun", context))
+
+    async def ResolveApproval(self, request, context):
+        return pb.ResolveApprovalResponse(run=self._called("ResolveApproval", context))
+
+    async def RetryRun(self, request, context):
+        return pb.RetryRunResponse(run=self._called("RetryRun", context))
+
+    def _called(self, method, context):
+        self.calls.append(method)
+        self.callers.append(caller())
+        self.certificates.extend(context.auth_context().get("x509_pem_cert", ()))
+        if self.lose_replies:
+            self.lose_replies -= 1
+            raise Unreachable("going away")
+        return run_pb2.Run(run_id="run", state=self.state.wire, priority=2)
