@@ -6,16 +6,15 @@ import time
 from collections import Counter
 from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import pairwise
-from urllib.request import urlopen
 
 import psycopg
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from crewline.client import Job, State, errors
 from harness.postgres import new_database, running_postgres
 from harness.replicas import Replicas
-from harness.stacks import history, step, undoable, until
+from harness.series import Series
+from harness.stacks import eventually, history, step, undoable, until
 
 pytestmark = pytest.mark.wide
 
@@ -32,9 +31,7 @@ async def three(folder, url, **environment):
 
 
 def metric(server, name):
-    with urlopen(f"http://127.0.0.1:{server.metrics_port}/metrics") as page:
-        families = text_string_to_metric_families(page.read().decode())
-    return sum(sample.value for family in families for sample in family.samples if sample.name == name)
+    return Series(f"http://127.0.0.1:{server.metrics_port}/metrics").total(name)
 
 
 def gated(gate):
@@ -63,8 +60,8 @@ async def test_any_replica_serves_any_call_for_any_run(tmp_path, postgres_url):
         watching = asyncio.create_task(until(c, run_id, "skill_cancelled", "busy"))
         await until(b, run_id, "approval_requested")
         await replicas.reached(run_id, "busy")
-        assert [metric(x, "crewline_runs_active") for x in replicas.orchestrators] == [1, 0, 0]
-        assert [metric(x, "crewline_approvals_waiting") for x in replicas.orchestrators] == [1, 1, 1]
+        assert [metric(x, "runs_active") for x in replicas.orchestrators] == [1, 0, 0]
+        assert [metric(x, "approvals_waiting") for x in replicas.orchestrators] == [1, 1, 1]
 
         assert (await b.pause(run_id)).state is State.PAUSED
         await c.resume(run_id)
@@ -122,7 +119,7 @@ async def test_a_dead_replicas_runs_are_taken_over_within_15_seconds(tmp_path, p
         assert replicas.labels(kept) == ["one", "child", "kept", "kept cut", "kept", "three"]
         assert replicas.effects(kept)[4]["time"] - died < 15
         assert (await c.wait(cancelled)).state is State.CANCELLED
-        assert sum(metric(x, "crewline_runs_taken_over_total") for x in replicas.orchestrators[1:]) >= 1
+        assert sum(metric(x, "runs_taken_over_total") for x in replicas.orchestrators[1:]) >= 1
 
 
 async def test_a_long_step_runs_once_and_a_frozen_replica_is_fenced(tmp_path, postgres_url):
@@ -148,6 +145,23 @@ async def test_a_long_step_runs_once_and_a_frozen_replica_is_fenced(tmp_path, po
         events = await assert_whole(b, run_id)
         assert replicas.labels(run_id) == ["one", "child", "frozen", "frozen", "three"]
         assert [x.data["attempt"] for x in events if (x.type, x.step_id) == ("skill_completed", "two")] == [2]
+
+
+async def test_a_replica_that_freezes_inside_a_transaction_holds_up_no_takeover(tmp_path, postgres_url):
+    async with three(tmp_path, postgres_url, CREWLINE_LEASE_SECONDS=str(LEASE)) as (replicas, a, b, _):
+        run_id = (await a.start(replicas.job(gated("gate")))).run_id
+        await replicas.reached(run_id, "gate")
+        with psycopg.connect(postgres_url) as blocker:
+            blocker.execute("LOCK crewline_events IN SHARE MODE")
+            replicas.open("gate")
+            waiting = "SELECT FROM pg_locks WHERE NOT granted AND relation = 'crewline_events'::regclass"
+            await eventually(lambda: blocker.execute(waiting).rowcount)
+            replicas.orchestrators[0].process.send_signal(signal.SIGSTOP)
+        await assert_whole(b, run_id)
+        replicas.orchestrators[0].process.send_signal(signal.SIGCONT)
+        assert await replicas.orchestrators[0].ended() == 1
+        await assert_whole(b, run_id)
+        assert replicas.labels(run_id) == ["one", "child", "gate", "gate", "three"]
 
 
 async def test_a_rolling_restart_fails_no_run(tmp_path, postgres_url):
@@ -203,7 +217,7 @@ async def test_an_outage_longer_than_the_lease_stalls_runs_and_evicts_nobody(tmp
             starting = asyncio.create_task(clients[0].start(replicas.job(gated("gate"))))
             await asyncio.sleep(2 * LEASE)
             assert "three" not in replicas.labels(None)
-            assert metric(replicas.orchestrators[0], "crewline_database_failures_total") > 0
+            assert metric(replicas.orchestrators[0], "database_failures_total") > 0
             postgres.start()
 
             for run_id in [*run_ids, (await starting).run_id]:

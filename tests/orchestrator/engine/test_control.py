@@ -58,7 +58,7 @@ async def test_a_step_waits_for_its_approval_while_other_branches_go_on(stack, c
     assert (await client.wait(run.run_id)).state is State.COMPLETED
     assert (await history(client, run.run_id, "approval_resolved"))[
         0
-    ].message == "approved: Send to Ада? (fine)"
+    ].message == "approved by admin: Send to Ада? (fine)"
 
 
 async def test_a_rejection_fails_the_step_and_no_fallback_works_around_it(stack, client):
@@ -67,7 +67,10 @@ async def test_a_rejection_fails_the_step_and_no_fallback_works_around_it(stack,
     )
     await client.reject(run.run_id, "send", "too late")
     run = await client.wait(run.run_id)
-    assert (type(run.error), run.error.message) == (errors.ApprovalRejected, "rejected: Sure? (too late)")
+    assert (type(run.error), run.error.message) == (
+        errors.ApprovalRejected,
+        "rejected by admin: Sure? (too late)",
+    )
     assert stack.labels(run.run_id) == []
 
 

@@ -1,8 +1,7 @@
-import urllib.request
-
 import pytest
 
 from crewline.client import State, errors
+from harness.series import Series
 from harness.stacks import history, step, unique
 
 
@@ -86,8 +85,7 @@ def test_the_budget_survives_a_crash_and_the_command_line_says_how_to_go_on(own_
     paused = stack.cli("call", "a/do", "-p", script, "--token-budget", 100, code=5).stderr
     command = paused.splitlines()[-1].split()
     assert command[-2:] == ["--token-budget", "200"]
-    with urllib.request.urlopen(stack.info["metrics_url"]) as page:
-        assert 'crewline_tokens_total{agent="a"} 70.0' in page.read().decode()
+    assert Series(stack.info["metrics_url"]).total("tokens_total", agent="a") == 70
     stack.kill()
     assert stack.json(*command[1:])["tokens_used"] == 140
 

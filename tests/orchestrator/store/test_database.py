@@ -1,3 +1,4 @@
+import math
 import sqlite3
 import stat
 from contextlib import closing
@@ -9,9 +10,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from crewline.client import Job, errors
-from crewline.orchestrator.store import tables
+from crewline.orchestrator.store import pruning, tables
 from crewline.orchestrator.store.database import open_database
+from crewline.orchestrator.store.files import FileStore
 from crewline.protocol.settings import Settings
+from crewline.protocol.snapshots import Entry
 from harness.stacks import step
 
 
@@ -73,3 +76,20 @@ async def test_prune_deletes_ended_runs_and_their_files_and_keeps_what_open_runs
     with closing(sqlite3.connect(file)) as database:
         assert not any(ended.run_id in line for line in database.iterdump())
     assert {stat.S_IMODE(x.stat().st_mode) for x in (file, stack.home / "token")} == {0o600}
+
+
+@pytest.mark.parametrize("started_first", [True, False])
+async def test_a_prune_that_races_a_new_run_never_leaves_it_without_its_files(settings, started_first):
+    with open_database(settings) as database:
+        files = FileStore(database)
+        await files.put_small({"f" * 64: b"old"})
+        snapshot = await files.save({"note": Entry("f" * 64, 3), "link": Entry(link_target="note")})
+        await database.run(lambda connection: connection.execute(sa.update(tables.blobs).values(used_at=1)))
+        if started_first:
+            assert set(await files.keep(snapshot)) == {"note", "link"}
+            assert await pruning.delete_unused_files(database, math.inf) == (0, 0)
+        else:
+            half_pruned = sa.delete(tables.blobs).where(tables.blobs.c.sha256 == "f" * 64)
+            await database.run(lambda connection: connection.execute(half_pruned))
+            with pytest.raises(errors.NotFound, match="pruned"):
+                await files.keep(snapshot)

@@ -3,7 +3,6 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
-from urllib.request import urlopen
 
 import pytest
 import sqlalchemy as sa
@@ -11,6 +10,7 @@ from alembic import command, config
 
 from crewline.client import State
 from crewline.orchestrator.store.database import MIGRATIONS
+from harness.series import Series
 from harness.stacks import history
 
 
@@ -46,9 +46,7 @@ async def test_what_a_released_version_stored_opens_whole_and_goes_on(dump, own_
         assert (tmp_path / "files/a.txt").read_text() == "kept"
         assert (await client.sessions.get("shop")).context == {"project": "Лавка"}
 
-        with urlopen(stack.info["metrics_url"]) as metrics:
-            (waiting,) = [line for line in metrics if line.startswith(b"crewline_approvals_waiting")]
-        assert waiting.endswith(b" 1.0\n")
+        assert Series(stack.info["metrics_url"]).total("approvals_waiting") == 1
         await client.approve(ids["asking"], "two")
         assert (await client.wait(ids["asking"])).step("two").result == {"b.txt": "saved"}
 

@@ -61,7 +61,7 @@ def answer(live: LiveRun, step_id: str, *, approved: bool, comment: str, by: str
     if question not in ("", step.question):
         raise IllegalTransition(f"the step {step.id} is now asking something else: {step.question}")
     reason = f" ({comment})" if comment else ""
-    verdict = f"{'approved' if approved else 'rejected'}: {step.question}{reason}"
+    verdict = f"{'approved' if approved else 'rejected'} by {by}: {step.question}{reason}"
     if approved:
         step.approved.append(step.question)
     else:
