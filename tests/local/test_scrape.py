@@ -2,7 +2,7 @@ import asyncio
 import os
 import signal
 import urllib.request
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from http.client import HTTPException
 
@@ -44,7 +44,11 @@ def scrape(url):
 
 
 def by_service(samples, name):
-    return {sample.labels["service"]: sample.value for sample in samples if sample.name == name}
+    totals = defaultdict(float)
+    for sample in samples:
+        if sample.name == name:
+            totals[sample.labels["service"]] += sample.value
+    return totals
 
 
 async def test_one_page_has_every_started_agent_and_outlasts_a_frozen_or_dead_one(new_stack):
