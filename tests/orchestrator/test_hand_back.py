@@ -32,6 +32,20 @@ async def test_a_step_goes_on_from_its_checkpoint_and_its_calls_with_its_retries
     assert (first.data["code"], first.data["final"], first.data["retry_in"]) == ("AGENT_DRAINING", False, 0)
 
 
+async def test_a_call_that_is_handed_back_goes_on_unseen_and_so_does_one_whose_caller_is(stack, client):
+    gate, never = unique("gate"), unique("gate")
+    child = [["before_attempt", 2, [HAND_BACK]], ["unless_saved", [["checkpoint", 1], ["wait", never]]]]
+    leave = [["before_attempt", 2, [["wait", gate], HAND_BACK]]]
+    run = await client.start(
+        stack.job({"one": step(["together", [["call", "b/do", child]], leave], retry=ONCE)})
+    )
+    await stack.reached(run.run_id, never)
+    stack.open(gate)
+    run = await client.wait(run.run_id)
+    assert (run.state, {x.id: x.attempts for x in run.steps}) == ("COMPLETED", {"one": 2, "one/do": 3})
+    await stack.reached(run.run_id, f"{never} cut")
+
+
 async def test_a_failing_run_finishes_a_step_that_is_handed_back_so_that_it_can_be_undone(stack, client):
     failing, leaving = unique("gate"), unique("gate")
     steps = {
@@ -71,6 +85,9 @@ class Leaving(agent_pb2_grpc.AgentServiceServicer):
                     await agent_pb2_grpc.AgentServiceStub(channel).Describe(agent_pb2.DescribeRequest())
                 except grpc.aio.AioRpcError:
                     break
+        # It is gone before these are acknowledged.
+        for number in range(5):
+            await context.write(AgentMessage(message_id=str(number), checkpoint=agent_pb2.Checkpoint()))
         await context.write(AgentMessage(error=values_pb2.SkillError(code="AGENT_DRAINING")))
 
 

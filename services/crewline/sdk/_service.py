@@ -79,9 +79,6 @@ class _Servicer:
             except CrewlineError as error:
                 reply = AgentMessage(error=_error_message(error))
             await link.send(reply)
-            if reply.error.code == errors.AgentDraining.code:
-                # An answer may be on its way here, and a write that fails would cost the orchestrator this reply.
-                await asyncio.wait([listening], timeout=1)
         finally:
             listening.cancel()
             await workspace.remove()

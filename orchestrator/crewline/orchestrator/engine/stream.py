@@ -32,15 +32,17 @@ class Stream:
         self._call = connection.stub.Execute(
             metadata=channels.call_metadata(connection.token), timeout=self._seconds
         )
+        # Once a write has failed, `read()` would drop what the agent sent before it ended the call.
+        self._messages = aiter(self._call)
 
     async def read(self) -> AgentMessage:
         """The agent's next message. A stream that ends has failed, since nothing is read after the answer."""
         try:
-            message = await self._call.read()
+            message = await anext(self._messages, None)
         except grpc.aio.AioRpcError as error:
             raise self._failure(error) from None
         self._metrics.failed = False
-        if not isinstance(message, AgentMessage):
+        if message is None:
             raise errors.SkillExecutionFailed(
                 f"{self._agent} closed the stream with neither a response nor an error"
             )
