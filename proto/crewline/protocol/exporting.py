@@ -18,19 +18,22 @@ from crewline.protocol.errors import ConfigurationError
 
 # A process that is killed loses the spans that it holds, and the library would hold them for five seconds.
 _BATCH_MILLISECONDS = 1000
+# Less than the library's first pause before a retry, so that a refusal is final at once.
+_COMMAND_TIMEOUT_SECONDS = 0.75
 _SECONDS_TO_ANSWER_AT_EXIT = 1
 _LONGEST_EXIT_SECONDS = 3
 _SECONDS_BETWEEN_COMPLAINTS = 600
 _COMPLAINERS = ("opentelemetry.exporter.otlp.proto.grpc.exporter", "opentelemetry.sdk._shared_internal")
 
 
-def start_exporting(*, quiet: bool) -> SpanProcessor:
+def start_exporting(*, command: bool) -> SpanProcessor:
     """A processor that exports in the background, and sends what is left when the process exits."""
     _check_protocol()
-    complaints = _Complaints(quiet)
+    complaints = _Complaints(quiet=command)
     for name in _COMPLAINERS:
         logging.getLogger(name).addFilter(complaints)
-    exporter = _Exporter()
+    told = any(os.environ.get(f"OTEL_EXPORTER_OTLP_{x}TIMEOUT") for x in ("", "TRACES_"))
+    exporter = _Exporter(_COMMAND_TIMEOUT_SECONDS if command and not told else None)
     delay = None if os.environ.get("OTEL_BSP_SCHEDULE_DELAY") else _BATCH_MILLISECONDS
     processor: SpanProcessor = BatchSpanProcessor(exporter, schedule_delay_millis=delay)
     exiting = threading.Event()
@@ -66,18 +69,18 @@ def _check_protocol() -> None:
 
 
 class _Exporter(SpanExporter):
-    def __init__(self) -> None:
-        self.unanswered_since = math.inf
-        """When the first export since the last that succeeded began."""
-        self._otlp = OTLPSpanExporter()
+    def __init__(self, timeout: float | None) -> None:
+        self.worth_waiting_until = math.inf
+        """For the export under way. After one that failed it is past, until another succeeds."""
+        self._otlp = OTLPSpanExporter(timeout=timeout)
         self._turn = threading.Lock()
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         with self._turn:
-            self.unanswered_since = min(self.unanswered_since, time.monotonic())
+            due = time.monotonic() + _SECONDS_TO_ANSWER_AT_EXIT
+            self.worth_waiting_until = min(self.worth_waiting_until, due)
             result = self._otlp.export(spans)
-            if result is SpanExportResult.SUCCESS:
-                self.unanswered_since = math.inf
+            self.worth_waiting_until = math.inf if result is SpanExportResult.SUCCESS else -math.inf
             return result
 
     def shutdown(self) -> None:
@@ -102,7 +105,7 @@ class _Complaints(logging.Filter):
 def _wait_while_answered(flushing: threading.Thread, exporter: _Exporter) -> None:
     latest = time.monotonic() + _LONGEST_EXIT_SECONDS
     while flushing.is_alive():
-        if time.monotonic() > min(latest, exporter.unanswered_since + _SECONDS_TO_ANSWER_AT_EXIT):
+        if time.monotonic() > min(latest, exporter.worth_waiting_until):
             exporter.shutdown()
             return
         flushing.join(0.01)

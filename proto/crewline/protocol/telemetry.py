@@ -36,10 +36,10 @@ SECONDS_BUCKETS = (
 _tracer = trace.get_tracer("crewline")
 
 
-def start_tracing(service: str, *, quiet: bool = False) -> None:
+def start_tracing(service: str, *, command: bool = False) -> None:
     """Make spans, so that logs have trace ids, and export them if an OTLP endpoint is configured.
 
-    With `quiet`, an export that fails is not logged.
+    A `command` has a person waiting, so it gives the collector less time and logs no failed export.
     """
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
@@ -49,7 +49,7 @@ def start_tracing(service: str, *, quiet: bool = False) -> None:
     if exports_spans():
         from crewline.protocol.exporting import start_exporting
 
-        provider.add_span_processor(start_exporting(quiet=quiet))
+        provider.add_span_processor(start_exporting(command=command))
     trace.set_tracer_provider(provider)
 
 

@@ -60,9 +60,10 @@ def client_command(
     """Likewise, for a function whose first parameter is a client."""
 
     async def with_client(invocation: typer.Context, **options: Any) -> Exit | None:
-        from crewline.client import Client
-
         with _root_span(invocation.command_path):
+            # The collector is being tried while this loads.
+            from crewline.client import Client
+
             async with Client() as client:
                 return await function(client, **options)
 
@@ -114,7 +115,7 @@ def _root_span(name: str) -> AbstractContextManager[object]:
 
     if not telemetry.exports_spans():
         return nullcontext()
-    telemetry.start_tracing("crewline-cli", quiet=True)
+    telemetry.start_tracing("crewline-cli", command=True)
     return telemetry.span(name, {})
 
 
