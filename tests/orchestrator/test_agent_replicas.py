@@ -102,7 +102,7 @@ class Foreign(agent_pb2_grpc.AgentServiceServicer):
         return agent_pb2.DescribeResponse(name=self.host)
 
     async def Execute(self, requests, context):
-        await asyncio.sleep(1)
+        await asyncio.sleep(4)
 
 
 @pytest.fixture
@@ -146,6 +146,7 @@ async def test_a_replica_is_skipped_while_it_says_not_serving_and_needs_no_healt
     assert await who_answers(replicas) == {"127.0.0.2"}
 
 
+@pytest.mark.wide
 async def test_replicas_that_forbid_frequent_pings_may_stay_silent_and_outlast_the_name_server(
     foreign, monkeypatch
 ):
