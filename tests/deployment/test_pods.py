@@ -40,13 +40,31 @@ def start(crew):
         assert pod.passes("startupProbe") and pod.passes("livenessProbe")
 
 
-def test_devs_orchestrator_uses_its_postgres(dev, postgres, secrets, images, network):
-    crew = [pods.Pod(dev, dev["Deployment", name], images, network) for name in ("orchestrator", "monitor")]
+def test_dev_mends_diagnoses_and_deploys_a_project(dev, postgres, secrets, images, network):
+    """These use the agents that `create` does not."""
+    names = ["orchestrator", "deployer", "monitor", "optimizer", "recovery", "reviewer", "security", "tester"]
+    crew = [pods.Pod(dev, dev["Deployment", name], images, network) for name in names]
+    crew[1].container.env["CREWLINE_DEPLOY_COMMANDS"] = "true"
     assert not crew[0].passes("livenessProbe")
     start(crew)
-    run = Operator(images["crewline"], network, secrets / "client").json("call", "monitor/health-check")
-    assert run["result"]["healthy"]
-    assert run["run_id"].encode() in postgres.run("pg_dump", "--username=crewline").stdout
+    operator = Operator(images["crewline"], network, secrets / "client")
+    project = operator.folder / "app"
+    project.mkdir()
+    (project / "requirements.txt").write_text("pytest\n")
+    (project / "app.py").write_text("import yaml\n\ndef total():\n    return sum(x for x in range(10**7) if yaml)\n")
+    (project / "test_app.py").write_text("import app\n\ndef test_total():\n    assert app.total()\n")
+
+    operator.json("fix", "app", "--yes")
+    assert "pyyaml" in (project / "requirements.txt").read_text().lower()
+    # Each has the gap that no advisory service is asked.
+    diagnosis = operator.json("diagnose", "app", code=3)
+    release = operator.json("deploy", "app", "--command", 'tar -tf "$ARTIFACT"', "--yes", code=3)
+    print(diagnosis["gaps"], release["gaps"])
+    assert {x["state"] for run in (diagnosis, release) for x in run["steps"]} == {"COMPLETED"}
+    assert next(x for x in diagnosis["steps"] if x["agent"] == "optimizer")["result"]["lines"]
+    assert "app.py" in release["result"]["output"]
+    assert release["run_id"].encode() in postgres.run("pg_dump", "--username=crewline").stdout
+    assert {pod.name: faults(pod.container) for pod in crew if faults(pod.container)} == {}
 
 
 def test_production_with_an_agent_of_ones_own_creates_the_crm(postgres, secrets, images, network):
