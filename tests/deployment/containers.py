@@ -36,6 +36,8 @@ class Image:
             if Path("/etc", name).exists():
                 subprocess.run(["cp", "-a", f"/etc/{name}", root / "etc" / name], check=True)
         (root / "etc/passwd").write_text("root:x:0:0::/root:/bin/sh\n")
+        # So that a name has the addresses of all its replicas.
+        (root / "etc/host.conf").write_text("multi on\n")
         (root / "etc/group").write_text("root:x:0:\n")
         for name in _LINKED:
             (root / name).symlink_to(f"usr/{name}")

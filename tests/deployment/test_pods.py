@@ -51,15 +51,17 @@ def test_dev_mends_diagnoses_and_deploys_a_project(dev, postgres, secrets, image
     project = operator.folder / "app"
     project.mkdir()
     (project / "requirements.txt").write_text("pytest\n")
-    (project / "app.py").write_text("import yaml\n\ndef total():\n    return sum(x for x in range(10**7) if yaml)\n")
+    (project / "app.py").write_text(
+        "import yaml\n\ndef total():\n    return sum(x for x in range(10**7) if yaml)\n"
+    )
     (project / "test_app.py").write_text("import app\n\ndef test_total():\n    assert app.total()\n")
 
     operator.json("fix", "app", "--yes")
     assert "pyyaml" in (project / "requirements.txt").read_text().lower()
-    # Each has the gap that no advisory service is asked.
+    # The gaps are that no advisory service is asked, and that the release has no address to check.
     diagnosis = operator.json("diagnose", "app", code=3)
     release = operator.json("deploy", "app", "--command", 'tar -tf "$ARTIFACT"', "--yes", code=3)
-    print(diagnosis["gaps"], release["gaps"])
+    assert (len(diagnosis["gaps"]), len(release["gaps"])) == (1, 2)
     assert {x["state"] for run in (diagnosis, release) for x in run["steps"]} == {"COMPLETED"}
     assert next(x for x in diagnosis["steps"] if x["agent"] == "optimizer")["result"]["lines"]
     assert "app.py" in release["result"]["output"]
