@@ -15,6 +15,7 @@ from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.masking import mask
 from crewline.protocol.settings import Settings
 from crewline.sdk._agent import Agent
+from crewline.sdk._drain import CLEAN_UP_SECONDS, Drain
 from crewline.sdk._service import agent_service
 from crewline.server import Listening, serve
 
@@ -67,8 +68,12 @@ async def host(
     metrics_port: int,
     on_ready: Callable[[Listening], None],
 ) -> None:
-    """Serve until `stop` is set, then drain."""
-    services = [agent_service(agent)]
-    async with serve(services, settings, token=token, listen=listen, metrics_port=metrics_port) as listening:
+    """Serve until `stop` is set, then drain, and hand back what is left."""
+    drain = Drain()
+    services = [agent_service(agent, drain)]
+    longer = settings.model_copy(update={"drain_seconds": settings.drain_seconds + CLEAN_UP_SECONDS})
+    async with serve(services, longer, token=token, listen=listen, metrics_port=metrics_port) as listening:
         on_ready(listening)
         await stop.wait()
+        drain.begin(settings.drain_seconds)
+    await drain.unwound()
