@@ -5,7 +5,7 @@ from prometheus_client import REGISTRY
 from crewline.client import Job
 from crewline.orchestrator.engine import metrics
 from harness.series import Series
-from harness.stacks import PUPPET, PUPPETS, free_port, step, unique, until
+from harness.stacks import PUPPET, PUPPETS, eventually, free_port, step, unique, until
 
 
 async def test_the_orchestrator_counts_what_each_agent_does(new_stack):
@@ -70,8 +70,7 @@ async def test_an_agent_is_failed_only_while_it_cannot_be_reached(new_stack):
         await client.run(Job("a/do", {"script": [["fail", "AGENT_UNAVAILABLE"]]}))
         assert Series(stack.info["metrics_url"]).by("agent", "agent_failed") == {"remote": 1}
         with stack.command("serve", "agent", "remote", "--module", f"{PUPPET}:remote"):
-            await client.run(stack.job({"one": step(on="remote", retry={"attempts": 200, "backoff": 1})}))
-        assert Series(stack.info["metrics_url"]).by("agent", "agent_failed") == {}
+            await eventually(lambda: Series(stack.info["metrics_url"]).total("agent_failed") == 0)
 
 
 def test_an_agent_cannot_make_series_without_end():

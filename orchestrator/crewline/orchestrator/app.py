@@ -18,6 +18,7 @@ from crewline.orchestrator.api.runs import Runs
 from crewline.orchestrator.api.sessions import Sessions
 from crewline.orchestrator.api.workspaces import Workspaces
 from crewline.orchestrator.directory import Directory, Launcher
+from crewline.orchestrator.engine import contact
 from crewline.orchestrator.engine.dispatch import Dispatcher
 from crewline.orchestrator.engine.runs import Engine
 from crewline.orchestrator.planning.inquiries import Inquiries
@@ -54,6 +55,7 @@ async def run_orchestrator(
         stack.enter_context(report_census(store))
         directory = Directory(agents, settings, launch)
         stack.push_async_callback(directory.close)
+        stack.callback(asyncio.create_task(contact.keep_rechecking(directory)).cancel)
         library = Library(settings.home)
         planner = Planner(directory, library)
         dispatcher = Dispatcher(directory, store.files, Inquiries(directory, planner))

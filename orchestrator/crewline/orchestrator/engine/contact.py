@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+
 import grpc
 
 from crewline.orchestrator.directory import Directory
@@ -11,6 +13,7 @@ from crewline.protocol import channels, errors, status
 from crewline.v1.agent_pb2 import DescribeRequest
 
 _PROBE_SECONDS = 2
+_RECHECK_SECONDS = 3
 
 
 async def describe(directory: Directory, agent: str) -> AgentInfo:
@@ -22,6 +25,14 @@ async def describe(directory: Directory, agent: str) -> AgentInfo:
         raise
     metrics.of(agent).described(described.skills)
     return described
+
+
+async def keep_rechecking(directory: Directory) -> None:
+    """Ask after the agents that were away, so that one which is back is not shown as failed until it has work."""
+    while True:
+        await asyncio.sleep(_RECHECK_SECONDS)
+        failed = [name for name, x in directory.entries.items() if x.address and metrics.of(name).failed]
+        await asyncio.gather(*(is_away(directory, name) for name in failed))
 
 
 async def is_away(directory: Directory, agent: str) -> bool:
