@@ -83,6 +83,7 @@ async def test_a_command_is_the_root_and_spans_follow_the_conventions(traced):
         ("skill a/do", internal, "crewline-a"),
         ("execute_tool python", internal, "crewline-a"),
     ]
+    assert [attributes(tree[2])[f"gen_ai.{x}.name"] for x in ("agent", "workflow")] == ["test", "test"]
     failed, retried = collector.of_run(run["run_id"], "invoke_agent")
     assert failed.parent_span_id == retried.parent_span_id
     assert (attributes(failed)["error.type"], failed.status.code) == (

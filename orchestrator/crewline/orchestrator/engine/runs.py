@@ -194,6 +194,7 @@ class Engine:
         attributes = {
             telemetry.OPERATION: "invoke_workflow",
             telemetry.WORKFLOW: run.workflow,
+            telemetry.AGENT: run.workflow,
             telemetry.RUN_ID: run.id,
         }
         parent = propagate.extract(run.trace_context)
