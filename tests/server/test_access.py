@@ -188,7 +188,7 @@ async def test_a_run_token_cannot_get_past_an_approval(stack, client):
         await runner.retry(run.run_id)
         assert (await runner.wait(run.run_id)).step("one").approval == "Go on?"
 
-        await approver.approve(run.run_id, "one")
+        assert (await approver.approve(run.run_id, "one")).step("one").answered_by == "approver"
         assert (await runner.wait(run.run_id)).state == "FAILED"
         # What was approved is not what would now run.
         await runner.retry(run.run_id, {"script": [["note", "other work"]]}, step_id="one")

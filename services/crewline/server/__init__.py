@@ -1,8 +1,18 @@
 """The one server bootstrap, used by every agent and by the orchestrator."""
 
 from crewline.server._access import caller
+from crewline.server._metrics import metrics_from
 from crewline.server._probes import answer_probes
 from crewline.server._process import observe_process, stop_signal
 from crewline.server._server import Listening, Service, serve
 
-__all__ = ["Listening", "Service", "answer_probes", "caller", "observe_process", "serve", "stop_signal"]
+__all__ = [
+    "Listening",
+    "Service",
+    "answer_probes",
+    "caller",
+    "metrics_from",
+    "observe_process",
+    "serve",
+    "stop_signal",
+]

@@ -65,6 +65,7 @@ def _remark(step: "Step") -> str:
         f"{step.progress:.0f}%" if step.state == "RUNNING" else "",
         f"{step.attempts} attempts" if step.attempts > 1 else "",
         f"asks: {step.approval}" if step.approval else "",
+        f"answered by {step.answered_by}" if step.answered_by and not step.approval else "",
         f"{step.error.code}: {one_line(step.error.message)[:120]}" if step.error else "",
     ]
     return ", ".join(filter(None, remarks))

@@ -30,6 +30,8 @@ class Step:
     seconds: float | None
     approval: str
     """The question that it waits on, if any."""
+    answered_by: str
+    """The name of the token that approved or rejected its last question."""
     skipped: bool
     tokens_used: int
 
@@ -43,6 +45,7 @@ class Step:
             parent_id=message.parent_id,
             needs=list(message.needs),
             approval=message.approval,
+            answered_by=message.answered_by,
             skipped=message.skipped,
             **_shared(message),
         )

@@ -18,8 +18,7 @@ from crewline.orchestrator.app import Orchestrator, run_orchestrator
 from crewline.protocol.configuration import load_agents
 from crewline.protocol.errors import ConfigurationError, CrewlineError
 from crewline.protocol.settings import Settings
-from crewline.server import observe_process, stop_signal
-from crewline.server._metrics import metrics_from
+from crewline.server import metrics_from, observe_process, stop_signal
 
 
 async def run_stack(
