@@ -11,6 +11,7 @@ import psycopg
 import pytest
 
 from crewline.client import Job, State, errors
+from harness.collector import collecting
 from harness.postgres import new_database, running_postgres
 from harness.replicas import Replicas
 from harness.series import Series
@@ -120,6 +121,27 @@ async def test_a_dead_replicas_runs_are_taken_over_within_15_seconds(tmp_path, p
         assert replicas.effects(kept)[4]["time"] - died < 15
         assert (await c.wait(cancelled)).state is State.CANCELLED
         assert sum(metric(x, "runs_taken_over_total") for x in replicas.orchestrators[1:]) >= 1
+
+
+async def test_a_run_that_changes_replica_stays_one_trace(tmp_path, postgres_url):
+    with collecting() as (collector, exporting):
+        async with three(tmp_path, postgres_url, CREWLINE_LEASE_SECONDS=str(LEASE), **exporting) as crew:
+            replicas, a, b, _ = crew
+            run_id = (await a.start(replicas.job(gated("gate")))).run_id
+            await replicas.reached(run_id, "gate")
+            await eventually(lambda: len(collector.of_run(run_id, "invoke_agent")) == 2)
+            await replicas.orchestrators[0].stop(signal.SIGKILL)
+            await replicas.reached(run_id, "gate cut")
+            replicas.open("gate")
+            await assert_whole(b, run_id)
+            await eventually(lambda: collector.of_run(run_id, "invoke_workflow"))
+    assert len({span.trace_id for span in collector.of_run(run_id)}) == 1
+    last = collector.of_run(run_id, "invoke_agent")[-1]
+    assert collector.lineage(last) == [
+        "OrchestratorService/StartRun",
+        "invoke_workflow test",
+        "invoke_agent a",
+    ]
 
 
 async def test_a_long_step_runs_once_and_a_frozen_replica_is_fenced(tmp_path, postgres_url):

@@ -84,13 +84,13 @@ async def serve(
 
     host = listen.rpartition(":")[0]
     address = f"{host}:{bind(server, listen, settings)}"
-    async with AsyncExitStack() as stack:
+    async with AsyncExitStack() as after_drain, AsyncExitStack() as stack:
         await server.start()
         stack.push_async_callback(server.stop, settings.drain_seconds)
         stack.push_async_callback(checks.enter_graceful_shutdown)
         metrics_url = ""
         if metrics_port is not None:
-            metrics_url = f"http://{host}:{serve_metrics(listen, metrics_port, stack)}/metrics"
+            metrics_url = f"http://{host}:{serve_metrics(listen, metrics_port, after_drain)}/metrics"
         _log.info("listening on %s, metrics at %s", address, metrics_url or "no port")
         report_ready(True)
         stack.callback(report_ready, False)
