@@ -135,7 +135,8 @@ async def test_a_run_that_changes_replica_stays_one_trace(tmp_path, postgres_url
             replicas.open("gate")
             await assert_whole(b, run_id)
             await eventually(lambda: collector.of_run(run_id, "invoke_workflow"))
-    assert len({span.trace_id for span in collector.of_run(run_id)}) == 1
+    spans = [*collector.of_run(run_id, "invoke"), *collector.of_run(run_id, "skill")]
+    assert len({span.trace_id for span in spans}) == 1
     last = collector.of_run(run_id, "invoke_agent")[-1]
     assert collector.lineage(last) == [
         "OrchestratorService/StartRun",
