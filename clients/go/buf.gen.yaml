@@ -1,0 +1,11 @@
+version: v2
+clean: true
+inputs:
+  - directory: ../../proto
+plugins:
+  - local: protoc-gen-go
+    out: gen
+    opt: paths=source_relative
+  - local: protoc-gen-go-grpc
+    out: gen
+    opt: paths=source_relative

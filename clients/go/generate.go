@@ -1,0 +1,3 @@
+package crewline
+
+//go:generate buf generate
