@@ -22,7 +22,7 @@ from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
 Launcher = Callable[[str], Awaitable[str]]
 """Gives the address of an agent that has a `module`, starting its process if none is running."""
 
-_DESCRIBE_SECONDS = 5
+DESCRIBE_SECONDS = 5
 _FRESH_SECONDS = 2
 
 
@@ -124,7 +124,7 @@ async def _ask(name: str, connection: Connection, *, again: bool = True) -> agen
     metadata = channels.call_metadata(connection.token)
     try:
         return await connection.stub.Describe(
-            agent_pb2.DescribeRequest(), metadata=metadata, timeout=_DESCRIBE_SECONDS
+            agent_pb2.DescribeRequest(), metadata=metadata, timeout=DESCRIBE_SECONDS
         )
     except grpc.aio.AioRpcError as error:
         others = isinstance(connection.channel, Replicas) and connection.channel.serving
@@ -155,8 +155,8 @@ def _read_agent(name: str, address: str, answer: agent_pb2.DescribeResponse) -> 
         SkillInfo(
             reference=f"{name}/{skill.name}",
             description=skill.description,
-            input=_read_schema(skill.input_schema, f"the input schema of {name}/{skill.name}"),
-            output=_read_schema(skill.output_schema, f"the output schema of {name}/{skill.name}"),
+            input=read_schema(skill.input_schema, f"the input schema of {name}/{skill.name}"),
+            output=read_schema(skill.output_schema, f"the output schema of {name}/{skill.name}"),
             context_keys=tuple(skill.context_keys),
         )
         for skill in answer.skills
@@ -164,7 +164,7 @@ def _read_agent(name: str, address: str, answer: agent_pb2.DescribeResponse) -> 
     return AgentInfo(name, answer.description, {skill.reference: skill for skill in skills})
 
 
-def _read_schema(message: values_pb2.Json, subject: str) -> schemas.Schema:
+def read_schema(message: values_pb2.Json, subject: str) -> schemas.Schema:
     document = payloads.decode_object(message, subject)
     if fault := schemas.fault(document):
         raise errors.ConfigurationError(f"{subject}: {fault}")

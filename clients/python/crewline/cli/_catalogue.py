@@ -2,13 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
+from crewline.cli import _check
 from crewline.cli._command import AsJson, client_command, command, group
 from crewline.cli._terminal import columns, print_json, say, to_json
 
 if TYPE_CHECKING:
     from crewline.client import Client
 
-agents = group("See the agents and their skills.")
+agents = group("See the agents and their skills, or check one.")
+agents.add_typer(_check.app)
 workflows = group("See the workflows that can be run by name.")
 
 

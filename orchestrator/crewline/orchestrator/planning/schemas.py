@@ -11,6 +11,7 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from referencing import Registry
 from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from crewline.protocol import payloads, validation
 from crewline.protocol.errors import ConfigurationError, ParameterInvalid, Violation, suggest
@@ -54,11 +55,30 @@ class Schema:
                     values[key] = payloads.parse(text, key)
         return values
 
+    def check_references(self) -> None:
+        """Raise now what `problems` would raise for a value that reaches a `$ref` which leads nowhere."""
+        root = DRAFT202012.create_resource(self.document)
+        waiting = [(root, Registry[Any]().resolver_with_root(root))]
+        while waiting:
+            resource, resolver = waiting.pop()
+            reference = resource.contents.get("$ref", "") if isinstance(resource.contents, dict) else ""
+            # The validator brings the drafts' own schemas with it.
+            if reference and not re.match(r"https?://json-schema\.org/", reference):
+                try:
+                    resolver.lookup(reference)
+                except (Unresolvable, ValueError):
+                    raise _dangling(reference) from None
+            waiting += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
+
     def _errors(self, value: Any) -> Iterator[ValidationError]:
         try:
             yield from self._validator.iter_errors(value)
         except Unresolvable as error:
-            raise ConfigurationError(f"a schema refers to {error.ref}, which is not within it") from None
+            raise _dangling(error.ref) from None
+
+
+def _dangling(reference: str) -> ConfigurationError:
+    return ConfigurationError(f"a schema refers to {reference}, which is not within it")
 
 
 def fault(document: Any) -> str:

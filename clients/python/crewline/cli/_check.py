@@ -1,0 +1,76 @@
+"""`crewline agents check`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from crewline.cli import _inputs
+from crewline.cli._command import AsJson, Exit, command, group
+from crewline.cli._terminal import one_line, print_json, say
+from crewline.protocol.errors import ParameterInvalid
+
+if TYPE_CHECKING:
+    from crewline.conformance import Report
+
+app = group()
+
+_LABELS = {"passed": "passed", "failed": "FAILED", "not_checked": "not checked"}
+
+
+@app.command()
+@command
+async def check(
+    address: Annotated[str, typer.Argument(metavar="ADDRESS", help="The agent's host:port.")],
+    example: Annotated[
+        str,
+        typer.Option(
+            metavar="SKILL", help="A skill to really run, up to 8 times, once with a bad parameter."
+        ),
+    ] = "",
+    parameters: _inputs.Parameters = None,
+    parameter_file: _inputs.ParameterFile = None,
+    context: _inputs.Context = None,
+    answer: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="AGENT/SKILL=JSON", help="The result of a nested call. Other calls are refused."
+        ),
+    ] = None,
+    approve: Annotated[bool, typer.Option("--approve", help="Agree to whatever the example asks.")] = False,
+    timeout: _inputs.Timeout = "60s",
+    as_json: AsJson = False,
+) -> Exit:
+    """Test a running agent against the protocol. No skill is run unless you give an --example.
+
+    The token is CREWLINE_AGENT_TOKEN, or that of the agent with this address in crewline.toml.
+    """
+    from crewline.conformance import Example, Verdict, check_agent
+    from crewline.protocol import payloads
+    from crewline.protocol.settings import Settings
+
+    if not example and (parameters or parameter_file or context or answer or approve):
+        raise ParameterInvalid("these options describe an example; name its skill with --example SKILL")
+    given = Example(
+        example,
+        _inputs.json_object(parameter_file),
+        _inputs.pairs(parameters),
+        _inputs.context_values(context),
+        {skill: payloads.parse(text, f"--answer {skill}") for skill, text in _inputs.pairs(answer).items()},
+        approve,
+        _inputs.seconds(timeout, "--timeout"),
+    )
+    report = await check_agent(address, Settings.load(), given if example else None)
+    print_json(report) if as_json else _show(report)
+    if report.named(Verdict.FAILED):
+        return Exit.FAILED
+    # A gap is something asked for and not done, and only an example asks for a result.
+    return Exit.GAPS if example and "result" in report.named(Verdict.NOT_CHECKED) else Exit.DONE
+
+
+def _show(report: "Report") -> None:
+    for finding in report.checks:
+        say(f"{_LABELS[finding.verdict]:<13}{finding.check:<16}{one_line(finding.detail)}")
+        if finding.fix:
+            say(f"{'':<29}Fix: {finding.fix}")
+    verdicts = [finding.verdict.value for finding in report.checks]
+    say("\n" + ", ".join(f"{verdicts.count(x)} {label.lower()}" for x, label in _LABELS.items()))

@@ -1,0 +1,132 @@
+"""What an agent said on one stream, judged message by message, in bounded memory."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+import grpc
+
+from crewline.conformance._target import ended_with
+from crewline.protocol import limits, messages, payloads, snapshots, status
+from crewline.protocol.errors import CrewlineError, ParameterInvalid
+from crewline.protocol.names import SKILL
+from crewline.v1 import agent_pb2
+from crewline.v1.agent_pb2 import AgentMessage
+from crewline.v1.values_pb2 import FileChunk
+
+ASKING = ("call", "checkpoint", "approval", "read_files", "token_request")
+_MOST_IDS = 100_000
+
+
+@dataclass
+class Transcript:
+    request_id: str
+    answer: AgentMessage | None = None
+    """The response or the error."""
+    refusal: grpc.aio.AioRpcError | None = None
+    closed: bool = False
+    """The agent ended the RPC with OK."""
+    unanswered: AgentMessage | None = None
+    """The first request that it was left waiting on."""
+    first_asked_at: float | None = None
+    seconds: float = 0
+    count: int = 0
+    faults: dict[str, str] = field(default_factory=dict)
+    """The first fault for each of the checks `correlation` and `messages`."""
+    _ids: set[int] = field(default_factory=set)
+    _open_file: str = ""
+    _file_bytes: int = 0
+
+    @property
+    def succeeded(self) -> bool:
+        return self.answer is not None and self.answer.HasField("response")
+
+    @property
+    def ended(self) -> bool:
+        return self.answer is not None or self.refusal is not None or self.closed
+
+    @property
+    def code(self) -> str:
+        """Of its error, or else of its status."""
+        if self.refusal:
+            return self.refusal.code().name
+        return self.answer.error.code if self.answer else ""
+
+    @property
+    def ending(self) -> str:
+        if self.succeeded:
+            return "was answered with a `response`"
+        if self.answer:
+            error = self.answer.error
+            kind = "retryable error" if error.retryable else "error"
+            return f"was answered with the {kind} {error.code}: {error.message}".removesuffix(": ")
+        if self.refusal:
+            return ended_with(self.refusal)
+        if self.closed:
+            return "ended with neither a response nor an error"
+        if self.unanswered:
+            return f"set the agent to work: it sent `{messages.kind(self.unanswered)}`"
+        return f"had no answer after {self.seconds:.1f} s"
+
+    def hear(self, message: AgentMessage) -> None:
+        self.count += 1
+        kind = messages.kind(message)
+        if message.message_id == self.request_id or hash(message.message_id) in self._ids:
+            self.faults.setdefault("correlation", f"its `{kind}` reuses the id of an earlier message")
+        elif message.message_id and len(self._ids) < _MOST_IDS:
+            self._ids.add(hash(message.message_id))
+        if kind in ("response", "error"):
+            self.answer = message
+            if (named := message.context.request_id) != self.request_id:
+                fault = f"its `{kind}` has {named!r} in context.request_id, not the request's id"
+                self.faults.setdefault("correlation", fault)
+        try:
+            _check_envelope(message)
+            _check_payload(message)
+            self._follow_files(message)
+        except CrewlineError as error:
+            self.faults.setdefault("messages", error.message)
+
+    def _follow_files(self, message: AgentMessage) -> None:
+        kind = messages.kind(message)
+        saves = kind in ("response", "call", "read_files") or (
+            kind == "checkpoint" and not message.checkpoint.state_only
+        )
+        if self._open_file and (saves or (kind == "file" and message.file.path != self._open_file)):
+            raise ParameterInvalid(f"{self._open_file} was cut short: its last chunk has `more` set")
+        if kind == "file":
+            self._add(message.file)
+
+    def _add(self, chunk: FileChunk) -> None:
+        self._file_bytes = len(chunk.data) + (self._file_bytes if self._open_file else 0)
+        self._open_file = chunk.path if chunk.more else ""
+        snapshots.check_path(chunk.path, chunk.link_target)
+        limits.FILE_SIZE.check(self._file_bytes, chunk.path)
+
+
+def _check_envelope(message: AgentMessage) -> None:
+    kind = messages.kind(message)
+    if kind in ("", "request", "acknowledgement"):
+        raise ParameterInvalid(f"it sent {f'`{kind}`' if kind else 'no payload'}, which agents cannot")
+    if message.message_type not in (agent_pb2.MESSAGE_TYPE_UNSPECIFIED, fitting := messages.type_of(message)):
+        raise ParameterInvalid(
+            f"the message_type of `{kind}` must be {agent_pb2.MessageType.Name(fitting)} or unset"
+        )
+    if kind in ASKING and not message.message_id:
+        raise ParameterInvalid(f"its `{kind}` has no message_id, so it cannot be answered")
+
+
+def _check_payload(message: AgentMessage) -> None:
+    # A payload that is not set reads as an empty one, which passes.
+    payloads.decode(message.response.result, "response.result")
+    payloads.decode_object(message.response.context_updates, "response.context_updates")
+    payloads.decode(message.progress.partial_result, "progress.partial_result")
+    payloads.decode(message.checkpoint.state, "checkpoint.state")
+    payloads.decode_object(message.call.parameters, "call.parameters")
+    if message.HasField("call") and not re.fullmatch(SKILL, message.call.skill):
+        raise ParameterInvalid(f'call.skill is {message.call.skill!r}, not "agent/skill"')
+    if message.HasField("error"):
+        status.from_message(message.error)
+        if not message.error.code:
+            raise ParameterInvalid("its `error` has no code")
