@@ -15,7 +15,7 @@ EXAMPLES = ROOT / "examples"
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
     stack = Stack(tmp_path_factory.mktemp("examples"))
-    shutil.copytree(EXAMPLES, stack.home, dirs_exist_ok=True)
+    shutil.copytree(EXAMPLES, stack.home, ignore=shutil.ignore_patterns("node_modules"), dirs_exist_ok=True)
     yield stack
     stack.close()
 
@@ -89,7 +89,7 @@ def test_the_published_schema_accepts_the_workflows_and_refuses_a_misspelt_key()
     validator = jsonschema.Draft202012Validator(
         yamlfile.load((ROOT / "docs/workflow.schema.json").read_text(), "").data
     )
-    files = [*EXAMPLES.glob("workflows/*.yaml"), *ROOT.glob("orchestrator/**/workflows/*.yaml")]
+    files = [*EXAMPLES.glob("**/workflows/*.yaml"), *ROOT.glob("orchestrator/**/workflows/*.yaml")]
     assert len(files) >= 3
     for file in files:
         validator.validate(yamlfile.load(file.read_text(), file.name).data)
