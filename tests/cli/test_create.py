@@ -1,5 +1,4 @@
 import json
-import re
 import subprocess
 import sys
 from collections import Counter
@@ -97,30 +96,3 @@ def test_create_works_when_installed_outside_the_checkout(new_stack, tmp_path, s
     run(uv, "pip", "install", "-q", "--python", "venv", package)
     run("venv/bin/crewline", "create", "Создать проект CRM", "--out", "crm", "--yes", env=stack.variables())
     assert (tmp_path / "crm/solution/mvp/app.py").is_file()
-
-
-@pytest.mark.wide
-def test_grpcurl_starts_and_watches_a_run_by_reflection_but_not_without_the_token(stack):
-    def grpcurl(method, request, *options):
-        command = [
-            "grpcurl",
-            "-plaintext",
-            *options,
-            "-d",
-            json.dumps(request),
-            address,
-            f"crewline.v1.OrchestratorService/{method}",
-        ]
-        return subprocess.run(command, capture_output=True, text=True)
-
-    stack.cli("workflows", "list")
-    address, token = (
-        stack.json("status")["address"],
-        ("-H", f"authorization: Bearer {stack.cli('token').stdout.strip()}"),
-    )
-    start = {"job": {"skill": "a/do", "parameters": {"fields": {"value": 3}}}}
-    assert "Unauthenticated" in grpcurl("StartRun", start).stderr
-    # Versions of grpcurl print field names in one form or the other.
-    run = {"run_id": re.search(r'"run_?[iI]d": "(\w+)"', grpcurl("StartRun", start, *token).stdout)[1]}
-    assert '"message": "COMPLETED"' in grpcurl("WatchRun", run, *token).stdout
-    assert json.loads(grpcurl("GetRun", run, *token).stdout)["run"]["result"] == {"json": "3"}

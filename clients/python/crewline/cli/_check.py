@@ -1,5 +1,7 @@
 """`crewline agents check`."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,6 +13,7 @@ from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
     from crewline.conformance import Report
+    from crewline.protocol.snapshots import Files
 
 app = group()
 
@@ -30,6 +33,7 @@ async def check(
     parameters: _inputs.Parameters = None,
     parameter_file: _inputs.ParameterFile = None,
     context: _inputs.Context = None,
+    files: _inputs.Files = None,
     answer: Annotated[
         list[str] | None,
         typer.Option(
@@ -48,8 +52,9 @@ async def check(
     from crewline.protocol import payloads
     from crewline.protocol.settings import Settings
 
-    if not example and (parameters or parameter_file or context or answer or approve):
+    if not example and (parameters or parameter_file or context or files or answer or approve):
         raise ParameterInvalid("these options describe an example; name its skill with --example SKILL")
+    settings = Settings.load()
     given = Example(
         example,
         _inputs.json_object(parameter_file),
@@ -58,13 +63,31 @@ async def check(
         {skill: payloads.parse(text, f"--answer {skill}") for skill, text in _inputs.pairs(answer).items()},
         approve,
         _inputs.seconds(timeout, "--timeout"),
+        *_workspace(files, settings.home),
     )
-    report = await check_agent(address, Settings.load(), given if example else None)
+    report = await check_agent(address, settings, given if example else None)
     print_json(report) if as_json else _show(report)
     if report.named(Verdict.FAILED):
         return Exit.FAILED
     # A gap is something asked for and not done, and only an example asks for a result.
     return Exit.GAPS if example and "result" in report.named(Verdict.NOT_CHECKED) else Exit.DONE
+
+
+def _workspace(folder: Path | None, home: Path) -> "tuple[Path, Files]":
+    """The files that an upload would send."""
+    if folder is None:
+        return Path(), {}
+    from crewline.client._files import _scan
+    from crewline.protocol import folders
+
+    root = folder.resolve()
+    if not root.is_dir():
+        raise ParameterInvalid(f"{folder} is not a folder")
+    files, _ = _scan(root, home.resolve())
+    return root, {
+        path: x if x.link_target else replace(x, sha256=folders.digest(root / path))
+        for path, x in files.items()
+    }
 
 
 def _show(report: "Report") -> None:

@@ -74,7 +74,8 @@ def _usable(message: Json, subject: str) -> Schema:
     schema = read_schema(message, subject)
     try:
         schema.check_references()
-        schema.problems({})
+        # Far enough to meet a loop at the root or in a parameter.
+        schema.problems(dict.fromkeys(schema.properties))
     except ConfigurationError as error:
         raise ConfigurationError(f"{subject}: {error.message}") from None
     except RecursionError:

@@ -11,12 +11,15 @@ import secrets
 import grpc
 
 from crewline.conformance._report import Finding, failed, not_checked, passed
-from crewline.conformance._stream import Stream, exchange
+from crewline.conformance._stream import Stream, exchange, send_once
 from crewline.conformance._target import Metadata, Target, ended_with
 from crewline.conformance._transcript import Transcript
-from crewline.protocol import channels, limits, status
+from crewline.protocol import channels, limits
 from crewline.v1.agent_pb2 import AgentMessage, MessageContext, SkillRequest
 from crewline.v1.values_pb2 import Json
+
+# The last two are what gRPC makes of an exception.
+_STATUSES_OF_BAD_JSON = ("INVALID_ARGUMENT", "UNKNOWN", "INTERNAL")
 
 
 def unknown_name() -> str:
@@ -42,8 +45,8 @@ def judge_unknown_skill(heard: Transcript, *, readable: bool) -> Finding:
     retryable = heard.answer is not None and heard.answer.error.retryable
     if heard.code in ("SKILL_NOT_FOUND", "NOT_FOUND") and not retryable:
         return passed("unknown-skill", f"refused with {heard.code}")
-    lost = heard.refusal is not None and status.is_connection_failure(heard.refusal)
-    if heard.code and not (readable or retryable or lost):
+    unreadable = heard.code in _STATUSES_OF_BAD_JSON if heard.refusal else bool(heard.code)
+    if unreadable and not (readable or retryable):
         reason = (
             f"needs --example, since the agent may read parameters before the name: the probe {heard.ending}"
         )
@@ -63,11 +66,7 @@ async def check_describe_token(target: Target) -> Finding:
 
 async def check_execute_token(target: Target) -> Finding:
     for shown, metadata in _bad_credentials(target).items():
-        async with Stream(target, 2 * target.patience, metadata) as stream:
-            # gRPC may lose a status that crosses a write, so a refusal of the headers gets time to arrive.
-            if not (await stream.listen(target.patience / 10)).ended:
-                stream.begin(_inert())
-            heard = await stream.listen(target.patience)
+        heard = await send_once(target, _inert(), metadata)
         if heard.count or heard.code != "UNAUTHENTICATED":
             return failed("execute-token", f"Execute with {shown} {heard.ending}")
     return passed("execute-token", "refused with no token, and with a wrong one")

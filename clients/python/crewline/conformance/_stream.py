@@ -31,13 +31,11 @@ def no_answer(_: AgentMessage) -> None:
 class Stream:
     """Leaving its block cancels the RPC, unless the agent has answered."""
 
-    def __init__(self, target: Target, deadline: float, metadata: Metadata | None = None) -> None:
+    def __init__(self, target: Target, deadline: float) -> None:
         self.heard = Transcript(messages.new_id())
         self._target = target
         self._started = time.monotonic()
-        self._call = target.stub.Execute(
-            metadata=target.credential if metadata is None else metadata, timeout=deadline
-        )
+        self._call = target.stub.Execute(metadata=target.credential, timeout=deadline)
         self._messages = aiter(self._call)
         # Cancelling a read or a write would cancel the RPC, so they are tasks that a wait can leave running.
         self._reading: asyncio.Task[AgentMessage | None] | None = None
@@ -112,11 +110,8 @@ class Stream:
             with suppress(grpc.aio.AioRpcError, grpc.aio.BaseError, asyncio.InvalidStateError):
                 async with self._writing:
                     for message in batch:
-                        message.task = "check"
-                        message.priority = PRIORITY_MEDIUM
                         message.context.run_id = self._request.context.run_id
-                        messages.seal(message, messages.ORCHESTRATOR, self._target.name, answers)
-                        await self._call.write(message)
+                        await self._call.write(_sealed(message, self._target, answers))
 
         task = asyncio.create_task(write())
         self._writers.add(task)
@@ -133,3 +128,31 @@ async def exchange(
     async with Stream(target, seconds + _SPARE_SECONDS) as stream:
         stream.begin(request)
         return await stream.listen(seconds, answerer)
+
+
+async def send_once(target: Target, request: AgentMessage, metadata: Metadata) -> Transcript:
+    """Send one message and EOF, and hear the first thing that comes back.
+
+    It is for a refusal of the headers, whose status gRPC loses if it crosses a separate write.
+    """
+    heard = Transcript(_sealed(request, target).message_id)
+    execute = target.channel.unary_stream(
+        "/crewline.v1.AgentService/Execute", AgentMessage.SerializeToString, AgentMessage.FromString
+    )
+    call = execute(request, metadata=metadata, timeout=target.patience)
+    try:
+        if message := await anext(aiter(call), None):
+            heard.hear(message)
+            heard.unanswered = message
+        heard.closed = message is None
+    except grpc.aio.AioRpcError as error:
+        heard.refusal = error
+    finally:
+        call.cancel()
+    return heard
+
+
+def _sealed(message: AgentMessage, target: Target, answers: str = "") -> AgentMessage:
+    message.task = "check"
+    message.priority = PRIORITY_MEDIUM
+    return messages.seal(message, messages.ORCHESTRATOR, target.name, answers)

@@ -110,8 +110,8 @@ class _Suite:
         self._heard.append(whole)
         self._note(_trials.judge_result(whole, stand_in))
         if not (whole.answer or whole.unanswered):
-            return "needs an example that ends"
-        finding, refusal = await _trials.check_bad_parameters(target, stand_in)
+            return "needs an example that ends with a response or an error"
+        finding, refusal = await _trials.check_bad_parameters(target, stand_in, whole)
         self._heard.extend(filter(None, [refusal]))
         if not self._note(finding) and await target.absence():
             return "needs an agent that serves on"

@@ -28,6 +28,8 @@ def judge_result(heard: Transcript, stand_in: StandIn) -> Finding:
         return not_checked("result", f"needs --approve, since the example asks {question!r}")
     if not heard.ended:
         return failed("result", f"the example {heard.ending}; if it needs longer, raise --timeout")
+    if heard.code == "INVALID_ARGUMENT":
+        return not_checked("result", f"the example {heard.ending}")
     if heard.answer is None:
         return failed("result", f"the example {heard.ending}")
     if not heard.succeeded:
@@ -43,7 +45,9 @@ def judge_result(heard: Transcript, stand_in: StandIn) -> Finding:
     return passed("result", "the example's result fits the output schema")
 
 
-async def check_bad_parameters(target: Target, stand_in: StandIn) -> tuple[Finding, Transcript | None]:
+async def check_bad_parameters(
+    target: Target, stand_in: StandIn, whole: Transcript
+) -> tuple[Finding, Transcript | None]:
     if (spoilt := _spoil(stand_in)) is None:
         return not_checked("bad-parameters", "the example has no parameter whose type its schema fixes"), None
     key, parameters = spoilt
@@ -53,6 +57,8 @@ async def check_bad_parameters(target: Target, stand_in: StandIn) -> tuple[Findi
         refused = heard.code not in ("", "SKILL_EXECUTION_FAILED") and not heard.answer.error.retryable
     else:
         refused = heard.code == "INVALID_ARGUMENT"
+    if refused and heard.code == whole.code:
+        return not_checked("bad-parameters", f"good parameters end with {heard.code} too"), heard
     if refused:
         return passed("bad-parameters", f"`{key}` of the wrong type is refused with {heard.code}"), heard
     return failed("bad-parameters", f"the example with `{key}` of the wrong type {heard.ending}"), heard
@@ -108,7 +114,8 @@ async def check_interruption(check: str, target: Target, stand_in: StandIn, whol
         while not heard.ended and heard.seconds < limit:
             await stream.listen(limit - heard.seconds)
     cut_off = heard.refusal is not None and status.is_connection_failure(heard.refusal)
-    if heard.ended and not cut_off and heard.seconds < moment * 0.9:
+    # An agent may report its deadline a moment before the caller's clock does.
+    if heard.succeeded or (heard.ended and not cut_off and heard.seconds < moment * 0.9):
         return too_quick
     if not (fault := await target.absence()):
         again = await run_example(target, stand_in)
