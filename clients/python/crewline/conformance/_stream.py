@@ -74,7 +74,10 @@ class Stream:
             heard.hear(message)
             if messages.kind(message) not in ASKING:
                 continue
-            heard.first_asked_at = heard.first_asked_at or time.monotonic() - self._started
+            if message.HasField("read_files"):
+                heard.read_files = True
+            elif heard.first_asked_at is None:
+                heard.first_asked_at = time.monotonic() - self._started
             if (answers := answerer(message)) is not None:
                 self._send(answers, message.message_id)
             elif heard.unanswered is None:

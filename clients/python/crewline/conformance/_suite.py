@@ -16,14 +16,12 @@ from crewline.protocol.settings import Settings
 from crewline.v1.agent_pb2 import DescribeResponse
 
 
-async def check_agent(
-    address: str, settings: Settings, example: Example | None = None, *, patience: float = DESCRIBE_SECONDS
-) -> Report:
+async def check_agent(address: str, settings: Settings, example: Example | None = None) -> Report:
     """Raises a CrewlineError for a fault of the caller's: no token, a refused one, or an example that does not fit."""
     channels.split_address(address)
     name, token = identity(address, settings)
     async with connect(address, settings) as channel:
-        suite = _Suite(Target(channel, token, patience, name), address, settings)
+        suite = _Suite(Target(channel, token, DESCRIBE_SECONDS, name), address, settings)
         reason = await suite.run(example)
     return suite.report(reason)
 
@@ -62,7 +60,8 @@ class _Suite:
                 )
             if target.channel.get_state() is not grpc.ChannelConnectivity.READY:
                 cause = channels.explain(answer.details() or "", self._address, self._settings)
-                self._note(failed("connection", cause))
+                silent = answer.code() is grpc.StatusCode.DEADLINE_EXCEEDED
+                self._note(failed("connection", f"none within {target.patience:g} s" if silent else cause))
                 return None
         self._note(passed("connection", "it answers"))
         self._note(await _description.check_health(target))

@@ -29,7 +29,9 @@ class Transcript:
     """The agent ended the RPC with OK."""
     unanswered: AgentMessage | None = None
     """The first request that it was left waiting on."""
+    read_files: bool = False
     first_asked_at: float | None = None
+    """When it first asked for anything but files, which an agent may fetch before its skill starts."""
     seconds: float = 0
     count: int = 0
     faults: dict[str, str] = field(default_factory=dict)

@@ -6,7 +6,7 @@ from typing import Any
 
 from crewline.conformance._attempt import StandIn
 from crewline.conformance._report import Finding, failed, not_checked, passed
-from crewline.conformance._stream import Stream, exchange
+from crewline.conformance._stream import Stream, exchange, no_answer
 from crewline.conformance._target import Target
 from crewline.conformance._transcript import Transcript
 from crewline.protocol import messages, payloads, status, validation
@@ -75,11 +75,12 @@ def _spoil(stand_in: StandIn) -> tuple[str, JsonObject] | None:
 
 
 async def check_eof(target: Target, stand_in: StandIn, whole: Transcript) -> Finding:
-    if whole.first_asked_at is None:
+    if whole.first_asked_at is None and not whole.read_files:
         return not_checked("eof", "the example waits for no answer")
+    answerer = no_answer if whole.first_asked_at is None else stand_in.answer_reads
     async with Stream(target, stand_in.example.seconds + 2 * target.patience) as stream:
         stream.begin(stand_in.request())
-        heard = await stream.listen(stand_in.example.seconds)
+        heard = await stream.listen(stand_in.example.seconds, answerer)
         if heard.unanswered is None:
             return not_checked("eof", "run again, the example waited for no answer")
         kind = messages.kind(heard.unanswered)
@@ -112,7 +113,7 @@ async def check_interruption(check: str, target: Target, stand_in: StandIn, whol
         heard = stream.heard
         limit = moment + (target.patience if check == "deadline" else 0)
         while not heard.ended and heard.seconds < limit:
-            await stream.listen(limit - heard.seconds)
+            await stream.listen(limit - heard.seconds, stand_in.answer_reads)
     cut_off = heard.refusal is not None and status.is_connection_failure(heard.refusal)
     # An agent may report its deadline a moment before the caller's clock does.
     if heard.succeeded or (heard.ended and not cut_off and heard.seconds < moment * 0.9):
