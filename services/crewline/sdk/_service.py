@@ -5,8 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from typing import Any
 
+import grpc
 import psutil
 from prometheus_client import Counter, Gauge, Histogram
 from pydantic_core import to_jsonable_python
@@ -79,6 +81,12 @@ class _Servicer:
             except CrewlineError as error:
                 reply = AgentMessage(error=_error_message(error))
             await link.send(reply)
+        except asyncio.CancelledError:
+            # gRPC sends no status for a cancelled handler, and a caller that only closed its side waits for one.
+            if not (_is_being_cancelled() or stream.done()):
+                with suppress(grpc.aio.BaseError):
+                    await stream.abort(grpc.StatusCode.CANCELLED, "EOF came in place of an answer")
+            raise
         finally:
             listening.cancel()
             await workspace.remove()
