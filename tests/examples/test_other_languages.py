@@ -1,6 +1,7 @@
 """The Go and TypeScript agents, joined to a real stack by the shipped configuration."""
 
 import asyncio
+import json
 import os
 import re
 import shutil
@@ -161,7 +162,7 @@ async def test_a_cancel_stops_the_last_agent_in_mid_work(crew, client):
     assert [x.state for x in (await client.wait(run.run_id)).steps] == ["CANCELLED"] * 3
 
 
-async def test_a_deadline_stops_the_last_agent_too(crew, stack, client):
+async def test_a_deadline_stops_an_agent_in_mid_work(crew, client):
     node = crew.agents["instalments"]
     seen = len(node.log)
     terms = {"payer": "Ada", "months": 2, "pause": 3600}
@@ -256,6 +257,26 @@ async def test_health_checks_and_keepalives_do_not_cut_a_silent_stream(crew, cli
     assert answers == ["SKILL_NOT_FOUND"] * 2
     # The silence was long enough: with no health checks between them, the same pings make Go hang up.
     assert re.search("too.many.pings", unchecked, re.IGNORECASE)
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_an_agent_passes_every_check_of_the_protocol(crew, tmp_path, name):
+    (tmp_path / "charges.txt").write_text("100\n")
+    example = {
+        "ledger": [
+            "settle",
+            "-p",
+            "file=charges.txt",
+            "--files",
+            tmp_path,
+            "--answer",
+            "instalments/plan={}",
+        ],
+        "instalments": ["plan", "-p", "balance=100"],
+    }[name]
+    terms = f"terms={json.dumps(TERMS)}"
+    report = crew.stack.json("agents", "check", crew.agents[name].address, "--example", *example, "-p", terms)
+    assert {x["verdict"] for x in report["checks"]} == {"passed"}, report
 
 
 @pytest.mark.parametrize("name", SOURCES)
