@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import os
 from collections.abc import AsyncIterator, Mapping
@@ -75,6 +76,8 @@ async def run_orchestrator(
         async with serve(
             services, settings, token=token, listen=listen, metrics_port=metrics_port
         ) as listening:
+            # What exists by now lasts as long as the process, so no collection need look at it again.
+            gc.freeze()
             try:
                 yield Orchestrator(listening, engine)
             finally:

@@ -1,10 +1,11 @@
 """What every command shares: its exit codes, its common options, and errors shown as one message."""
 
+import importlib
 import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum
-from typing import TYPE_CHECKING, Annotated, Any, Concatenate
+from typing import TYPE_CHECKING, Annotated, Any, Concatenate, Literal
 
 import typer
 
@@ -54,6 +55,11 @@ def command(function: Callable[..., Awaitable[Exit | None]]) -> Callable[..., No
     return _as_command(function, function, list(inspect.signature(function).parameters.values()))
 
 
+def orchestrator_command(function: Callable[..., Awaitable[Exit | None]]) -> Callable[..., None]:
+    """Likewise, on uvloop. Agents do without it: it starts subprocesses by a fork, which gRPC may not survive."""
+    return _as_command(function, function, list(inspect.signature(function).parameters.values()), "uvloop")
+
+
 def client_command(
     function: "Callable[Concatenate[Client, ...], Awaitable[Exit | None]]",
 ) -> Callable[..., None]:
@@ -86,15 +92,14 @@ def _as_command(
     body: Callable[..., Awaitable[Exit | None]],
     model: Callable[..., object],
     parameters: list[inspect.Parameter],
+    loop: Literal["asyncio", "uvloop"] = "asyncio",
 ) -> Callable[..., None]:
     def run(**options: Any) -> None:
-        import asyncio
-
         async def main() -> Exit | None:
             return await body(**options)
 
         try:
-            code = asyncio.run(main())
+            code = importlib.import_module(loop).run(main())
         except BrokenPipeError:
             raise
         except (errors.CrewlineError, OSError) as error:

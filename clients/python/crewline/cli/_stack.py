@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crewline.cli import _tokens
-from crewline.cli._command import AsJson, Exit, command, group
+from crewline.cli._command import AsJson, Exit, command, group, orchestrator_command
 from crewline.cli._terminal import columns, print_json, say
 from crewline.protocol.errors import ConfigurationError
 
@@ -27,7 +27,7 @@ _HealthPort = Annotated[
 
 
 @app.command()
-@command
+@orchestrator_command
 async def up(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The gRPC port. 0 picks a free one.")] = 0,
     metrics_port: _MetricsPort = 0,
@@ -78,7 +78,7 @@ async def status(as_json: AsJson = False) -> Exit:
 
 
 @serve.command()
-@command
+@orchestrator_command
 async def orchestrator(
     listen: _Listen = "127.0.0.1:7420", metrics_port: _MetricsPort = 0, health_port: _HealthPort = None
 ) -> None:

@@ -115,9 +115,11 @@ class Client:
         )
 
         async def connect(stubs: Stubs) -> grpc.aio.UnaryStreamCall[Any, pb.WatchRunResponse]:
-            await check_health(stubs)
+            if cut:
+                await check_health(stubs)
             return stubs.runs.WatchRun(request, metadata=self._connection.metadata())
 
+        cut = False
         while True:
             stream = await self._connection.persist(connect, revive=False)
             try:
@@ -125,6 +127,7 @@ class Client:
                     request.after_sequence = response.event.sequence
                     yield Event.from_message(response.event)
             except grpc.aio.AioRpcError as error:
+                cut = True
                 await self._connection.pause_if_lost(error)
             else:
                 return

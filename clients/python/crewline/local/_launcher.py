@@ -11,7 +11,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from crewline.local import _process, _registry
 from crewline.protocol import providers, variables
@@ -34,7 +33,7 @@ class _Running:
         # The agent closes this pipe when it starts to drain, and the system does when it dies.
         closed = select.poll()
         closed.register(self.process.stdout)
-        return not closed.poll(0) and _registry.versions(map(Path, self.sources)) == self.sources
+        return not closed.poll(0) and _registry.versions(self.sources) == self.sources
 
 
 class AgentProcesses:

@@ -112,13 +112,13 @@ def package_roots() -> list[str]:
     return list(package.submodule_search_locations or []) if package else []
 
 
-def versions(files: Iterable[Path]) -> dict[str, tuple[int, int] | None]:
+def versions(files: Iterable[Path | str]) -> dict[str, tuple[int, int] | None]:
     return {str(file): _version(file) for file in files}
 
 
-def _version(file: Path) -> tuple[int, int] | None:
+def _version(file: Path | str) -> tuple[int, int] | None:
     try:
-        info = file.stat()
+        info = os.stat(file)  # noqa: PTH116 (this runs before each attempt, and making a Path costs more)
     except OSError:
         return None
     return info.st_mtime_ns, info.st_size

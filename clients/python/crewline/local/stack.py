@@ -9,6 +9,8 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import asdict
 
+import uvloop
+
 from crewline.local import _process, _registry
 from crewline.local._control import take_over
 from crewline.local._launcher import AgentProcesses
@@ -73,7 +75,7 @@ def main() -> None:
 
     try:
         settings = Settings.load().for_local_stack()
-        asyncio.run(run_stack(settings, "127.0.0.1:0", 0, on_ready, background=True))
+        uvloop.run(run_stack(settings, "127.0.0.1:0", 0, on_ready, background=True))
     except (CrewlineError, OSError) as error:
         _process.report_error(
             parent, error if isinstance(error, CrewlineError) else ConfigurationError(str(error))

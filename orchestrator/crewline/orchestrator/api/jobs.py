@@ -17,7 +17,7 @@ from crewline.orchestrator.engine.dispatch import Dispatcher
 from crewline.orchestrator.engine.preview import preview
 from crewline.orchestrator.engine.runs import Engine
 from crewline.orchestrator.planning.planner import Checked, Planner
-from crewline.orchestrator.records import Run
+from crewline.orchestrator.records import Run, StoredRun
 from crewline.orchestrator.store import Store
 from crewline.protocol import durations, errors, messages, payloads, status
 from crewline.protocol.errors import Violation
@@ -66,22 +66,22 @@ class Jobs:
         if len(request.request_id) > 200:
             fields.refuse(Violation("request_id", "must have at most 200 characters"))
         # A client that hangs up must not leave a run half accepted.
-        run_id = await asyncio.shield(self._start(request.job, request.request_id or messages.new_id()))
-        return pb.StartRunResponse(run=views.run(await self._store.runs.get(run_id)))
+        run = await asyncio.shield(self._start(request.job, request.request_id or messages.new_id()))
+        return pb.StartRunResponse(run=views.run(run))
 
-    async def _start(self, job: pb.Job, request_id: str) -> str:
+    async def _start(self, job: pb.Job, request_id: str) -> StoredRun:
         digest = _digest(job)
         async with self._engine.lock(f"request {request_id}"):
-            while (run := await self._store.runs.for_request(request_id)) is None:
-                if run := await self._start_new(job, request_id, digest):
-                    break
-        if run.request_digest != digest:
+            while (earlier := await self._store.runs.for_request(request_id)) is None:
+                if started := await self._start_new(job, request_id, digest):
+                    return started
+        if earlier.request_digest != digest:
             raise errors.RequestConflict(
-                f"the request id {request_id!r} started the run {run.id}, with another job"
+                f"the request id {request_id!r} started the run {earlier.id}, with another job"
             )
-        return run.id
+        return await self._store.runs.get(earlier.id)
 
-    async def _start_new(self, job: pb.Job, request_id: str, digest: str) -> Run | None:
+    async def _start_new(self, job: pb.Job, request_id: str, digest: str) -> StoredRun | None:
         checked, session_version = await self._plan(job)
         self._check_room(checked)
         budget = min(job.token_budget, tokens.MOST) if job.HasField("token_budget") else self._token_budget
@@ -102,7 +102,7 @@ class Jobs:
         propagate.inject(run.trace_context)
         silent = ", ".join(checked.unchecked_agents())
         warning = silent and f"no answer from {silent}, whose steps are checked only when they run"
-        return run if await self._engine.start(run, checked.plan, warning) else None
+        return await self._engine.start(run, checked.plan, warning)
 
     async def _plan(self, job: pb.Job) -> tuple[Checked, str]:
         target = job.WhichOneof("target")

@@ -72,9 +72,8 @@ class Attempt:
         finally:
             self._reports.flush()
             self._stream.close()
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            if unfinished := [task for task in self._tasks if task.cancel()]:
+                await asyncio.gather(*unfinished, return_exceptions=True)
             self._tokens.close()
             self._working.intake.close()
 

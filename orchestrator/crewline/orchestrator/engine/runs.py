@@ -18,7 +18,7 @@ from crewline.orchestrator.engine.durable import Durable
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.peers import peers_of
 from crewline.orchestrator.engine.steps import Steps
-from crewline.orchestrator.records import Change, Failure, Plan, Run
+from crewline.orchestrator.records import Change, Failure, Plan, Run, StoredRun
 from crewline.orchestrator.store import Store
 from crewline.orchestrator.store.runs import no_run
 from crewline.protocol import telemetry
@@ -80,7 +80,7 @@ class Engine:
         for gate in self._dispatcher.gates.values():
             gate.open()
 
-    async def start(self, run: Run, plan: Plan, warning: str = "") -> bool:
+    async def start(self, run: Run, plan: Plan, warning: str = "") -> StoredRun | None:
         """Store a new run and set it going, unless another replica has just used its request id."""
         live = LiveRun(run, plan, [], await self._store.files.keep(run.snapshot), self._store.journal)
         async with self.lock(run.id):
@@ -94,10 +94,11 @@ class Engine:
             if self.peers:
                 await live.flush()
                 if not await self._store.runs.exists(run.id):
-                    return False
+                    return None
             self._live[run.id] = live
+            accepted = StoredRun(run.model_copy(), [step.model_copy() for step in live.steps.values()])
         await live.flush()
-        return True
+        return accepted
 
     async def change(self, change: Change) -> None:
         """Have a change applied by the replica that holds its run, and return once it is durable."""
@@ -209,6 +210,7 @@ class Engine:
                 async with self.lock(run.id):
                     await live.flush()
                     if live.draining or not signal.done():
+                        self._store.tails.drop(run.id)
                         if self.peers:
                             await self.peers.release(run.id, unfinished=live.draining)
                         del self._live[run.id], self._drivers[run.id]

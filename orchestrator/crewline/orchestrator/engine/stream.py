@@ -15,6 +15,8 @@ from crewline.orchestrator.records import Run, Step
 from crewline.protocol import channels, errors, messages
 from crewline.v1.agent_pb2 import AgentMessage
 
+_SECONDS_BEFORE_EOF = 0.1
+
 _closing: set[asyncio.Task[None]] = set()
 
 
@@ -69,9 +71,14 @@ class Stream:
         if not self.answered:
             self._call.cancel()
         elif not self._call.done():
-            task = asyncio.create_task(self._let_end())
-            _closing.add(task)
-            task.add_done_callback(_closing.discard)
+            # Nearly every agent ends the call with its answer, and needs no EOF.
+            timer = asyncio.get_running_loop().call_later(_SECONDS_BEFORE_EOF, self._send_eof)
+            self._call.add_done_callback(lambda _: timer.cancel())
+
+    def _send_eof(self) -> None:
+        task = asyncio.create_task(self._let_end())
+        _closing.add(task)
+        task.add_done_callback(_closing.discard)
 
     async def _let_end(self) -> None:
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -18,7 +19,7 @@ from crewline.protocol.payloads import JsonObject
 _BUILT_IN = Path(__file__).parent.parent / "workflows"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class WorkflowFile:
     """With `faults`, the workflow lacks the faulty keys, and serves only to find what else is wrong."""
 
@@ -77,8 +78,14 @@ class Library:
         files = self._files()
         if name not in files:
             raise NotFound(f"unknown workflow {name!r}{suggest(name, files)}")
-        return read_workflow(textfiles.read(files[name], limits.YAML_BYTES), files[name].name)
+        file = Path(files[name])
+        return read_workflow(textfiles.read(file, limits.YAML_BYTES), file.name)
 
-    def _files(self) -> dict[str, Path]:
-        found = [file for folder in self._folders for file in sorted(folder.glob("[!.]*"))]
-        return {file.stem: file for file in found if file.suffix in (".yaml", ".yml")}
+    def _files(self) -> dict[str, str]:
+        return {
+            name.rpartition(".")[0]: f"{folder}/{name}"
+            for folder in self._folders
+            if folder.is_dir()
+            for name in sorted(os.listdir(folder))  # noqa: PTH208 (a Path for each costs ten times as much)
+            if name.endswith((".yaml", ".yml")) and not name.startswith(".")
+        }

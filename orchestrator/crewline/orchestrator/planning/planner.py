@@ -17,6 +17,8 @@ from crewline.protocol.errors import ParameterInvalid, Violation
 from crewline.protocol.names import SKILL
 from crewline.protocol.payloads import JsonObject
 
+_MOST_REMEMBERED = 32
+
 
 @dataclass(frozen=True)
 class Arguments:
@@ -40,6 +42,8 @@ class Planner:
     def __init__(self, directory: Directory, library: Library) -> None:
         self._directory = directory
         self._library = library
+        self._passed: dict[str, tuple[WorkflowFile, Crew]] = {}
+        """The latest check of each workflow, which holds until its file or an agent's skills change."""
 
     async def named(self, name: str, arguments: Arguments, context: JsonObject) -> Checked:
         return await self._from_file(await asyncio.to_thread(self._library.get, name), arguments, context)
@@ -65,8 +69,13 @@ class Planner:
 
     async def _from_file(self, file: WorkflowFile, arguments: Arguments, context: JsonObject) -> Checked:
         crew = await self._directory.crew(file.workflow.agents())
-        workflow = await asyncio.to_thread(file.checked, crew)
-        return _bind(Plan(workflow=workflow, inputs={}, context=context), arguments, crew)
+        name = file.workflow.name
+        if self._passed.get(name) != (file, crew):
+            await asyncio.to_thread(file.checked, crew)
+            if len(self._passed) >= _MOST_REMEMBERED:
+                self._passed.clear()
+            self._passed[name] = (file, crew)
+        return _bind(Plan(workflow=file.workflow, inputs={}, context=context), arguments, crew)
 
 
 def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:

@@ -12,6 +12,7 @@ from crewline.orchestrator.store.journal import Journal
 from crewline.orchestrator.store.runs import RunStore
 from crewline.orchestrator.store.sessions import SessionStore
 from crewline.orchestrator.store.signals import Signals
+from crewline.orchestrator.store.tails import Tails
 from crewline.protocol.settings import Settings
 
 
@@ -20,8 +21,9 @@ class Store:
         self.database = database
         self.claims = claims
         self.signals = signals
-        self.journal = Journal(database, claims, signals)
-        self.runs = RunStore(database)
+        self.tails = Tails()
+        self.journal = Journal(database, claims, signals, self.tails)
+        self.runs = RunStore(database, self.tails)
         self.files = FileStore(database)
         self.sessions = SessionStore(database)
 

@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -71,15 +72,18 @@ def put(
     connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]], update: Sequence[str] = ()
 ) -> None:
     """Insert rows. Of one that is already there, only the `update` columns change."""
-    if not rows:
-        return
-    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+    if rows:
+        connection.execute(_upsert(connection.dialect.name, table, tuple(update)), rows)
+
+
+@cache
+def _upsert(dialect: str, table: sa.Table, update: tuple[str, ...]) -> sa.Executable:
+    """Building a statement costs more than executing it."""
+    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
     key = list(table.primary_key)
     if update:
-        changed = {name: insert.excluded[name] for name in update}
-        connection.execute(insert.on_conflict_do_update(index_elements=key, set_=changed), rows)
-    else:
-        connection.execute(insert.on_conflict_do_nothing(index_elements=key), rows)
+        return insert.on_conflict_do_update(index_elements=key, set_={x: insert.excluded[x] for x in update})
+    return insert.on_conflict_do_nothing(index_elements=key)
 
 
 @contextmanager

@@ -14,8 +14,12 @@ from crewline.orchestrator.store import tables
 from crewline.orchestrator.store.claims import Claims
 from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.signals import Signals
+from crewline.orchestrator.store.tails import EventPage, Tails
 
 _Rows = list[dict[str, Any]]
+
+# A change that nobody waits for lingers this long, so that a step's end shares a commit with the next one's start.
+_LINGER_SECONDS = 0.002
 
 
 @dataclass
@@ -29,15 +33,25 @@ class Batch:
     events: _Rows = field(default_factory=list)
     snapshots: _Rows = field(default_factory=list)
     statements: list[sa.Executable] = field(default_factory=list)
+    pages: dict[str, EventPage] = field(default_factory=dict)
 
     def add(
         self, run: Run, documents: dict[str, str], steps: list[Step], events: list[Event], approvals: int
     ) -> None:
-        columns = {"id", "request_id", "session_id", "state", "started_at", "ended_at"}
         self.runs.append(
-            run.model_dump(mode="json", include=columns)
-            | {"body": run.model_dump_json(), "replica": self.replica, "approvals": approvals}
+            {
+                "id": run.id,
+                "request_id": run.request_id,
+                "session_id": run.session_id,
+                "state": run.state.value,
+                "started_at": run.started_at,
+                "ended_at": run.ended_at,
+                "body": run.model_dump_json(),
+                "replica": self.replica,
+                "approvals": approvals,
+            }
         )
+        self.pages[run.id] = EventPage(events, run.state, run.last_sequence)
         self.documents += [{"run_id": run.id, "name": name, "body": body} for name, body in documents.items()]
         self.steps += [
             {"run_id": run.id, "position": step.position, "body": step.model_dump_json(exclude_defaults=True)}
@@ -71,11 +85,13 @@ class Batch:
         self.runs = [row for row in self.runs if row["id"] not in repeats]
         for rows in (self.documents, self.steps, self.events, self.snapshots):
             rows[:] = [row for row in rows if row["run_id"] not in repeats]
+        self.pages = {run_id: page for run_id, page in self.pages.items() if run_id not in repeats}
         return bool(repeats)
 
 
 class Journal:
-    def __init__(self, database: Database, claims: Claims, signals: Signals) -> None:
+    def __init__(self, database: Database, claims: Claims, signals: Signals, tails: Tails) -> None:
+        self._tails = tails
         self._database = database
         self._claims = claims
         self._signals = signals
@@ -84,11 +100,14 @@ class Journal:
         self._keys: set[str] = set()
         self._next_commit = asyncio.Event()
         self._work = asyncio.Event()
+        self._lingering: asyncio.TimerHandle | None = None
 
     def note(self, run_id: str, add_changes: Callable[[Batch], None]) -> asyncio.Event:
         """Have the next transaction take a run's changes. The event is set once that has committed."""
         self._changed[run_id] = add_changes
-        self._work.set()
+        self._lingering = self._lingering or asyncio.get_running_loop().call_later(
+            _LINGER_SECONDS, self._work.set
+        )
         return self._next_commit
 
     def include(self, statement: sa.Executable, *keys: str) -> asyncio.Event:
@@ -100,6 +119,8 @@ class Journal:
 
     async def wait(self, committed: asyncio.Event) -> None:
         """Return once that commit is done, and this replica is still the one to act on it."""
+        if committed is self._next_commit:
+            self._work.set()
         await committed.wait()
         await self._claims.held()
 
@@ -107,6 +128,9 @@ class Journal:
         while True:
             await self._work.wait()
             self._work.clear()
+            if self._lingering:
+                self._lingering.cancel()
+            self._lingering = None
             changed, keys = self._changed, self._keys | self._changed.keys()
             batch = Batch(self._claims.replica, statements=self._statements)
             self._changed, self._keys, self._statements = {}, set(), []
@@ -114,8 +138,11 @@ class Journal:
             for add_changes in changed.values():
                 add_changes(batch)
             await self._write(batch, keys)
-            committed.set()
+            for run_id, page in batch.pages.items():
+                self._tails.extend(run_id, page)
+            # Watchers first, since a run's tail is dropped as soon as its driver sees its last commit.
             self._signals.wake(keys)
+            committed.set()
 
     async def _write(self, batch: Batch, keys: set[str]) -> None:
         def write(connection: sa.Connection) -> None:

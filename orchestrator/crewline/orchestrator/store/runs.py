@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from crewline.orchestrator.records import Event, Plan, Run, Step, StoredRun
 from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.tables import documents, events, runs, steps
+from crewline.orchestrator.store.tails import EventPage, Tails
 from crewline.protocol.errors import NotFound
 from crewline.protocol.limits import MIB
 from crewline.protocol.states import State
@@ -19,29 +19,33 @@ Cursor = tuple[float, str]
 """The start time and id of the last run on a page."""
 
 
-@dataclass(frozen=True)
-class EventPage:
-    events: list[Event]
-    state: State
-    last_sequence: int
+_RUN_ID = sa.bindparam("run_id", type_=sa.Text)
+_RUN = sa.select(runs.c.body).where(runs.c.id == _RUN_ID)
+_FOR_REQUEST = sa.select(runs.c.body).where(runs.c.request_id == sa.bindparam("request_id"))
+# One statement, so that PostgreSQL too reads the run and its steps as of one moment.
+_WHOLE_RUN = sa.union_all(
+    sa.select(sa.literal(-2).label("position"), runs.c.body).where(runs.c.id == _RUN_ID),
+    sa.select(sa.literal(-1), documents.c.body).where(
+        documents.c.run_id == _RUN_ID, documents.c.name == "result"
+    ),
+    sa.select(steps.c.position, steps.c.body).where(steps.c.run_id == _RUN_ID),
+)
+_LATER_EVENTS = (
+    sa.select(events)
+    .where(events.c.run_id == _RUN_ID, events.c.sequence > sa.bindparam("after"))
+    .order_by(events.c.sequence)
+    .limit(256)
+)
 
 
 class RunStore:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, tails: Tails) -> None:
         self._database = database
+        self._tails = tails
 
     async def get(self, run_id: str) -> StoredRun:
-        # One statement, so that PostgreSQL too reads the run and its steps as of one moment.
-        parts = sa.union_all(
-            sa.select(sa.literal(-2).label("position"), runs.c.body).where(runs.c.id == run_id),
-            sa.select(sa.literal(-1), documents.c.body).where(
-                documents.c.run_id == run_id, documents.c.name == "result"
-            ),
-            sa.select(steps.c.position, steps.c.body).where(steps.c.run_id == run_id),
-        )
-
         def read(connection: sa.Connection) -> StoredRun:
-            bodies = {row.position: row.body for row in connection.execute(parts)}
+            bodies = {row.position: row.body for row in connection.execute(_WHOLE_RUN, {"run_id": run_id})}
             if not bodies:
                 raise no_run(run_id)
             run, result = Run.model_validate_json(bodies.pop(-2)), json.loads(bodies.pop(-1, "null"))
@@ -61,8 +65,7 @@ class RunStore:
         return Plan.model_validate_json(body)
 
     async def for_request(self, request_id: str) -> Run | None:
-        query = sa.select(runs.c.body).where(runs.c.request_id == request_id)
-        body = await self._database.run(lambda connection: connection.scalar(query))
+        body = await self._database.run(lambda x: x.scalar(_FOR_REQUEST, {"request_id": request_id}))
         return Run.model_validate_json(body) if body else None
 
     async def page(
@@ -92,21 +95,20 @@ class RunStore:
 
     async def events(self, run_id: str, after: int) -> EventPage:
         """The next events, and where the run stood just before they were read."""
-        later = sa.select(events).where(events.c.run_id == run_id, events.c.sequence > after)
 
         def read(connection: sa.Connection) -> EventPage:
-            body = connection.scalar(sa.select(runs.c.body).where(runs.c.id == run_id))
+            body = connection.scalar(_RUN, {"run_id": run_id})
             if body is None:
                 raise no_run(run_id)
             run, found, size = Run.model_validate_json(body), [], 0
-            with connection.execute(later.order_by(events.c.sequence).limit(256)) as rows:
+            with connection.execute(_LATER_EVENTS, {"run_id": run_id, "after": after}) as rows:
                 for row in rows:
                     found.append(Event(**row._mapping))
                     if (size := size + len(row.data)) > 4 * MIB:
                         break
             return EventPage(found, run.state, run.last_sequence)
 
-        return await self._database.run(read)
+        return self._tails.after(run_id, after) or await self._database.run(read)
 
 
 def no_run(run_id: str) -> NotFound:
