@@ -134,8 +134,7 @@ async def test_a_cancel_stops_the_deepest_skill_and_its_subprocess_and_then_undo
     await until(client, run.run_id, "tool_called")
 
     def sleepers():
-        family = psutil.Process(stack.info["pid"]).children(recursive=True)
-        return [x.pid for x in family if marker in "".join(x.as_dict(["cmdline"])["cmdline"] or ())]
+        return [x.pid for x in psutil.process_iter(["cmdline"]) if marker in "".join(x.info["cmdline"] or ())]
 
     pids = await eventually(sleepers)
     await client.cancel(run.run_id)

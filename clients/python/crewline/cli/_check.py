@@ -77,13 +77,13 @@ def _workspace(folder: Path | None, home: Path) -> "tuple[Path, Files]":
     """The files that an upload would send."""
     if folder is None:
         return Path(), {}
-    from crewline.client._files import _scan
+    from crewline.client._files import scan
     from crewline.protocol import folders
 
     root = folder.resolve()
     if not root.is_dir():
         raise ParameterInvalid(f"{folder} is not a folder")
-    files, _ = _scan(root, home.resolve())
+    files, _ = scan(root, home.resolve())
     return root, {
         path: x if x.link_target else replace(x, sha256=folders.digest(root / path))
         for path, x in files.items()

@@ -29,7 +29,7 @@ async def upload(connection: Connection, folder: Path) -> Upload:
     root = folder.resolve()
     if not root.is_dir():
         raise ParameterInvalid(f"{folder} is not a folder")
-    files, left_out = await asyncio.to_thread(_scan, root, connection.settings.home.resolve())
+    files, left_out = await asyncio.to_thread(scan, root, connection.settings.home.resolve())
     description = await asyncio.to_thread(_describe, root)
 
     async def send(stubs: Stubs) -> str:
@@ -93,7 +93,7 @@ def _describe(root: Path) -> bytes:
         return b""
 
 
-def _scan(root: Path, home: Path) -> tuple[dict[str, Entry], list[str]]:
+def scan(root: Path, home: Path) -> tuple[dict[str, Entry], list[str]]:
     if root == home:
         raise ParameterInvalid(f"{root} is Crewline's home, which holds its token and database")
     files, left_out, size = {}, [], 0
