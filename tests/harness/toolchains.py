@@ -41,8 +41,6 @@ class Toolchains:
             "PATH": f"{os.environ['PATH']}:{Path(sys.executable).parent}",
             "GO111MODULE": "off",
             "GOPATH": f"{self.folder}/gopath:/usr/share/gocode",
-            "GOFLAGS": "-trimpath",
-            "CGO_ENABLED": "0",
         }
         self._once("proto", lambda: shutil.copy(ROOT / "buf.yaml", self.folder))
 
@@ -61,6 +59,13 @@ class Toolchains:
         for package in ("clients/node", folder):
             self._once(package, lambda package=package: self._npm(package))
         return ["node", str(self.folder / folder / script)]
+
+    def java(self, main_class):
+        """A class of clients/java, which Maven builds offline against Debian's libraries."""
+        libraries = f"{self.folder}/clients/java/target/dependency/*:{self.folder}/clients/java/target/*"
+        self._once("clients/java", lambda: self._java(libraries))
+        classes = self.folder / "clients/java/checked"
+        return ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{classes}:{libraries}", main_class]
 
     def run(self, folder, *command):
         """Runs a tool in the copy of `folder`, and returns its stdout."""
@@ -91,6 +96,18 @@ class Toolchains:
     def _check_go(self, folder, packages):
         assert self.run(folder, "gofmt", "-d", *(self.folder / folder).glob("*.go")) == ""
         self.run(folder, "go", "vet", packages)
+
+    def _java(self, libraries):
+        self.run(
+            "clients/java", "mvn", "-B", "-q", "-o", "-Dmaven.repo.local=/usr/share/maven-repo", "package"
+        )
+        ours = [
+            x for part in ("src", "example") for x in (self.folder / "clients/java" / part).rglob("*.java")
+        ]
+        # `path` is about the manifests of Debian's jars.
+        self.run(
+            "clients/java", "javac", "-Xlint:all,-path", "-Werror", "-cp", libraries, "-d", "checked", *ours
+        )
 
     def _npm(self, folder):
         self.run(folder, "npm", "ci", "--prefer-offline", "--no-audit", "--no-fund")

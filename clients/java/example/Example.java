@@ -1,0 +1,98 @@
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import crewline.client.Client;
+import crewline.client.Config;
+import crewline.client.CrewlineException;
+import crewline.client.RunException;
+import crewline.v1.Job;
+import crewline.v1.Json;
+import crewline.v1.Run;
+import crewline.v1.SkillError;
+import crewline.v1.State;
+import crewline.v1.Step;
+import crewline.v1.WatchRunRequest;
+import java.io.IOException;
+import java.io.PrintStream;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Scanner;
+
+/** Runs a workflow or a skill, prints its events, asks its questions, and saves its files. */
+public final class Example {
+  private static final PrintStream OUT = new PrintStream(System.out, true, UTF_8);
+  private static final PrintStream ERR = new PrintStream(System.err, true, UTF_8);
+  private static final Scanner KEYBOARD = new Scanner(System.in, UTF_8);
+
+  public static void main(String[] args) {
+    if (args.length < 2) {
+      ERR.println("usage: Example WORKFLOW|AGENT/SKILL PARAMETERS.json [FOLDER [REQUEST_ID]]");
+      System.exit(2);
+    }
+    Config config = Config.fromEnv();
+    if (System.getenv("PATIENCE_SECONDS") != null) {
+      config = config.withPatience(Duration.ofSeconds(Long.parseLong(System.getenv("PATIENCE_SECONDS"))));
+    }
+    try (Client client = new Client(config)) {
+      follow(client, args[0], Path.of(args[1]), args.length > 2 ? args[2] : "", args.length > 3 ? args[3] : "");
+      return;
+    } catch (CrewlineException refusal) {
+      ERR.printf("status %s %s: %s%n", refusal.status().value(), refusal.reason(), quote(refusal.getMessage()));
+      refusal.violations().forEach(x -> ERR.printf("field %s: %s%n", quote(x.getField()), quote(x.getDescription())));
+      ERR.println("fix " + quote(refusal.suggestedFix()));
+    } catch (RunException failure) {
+      SkillError cause = failure.run().getError();
+      ERR.printf("%s %s: %s%n", failure.run().getState(), cause.getCode(), quote(failure.getMessage()));
+      ERR.println("fix " + quote(cause.getSuggestedFix()));
+    } catch (IOException | UncheckedIOException | IllegalArgumentException error) {
+      ERR.println(error);
+    }
+    System.exit(1);
+  }
+
+  private static void follow(Client client, String target, Path parameters, String folder, String requestId)
+      throws IOException {
+    String json = Files.readString(parameters).replaceFirst("^\uFEFF", "");
+    Job.Builder job = Job.newBuilder().setParameters(Json.newBuilder().setJson(json));
+    Run run = client.start((target.contains("/") ? job.setSkill(target) : job.setWorkflow(target)).build(), requestId);
+    OUT.println("run " + run.getRunId());
+
+    WatchRunRequest.Builder watch = WatchRunRequest.newBuilder().setRunId(run.getRunId()).setUntilPaused(true);
+    do {
+      watch.setAfterSequence(
+          client.watch(
+              watch.build(), x -> OUT.printf("event %s %s %s%n", x.getSequence(), x.getType(), quote(x.getMessage()))));
+      run = client.get(run.getRunId());
+    } while (ask(client, run));
+
+    OUT.println("result " + Client.resultOf(run));
+    if (!folder.isEmpty()) {
+      client.download(run.getSnapshotId(), Path.of(folder));
+    }
+  }
+
+  /** Puts a paused run's question to the user, and says whether the run has more to do. */
+  private static boolean ask(Client client, Run run) {
+    for (Step step : run.getStepsList()) {
+      if (run.getState() == State.STATE_PAUSED && !step.getApproval().isEmpty()) {
+        OUT.println("question " + quote(step.getApproval()) + " [y/n/cancel]");
+        String answer = KEYBOARD.hasNextLine() ? KEYBOARD.nextLine() : "";
+        switch (answer) {
+          case "y", "n" -> client.answer(run.getRunId(), step, answer.equals("y"), "");
+          case "cancel" -> client.cancel(run.getRunId());
+          default -> {
+            return false;
+          }
+        }
+        return true;
+      }
+    }
+    return run.getState() == State.STATE_RUNNING || run.getState() == State.STATE_PENDING;
+  }
+
+  /** An agent's text must not steer the terminal. */
+  private static String quote(String text) {
+    return '"' + text.replaceAll("\\p{Cc}", " ") + '"';
+  }
+}

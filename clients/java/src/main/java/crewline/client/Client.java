@@ -1,0 +1,219 @@
+package crewline.client;
+
+import crewline.v1.CancelRunRequest;
+import crewline.v1.DownloadRequest;
+import crewline.v1.Event;
+import crewline.v1.GetRunRequest;
+import crewline.v1.Job;
+import crewline.v1.ListRunsRequest;
+import crewline.v1.OrchestratorServiceGrpc;
+import crewline.v1.OrchestratorServiceGrpc.OrchestratorServiceBlockingStub;
+import crewline.v1.ResolveApprovalRequest;
+import crewline.v1.Run;
+import crewline.v1.StartRunRequest;
+import crewline.v1.State;
+import crewline.v1.Step;
+import crewline.v1.WatchRunRequest;
+import crewline.v1.WatchRunResponse;
+import crewline.v1.WorkspaceServiceGrpc;
+import io.grpc.Channel;
+import io.grpc.Context;
+import io.grpc.Deadline;
+import io.grpc.ManagedChannel;
+import io.grpc.Status.Code;
+import io.grpc.StatusRuntimeException;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.Iterator;
+import java.util.UUID;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import java.util.function.Function;
+
+/**
+ * Starts, follows and steers runs. It is thread-safe, and its methods block. A refusal, or an orchestrator that stays
+ * away, is a {@link CrewlineException}. Interrupting the thread ends a call with a {@link CancellationException}.
+ */
+public final class Client implements AutoCloseable {
+  private final Config config;
+  private final ManagedChannel channel;
+
+  /** Checks the configuration. The first call connects. */
+  public Client(Config config) {
+    this.config = config;
+    this.channel = Connection.open(config);
+  }
+
+  /** Carries the token, so the generated stubs can make any other call on it. */
+  public Channel channel() {
+    return channel;
+  }
+
+  /** Ends the connection. Runs go on. */
+  @Override
+  public void close() {
+    channel.shutdownNow();
+  }
+
+  /** A completed run's result, as JSON text with every digit. Throws {@link RunException} for any other run. */
+  public static String resultOf(Run run) {
+    if (run.getState() != State.STATE_COMPLETED) {
+      throw new RunException(run);
+    }
+    return run.getResult().hasJson() ? run.getResult().getJson() : "null";
+  }
+
+  public Run start(Job job) {
+    return start(job, "");
+  }
+
+  /** The same request id and job give the same run again. An empty id gets a random one. */
+  public Run start(Job job, String requestId) {
+    String id = requestId.isEmpty() ? UUID.randomUUID().toString() : requestId;
+    StartRunRequest request = StartRunRequest.newBuilder().setJob(job).setRequestId(id).build();
+    return persist(patience -> runs().startRun(request).getRun());
+  }
+
+  public Run get(String runId) {
+    return persist(patience -> runs().getRun(GetRunRequest.newBuilder().setRunId(runId).build()).getRun());
+  }
+
+  /**
+   * Passes on each event once and in order, across restarts. It returns only when the run has ended or, with
+   * {@code until_paused}, is paused. What the handler throws ends it, and is thrown as it is.
+   *
+   * @return the last sequence handled, from which to watch again
+   */
+  public long watch(WatchRunRequest from, Consumer<Event> handler) {
+    WatchRunRequest.Builder request = from.toBuilder();
+    RuntimeException thrown = persist(patience -> follow(request, handler, patience));
+    if (thrown != null) {
+      throw thrown;
+    }
+    return request.getAfterSequence();
+  }
+
+  /** Approves or rejects the question in the step's {@code approval}. Refused if the step has gone on to another. */
+  public Run answer(String runId, Step step, boolean approved, String comment) {
+    if (step.getApproval().isEmpty()) {
+      throw new IllegalArgumentException("the step asks nothing; pass one whose approval is set");
+    }
+    ResolveApprovalRequest request =
+        ResolveApprovalRequest.newBuilder()
+            .setRunId(runId)
+            .setStepId(step.getId())
+            .setQuestion(step.getApproval())
+            .setApproved(approved)
+            .setComment(comment)
+            .build();
+    return change(runs -> runs.resolveApproval(request).getRun());
+  }
+
+  /** Stops a run, which may still be undoing its steps when this returns. */
+  public Run cancel(String runId) {
+    return change(runs -> runs.cancelRun(CancelRunRequest.newBuilder().setRunId(runId).build()).getRun());
+  }
+
+  /** Writes a snapshot into a new or empty folder. A download that fails leaves the folder empty. */
+  public void download(String snapshotId, Path folder) {
+    DownloadRequest request = DownloadRequest.newBuilder().setSnapshotId(snapshotId).build();
+    persist(
+        patience -> {
+          try {
+            Download.save(
+                WorkspaceServiceGrpc.newBlockingStub(channel).withDeadline(deadline()).download(request), folder);
+            return null;
+          } catch (IOException error) {
+            throw new UncheckedIOException(error);
+          }
+        });
+  }
+
+  /** Returns what the handler threw, if anything, so that a failed call of its own is not taken for a cut stream. */
+  private RuntimeException follow(WatchRunRequest.Builder request, Consumer<Event> handler, Patience patience) {
+    // A quiet stream shows no sign of having connected, so a small call goes first.
+    runs().listRuns(ListRunsRequest.newBuilder().setPageSize(1).build());
+    Deadline settled = Deadline.after(1, TimeUnit.SECONDS);
+    try {
+      Iterator<WatchRunResponse> replies = OrchestratorServiceGrpc.newBlockingStub(channel).watchRun(request.build());
+      while (replies.hasNext()) {
+        Event event = replies.next().getEvent();
+        patience.end = null;
+        request.setAfterSequence(event.getSequence());
+        try {
+          handler.accept(event);
+        } catch (RuntimeException thrown) {
+          return thrown;
+        }
+      }
+      return null;
+    } finally {
+      if (settled.isExpired()) {
+        patience.end = null;
+      }
+    }
+  }
+
+  /** Makes a call that cannot apply twice. A refusal of its repeat may mean that the first one applied. */
+  private Run change(Function<OrchestratorServiceBlockingStub, Run> send) {
+    return persist(
+        patience -> {
+          try {
+            return send.apply(runs());
+          } catch (StatusRuntimeException refusal) {
+            if (patience.end == null || refusal.getStatus().getCode() != Code.FAILED_PRECONDITION) {
+              throw refusal;
+            }
+            throw new CrewlineException(
+                Code.UNAVAILABLE,
+                "REPLY_LOST",
+                "the call got no answer, and its repeat was refused: " + refusal.getStatus().getDescription(),
+                "The call may have applied. Look at the run before you repeat it.");
+          }
+        });
+  }
+
+  /** When to give up on an orchestrator that is away; null until it is. */
+  private static final class Patience {
+    Deadline end;
+  }
+
+  private <T> T persist(Function<Patience, T> work) {
+    Patience patience = new Patience();
+    while (true) {
+      // Cancelling the context ends a stream that was not read to its end.
+      Context.CancellableContext attempt = Context.current().withCancellation();
+      Context outer = attempt.attach();
+      try {
+        return work.apply(patience);
+      } catch (StatusRuntimeException failure) {
+        if (Thread.currentThread().isInterrupted() || outer.isCancelled() || channel.isShutdown()) {
+          throw new CancellationException("the call was interrupted, or the client closed");
+        }
+        if (patience.end == null) {
+          patience.end = Deadline.after(config.patience().toMillis(), TimeUnit.MILLISECONDS);
+        }
+        CrewlineException refusal = CrewlineException.of(failure);
+        if (refusal.status() != Code.UNAVAILABLE || patience.end.isExpired()) {
+          throw refusal;
+        }
+      } finally {
+        attempt.detachAndCancel(outer, null);
+      }
+      // gRPC's own backoff grows to two minutes, and cannot be configured.
+      channel.resetConnectBackoff();
+      LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(200));
+    }
+  }
+
+  private OrchestratorServiceBlockingStub runs() {
+    return OrchestratorServiceGrpc.newBlockingStub(channel).withDeadline(deadline());
+  }
+
+  private Deadline deadline() {
+    return Deadline.after(config.timeout().toMillis(), TimeUnit.MILLISECONDS);
+  }
+}

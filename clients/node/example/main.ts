@@ -1,0 +1,78 @@
+// Runs a workflow or a skill, prints its events, asks its questions, and saves its files.
+import { readFile } from "node:fs/promises";
+import { createInterface } from "node:readline";
+import { Client, configFromEnv, CrewlineError, encode, resultOf, RunError } from "crewline";
+import { State, type Run } from "crewline/v1";
+
+const quote = JSON.stringify;
+const keyboard = createInterface({ input: process.stdin });
+const answers = keyboard[Symbol.asyncIterator]();
+
+async function follow(client: Client, target: string, parametersFile: string, folder?: string, requestId?: string) {
+  const parameters = { json: new TextDecoder("utf-8", { fatal: true }).decode(await readFile(parametersFile)) };
+  const job = target.includes("/") ? { skill: target, parameters } : { workflow: target, parameters };
+  let run = await client.start(job, { requestId });
+  console.log(`run ${run.runId}`);
+
+  let after = 0n;
+  for (let waiting = true; waiting; ) {
+    const interrupted = new AbortController();
+    const interrupt = () => interrupted.abort();
+    process.once("SIGINT", interrupt);
+    try {
+      for await (const event of client.watch(run.runId, { after, untilPaused: true, signal: interrupted.signal })) {
+        after = event.sequence;
+        console.log(`event ${event.sequence} ${event.type} ${quote(event.message)}`);
+      }
+    } catch (error) {
+      if (!interrupted.signal.aborted) throw error;
+      await client.cancel(run.runId);
+      continue;
+    } finally {
+      process.off("SIGINT", interrupt);
+    }
+    run = await client.get(run.runId);
+    waiting = await ask(client, run);
+  }
+
+  console.log(`result ${encode(resultOf(run)).json}`);
+  if (folder) await client.download(run.snapshotId, folder);
+}
+
+/** Puts a paused run's question to the user, and says whether the run has more to do. */
+async function ask(client: Client, run: Run): Promise<boolean> {
+  const step = run.steps.find((x) => x.approval);
+  if (run.state !== State.STATE_PAUSED || !step) return [State.STATE_RUNNING, State.STATE_PENDING].includes(run.state);
+  console.log(`question ${quote(step.approval)} [y/n/cancel]`);
+  const { value: answer } = await answers.next();
+  if (answer === "y" || answer === "n") await client.answer(run.runId, step, answer === "y");
+  else if (answer === "cancel") await client.cancel(run.runId);
+  else return false;
+  return true;
+}
+
+const [target, parametersFile, folder, requestId] = process.argv.slice(2);
+if (!parametersFile) {
+  console.error("usage: main.js WORKFLOW|AGENT/SKILL PARAMETERS.json [FOLDER [REQUEST_ID]]");
+  process.exit(2);
+}
+let client: Client | undefined;
+try {
+  client = new Client({ ...configFromEnv(), patienceMs: Number(process.env.PATIENCE_SECONDS) * 1000 || undefined });
+  await follow(client, target, parametersFile, folder, requestId);
+} catch (error) {
+  if (error instanceof CrewlineError) {
+    console.error(`status ${error.status} ${error.reason}: ${quote(error.message)}`);
+    for (const { field, description } of error.violations) console.error(`field ${quote(field)}: ${quote(description)}`);
+    console.error(`fix ${quote(error.suggestedFix)}`);
+  } else if (error instanceof RunError) {
+    console.error(`${State[error.run.state]} ${error.run.error?.code ?? ""}: ${quote(error.message)}`);
+    console.error(`fix ${quote(error.run.error?.suggestedFix ?? "")}`);
+  } else {
+    console.error(String(error));
+  }
+  process.exitCode = 1;
+} finally {
+  client?.close();
+  keyboard.close();
+}

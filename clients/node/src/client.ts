@@ -1,0 +1,190 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import * as grpc from "@grpc/grpc-js";
+import { channelFor, metadataFor, type Config } from "./connection.js";
+import { save } from "./download.js";
+import { CrewlineError, hasStatus, translate } from "./errors.js";
+import { Job, ListRunsRequest, OrchestratorServiceService as runs } from "./gen/crewline/v1/orchestrator.js";
+import type { Event, Run, Step } from "./gen/crewline/v1/run.js";
+import { WorkspaceServiceService as files } from "./gen/crewline/v1/workspace.js";
+
+export interface CallOptions {
+  /** Ends the call with the signal's reason. The run goes on. */
+  signal?: AbortSignal;
+}
+
+export interface StartOptions extends CallOptions {
+  /** The same id and job give the same run again. Random by default. */
+  requestId?: string;
+}
+
+export interface WatchOptions extends CallOptions {
+  after?: bigint;
+  types?: string[];
+  untilPaused?: boolean;
+}
+
+type Method<Request, Reply> = grpc.MethodDefinition<Request, Reply>;
+
+/** Starts, follows and steers runs. A refusal, or an orchestrator that stays away, is a CrewlineError. */
+export class Client {
+  readonly #channel: grpc.Client;
+  readonly #metadata: grpc.Metadata;
+  readonly #patienceMs: number;
+  readonly #timeoutMs: number;
+
+  constructor(config: Config) {
+    this.#channel = new grpc.Client(...channelFor(config));
+    this.#metadata = metadataFor(config);
+    this.#patienceMs = config.patienceMs ?? 20_000;
+    this.#timeoutMs = config.timeoutMs ?? 300_000;
+  }
+
+  close(): void {
+    this.#channel.close();
+  }
+
+  async start(job: Partial<Job>, { requestId, signal }: StartOptions = {}): Promise<Run> {
+    const request = { job: Job.fromPartial(job), requestId: requestId || randomUUID() };
+    return (await this.#persist(() => this.#unary(runs.startRun, request, signal), signal)).run!;
+  }
+
+  async get(runId: string, { signal }: CallOptions = {}): Promise<Run> {
+    return (await this.#persist(() => this.#unary(runs.getRun, { runId }, signal), signal)).run!;
+  }
+
+  /** Each event once and in order, across restarts. It ends only when the run has or, with `untilPaused`, is paused. */
+  async *watch(runId: string, options: WatchOptions = {}): AsyncGenerator<Event, void> {
+    const { after = 0n, types = [], untilPaused = false, signal } = options;
+    const request = { runId, afterSequence: after, types, untilPaused };
+    let pause = this.#patience(signal);
+    for (;;) {
+      let opened = Infinity;
+      try {
+        // A quiet stream shows no sign of having connected, so a small call goes first.
+        await this.#unary(runs.listRuns, ListRunsRequest.create({ pageSize: 1 }), signal);
+        opened = performance.now();
+        for await (const { event } of this.#stream(runs.watchRun, { ...request }, Infinity, signal)) {
+          pause = this.#patience(signal);
+          request.afterSequence = event!.sequence;
+          yield event!;
+        }
+        return;
+      } catch (error) {
+        if (performance.now() - opened > 1000) pause = this.#patience(signal);
+        await pause(error);
+      }
+    }
+  }
+
+  /** Approves or rejects the question in `step.approval`. It is refused if the step has gone on to another. */
+  async answer(
+    runId: string,
+    step: Pick<Step, "id" | "approval">,
+    approved: boolean,
+    { comment = "", signal }: CallOptions & { comment?: string } = {},
+  ): Promise<Run> {
+    if (!step.approval) throw new TypeError("the step asks nothing; pass one whose `approval` is set");
+    const request = { runId, stepId: step.id, question: step.approval, approved, comment };
+    return (await this.#change(runs.resolveApproval, request, signal)).run!;
+  }
+
+  /** Stops a run, which may still be undoing its steps when this returns. */
+  async cancel(runId: string, { signal }: CallOptions = {}): Promise<Run> {
+    return (await this.#change(runs.cancelRun, { runId }, signal)).run!;
+  }
+
+  /** Writes a snapshot into a new or empty folder. A download that fails leaves the folder empty. */
+  async download(snapshotId: string, folder: string, { signal }: CallOptions = {}): Promise<void> {
+    const replies = () => this.#stream(files.download, { snapshotId }, Date.now() + this.#timeoutMs, signal);
+    await this.#persist(() => save(replies(), folder), signal);
+  }
+
+  /** Makes a call that cannot apply twice. A refusal of its repeat may mean that the first one applied. */
+  async #change<Request, Reply>(method: Method<Request, Reply>, request: Request, signal?: AbortSignal) {
+    let sent = 0;
+    try {
+      return await this.#persist(() => {
+        sent++;
+        return this.#unary(method, request, signal);
+      }, signal);
+    } catch (error) {
+      if (sent === 1 || !hasStatus(error, grpc.status.FAILED_PRECONDITION)) throw error;
+      throw new CrewlineError(
+        grpc.status.UNAVAILABLE,
+        "REPLY_LOST",
+        `the call got no answer, and its repeat was refused: ${error.message}`,
+        "The call may have applied. Look at the run before you repeat it.",
+      );
+    }
+  }
+
+  async #persist<Reply>(work: () => Promise<Reply>, signal?: AbortSignal): Promise<Reply> {
+    const pause = this.#patience(signal);
+    for (;;) {
+      try {
+        return await work();
+      } catch (error) {
+        await pause(error);
+      }
+    }
+  }
+
+  /** Gives a function that waits a moment if the orchestrator is away and patience lasts, and otherwise throws. */
+  #patience(signal?: AbortSignal): (failure: unknown) => Promise<void> {
+    let awaySince: number | undefined;
+    return async (failure) => {
+      signal?.throwIfAborted();
+      const error = translate(failure);
+      awaySince ??= performance.now();
+      if (!hasStatus(error, grpc.status.UNAVAILABLE) || performance.now() - awaySince >= this.#patienceMs) throw error;
+      await sleep(200);
+    };
+  }
+
+  async #unary<Request, Reply>(method: Method<Request, Reply>, request: Request, signal?: AbortSignal): Promise<Reply> {
+    signal?.throwIfAborted();
+    let call: grpc.ClientUnaryCall | undefined;
+    const cancel = () => call?.cancel();
+    signal?.addEventListener("abort", cancel);
+    try {
+      return await new Promise((resolve, reject) => {
+        call = this.#channel.makeUnaryRequest(
+          method.path,
+          method.requestSerialize,
+          method.responseDeserialize,
+          request,
+          this.#metadata,
+          { deadline: Date.now() + this.#timeoutMs },
+          (error, reply) => (error ? reject(error) : resolve(reply!)),
+        );
+      });
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+    }
+  }
+
+  async *#stream<Request, Reply>(
+    method: Method<Request, Reply>,
+    request: Request,
+    deadline: number,
+    signal?: AbortSignal,
+  ): AsyncGenerator<Reply, void> {
+    signal?.throwIfAborted();
+    const { path, requestSerialize: serialize, responseDeserialize: deserialize } = method;
+    const call = this.#channel.makeServerStreamRequest(path, serialize, deserialize, request, this.#metadata, {
+      deadline,
+    });
+    // The iterator can end before the status is known, and only the status tells a whole stream from a cut one.
+    const failure = new Promise((resolve) => call.on("error", resolve).on("status", () => resolve(undefined)));
+    const cancel = () => call.cancel();
+    signal?.addEventListener("abort", cancel);
+    try {
+      yield* call;
+      if (await failure) throw await failure;
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+      cancel();
+    }
+  }
+}
