@@ -25,7 +25,7 @@ from harness.toolchains import Toolchains
 
 pytestmark = pytest.mark.wide
 
-EXACT = {"id": 9007199254740993, "least": -(2**63), "most": 2**64 - 1, "n": 3, "half": 0.5, "имя": "Софья 🙂"}
+EXACT = {"id": 9007199254740993, "least": -(2**63), "most": 2**64 - 1, "round": 10**22, "half": 0.5, "имя": "Софья 🙂"}
 
 
 @dataclass
@@ -129,7 +129,7 @@ os.symlink("../run", "bin/глубоко/link")
 """
     actions = ["progress", 50, "полпути"], ["together", [["python", make]]], ["call", "b/do", [], EXACT]
     done = await example(reach, script(*actions))
-    assert done.result == EXACT
+    assert repr(sorted(done.result.items())) == repr(sorted(EXACT.items()))
     assert done.sequences == [event.sequence for event in await history(client, done.run_id)]
     assert any("skill_progress" in line and "полпути" in line for line in done.lines("event"))
     files = example.files
@@ -233,7 +233,7 @@ async def test_a_watch_outlives_a_killed_orchestrator_over_mutual_tls(example, t
 async def test_beyond_loopback_the_first_bytes_are_tls(example):
     # This reaches our own listener, but is no loopback address by its text.
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.settimeout(60)
+        listener.settimeout(30)
         reach = {"CREWLINE_ADDRESS": f"0.0.0.0:{listener.getsockname()[1]}", "CREWLINE_TOKEN": "secret"}
         async with example.running(reach | {"no_proxy": "0.0.0.0", "NO_PROXY": "0.0.0.0"}, {}):
             link, _ = await asyncio.to_thread(listener.accept)
@@ -249,11 +249,15 @@ class Faulty(orchestrator_pb2_grpc.OrchestratorServiceServicer, workspace_pb2_gr
         self.request_ids, self.watched_after, self.deadlines = [], [], []
 
     @asynccontextmanager
-    async def serving(self):
+    async def serving(self, pair=None):
         self.server = grpc.aio.server()
         orchestrator_pb2_grpc.add_OrchestratorServiceServicer_to_server(self, self.server)
         workspace_pb2_grpc.add_WorkspaceServiceServicer_to_server(self, self.server)
-        port = self.server.add_insecure_port("127.0.0.1:0")
+        if pair:
+            credentials = grpc.ssl_server_credentials([(pair["key"], pair["cert"])])
+            port = self.server.add_secure_port("127.0.0.1:0", credentials)
+        else:
+            port = self.server.add_insecure_port("127.0.0.1:0")
         await self.server.start()
         try:
             yield {"CREWLINE_ADDRESS": f"127.0.0.1:{port}", "CREWLINE_TOKEN": "t"}
@@ -313,6 +317,15 @@ async def test_calls_have_deadlines_and_are_repeated_safely(example):
     assert server.request_ids == 2 * [server.request_ids[0] or "a random id"]
     assert [x is not None and 200 < x < 310 for x in server.deadlines] == 6 * [True]
     assert {x.name: x.read_text() for x in example.files.iterdir()} == {"a": "12"}
+
+
+@pytest.mark.parametrize(("name", "calls"), [("127.0.0.1", 1), ("unnamed.invalid", 0)])
+async def test_the_servers_certificate_must_name_the_address(example, tmp_path, name, calls):
+    server, authority = Faulty(), trustme.CA()
+    tls = Volume(tmp_path, trusting(authority)).variables()
+    async with server.serving(issue(authority, name)) as reach:
+        done = await example(reach | tls | {"PATIENCE_SECONDS": "30" if calls else "1"}, {})
+    assert (len(server.request_ids), done.err[:9]) == (calls, "" if calls else "status 14"), done.err
 
 
 async def test_an_answer_whose_reply_was_lost_is_not_called_refused(example):

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { isIPv4 } from "node:net";
+import { isIP, isIPv4 } from "node:net";
+import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { credentials, Metadata, type ChannelCredentials, type ClientOptions } from "@grpc/grpc-js";
 
 export interface Config {
@@ -30,14 +31,16 @@ export function configFromEnv(): Config {
 
 /** What a generated client's constructor takes. */
 export function channelFor({ address, ca, cert, key }: Config): [string, ChannelCredentials, ClientOptions] {
-  const host = /^(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}$/.exec(address)?.[1];
+  const [, bracketed, host = bracketed] = /^(?:\[([0-9a-fA-F:.]+)\]|([\w.-]+)):\d{1,5}$/.exec(address) ?? [];
   if (!host) throw new TypeError(`"${address}" is not an address; set CREWLINE_ADDRESS to host:port`);
   if (!cert !== !key) throw new TypeError("a client certificate needs both CREWLINE_TLS_CERT and CREWLINE_TLS_KEY");
-  const loopback = host === "localhost" || host === "[::1]" || (isIPv4(host) && host.startsWith("127."));
+  const loopback = host === "localhost" || host === "::1" || (isIPv4(host) && host.startsWith("127."));
   const read = (path?: string) => (path ? readFileSync(path) : null);
+  const verify = { checkServerIdentity: (_: string, shown: PeerCertificate) => checkServerIdentity(host, shown) };
+  const plain = loopback && !ca && !cert;
   return [
     `dns:${address}`,
-    loopback && !ca && !cert ? credentials.createInsecure() : credentials.createSsl(read(ca), read(key), read(cert)),
+    plain ? credentials.createInsecure() : credentials.createSsl(read(ca), read(key), read(cert), verify),
     {
       // A run carries the results of all its steps, each of up to 16 MiB.
       "grpc.max_receive_message_length": -1,
@@ -47,6 +50,8 @@ export function channelFor({ address, ca, cert, key }: Config): [string, Channel
       "grpc.initial_reconnect_backoff_ms": 200,
       "grpc.max_reconnect_backoff_ms": 1000,
       "grpc.dns_min_time_between_resolutions_ms": 1000,
+      // Node objects to an IP address as the TLS server name. `verify` still holds the certificate to `host`.
+      ...(isIP(host) && !plain && { "grpc.ssl_target_name_override": "unnamed.invalid" }),
       "grpc.enable_http_proxy": loopback ? 0 : 1,
     },
   ];

@@ -1,4 +1,4 @@
-import { isInteger, isSafeNumber, parse, stringify } from "lossless-json";
+import { isInteger, parse, stringify } from "lossless-json";
 import type { Json } from "./gen/crewline/v1/values.js";
 
 /** Makes a job's parameters or context. A bigint keeps every digit. */
@@ -9,5 +9,9 @@ export function encode(value: unknown): Json {
 /** Reads a result or an event's data. An integer too large for a number is a bigint. */
 export function decode(value: Json | undefined): unknown {
   if (!value?.json) return null;
-  return parse(value.json, null, (text) => (isInteger(text) && !isSafeNumber(text) ? BigInt(text) : Number(text)));
+  return parse(value.json, null, exactly);
+}
+
+function exactly(text: string): number | bigint {
+  return isInteger(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text);
 }

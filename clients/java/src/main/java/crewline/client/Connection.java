@@ -1,16 +1,9 @@
 package crewline.client;
 
-import io.grpc.ChannelCredentials;
-import io.grpc.Grpc;
-import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannel;
-import io.grpc.ManagedChannelBuilder;
 import io.grpc.Metadata;
-import io.grpc.TlsChannelCredentials;
+import io.grpc.netty.NettyChannelBuilder;
 import io.grpc.stub.MetadataUtils;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.file.Files;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -40,32 +33,16 @@ final class Connection {
     headers.put(Metadata.Key.of("authorization", Metadata.ASCII_STRING_MARSHALLER), "Bearer " + token);
     boolean loopback = LOOPBACK.matcher(address.group(1)).matches();
     boolean plain = loopback && config.ca() == null && config.cert() == null;
-    ManagedChannelBuilder<?> builder =
-        Grpc.newChannelBuilder("dns:///" + config.address(), plain ? InsecureChannelCredentials.create() : tls(config))
+    NettyChannelBuilder builder =
+        NettyChannelBuilder.forTarget("dns:///" + config.address())
             .intercept(MetadataUtils.newAttachHeadersInterceptor(headers))
             // A run carries the results of all its steps, each of up to 16 MiB.
             .maxInboundMessageSize(Integer.MAX_VALUE)
             .keepAliveTime(20, TimeUnit.SECONDS)
             .keepAliveTimeout(20, TimeUnit.SECONDS);
-    return (loopback ? builder.proxyDetector(target -> null) : builder).build();
-  }
-
-  private static ChannelCredentials tls(Config config) {
-    TlsChannelCredentials.Builder tls = TlsChannelCredentials.newBuilder();
-    try {
-      if (config.ca() != null) {
-        tls.trustManager(config.ca().toFile());
-      }
-      if (config.cert() != null) {
-        if (!Files.readString(config.key()).contains("BEGIN PRIVATE KEY")) {
-          throw new IllegalArgumentException(
-              config.key() + " is not an unencrypted PKCS #8 key; convert it with `openssl pkcs8 -topk8 -nocrypt`");
-        }
-        tls.keyManager(config.cert().toFile(), config.key().toFile());
-      }
-    } catch (IOException error) {
-      throw new UncheckedIOException(error);
+    if (loopback) {
+      builder.proxyDetector(target -> null);
     }
-    return tls.build();
+    return (plain ? builder.usePlaintext() : builder.sslContext(new Tls(config))).build();
   }
 }
