@@ -21,7 +21,7 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("%s %s: %s", e.Status, e.Reason, e.Message) }
 
-// RunError is a run that ended without completing. Run.Error has the code, details and suggested fix.
+// RunError is a run that has not completed. Run.Error has the code, details and suggested fix.
 type RunError struct{ Run *pb.Run }
 
 func (e *RunError) Error() string {

@@ -25,7 +25,7 @@ export class CrewlineError extends Error {
   }
 }
 
-/** A run that ended without completing. `run.error` has the code, details and suggested fix. */
+/** A run that has not completed. `run.error` has the code, details and suggested fix. */
 export class RunError extends Error {
   override readonly name = "RunError";
 

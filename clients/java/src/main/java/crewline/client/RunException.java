@@ -2,7 +2,7 @@ package crewline.client;
 
 import crewline.v1.Run;
 
-/** A run that ended without completing. {@code run().getError()} has the code, details and suggested fix. */
+/** A run that has not completed. {@code run().getError()} has the code, details and suggested fix. */
 public final class RunException extends RuntimeException {
   private static final long serialVersionUID = 1;
 
