@@ -25,7 +25,14 @@ from harness.toolchains import Toolchains
 
 pytestmark = pytest.mark.wide
 
-EXACT = {"id": 9007199254740993, "least": -(2**63), "most": 2**64 - 1, "round": 10**22, "half": 0.5, "имя": "Софья 🙂"}
+EXACT = {
+    "id": 9007199254740993,
+    "least": -(2**63),
+    "most": 2**64 - 1,
+    "round": 10**22,
+    "half": 0.5,
+    "имя": "Софья 🙂",
+}
 
 
 @dataclass
