@@ -1,0 +1,1 @@
+"""The speed suite, which scripts/benchmark runs."""

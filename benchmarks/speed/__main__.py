@@ -1,0 +1,37 @@
+"""Measure Crewline's speed and memory, and print Markdown tables. A wrong result stops it; a missed target does not."""
+
+import argparse
+import os
+import sys
+import time
+from functools import partial
+
+import uvloop
+from benchmarks.speed import comparison
+from benchmarks.speed.systems import PEERS
+from benchmarks.speed.tables import machine
+
+PARTS = {
+    "peers": comparison.peers,
+}
+
+parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all if none is named")
+parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
+parser.add_argument("--against", action="append", choices=PEERS, help="only this peer; may be repeated")
+options = parser.parse_args()
+if unknown := [name for name in options.parts if name not in PARTS]:
+    parser.error(f"unknown part {unknown[0]!r}; choose from {', '.join(PARTS)}")
+if options.against:
+    PARTS["peers"] = partial(comparison.peers, against=list(dict.fromkeys(options.against)))
+
+# What is measured is the default settings, not the caller's.
+for name in [name for name in os.environ if name.startswith(("CREWLINE_", "OTEL_"))]:
+    del os.environ[name]
+os.environ |= {"CREWLINE_ADVISORY_URL": "off", "CREWLINE_IDLE_SECONDS": "600", "GRPC_VERBOSITY": "ERROR"}
+
+print(machine(), end="\n\n")
+for name in options.parts or PARTS:
+    started = time.monotonic()
+    print(*uvloop.run(PARTS[name](options.quick)), sep="\n", flush=True)
+    print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)

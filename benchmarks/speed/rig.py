@@ -1,0 +1,69 @@
+"""A new home with default settings, its orchestrator, a client, and one agent in a process of its own."""
+
+import json
+import secrets
+import subprocess
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+from benchmarks.speed.processes import first_line, started
+from benchmarks.speed.work import WORKFLOWS, expect
+
+from crewline.client import Client, Job, Run, State
+from harness.stacks import CREWLINE, Stack
+
+MINIMAL = Path(__file__).with_name("agent.py")
+
+
+@dataclass(frozen=True)
+class Rig:
+    stack: Stack
+    client: Client
+    agent: psutil.Process
+    agent_address: str
+    agent_token: str
+
+    @property
+    def orchestrator(self) -> psutil.Process:
+        return psutil.Process(self.stack.info["pid"])
+
+    async def result(self, target: str, **parameters: Any) -> Any:
+        return completed(await self.client.run(Job(target, parameters))).result
+
+
+def completed(run: Run) -> Run:
+    expect((run.state, run.error), (State.COMPLETED, None))
+    return run
+
+
+@contextmanager
+def served(stack: Stack, *arguments: str, token: str) -> Iterator[tuple[psutil.Process, str]]:
+    """An agent's process, and its address."""
+    environment = stack.variables(CREWLINE_AGENT_TOKEN=token)
+    with started(CREWLINE, "serve", "agent", *arguments, env=environment, stdout=subprocess.PIPE) as process:
+        yield process, first_line(process).split()[-1]
+
+
+@asynccontextmanager
+async def new_rig(module: Path = MINIMAL, agent_settings: str = "") -> AsyncIterator[Rig]:
+    with tempfile.TemporaryDirectory(prefix="crewline-speed-") as folder:
+        stack, token = Stack(Path(folder), ""), secrets.token_hex()
+        (stack.home / "bench.token").write_text(token)
+        (stack.home / "workflows").mkdir()
+        for name, workflow in WORKFLOWS.items():
+            (stack.home / f"workflows/{name}.yaml").write_text(json.dumps({"name": name, **workflow}))
+        with served(stack, "bench", f"--module={module}:agent", token=token) as (agent, address):
+            (stack.home / "crewline.toml").write_text(
+                f'[agents.bench]\naddress = "{address}"\ntoken_file = "bench.token"\n{agent_settings}'
+            )
+            try:
+                async with stack.client() as client:
+                    await anext(client.runs(), None)
+                    yield Rig(stack, client, agent, address, token)
+            finally:
+                stack.close()
