@@ -1,24 +1,23 @@
 """Measures generated apps: requests to a CRM of 100,000 orders, and how tests grow with tables.
 
-    .venv/bin/python benchmarks/apps.py lists|tables APP_PYTHON
+    PYTHONPATH=.:tests .venv/bin/python benchmarks/apps.py lists|tables APP_PYTHON
 
 APP_PYTHON is the `.venv/bin/python` of any generated app. Times are CPU seconds, so other load matters little.
 """
 
 import os
-import socket
 import sqlite3
-import subprocess
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
-import httpx
 import psutil
+from benchmarks.speed.processes import cpu_seconds
 
 from crewline.agents.developer.project import write_project
 from crewline.spec import Spec, catalogue
+from harness.apps import api_of, succeed
 
 ROWS = 100_000
 FILL = f"""
@@ -47,40 +46,22 @@ REQUESTS = [
 
 def lists(python: str, folder: Path) -> None:
     write_project(catalogue.usual_spec("crm"), folder)
-    reset = subprocess.check_output([python, "start.py", "--reset-password=admin"], cwd=folder, text=True)
-    with closing(sqlite3.connect(folder / "app.db")) as connection:
-        connection.executescript(FILL)
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        serve = [
-            python,
-            "-m",
-            "uvicorn",
-            "backend.main:app",
-            "--log-level=error",
-            f"--fd={listener.fileno()}",
-        ]
-        server = psutil.Popen(serve, cwd=folder, pass_fds=[listener.fileno()])
-        api = httpx.Client(
-            base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", trust_env=False, timeout=600
-        )
+    with api_of(python, folder) as api:
+        (server,) = psutil.Process().children()
+        with closing(sqlite3.connect(folder / "app.db")) as connection:
+            connection.executescript(FILL)
 
-    def measure(method: str, url: str, content: str | None = None) -> None:
-        before = sum(server.cpu_times()[:2])
-        api.request(method, url, content=content).raise_for_status()
-        print(f"{sum(server.cpu_times()[:2]) - before:6.2f} s  {method} {url}", flush=True)
+        def measure(method: str, url: str, content: str | None = None) -> None:
+            before = cpu_seconds(server)
+            api.request(method, url, content=content, timeout=600).raise_for_status()
+            print(f"{cpu_seconds(server) - before:6.2f} s  {method} {url}", flush=True)
 
-    try:
-        login = api.post("/auth/login", data={"username": "admin", "password": reset.split()[-1]})
-        api.headers["Authorization"] = f"Bearer {login.json()['access_token']}"
         api.get("/orders?limit=1")
         for url in REQUESTS:
             measure("GET", url)
         measure(
             "POST", "/products/import", "name,sku,price\n" + "".join(f"P,{i},1.5\n" for i in range(10_000))
         )
-    finally:
-        server.terminate()
-        server.wait()
 
 
 def tables(python: str, folder: Path) -> None:
@@ -95,16 +76,12 @@ def tables(python: str, folder: Path) -> None:
             Spec.model_validate({"name": "Things", "entities": entities}), app := folder / str(count)
         )
         written = sum(os.times()[:4])
-        subprocess.run(
-            [python, "-m", "pytest", "-qq", "--tb=short"], cwd=app, check=True, stdout=subprocess.DEVNULL
-        )
+        succeed(python, app, "-m", "pytest", "-qq", "--tb=short")
         print(
             f"{count} tables: written in {written - start:.1f} s, tested in {sum(os.times()[:4]) - written:.1f} s"
         )
 
 
 if __name__ == "__main__":
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    os.environ.pop("DATABASE_URL", None)
     with tempfile.TemporaryDirectory() as name:
         {"lists": lists, "tables": tables}[sys.argv[1]](str(Path(sys.argv[2]).absolute()), Path(name))

@@ -33,7 +33,8 @@ def report(name, times):
     )
 
 
-report("--help", [seconds("--help") for _ in range(20)])
-with tempfile.TemporaryDirectory() as cache:
-    report("create, empty caches", [create(CREWLINE_CACHE=cache)])
-    report("create, warm caches", [create(CREWLINE_CACHE=cache) for _ in range(5)])
+if __name__ == "__main__":
+    report("--help", [seconds("--help") for _ in range(20)])
+    with tempfile.TemporaryDirectory() as cache:
+        report("create, empty caches", [create(CREWLINE_CACHE=cache)])
+        report("create, warm caches", [create(CREWLINE_CACHE=cache) for _ in range(5)])

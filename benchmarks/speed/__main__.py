@@ -7,12 +7,21 @@ import time
 from functools import partial
 
 import uvloop
-from benchmarks.speed import comparison
+from benchmarks.speed import commands, comparison, latency, memory, scale, stored
 from benchmarks.speed.systems import PEERS
 from benchmarks.speed.tables import machine
 
 PARTS = {
+    # First, while this process has no freed memory in which a file could hide.
+    "file": memory.file,
     "peers": comparison.peers,
+    "latency": latency.latency,
+    "paused": scale.paused,
+    "flight": scale.flight,
+    "steps": scale.steps,
+    "stored": stored.stored,
+    "memory": memory.memory,
+    "create": commands.create,
 }
 
 parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
@@ -31,7 +40,7 @@ for name in [name for name in os.environ if name.startswith(("CREWLINE_", "OTEL_
 os.environ |= {"CREWLINE_ADVISORY_URL": "off", "CREWLINE_IDLE_SECONDS": "600", "GRPC_VERBOSITY": "ERROR"}
 
 print(machine(), end="\n\n")
-for name in options.parts or PARTS:
+for name in sorted(options.parts or PARTS, key=list(PARTS).index):
     started = time.monotonic()
     print(*uvloop.run(PARTS[name](options.quick)), sep="\n", flush=True)
     print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)

@@ -110,8 +110,8 @@ def _speeds(rounds: dict[str, list[Round]], size: Size) -> Table:
         "A run is five durable steps, each a streaming gRPC call with 1 KB to the same agent process. One client "
         f"process starts it over gRPC, and times it until it has checked the result. Each figure is the median and "
         f"range of {size.rounds} rounds, in which the systems take turns after a warm-up. A round has {size.alone} "
-        f"runs alone, 32 kept going for {size.load_seconds} s and then finished, and {size.fans} of the fan-out. Crewline has its default "
-        "settings, so it runs 32 branches at once; the peers run all of them.",
+        f"runs alone, 32 kept going for {size.load_seconds} s and then finished, and {size.fans} of the "
+        "fan-out. Crewline has its default settings, so it runs 32 branches at once; the peers run all of them.",
         [(name, *(spread(list(map(measure, own))) for measure in _MEASURES)) for name, own in rounds.items()],
         ("System", "A run alone, ms", "Runs a second, 32 at once", f"A {_WIDTH}-way fan-out, ms"),
     )

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,7 +31,8 @@ def first_line(process: psutil.Popen) -> str:
 
 
 def cpu_seconds(*processes: psutil.Process) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
+    """From each process's CPU clock, whose id Linux derives from the pid. /proc would round to 10 ms."""
+    return sum(time.clock_gettime(~process.pid << 3 | 2) for process in processes)
 
 
 def resident_mb(process: psutil.Process) -> float:

@@ -15,9 +15,10 @@ from benchmarks.speed.processes import first_line, started
 from benchmarks.speed.work import WORKFLOWS, expect
 
 from crewline.client import Client, Job, Run, State
-from harness.stacks import CREWLINE, Stack
+from harness.stacks import CREWLINE, ROOT, Stack
 
 MINIMAL = Path(__file__).with_name("agent.py")
+PROBE = Path(__file__).with_name("probe.py")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class Rig:
     async def result(self, target: str, **parameters: Any) -> Any:
         return completed(await self.client.run(Job(target, parameters))).result
 
+    async def run(self, workflow: str, given: Any) -> Any:
+        return await self.result(workflow, given=given)
+
 
 def completed(run: Run) -> Run:
     expect((run.state, run.error), (State.COMPLETED, None))
@@ -44,7 +48,7 @@ def completed(run: Run) -> Run:
 @contextmanager
 def served(stack: Stack, *arguments: str, token: str) -> Iterator[tuple[psutil.Process, str]]:
     """An agent's process, and its address."""
-    environment = stack.variables(CREWLINE_AGENT_TOKEN=token)
+    environment = stack.variables(CREWLINE_AGENT_TOKEN=token, PYTHONPATH=str(ROOT))
     with started(CREWLINE, "serve", "agent", *arguments, env=environment, stdout=subprocess.PIPE) as process:
         yield process, first_line(process).split()[-1]
 

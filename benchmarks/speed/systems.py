@@ -43,8 +43,7 @@ class System:
 
 
 def crewline(rig: Rig) -> System:
-    versions = f"crewline {version('crewline')}"
-    return System("Crewline", versions, [rig.orchestrator], lambda name, given: rig.result(name, given=given))
+    return System("Crewline", f"crewline {version('crewline')}", [rig.orchestrator], rig.run)
 
 
 async def peer(key: str, rig: Rig, closing: AsyncExitStack) -> System:

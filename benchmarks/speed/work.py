@@ -13,17 +13,21 @@ def rotation(text: str, **keys: Any) -> dict[str, Any]:
     return {"skill": "bench/rotate", "with": {"text": f"${{{{ {text} }}}}"}, **keys}
 
 
-def in_line(length: int) -> dict[str, Any]:
-    """A workflow in which each step's result feeds the next."""
+def in_line(length: int, **first: Any) -> dict[str, Any]:
+    """A workflow in which each step's result feeds the next. `first` goes over the first step's keys."""
     later = {f"s{n + 1}": rotation(f"steps.s{n}.result.text", needs=[f"s{n}"]) for n in range(length - 1)}
     return {
         "inputs": {"given": {"type": "string"}},
-        "steps": {"s0": rotation("inputs.given"), **later},
+        "steps": {"s0": rotation("inputs.given") | first, **later},
         "output": f"${{{{ steps.s{length - 1}.result.text }}}}",
     }
 
 
+_HOLD = {"skill": "bench/hold", "with": {"text": "${{ inputs.given }}", "gate": "${{ inputs.gate }}"}}
+
 WORKFLOWS = {
+    "approved": in_line(1, approval="Go on?"),
+    "held": in_line(STEPS, **_HOLD) | {"inputs": {"given": {"type": "string"}, "gate": {"type": "string"}}},
     "chain": in_line(STEPS),
     "fan": {
         "inputs": {"given": {"type": "array"}},
