@@ -18,7 +18,8 @@ class Postgres:
     def __init__(self, folder):
         self._folder = folder
         self._port = free_port()
-        self.url = f"postgresql://postgres@127.0.0.1:{self._port}"
+        self.address = f"127.0.0.1:{self._port}"
+        self.url = f"postgresql://postgres@{self.address}"
         self._run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
 
     def start(self):

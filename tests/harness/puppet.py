@@ -53,6 +53,10 @@ class Acting:
     async def note_file(self, path):
         await self.note(path, saw=(self.ctx.workspace / path).read_text())
 
+    async def sign(self, name):
+        """Make the result show who made it, and from what."""
+        self.value = f"{name}({self.value})"
+
     async def wait(self, gate):
         """Note the gate, and stay until the test opens it."""
         await self.note(gate)

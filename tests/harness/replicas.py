@@ -20,14 +20,15 @@ class Server:
         self.metrics_port = free_port()
         self.log = log
         self.process = None
+        self.program = [CREWLINE]
         self._arguments = [*arguments, "--listen", self.address, "--metrics-port", str(self.metrics_port)]
-        self._environment = environment
+        self.environment = environment
 
     async def start(self):
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [CREWLINE, "serve", *self._arguments],
-                env=self._environment,
+                [*self.program, "serve", *self._arguments],
+                env=self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

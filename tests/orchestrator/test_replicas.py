@@ -4,14 +4,16 @@ import asyncio
 import signal
 import time
 from collections import Counter
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from itertools import pairwise
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 
 from crewline.client import Job, State, errors
 from harness.collector import collecting
+from harness.links import Link
 from harness.postgres import new_database, running_postgres
 from harness.replicas import Replicas
 from harness.series import Series
@@ -185,6 +187,45 @@ async def test_a_replica_that_freezes_inside_a_transaction_holds_up_no_takeover(
         assert await replicas.orchestrators[0].ended() == 1
         await assert_whole(b, run_id)
         assert replicas.labels(run_id) == ["one", "child", "gate", "gate", "three"]
+
+
+@pytest.mark.parametrize("table", ["crewline_events", "crewline_replicas"])
+async def test_a_transaction_left_open_by_a_dropped_connection_holds_up_no_run(tmp_path, postgres_url, table):
+    address = urlsplit(postgres_url).netloc.partition("@")[2]
+    async with AsyncExitStack() as stack:
+        link = await stack.enter_async_context(Link(address))
+        url = postgres_url.replace(address, link.address)
+        replicas = Replicas(tmp_path, 1, CREWLINE_DATABASE_URL=url, CREWLINE_LEASE_SECONDS=str(LEASE))
+        await stack.enter_async_context(replicas)
+        client = await stack.enter_async_context(replicas.orchestrators[0].client())
+        run_id = (await client.start(replicas.job(gated("gate")))).run_id
+        await replicas.reached(run_id, "gate")
+        with psycopg.connect(postgres_url) as blocker:
+            blocker.execute(f"LOCK {table} IN SHARE MODE")
+            if table == "crewline_events":
+                replicas.open("gate")
+            waiting = f"SELECT FROM pg_locks WHERE NOT granted AND relation = '{table}'::regclass"
+            await eventually(lambda: blocker.execute(waiting).rowcount)
+            link.strand()
+        if table == "crewline_replicas":
+            await asyncio.sleep(LEASE)
+            replicas.open("gate")
+        await replicas.reached(run_id, "three")
+        await assert_whole(client, run_id)
+        assert replicas.labels(run_id) == ["one", "child", "gate", "three"]
+
+
+async def test_a_replica_that_freezes_while_it_evicts_another_is_evicted_too(tmp_path, postgres_url):
+    """The rows of `dead` and `frozen` stand for replicas, and the connection for the second's."""
+    replicas = Replicas(tmp_path, 1, CREWLINE_DATABASE_URL=postgres_url, CREWLINE_LEASE_SECONDS=str(LEASE))
+    async with replicas:
+        with (
+            psycopg.connect(postgres_url, autocommit=True) as onlooker,
+            closing(psycopg.connect(postgres_url, application_name="crewline frozen")) as frozen,
+        ):
+            onlooker.execute("INSERT INTO crewline_replicas VALUES ('dead', 0, 2), ('frozen', 0, 2)")
+            frozen.execute("SELECT FROM crewline_replicas WHERE id = 'dead' FOR UPDATE")
+            await eventually(lambda: onlooker.execute("SELECT FROM crewline_replicas").rowcount == 1)
 
 
 async def test_a_rolling_restart_fails_no_run(tmp_path, postgres_url):

@@ -1,0 +1,73 @@
+"""Strike a deployment with faults while it works, and check what came of its runs."""
+
+import argparse
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import uvloop
+
+from faults.checker import check, count_stragglers
+from faults.trial import run_trial
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/faults", description=__doc__)
+    parser.add_argument("--database", choices=["sqlite", "postgresql"], default="sqlite")
+    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    if not 0 <= 2 * options.faults <= options.runs or not options.runs:
+        parser.error("there must be at least one run, and two for each fault")
+    # The trial must never reach a developer's own database or collector.
+    for name in [name for name in os.environ if name.startswith(("CREWLINE_", "OTEL_"))]:
+        del os.environ[name]
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    folder = Path(tempfile.mkdtemp(prefix="crewline-faults-"))
+    print(f"Logs and effects are in {folder}, which is kept if a rule is broken.", file=sys.stderr)
+    record = uvloop.run(run_trial(folder, **vars(options), on_fault=show_fault))
+    violations = check(record)
+    for name, figure in (figures(record) | {"violations": len(violations)}).items():
+        print(f"{name:<36}{figure:>8,}")
+    for violation in violations:
+        print(*filter(None, violation), sep=": ")
+    if not violations:
+        shutil.rmtree(folder)
+    return 1 if violations else 0
+
+
+def show_fault(faults):
+    fault = faults[-1]
+    print(
+        f"{len(faults):>4} {fault.kind} ({fault.target}), with {fault.open_runs} runs open", file=sys.stderr
+    )
+
+
+def figures(record):
+    ends = Counter(x.final.state.lower() for x in record.requests if x.final)
+    begun = [(x["run"], x["step"], x["attempt"]) for x in record.effects if x["label"] == "begin"]
+    steps = {attempt[:2] for attempt in begun}
+    watched = [event for x in record.requests for history in x.histories for event in history]
+    return {
+        "runs": len(record.requests),
+        **{f"  {state}": count for state, count in sorted(ends.items())},
+        "steps that began": len(steps),
+        "  nested calls": sum("/" in step_id for _, step_id in steps),
+        "  undos": sum(step_id.endswith(":undo") for _, step_id in steps),
+        "  attempts that began again": len(set(begun)) - len(steps),
+        "  stragglers": count_stragglers(record),
+        "approvals": sum(len(x.approved_at) for x in record.requests),
+        "events watched": len(watched),
+        "faults": len(record.faults),
+        **{f"  {kind}": count for kind, count in sorted(Counter(x.kind for x in record.faults).items())},
+        "replicas that woke evicted": record.evictions,
+        "seconds": round(record.seconds),
+    }
+
+
+sys.exit(main())

@@ -1,0 +1,62 @@
+"""What a trial meant to happen, and what was seen to."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Script:
+    """A run, and how it must go. Steps are named by their ids, nested calls and undos included."""
+
+    name: str
+    steps: dict
+    ending: tuple
+    """Its last state, and the code of its error."""
+    results: dict
+    """What each step returns, if it completes."""
+    required: frozenset
+    """The steps that must have completed by the end."""
+    undoable: frozenset
+    guarded: dict
+    """For each step that asks, the effect that must wait for the approval."""
+    answers: dict
+    """For each step that asks, "approve", "reject" or "cancel"."""
+
+
+@dataclass
+class Observed:
+    """What the clients of one request saw."""
+
+    script: Script
+    run_ids: list = field(default_factory=list)
+    """The answer to each StartRun."""
+    histories: list = field(default_factory=list)
+    """Each watcher's events, as they came."""
+    approved_at: dict = field(default_factory=dict)
+    """When an approval was first sent for each step."""
+    followed: bool = False
+    """Its watchers were all told that it had ended."""
+    final: object = None
+    """The run, as read after the last fault."""
+    stored_history: list = field(default_factory=list)
+
+
+@dataclass
+class Fault:
+    kind: str
+    target: str
+    open_runs: int
+    began: float
+    ended: float = float("inf")
+
+
+@dataclass
+class Record:
+    requests: list = field(default_factory=list)
+    effects: list = field(default_factory=list)
+    """The agents' own lines. Each attempt notes "begin", and then "end" if it gets that far."""
+    stored_runs: list = field(default_factory=list)
+    faults: list = field(default_factory=list)
+    surprises: list = field(default_factory=list)
+    """Refusals and exits that no fault accounts for."""
+    evictions: int = 0
+    seconds: float = 0
