@@ -15,6 +15,8 @@ from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.store.tails import Tails
 from crewline.protocol.settings import Settings
 
+_IDLE_TRANSACTION_SECONDS = 10
+
 
 class Store:
     def __init__(self, database: Database, claims: Claims, signals: Signals) -> None:
@@ -35,9 +37,12 @@ def open_store(settings: Settings) -> Iterator[Store]:
         database, claims, signals = stack.enter_context(open_database(settings)), Claims(), Signals()
         if replica := database.replica:
             # Imported here because SQLite has no need of the driver.
-            from crewline.orchestrator.store.lease import Lease
+            from crewline.orchestrator.store.lease import Lease, end_abandoned_sessions
 
             engine = postgres_engine(database.engine.url, replica, poolclass=sa.NullPool)
+            # A beat that was cut off must be out of the way while there is still time for another.
+            end_abandoned_sessions(engine, settings.lease_seconds / 2)
+            end_abandoned_sessions(database.engine, _IDLE_TRANSACTION_SECONDS)
             lease = Lease(engine, replica, settings.lease_seconds, signals)
             # One process uses a home at a time, so the last one that used this home is dead.
             note = settings.make_home() / "replica"

@@ -34,6 +34,26 @@ _CUT_CONNECTIONS = sa.text(
 )
 
 
+def end_abandoned_sessions(engine: sa.Engine, idle_seconds: float) -> None:
+    """Have the server end a transaction that is left idle this long, and a connection whose peer has vanished.
+
+    A connection can drop without the server hearing of it. Its locks would then block the repeat of its own
+    transaction for hours, while its replica lives on and so is never evicted.
+    """
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: psycopg.Connection, _: object) -> None:
+        connection.execute(
+            "SELECT set_config('idle_in_transaction_session_timeout', %s, false),"
+            " set_config('tcp_keepalives_idle', '30', false), set_config('tcp_keepalives_interval', '5', false)",
+            [f"{idle_seconds * 1000:.0f}"],
+        )
+        connection.commit()
+
+    # The connections that are already in the pool lack these settings.
+    engine.dispose()
+
+
 def _evict(connection: sa.Connection, replica_id: str, *conditions: sa.ColumnElement[bool]) -> bool:
     """Fence a replica, and free its runs."""
     row = sa.select(replicas.c.id).where(replicas.c.id == replica_id, *conditions)
@@ -151,18 +171,23 @@ class Lease:
             self._tell(self._signals.wake_all)
 
     def _evict_silent(self, connection: sa.Connection, rows: Sequence[Any], read_after: float) -> set[str]:
-        now, seen, evicted = time.monotonic(), self._seen, set()
+        now, seen, silent, evicted = time.monotonic(), self._seen, [], set()
         self._seen = {}
         for row in rows:
             beat, since = seen.get(row.id, (None, now))
             self._seen[row.id] = (row.beat, since if beat == row.beat else now)
             if beat == row.beat and read_after - since >= row.lease_seconds:
-                with connection.begin():
-                    # A frozen process may be in the middle of a transaction, holding locks.
-                    connection.execute(_CUT_CONNECTIONS, {"name": connection_name(row.id)})
-                    if _evict(connection, row.id, replicas.c.beat == beat):
-                        _log.warning("the replica %s was silent for %g s", row.id, row.lease_seconds)
-                        evicted.add(row.id)
+                silent.append(row)
+        # A frozen process may be in the middle of a transaction, holding locks: its own, or those of another
+        # that it was evicting. So all are cut before any is evicted.
+        for row in silent:
+            with connection.begin():
+                connection.execute(_CUT_CONNECTIONS, {"name": connection_name(row.id)})
+        for row in silent:
+            with connection.begin():
+                if _evict(connection, row.id, replicas.c.beat == row.beat):
+                    _log.warning("the replica %s was silent for %g s", row.id, row.lease_seconds)
+                    evicted.add(row.id)
         return evicted
 
     def _fail(self, error: Exception) -> None:
