@@ -104,6 +104,9 @@ def _with_metadata(project: Project, name: str | None, lines: list[str], extras:
     """The backend's answer replaces the runtime list and the extras. A file seen to list a name keeps it."""
     homes = {x.requirement.name.lower(): x.file for x in project.declared if x.kind in ("runtime", "extra")}
     runtime = Listing("runtime", "", project.dynamic)
+    for earlier in project.named("runtime"):
+        runtime.indexes |= earlier.indexes
+        runtime.places += earlier.places
     optional = [Listing("extra", extra, project.dynamic) for extra in extras]
     for line in lines:
         try:

@@ -14,6 +14,8 @@ from urllib.parse import unquote
 
 from crewline.protocol.errors import SkillError
 
+from ._files import table
+
 _PLACES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
 _PLACE_KEYS = ("index-url", "extra-index-url", "find-links", "index")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
@@ -23,6 +25,7 @@ _OPTIONS = re.compile(
 _CREDENTIALS = re.compile(r"UV_INDEX_\w+_(USERNAME|PASSWORD)|SSL_CLIENT_CERT|NETRC|UV_CREDENTIALS_DIR")
 # What stands before the @ of an address. A proxy may be given without its scheme.
 _USER_INFO = re.compile(r"(?:(?<=://)|^)([^\s/'\"]+)@")
+_PUBLIC = re.compile(r"https?://pypi\.(python\.)?org(/simple)?/?")
 _FROM_PIP = {"index-url": "UV_DEFAULT_INDEX", "cert": "SSL_CERT_FILE", "proxy": "ALL_PROXY"}
 
 
@@ -47,9 +50,8 @@ def access(folder: Path, *, credentials: bool) -> Access:
         and (name in (*_PLACES, *_CERTIFICATES) or _OPTIONS.fullmatch(name) or _CREDENTIALS.fullmatch(name))
     }
     files = _uv_files()
-    places = [place for path in files.values() for place in _places(_parse(path))]
-    places += [word for name in _PLACES for word in re.split(r"[\s,]+", env.get(name, "")) if word]
-    for name, value in _from_pip().items():
+    places, pip = _uv_places(files), _pip_settings()
+    for name, value in ((name, pip[key]) for key, name in _FROM_PIP.items() if pip.get(key)):
         if name != "UV_DEFAULT_INDEX":
             env.setdefault(name, value)
         elif not places:
@@ -80,6 +82,25 @@ def access(folder: Path, *, credentials: bool) -> Access:
     return Access(env, read, secrets)
 
 
+def users_places() -> list[str]:
+    """Every index, and folder of packages, that the user has set for uv or for pip."""
+    pip = _pip_settings()
+    return [*_uv_places(_uv_files()), *(word for key in _PLACE_KEYS for word in pip.get(key, "").split())]
+
+
+def is_public(place: str) -> bool:
+    return bool(_PUBLIC.fullmatch(place))
+
+
+def places_in(settings: Mapping[str, Any]) -> Iterator[str]:
+    """Those that a table of uv's settings names."""
+    for part in (settings, table(settings, "pip")):
+        for key in _PLACE_KEYS:
+            value = part.get(key, [])
+            for item in value if isinstance(value, list) else [value]:
+                yield str(item.get("url", "") if isinstance(item, dict) else item)
+
+
 def _config_home() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
 
@@ -108,15 +129,12 @@ def _parse(path: Path) -> dict[str, Any]:
         raise SkillError("ENVIRONMENT_BROKEN", f"uv's settings in {path} cannot be read: {error}") from error
 
 
-def _places(settings: Mapping[str, Any]) -> Iterator[str]:
-    for table in (settings, settings.get("pip", {})):
-        for key in _PLACE_KEYS:
-            value = table.get(key, [])
-            for item in value if isinstance(value, list) else [value]:
-                yield item.get("url", "") if isinstance(item, dict) else item
+def _uv_places(files: Mapping[str, Path]) -> list[str]:
+    words = (word for name in _PLACES for word in re.split(r"[\s,]+", os.environ.get(name, "")))
+    return [*(place for path in files.values() for place in places_in(_parse(path))), *filter(None, words)]
 
 
-def _from_pip() -> dict[str, str]:
+def _pip_settings() -> dict[str, str]:
     """uv ignores pip's settings, which are the only ones that many users behind a mirror have."""
     home = Path.home()
     folders = [
@@ -124,8 +142,8 @@ def _from_pip() -> dict[str, str]:
         Path("/etc"),
         home / ".pip",
         _config_home() / "pip",
+        home / "Library/Application Support/pip",
     ]
-    folders.append(home / "Library/Application Support/pip")
     named = os.environ.get("PIP_CONFIG_FILE", "")
     parser = configparser.RawConfigParser()
     try:
@@ -136,14 +154,13 @@ def _from_pip() -> dict[str, str]:
         raise SkillError(
             "ENVIRONMENT_BROKEN", "A pip.conf cannot be read.", suggested_fix="Run `pip config debug`."
         ) from None
-    settings = {
+    return {
         key.lower().replace("_", "-"): value
         for key, value in (
             *(item for name in ("global", "install") if name in parser for item in parser.items(name)),
             *((name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")),
         )
     }
-    return {name: settings[key] for key, name in _FROM_PIP.items() if settings.get(key)}
 
 
 def _local_folder(place: str) -> Path | None:

@@ -150,10 +150,15 @@ def _main_listings(files: Files, declared: Pyproject) -> Iterator[Listing]:
         yield from _setuptools.cfg_listings(files)
     if poetry:
         yield from _poetry.listings(poetry, runtime=not project.dependencies)
+    pdm = _poetry.add_sources(Listing("runtime", "", _PYPROJECT), table(declared.tool, "pdm"))
+    if pdm.places:
+        yield pdm
     if pipfile := files.toml("Pipfile"):
         if not project.name and not poetry and not files.matching("setup.py", *_RUNTIME_FILES):
-            yield _poetry.read_table("runtime", "", table(pipfile, "packages"), "Pipfile")
-        yield _poetry.read_table("group", "dev", table(pipfile, "dev-packages"), "Pipfile")
+            runtime = _poetry.read_table("runtime", "", table(pipfile, "packages"), "Pipfile")
+            yield _poetry.add_sources(runtime, pipfile)
+        dev = _poetry.read_table("group", "dev", table(pipfile, "dev-packages"), "Pipfile")
+        yield _poetry.add_sources(dev, pipfile)
 
 
 def _groups(files: Files, declared: Pyproject, uv: UvSettings) -> Iterator[Listing]:

@@ -36,6 +36,8 @@ class Listing:
     constraints: list[str] = field(default_factory=list)
     pins: list[str] = field(default_factory=list)
     indexes: dict[str, str] = field(default_factory=dict)
+    # Each index or folder that it takes packages from, also one that uv cannot be given.
+    places: list[str] = field(default_factory=list)
     faults: list[SkillError] = field(default_factory=list)
 
     @classmethod

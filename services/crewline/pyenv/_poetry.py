@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from ._files import broken, strings, table, unsupported
+from ._index import is_public
 from ._listings import Kind, Listing
 
 _FILE = "pyproject.toml"
@@ -35,8 +36,8 @@ def listings(poetry: dict[str, Any], *, runtime: bool) -> Iterator[Listing]:
         listing = read_table("runtime", "", {name: x for name, x in main.items() if not _is_optional(x)})
     else:
         listing = Listing("runtime", "", _FILE, faults=read_table("runtime", "", main).faults)
-    listing.indexes = _indexes(poetry)
-    if runtime or listing.faults or listing.indexes:
+    add_sources(listing, poetry)
+    if runtime or listing.faults or listing.places:
         yield listing
     for extra, names in table(poetry, "extras").items():
         keys = map(canonicalize_name, strings(names))
@@ -47,11 +48,17 @@ def listings(poetry: dict[str, Any], *, runtime: bool) -> Iterator[Listing]:
         yield read_table("group", name, table(group, "dependencies"))
 
 
-def _indexes(poetry: dict[str, Any]) -> dict[str, str]:
-    sources = poetry.get("source")
-    addresses = (str(table(x).get("url")) for x in (sources if isinstance(sources, list) else []))
-    usable = " ".join(address for address in addresses if re.fullmatch(r"https?://[^\s$]+", address))
-    return {"UV_INDEX": usable} if usable else {}
+def add_sources(listing: Listing, tables: dict[str, Any]) -> Listing:
+    """Give it the indexes in `source`, which Pipenv and PDM write as Poetry does."""
+    sources = tables.get("source")
+    named = (strings(table(x).get("url")) for x in (sources if isinstance(sources, list) else []))
+    listing.places = [address for found in named for address in found if not is_public(address)]
+    if not all(re.fullmatch(r"https?://[^\s$]+", address) for address in listing.places):
+        # To go on would fetch its private names from a public index.
+        listing.faults.append(unsupported(f"a source in {listing.file} is a path or holds a variable"))
+    elif listing.places:
+        listing.indexes = {"UV_INDEX": " ".join(listing.places)}
+    return listing
 
 
 def _is_optional(value: object) -> bool:

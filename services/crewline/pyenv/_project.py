@@ -11,7 +11,10 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from ._files import Files, broken, unsupported
+from crewline.protocol.errors import SkillError
+
+from . import _index
+from ._files import Files, broken, strings, table, unsupported
 from ._listings import Declared, Kind, Listing
 from ._overrides import Overrides
 from ._packages import Wanted
@@ -90,6 +93,21 @@ class Project:
             indexes={k: v for x in (*self.named("runtime"), *listings) for k, v in x.indexes.items()}
             | self.uv.indexes(),
         )
+
+    def may_have_private_packages(self) -> bool:
+        """Whether it, its lock file or the user takes packages from elsewhere than PyPI. This reads files."""
+        try:
+            locked = self.files.toml("uv.lock").get("package", [])
+            places = [
+                *(place for listing in self.listings for place in listing.places),
+                *_index.places_in(table(self.tool, "uv")),
+                *_index.places_in(self.files.toml("uv.toml")),
+                *(place for x in locked for place in strings(table(x, "source").get("registry"))),
+                *_index.users_places(),
+            ]
+        except SkillError:  # Settings that cannot be read may name any index.
+            return True
+        return not all(map(_index.is_public, places))
 
     def _third_party(self, listings: Iterable[Listing], opened: set[int]) -> Iterator[Requirement]:
         for listing in listings:

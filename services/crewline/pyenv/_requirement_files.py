@@ -18,6 +18,7 @@ _PLACE = re.compile(r"[./]|[\w+]+://|file:")
 _HASH = re.compile(r"--hash[= ](\w+:\w+)")
 _PINNED = re.compile(r"(\w[\w.-]*)(?:\[[\w,. -]*\])?\s*(==\s*\w[\w.!+]*)\s*(;[\w .,'\"()<>=!~*+-]+)?")
 _INDEXES = {"-i": "UV_DEFAULT_INDEX", "--index-url": "UV_DEFAULT_INDEX", "--extra-index-url": "UV_INDEX"}
+_ELSEWHERE = (*_INDEXES, "-f", "--find-links", "--no-index")
 
 
 def read_file(files: Files, name: str, kind: Kind = "file") -> Listing:
@@ -57,6 +58,8 @@ class _Reader:
                 self._requirement(line, file, constraints)
 
     def _option(self, option: str, value: str, file: str, constraints: bool) -> None:
+        if option in _ELSEWHERE:
+            self.listing.places.append(value)
         if option in ("-r", "--requirement", "-c", "--constraint"):
             name = posixpath.join(posixpath.dirname(file), value)
             self.include(name, constraints or option in ("-c", "--constraint"))
@@ -65,7 +68,7 @@ class _Reader:
         elif option in _INDEXES and re.fullmatch(r"https?://[^\s$]+", value):
             before = self.listing.indexes.get("UV_INDEX", "") if option == "--extra-index-url" else ""
             self.listing.indexes[_INDEXES[option]] = f"{before} {value}".strip()
-        elif option in (*_INDEXES, "-f", "--find-links", "--no-index"):
+        elif option in _ELSEWHERE:
             # To go on would fetch its private names from a public index.
             self.listing.faults.append(unsupported(f"{file} takes packages from elsewhere with {option}"))
 

@@ -97,14 +97,16 @@ async def test_no_service_is_a_gap(check, monkeypatch, address, cause):
     assert len(outcome.gaps) == 1 and "alpha, beta" in outcome.gaps[0] and cause in outcome.gaps[0]
 
 
-async def test_names_from_a_projects_own_index_are_not_sent_by_default(check, advisories, monkeypatch):
-    address = os.environ["CREWLINE_ADVISORY_URL"]
-    monkeypatch.setattr("crewline.agents.security._advisories._DEFAULT", address)
+async def test_names_are_sent_by_default_only_where_the_index_is_public(check, advisories, monkeypatch):
+    monkeypatch.setattr("crewline.agents.security._advisories._DEFAULT", os.environ["CREWLINE_ADVISORY_URL"])
     monkeypatch.delenv("CREWLINE_ADVISORY_URL")
     advisories["beta/2.0"] = CLEAN
-    assert (await check({"requirements.txt": "beta==2.0"})).known == {"beta": 0}
-    outcome = await check({"requirements.txt": f"--extra-index-url {address}\nbeta==2.0"})
+    outcome = await check({"requirements.txt": "beta==2.0"})
     assert outcome.known == {"beta": None} and "may be private" in outcome.gaps[-1]
+    monkeypatch.delenv("UV_DEFAULT_INDEX")
+    monkeypatch.delenv("UV_FIND_LINKS")
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    assert (await check({"requirements.txt": "beta==2.0"})).known == {"beta": 0}
 
 
 async def test_a_conflict_is_a_fault_and_pinned_packages_are_still_looked_up(check, advisories):

@@ -47,7 +47,9 @@ async def look_up(versions: Mapping[str, str], *, may_be_private: bool) -> Answe
     """Names that may be private go only to a service that the operator has chosen."""
     chosen = os.environ.get(VARIABLE, "").strip()
     if may_be_private and not chosen:
-        cause = f"the project has its own index, so the names may be private; set {VARIABLE} to send them"
+        cause = (
+            f"an index other than PyPI is in use, so the names may be private; set {VARIABLE} to send them"
+        )
         return Answers(causes=dict.fromkeys(versions, cause))
     address = chosen or _DEFAULT
     if address.lower() == "off":

@@ -80,7 +80,7 @@ async def _audit(
     elsewhere = {str(canonicalize_name(x.requirement.name)) for x in project.runtime if x.requirement.url}
     answers = await look_up(
         {name: versions[name] for name in versions if name not in elsewhere},
-        may_be_private=bool(project.uv.indexes()) or any(x.indexes for x in project.named("runtime")),
+        may_be_private=await asyncio.to_thread(project.may_have_private_packages),
     )
     causes = answers.causes | dict.fromkeys(sorted(elsewhere), "it comes from an address, not from an index")
     known = answers.advisories
