@@ -113,8 +113,14 @@ def _services(
             SimpleNamespace(**rpcs),
             add_OrchestratorServiceServicer_to_server,
         ),
-        Service("crewline.v1.SessionService", Sessions(store.sessions), add_SessionServiceServicer_to_server),
         Service(
-            "crewline.v1.WorkspaceService", Workspaces(store.files), add_WorkspaceServiceServicer_to_server
+            "crewline.v1.SessionService",
+            Sessions(store.sessions, store.room),
+            add_SessionServiceServicer_to_server,
+        ),
+        Service(
+            "crewline.v1.WorkspaceService",
+            Workspaces(store.files, store.room),
+            add_WorkspaceServiceServicer_to_server,
         ),
     ]

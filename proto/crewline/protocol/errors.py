@@ -152,6 +152,13 @@ class LimitExceeded(_CodedSkillError):
     code = "LIMIT_EXCEEDED"
 
 
+class DiskFull(_CodedSkillError):
+    """As a refusal, the call was not carried out and will not be."""
+
+    code = "DISK_FULL"
+    retryable = True
+
+
 class FileConflict(_CodedSkillError):
     code = "FILE_CONFLICT"
 
@@ -217,6 +224,12 @@ class StaleWrite(CrewlineError):
 
 class QueueFull(CrewlineError):
     code = "QUEUE_FULL"
+
+
+class ChangePending(CrewlineError):
+    """The disk filled up under a change to a run. It is stored once there is room, if the orchestrator lives."""
+
+    code = "CHANGE_PENDING"
 
 
 class Unauthenticated(CrewlineError):

@@ -29,6 +29,8 @@ _STATUS_CODES: dict[type[CrewlineError], grpc.StatusCode] = {
     errors.RequestConflict: grpc.StatusCode.ALREADY_EXISTS,
     errors.StaleWrite: grpc.StatusCode.ABORTED,
     errors.QueueFull: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.DiskFull: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.ChangePending: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.PermissionDenied: grpc.StatusCode.PERMISSION_DENIED,
     errors.Unauthenticated: grpc.StatusCode.UNAUTHENTICATED,
     errors.Unreachable: grpc.StatusCode.UNAVAILABLE,

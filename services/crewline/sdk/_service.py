@@ -14,6 +14,7 @@ from prometheus_client import Counter, Gauge, Histogram
 from pydantic_core import to_jsonable_python
 
 from crewline.protocol import errors, payloads, status, telemetry, validation
+from crewline.protocol.disks import as_disk_full
 from crewline.protocol.errors import CrewlineError, Violation
 from crewline.protocol.masking import mask
 from crewline.sdk._agent import Agent, Skill
@@ -179,6 +180,8 @@ def _as_skill_error(error: BaseException, skill: Skill) -> CrewlineError:
         cause = cause.exceptions[0]
     if isinstance(cause, CrewlineError):
         return cause
+    if full := as_disk_full(cause, getattr(cause, "filename", "") or "the agent's workspace (TMPDIR)"):
+        return full
     _log.error("the skill %s raised an exception", skill.name, exc_info=error)
     return errors.SkillExecutionFailed(
         f"{type(cause).__name__}: {cause}", suggested_fix="The agent's log has the traceback."

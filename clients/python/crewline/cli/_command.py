@@ -11,6 +11,7 @@ import typer
 
 from crewline.cli._terminal import note, print_json
 from crewline.protocol import errors
+from crewline.protocol.disks import as_disk_full
 
 if TYPE_CHECKING:
     from crewline.client import Client
@@ -33,6 +34,8 @@ Detach = Annotated[bool, typer.Option("--detach", help="Return at once instead o
 _NOT_THE_USERS_FAULT = (
     "INTERNAL",
     "QUEUE_FULL",
+    "DISK_FULL",
+    "CHANGE_PENDING",
     "AGENT_UNAVAILABLE",
     "SKILL_TIMEOUT",
     "SKILL_EXECUTION_FAILED",
@@ -125,7 +128,11 @@ def _root_span(name: str) -> AbstractContextManager[object]:
 
 
 def _refused(cause: errors.CrewlineError | OSError, as_json: bool) -> Exit:
-    error = cause if isinstance(cause, errors.CrewlineError) else errors.FileInvalid(str(cause))
+    error = (
+        cause
+        if isinstance(cause, errors.CrewlineError)
+        else as_disk_full(cause) or errors.FileInvalid(str(cause))
+    )
     show_error(error)
     if as_json:
         print_json({"error": error})

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
+import logging
 import os
 import uuid
 from collections import defaultdict
@@ -21,10 +23,12 @@ from crewline.client._job import Job, to_message
 from crewline.client._models import AgentInfo, Event, Match, Plan, Pruned, Run, Upload, WorkflowInfo
 from crewline.client._sessions import Sessions
 from crewline.protocol import payloads
-from crewline.protocol.errors import IllegalTransition
+from crewline.protocol.errors import DiskFull, IllegalTransition
 from crewline.protocol.settings import Settings
 from crewline.protocol.states import EventType, State
 from crewline.v1 import orchestrator_pb2 as pb
+
+_log = logging.getLogger("crewline.client")
 
 
 class Client:
@@ -119,16 +123,22 @@ class Client:
                 await check_health(stubs)
             return stubs.runs.WatchRun(request, metadata=self._connection.metadata())
 
-        cut = False
+        cut = stalled = False
         while True:
             stream = await self._connection.persist(connect, revive=False)
             try:
                 async for response in stream:
-                    request.after_sequence = response.event.sequence
+                    request.after_sequence, stalled = response.event.sequence, False
                     yield Event.from_message(response.event)
             except grpc.aio.AioRpcError as error:
                 cut = True
-                await self._connection.pause_if_lost(error)
+                try:
+                    await self._connection.pause_if_lost(error)
+                except DiskFull as full:
+                    if not stalled:
+                        _log.warning("%s. %s", full.message, full.suggested_fix)
+                    stalled = True
+                    await asyncio.sleep(1)
             else:
                 return
             finally:

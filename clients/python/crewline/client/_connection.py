@@ -12,7 +12,7 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from crewline import local
-from crewline.protocol import channels, errors, status
+from crewline.protocol import channels, disks, errors, status
 from crewline.protocol.replicas import NoReplica, Replicas
 from crewline.protocol.settings import Settings, read_token
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
@@ -122,7 +122,8 @@ class Connection:
                 info = local.find_stack(home) if self._stubs else None
                 if info is None and self._stubs and not (revive or local.crashed(home)):
                     return self._stubs
-                info = info or await local.ensure_stack(settings)
+                with disks.writing_to(home):
+                    info = info or await local.ensure_stack(settings)
                 address = info.address.replace("0.0.0.0", "localhost").replace("[::]", "localhost")
                 settings = settings if info.tls else settings.without_tls()
                 self._answered = True

@@ -15,7 +15,7 @@ from pathspec import GitIgnoreSpec
 
 from crewline.client._connection import Connection, Stubs
 from crewline.client._models import Upload
-from crewline.protocol import folders, snapshots
+from crewline.protocol import disks, folders, snapshots
 from crewline.protocol.errors import ParameterInvalid
 from crewline.protocol.ignores import Ignores, is_ignored, read_ignores
 from crewline.protocol.snapshots import Entry
@@ -64,8 +64,9 @@ async def download(connection: Connection, snapshot_id: str, folder: Path) -> No
                 item.rename(folder / item.name)
 
     check_destination(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    await connection.persist(receive)
+    with disks.writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        await connection.persist(receive)
 
 
 def check_destination(folder: Path) -> None:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from crewline.local import _process, _registry
-from crewline.protocol import providers, variables
+from crewline.protocol import disks, providers, variables
 from crewline.protocol.configuration import AgentEntry, configured_models
 from crewline.protocol.errors import AgentUnavailable
 from crewline.protocol.settings import Settings
@@ -85,7 +85,8 @@ class AgentProcesses:
         entry, home = self._entries[name], self._settings.home
         order = {"name": name, "module": entry.module, "token": entry.token(name, self._settings)}
         log = _process.log_file(home, f"agent-{name}")
-        process = _process.spawn("crewline.local.agent", home, log, self._environment(entry))
+        with disks.writing_to(log):
+            process = _process.spawn("crewline.local.agent", home, log, self._environment(entry))
         self._processes.append(process)
         assert process.stdin
         report = None

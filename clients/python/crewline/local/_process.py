@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from crewline.protocol.errors import ConfigurationError, CrewlineError
+from crewline.protocol.errors import ConfigurationError, CrewlineError, DiskFull
 
 START_SECONDS = 60
 _LOG_BYTES = 10_000_000
@@ -42,7 +42,8 @@ def read_report(process: subprocess.Popen[bytes]) -> dict[str, Any] | None:
     line = process.stdout.readline()
     report: dict[str, Any] | None = json.loads(line) if line else None
     if report and "error" in report:
-        raise ConfigurationError(report["error"], suggested_fix=report["suggested_fix"])
+        kind = DiskFull if report["code"] == DiskFull.code else ConfigurationError
+        raise kind(report["error"], suggested_fix=report["suggested_fix"])
     return report
 
 
@@ -59,4 +60,4 @@ def report(pipe: IO[str], **facts: object) -> None:
 
 
 def report_error(pipe: IO[str], error: CrewlineError) -> None:
-    report(pipe, error=error.message, suggested_fix=error.suggested_fix)
+    report(pipe, code=error.code, error=error.message, suggested_fix=error.suggested_fix)

@@ -18,6 +18,7 @@ from crewline.local._registry import StackInfo
 from crewline.local._scrape import StackMetrics
 from crewline.orchestrator.app import Orchestrator, run_orchestrator
 from crewline.protocol.configuration import load_agents
+from crewline.protocol.disks import writing_to
 from crewline.protocol.errors import ConfigurationError, CrewlineError
 from crewline.protocol.settings import Settings
 from crewline.server import metrics_from, observe_process, stop_signal
@@ -37,6 +38,7 @@ async def run_stack(
         async with AsyncExitStack() as starting:
             if not background:
                 await starting.enter_async_context(take_over(settings))
+            starting.enter_context(writing_to(settings.home))
             _registry.hold(settings.make_home())
             os.chdir(settings.home)
             stop = stop_signal()

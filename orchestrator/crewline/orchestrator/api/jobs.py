@@ -58,7 +58,8 @@ class Jobs:
                 id=name, skill=node.skill, needs=node.needs, description=summary, approval=node.approval
             )
         files = await self._store.files.load(snapshot)
-        response.preview.CopyFrom(payloads.wrap(await preview(plan, files, snapshot, self._dispatcher)))
+        with self._store.room.refusing():
+            response.preview.CopyFrom(payloads.wrap(await preview(plan, files, snapshot, self._dispatcher)))
         return response
 
     async def StartRun(self, request: pb.StartRunRequest, context: Any) -> pb.StartRunResponse:
@@ -66,7 +67,9 @@ class Jobs:
         if len(request.request_id) > 200:
             fields.refuse(Violation("request_id", "must have at most 200 characters"))
         # A client that hangs up must not leave a run half accepted.
-        run = await asyncio.shield(self._start(request.job, request.request_id or messages.new_id()))
+        run = await self._store.room.promptly(
+            self._start(request.job, request.request_id or messages.new_id())
+        )
         return pb.StartRunResponse(run=views.run(run))
 
     async def _start(self, job: pb.Job, request_id: str) -> StoredRun:
@@ -84,6 +87,7 @@ class Jobs:
     async def _start_new(self, job: pb.Job, request_id: str, digest: str) -> StoredRun | None:
         checked, session_version = await self._plan(job)
         self._check_room(checked)
+        self._store.room.check()
         budget = min(job.token_budget, tokens.MOST) if job.HasField("token_budget") else self._token_budget
         run = Run(
             id=secrets.token_hex(8),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
 from typing import Any
 
@@ -63,6 +62,8 @@ class Runs:
                     return
                 if self._engine.draining:
                     raise Unreachable("the orchestrator is shutting down")
+                if page.state is not State.PAUSED:
+                    self._store.room.check_not_stalled()
                 await committed.wait()
 
     async def PauseRun(self, request: pb.PauseRunRequest, context: Any) -> pb.PauseRunResponse:
@@ -89,7 +90,11 @@ class Runs:
         fields.check(required={"older_than": request.HasField("older_than")})
         if (age := request.older_than.ToNanoseconds() / 1e9) < 0:
             fields.refuse(Violation("older_than", "cannot be negative"))
-        database, before, count = self._store.database, time.time() - age, 0
+        with self._store.room.refusing():
+            return await self._prune(time.time() - age)
+
+    async def _prune(self, before: float) -> pb.PruneResponse:
+        database, count = self._store.database, 0
         while run_ids := await pruning.old_runs(database, before):
             for run_id in run_ids:
                 # Under the run's lock, so that a retry finds the run whole or not at all.
@@ -101,7 +106,8 @@ class Runs:
 
     async def _change(self, request: changes.Request) -> run_pb2.Run:
         fields.check(required={"run_id": request.run_id})
-        await asyncio.shield(self._engine.change(changes.pack(request)))
+        self._store.room.check()
+        await self._store.room.promptly(self._engine.change(changes.pack(request)))
         return views.run(await self._store.runs.get(request.run_id))
 
 

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from crewline.orchestrator.api import fields, views
+from crewline.orchestrator.store.room import Room
 from crewline.orchestrator.store.sessions import ABSENT, Current, Session, SessionStore
 from crewline.protocol import payloads
 from crewline.v1 import session_pb2 as pb
 
 
 class Sessions:
-    def __init__(self, store: SessionStore) -> None:
+    def __init__(self, store: SessionStore, room: Room) -> None:
+        self._room = room
         self._store = store
 
     async def CreateSession(self, request: pb.CreateSessionRequest, context: Any) -> pb.CreateSessionResponse:
         session_id = request.session_id or secrets.token_hex(8)
         fields.check_name("session_id", session_id)
-        current = await self._store.create(session_id, fields.context(request.context))
+        with self._writing():
+            current = await self._store.create(session_id, fields.context(request.context))
         return pb.CreateSessionResponse(session=_session(current))
 
     async def GetSession(self, request: pb.GetSessionRequest, context: Any) -> pb.GetSessionResponse:
@@ -37,19 +42,23 @@ class Sessions:
             required={"session_id": request.session_id, "expected_version": request.expected_version}
         )
         values, remove = fields.context(request.values), list(request.remove)
-        current = await self._store.update(request.session_id, request.expected_version, values, remove)
+        with self._writing():
+            current = await self._store.update(request.session_id, request.expected_version, values, remove)
         return pb.UpdateSessionResponse(session=_session(current))
 
     async def CloseSession(self, request: pb.CloseSessionRequest, context: Any) -> pb.CloseSessionResponse:
         fields.check(required={"session_id": request.session_id})
-        return pb.CloseSessionResponse(session=_session(await self._store.close(request.session_id)))
+        with self._writing():
+            current = await self._store.close(request.session_id)
+        return pb.CloseSessionResponse(session=_session(current))
 
     async def SnapshotContext(
         self, request: pb.SnapshotContextRequest, context: Any
     ) -> pb.SnapshotContextResponse:
         fields.check(required={"session_id": request.session_id, "label": request.label})
         fields.check_name("label", request.label)
-        current = await self._store.label(request.session_id, request.label)
+        with self._writing():
+            current = await self._store.label(request.session_id, request.label)
         return pb.SnapshotContextResponse(session=_session(current))
 
     async def CompareContext(
@@ -70,8 +79,15 @@ class Sessions:
         fields.check(
             required={name: getattr(request, name) for name in ("session_id", "expected_version", "version")}
         )
-        current = await self._store.restore(request.session_id, request.expected_version, request.version)
+        with self._writing():
+            current = await self._store.restore(request.session_id, request.expected_version, request.version)
         return pb.RestoreContextResponse(session=_session(current))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        self._room.check()
+        with self._room.refusing():
+            yield
 
 
 def _summary(session: Session) -> pb.Session:

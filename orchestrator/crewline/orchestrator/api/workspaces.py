@@ -10,23 +10,26 @@ import grpc
 
 from crewline.orchestrator.api import fields
 from crewline.orchestrator.store.files import FileStore, Intake
+from crewline.orchestrator.store.room import Room
 from crewline.protocol import limits, snapshots
 from crewline.v1 import workspace_pb2 as pb
 
 
 class Workspaces:
-    def __init__(self, store: FileStore) -> None:
+    def __init__(self, store: FileStore, room: Room) -> None:
+        self._room = room
         self._store = store
 
     async def Upload(self, requests: AsyncIterator[pb.UploadRequest], context: Any) -> pb.UploadResponse:
         count = 0
-        with closing(Intake(self._store)) as intake:
+        with self._room.refusing(), closing(Intake(self._store)) as intake:
             async for request in requests:
                 count += not request.chunk.more
                 limits.SNAPSHOT_FILES.check(count, "the upload")
+                self._room.check()
                 await intake.add(request.chunk)
             files = snapshots.apply({}, await intake.take())
-        return pb.UploadResponse(snapshot_id=await self._store.save(files))
+            return pb.UploadResponse(snapshot_id=await self._store.save(files))
 
     async def Download(
         self, request: pb.DownloadRequest, stream: grpc.aio.ServicerContext[Any, pb.DownloadResponse]

@@ -85,6 +85,7 @@ class Engine:
         live = LiveRun(run, plan, [], await self._store.files.keep(run.snapshot), self._store.journal)
         async with self.lock(run.id):
             await self._start_workflow(run.id)
+            self._store.room.admit()
             live.save_plan(plan)
             for name, node in plan.workflow.steps.items():
                 live.add(name, node.skill, needs=node.needs)
@@ -107,6 +108,7 @@ class Engine:
             async with self.lock(run_id):
                 rival = None if run_id in self._live else await self._store.claims.rival(run_id)
                 if not rival and (live := self._live.get(run_id) or await self._take_on(run_id)):
+                    self._store.room.admit()
                     await self._apply(live, change)
                     live.notify()
                     return await live.flush()

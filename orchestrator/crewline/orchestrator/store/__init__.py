@@ -9,6 +9,7 @@ from crewline.orchestrator.store.claims import Claims, SharedClaims
 from crewline.orchestrator.store.database import Database, open_database, postgres_engine
 from crewline.orchestrator.store.files import FileStore
 from crewline.orchestrator.store.journal import Journal
+from crewline.orchestrator.store.room import is_full
 from crewline.orchestrator.store.runs import RunStore
 from crewline.orchestrator.store.sessions import SessionStore
 from crewline.orchestrator.store.signals import Signals
@@ -21,6 +22,8 @@ _IDLE_TRANSACTION_SECONDS = 10
 class Store:
     def __init__(self, database: Database, claims: Claims, signals: Signals) -> None:
         self.database = database
+        self.room = database.room
+        self.room.on_stall = signals.wake_all
         self.claims = claims
         self.signals = signals
         self.tails = Tails()
@@ -47,7 +50,12 @@ def open_store(settings: Settings) -> Iterator[Store]:
             # One process uses a home at a time, so the last one that used this home is dead.
             note = settings.make_home() / "replica"
             note.touch()
-            lease.join(predecessor=note.read_text())
+            try:
+                lease.join(predecessor=note.read_text())
+            except sa.exc.DBAPIError as error:
+                if is_full(error):
+                    raise database.room.full("the orchestrator cannot start") from None
+                raise
             stack.callback(lease.leave)
             note.write_text(replica)
             claims = SharedClaims(database, lease)

@@ -17,6 +17,7 @@ import sqlalchemy as sa
 from prometheus_client import Counter
 from sqlalchemy.dialects import postgresql, sqlite
 
+from crewline.orchestrator.store.room import Room, is_full
 from crewline.protocol.errors import ConfigurationError, Unreachable
 from crewline.protocol.settings import Settings
 
@@ -39,8 +40,11 @@ class Fenced(Unreachable):
 
 
 class Database:
-    def __init__(self, engine: sa.Engine, threads: ThreadPoolExecutor, replica: str | None) -> None:
+    def __init__(
+        self, engine: sa.Engine, threads: ThreadPoolExecutor, replica: str | None, room: Room
+    ) -> None:
         self.engine = engine
+        self.room = room
         self.replica = replica
         """This process's name among those that share a PostgreSQL database. It is new at every start."""
         self._threads = threads
@@ -49,19 +53,28 @@ class Database:
         """Do `work` in one transaction, off the event loop.
 
         While the database is down or full this keeps trying, so runs stall instead of failing. A commit can
-        succeed and still be reported lost, so `work` must be safe to repeat.
+        succeed and still be reported lost, so `work` must be safe to repeat. A call gives up on a full disk.
         """
-        delay = 0.02
-        while True:
-            try:
-                return await asyncio.get_running_loop().run_in_executor(self._threads, self._transact, work)
-            except sa.exc.DBAPIError as error:
-                if not (isinstance(error, sa.exc.OperationalError) or error.connection_invalidated):
-                    raise
-                _FAILURES.inc()
-                _log.warning("the database failed; trying again in %.2f s: %s", delay, error.orig)
-                await asyncio.sleep(delay)
-                delay = min(delay * 2, 2)
+        delay, stalled, maybe_committed = 0.02, False, False
+        with ExitStack() as stall:
+            while True:
+                try:
+                    return await asyncio.get_running_loop().run_in_executor(
+                        self._threads, self._transact, work
+                    )
+                except sa.exc.DBAPIError as error:
+                    if not (isinstance(error, sa.exc.OperationalError) or error.connection_invalidated):
+                        raise
+                    maybe_committed |= not is_full(error)
+                    if is_full(error) and not stalled:
+                        if not (maybe_committed or self.room.may_wait):
+                            raise
+                        stalled = True
+                        stall.enter_context(self.room.waiting())
+                    _FAILURES.inc()
+                    _log.warning("the database failed; trying again in %.2f s: %s", delay, error.orig)
+                    await asyncio.sleep(delay)
+                    delay = min(delay * 2, 2)
 
     def _transact(self, work: Callable[[sa.Connection], _T]) -> _T:
         with self.engine.begin() as connection:
@@ -91,14 +104,18 @@ def open_database(settings: Settings) -> Iterator[Database]:
     """Bring the tables up to date. A SQLite file is taken for this orchestrator alone."""
     url = _url(settings)
     replica = None if url.get_backend_name() == "sqlite" else secrets.token_hex(6)
+    room = Room(url)
     with ExitStack() as stack:
         try:
-            engine = _open_postgres(url, replica, stack) if replica else _open_sqlite(url, stack)
+            engine = _open_postgres(url, replica, stack) if replica else _open_sqlite(url, room, stack)
             _migrate(engine)
         except sa.exc.DBAPIError as error:
+            if is_full(error):
+                raise room.full("the orchestrator cannot start") from None
             raise ConfigurationError(f"cannot open the database {url.set(query={})}: {error.orig}") from None
         threads = stack.enter_context(ThreadPoolExecutor(4 if replica else 1, "database"))
-        yield Database(engine, threads, replica)
+        sa.event.listen(engine, "handle_error", room.notice)
+        yield Database(engine, threads, replica, room)
 
 
 def connection_name(replica: str) -> str:
@@ -136,8 +153,9 @@ def _url(settings: Settings) -> sa.URL:
     raise ConfigurationError("CREWLINE_DATABASE_URL must be postgresql://USER@HOST/NAME or sqlite:///FILE")
 
 
-def _open_sqlite(url: sa.URL, stack: ExitStack) -> sa.Engine:
+def _open_sqlite(url: sa.URL, room: Room, stack: ExitStack) -> sa.Engine:
     file = Path(str(url.database))
+    room.check_can_open()
     file.touch(mode=0o600)
     try:
         stack.enter_context(filelock.FileLock(f"{file}.lock", timeout=0))

@@ -8,6 +8,7 @@ import json
 import tempfile
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import IO
 
@@ -15,7 +16,7 @@ import sqlalchemy as sa
 
 from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.tables import blobs, chunks
-from crewline.protocol import payloads, snapshots
+from crewline.protocol import disks, payloads, snapshots
 from crewline.protocol.errors import NotFound, ParameterInvalid
 from crewline.protocol.limits import CHUNK_BYTES, FILE_SIZE, SNAPSHOT_FILES
 from crewline.protocol.snapshots import Entry, Files
@@ -148,7 +149,9 @@ class Intake:
         FILE_SIZE.check(self._content.tell() + len(chunk.data), chunk.path)
         # Replacing every file of a full snapshot takes a removal and an addition each.
         snapshots.check_totals(len(self._changes) - SNAPSHOT_FILES.value, self._total)
-        self._content.write(chunk.data)
+        with disks.writing_to("the orchestrator's temporary folder (TMPDIR)"):
+            self._content.write(chunk.data)
+            self._content.flush()
         self._hash.update(chunk.data)
         if not chunk.more:
             with self._content:
@@ -162,7 +165,9 @@ class Intake:
         return changes
 
     def close(self) -> None:
-        self._content.close()
+        # Closing tries again to write what found no room.
+        with suppress(OSError):
+            self._content.close()
 
     async def _finish(self, chunk: FileChunk) -> Entry | None:
         if chunk.deleted:

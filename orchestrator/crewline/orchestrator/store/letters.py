@@ -54,6 +54,7 @@ class Letters:
             return connection.execute(status).one()._tuple()
 
         with self._signals.watch(letter_id) as news:
+            self._database.room.admit()
             await self._database.run(post)
             while True:
                 news.clear()
