@@ -59,15 +59,18 @@ class FolderWriter:
 
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
-        self._unfinished = ""
+        self._unfinished: str | None = None
         self._hash = hashlib.sha256()
         self.written: dict[str, Entry | None] = {}
 
     def write(self, chunk: FileChunk) -> None:
         file = self._root / chunk.path
-        if chunk.path != self._unfinished:
+        # Only a plain file goes on in a later chunk. Anything else would escape the checks.
+        is_plain = not (chunk.deleted or chunk.link_target)
+        unfinished, self._unfinished = self._unfinished, None
+        if chunk.path != unfinished or not is_plain:
             self._clear(file, chunk)
-        self._unfinished = chunk.path if chunk.more else ""
+        self._unfinished = chunk.path if chunk.more and is_plain else None
         if chunk.deleted:
             self.written[chunk.path] = None
         elif chunk.link_target:
@@ -83,10 +86,20 @@ class FolderWriter:
                     file.chmod(info.st_mode | (info.st_mode & 0o444) >> 2)
                 self.written[chunk.path] = Entry(self._hash.hexdigest(), info.st_size, chunk.executable)
 
+    def _check_parents(self, chunk: FileChunk) -> None:
+        parent = self._root
+        for name in chunk.path.split("/")[:-1]:
+            parent /= name
+            if parent.is_symlink():
+                raise FileConflict(f"{chunk.path} would be written through a link")
+            if not parent.is_dir():
+                if parent.exists() and not chunk.deleted:
+                    raise FileConflict(f"{parent.relative_to(self._root)} would be both a file and a folder")
+                return
+
     def _clear(self, file: Path, chunk: FileChunk) -> None:
         check_path(chunk.path, chunk.link_target)
-        if file.parent.resolve() != file.parent:
-            raise FileConflict(f"{chunk.path} would be written through a link")
+        self._check_parents(chunk)
         if file.is_dir() and not file.is_symlink():
             shutil.rmtree(file)
         elif os.path.lexists(file):

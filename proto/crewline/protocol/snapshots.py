@@ -30,13 +30,18 @@ def check_path(path: str, link_target: str = "") -> None:
     parts = path.split("/")
     if {"", ".", ".."} & set(parts) or "\0" in path:
         problem = "a path must be relative, with no empty, '.' or '..' part"
-    elif len(path.encode()) > 3072 or any(len(part.encode()) > 255 for part in parts):
-        problem = "a path may have 3,072 bytes, and each of its parts 255"
+    elif _is_too_long(path) or _is_too_long(link_target):
+        problem = "a path or a link's target may have 3,072 bytes, and each of its parts 255"
     elif link_target and not link_stays_inside(path, link_target):
         problem = "a link must be relative and stay inside the files"
     else:
         return
     raise ParameterInvalid.of([Violation(f"path {path[:200]!r}", problem)])
+
+
+def _is_too_long(path: str) -> bool:
+    data = path.encode(errors="surrogatepass")
+    return len(data) > 3072 or any(len(part) > 255 for part in data.split(b"/"))
 
 
 def link_stays_inside(path: str, target: str) -> bool:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import jmespath
@@ -22,6 +23,8 @@ Reference = tuple[str, ...]
 
 _OPEN = "${{"
 _LONGEST = 2000
+_DEEPEST = 300
+_MOST_COPIES = 100_000
 # These nodes evaluate their later children against what the first one gave, not against the scope.
 _CHAINED = {
     "subexpression",
@@ -97,7 +100,7 @@ def _compile_next(text: str) -> tuple[ParsedResult, int]:
             expression = jmespath.compile(text[:end].strip())
         except (JMESPathError, RecursionError):
             continue
-        _check_functions(expression.parsed)
+        _checked_growth(expression.parsed)
         return expression, end + 2
     raise ExpressionFailed(
         f"{text[: ends[0]].strip()!r} is not JMESPath; write numbers as `3`, text as 'text', "
@@ -105,14 +108,23 @@ def _compile_next(text: str) -> tuple[ParsedResult, int]:
     )
 
 
-def _check_functions(node: Any) -> None:
+def _checked_growth(node: Any, depth: int = 0) -> int:
+    """How many copies of its input a node may give. `[@, @] | [@, @] | ...` doubles them at every turn."""
     if not isinstance(node, dict):
-        return
-    known = Functions.FUNCTION_TABLE
-    if node["type"] == "function_expression" and node["value"] not in known:
-        raise ExpressionFailed(f"unknown function {node['value']!r}{suggest(node['value'], known)}")
-    for child in node["children"]:
-        _check_functions(child)
+        return 1
+    if depth > _DEEPEST:
+        raise ExpressionFailed(f"an expression may nest or chain {_DEEPEST} operations")
+    kind, known = node["type"], Functions.FUNCTION_TABLE
+    function = node["value"] if kind == "function_expression" else ""
+    if function and function not in known:
+        raise ExpressionFailed(f"unknown function {function!r}{suggest(function, known)}")
+    parts = list(map(_checked_growth, node["children"], repeat(depth + 1)))
+    growth = math.prod(parts) if kind in _CHAINED or function == "map" else sum(parts) or 1
+    # Quoting a text doubles its backslashes.
+    growth *= 2 if function == "to_string" else 1
+    if growth > _MOST_COPIES:
+        raise ExpressionFailed(f"an expression may make {_MOST_COPIES:,} copies of what it reads")
+    return growth
 
 
 def _references(node: Any) -> Iterator[Reference]:

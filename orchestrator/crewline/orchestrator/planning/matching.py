@@ -41,11 +41,13 @@ _FILLERS = frozenset(
     | {"пожалуйста", "для", "в", "на", "с", "и", "мне", "нам", "хочу", "нужно", "запусти", "запустить"}
 )
 _NEGATION = re.compile(r"(?i)(not|never|no|don['’]?t|stop|cancel|undo|не|нет|никогда|отмени\w*)")
-_QUOTED = r"""(?:"[^"]*"|“[^”]*”|«[^»]*»|'[^']*'(?!\w))"""
+_QUOTED = r"""(?:"[^"]*"|“[^“”]*”|«[^«»]*»|'[^']*'(?!\w))"""
 _TOKEN = re.compile(rf"(?:(?P<key>\w+)=)?(?:(?P<quoted>{_QUOTED})|(?P<bare>\S+))")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _SLOT = re.compile(r"\{(\w+)\}")
 
+# Stemming takes time by the square of a word's length.
+_LONGEST_WORD = 100
 _BY_EXAMPLE = 100.0
 _BY_NAME = 3.0
 _BY_DESCRIPTION = 1.5
@@ -199,7 +201,7 @@ def _take_remaining_values(left: list[_Token], schema: JsonObject, reading: Read
     namelike = len(phrase) == 1 or all(token.text[:1].isupper() and not token.quoted for token in phrase)
     if adjacent and plain and namelike and (key := lone("string")):
         reading.parameters[key] = " ".join(token.text for token in phrase)
-        left = [token for token in left if token not in phrase]
+        left = [token for token in left if not phrase[0].position <= token.position <= phrase[-1].position]
     return left
 
 
@@ -218,4 +220,6 @@ def _stems(text: str) -> set[str]:
 
 @lru_cache(maxsize=10_000)
 def _stem(word: str) -> str:
+    if len(word) > _LONGEST_WORD:
+        return word.lower()
     return str(snowballstemmer.stemmer("english" if word.isascii() else "russian").stemWord(word.lower()))

@@ -99,7 +99,7 @@ def phrases_of(terms: list[Term]) -> list[Phrase]:
 
 def _is_an_item(phrase: Phrase, following: Term) -> bool:
     """Whether a word such as "tables" or "managers" stands alone in a list, and so asks for something."""
-    if phrase.content or not phrase.terms or not phrase.terms[-1].has("generic"):
+    if not phrase.terms or not phrase.terms[-1].has("generic") or phrase.content:
         return False
     if following.has("brackets"):
         return phrase.link != "start" or names.is_plural(phrase.terms[-1].text)

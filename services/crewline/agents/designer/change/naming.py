@@ -85,7 +85,7 @@ def splits(draft: Draft, said: str) -> Iterator[tuple[str, str]]:
         if is_placed or not gap[0].strip(" .'’s"):
             pairs.append((owner, said[gap.end() :]))
     for owner, rest in pairs:
-        if bare(rest) and (entity := find_entity(draft, owner)):
+        if (entity := find_entity(draft, owner)) and bare(rest):
             yield entity, rest
 
 

@@ -84,6 +84,8 @@ def apply_sentence(draft: Draft, sentence: str) -> Draft:
 
 def _clauses(sentence: str) -> Iterator[tuple[str, str, str]]:
     """Each clause's verb, its other words, and its whole text."""
+    # On a long run of spaces, the search for breaks would take time by the cube of its length.
+    sentence = re.sub(r"\s+", lambda x: "\n" if "\n" in x[0] else " ", sentence)
     cuts = [x for x in _BREAK.finditer(sentence) if x["stop"] or _VERB.match(sentence, x.end())]
     for start, end in zip([0, *(x.end() for x in cuts)], [*(x.start() for x in cuts), None], strict=True):
         said = " ".join(re.sub(r"(?i),?\s*\b(?:please|пожалуйста)$", "", sentence[start:end]).split())
