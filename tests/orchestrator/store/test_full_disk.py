@@ -137,10 +137,17 @@ async def test_postgresql_without_room_takes_the_same_path(new_stack, postgres_u
             assert (await client.wait(asking)).error.code == "APPROVAL_REJECTED"
 
             asking_too = (await client.run(stack.job({"go": step(approval="Go?")}))).run_id
+            running = (await client.start(Job("a/do", {"script": [["wait", "never"]]}))).run_id
+            await stack.reached(running, "never")
             server.execute(NO_ROOM.format("crewline_events"))
-            with pytest.raises(errors.ChangePending, match="not stored yet"):
-                await client.approve(asking_too, "go")
             await refused(client.start(Job("a/do")), "PostgreSQL")
+            await refused(client.approve(asking_too, "go"), "PostgreSQL")
+            with pytest.raises(errors.ChangePending, match="not stored yet"):
+                await client.cancel(running)
+            await refused(client.sessions.create("work"), "PostgreSQL")
             server.execute("DROP FUNCTION no_room CASCADE")
-        assert (await client.wait(asking_too, until_paused=False)).state == "COMPLETED"
-        assert {run.run_id async for run in client.runs()} == {asking, asking_too}
+        assert (await client.wait(running)).state == "CANCELLED"
+        assert (await client.get(asking_too)).step("go").approval == "Go?"
+        await client.approve(asking_too, "go")
+        assert (await client.wait(asking_too)).state == "COMPLETED"
+        assert {run.run_id async for run in client.runs()} == {asking, asking_too, running}

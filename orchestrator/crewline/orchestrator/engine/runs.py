@@ -22,7 +22,7 @@ from crewline.orchestrator.records import Change, Failure, Plan, Run, StoredRun
 from crewline.orchestrator.store import Store
 from crewline.orchestrator.store.runs import no_run
 from crewline.protocol import telemetry
-from crewline.protocol.errors import CrewlineError, NotFound, Unreachable
+from crewline.protocol.errors import CrewlineError, DiskFull, NotFound, Unreachable
 from crewline.protocol.states import EventType, State
 
 _log = logging.getLogger("crewline.engine")
@@ -93,7 +93,7 @@ class Engine:
             if warning:
                 live.emit(EventType.LOG, None, warning, level="warning")
             if self.peers:
-                await live.flush()
+                await self._store.journal.offer(run.id)
                 if not await self._store.runs.exists(run.id):
                     return None
             self._live[run.id] = live
@@ -106,12 +106,13 @@ class Engine:
         run_id = change.run_id
         while True:
             async with self.lock(run_id):
-                rival = None if run_id in self._live else await self._store.claims.rival(run_id)
+                was_live = run_id in self._live
+                rival = None if was_live else await self._store.claims.rival(run_id)
                 if not rival and (live := self._live.get(run_id) or await self._take_on(run_id)):
                     self._store.room.admit()
                     await self._apply(live, change)
                     live.notify()
-                    return await live.flush()
+                    return await (live.flush() if was_live else self._store_or_forget(run_id))
             if rival and self.peers and await self.peers.pass_on(rival, change):
                 return None
 
@@ -143,6 +144,14 @@ class Engine:
             async with asyncio.timeout(5):
                 for live in list(self._live.values()):
                     await live.flush()
+
+    async def _store_or_forget(self, run_id: str) -> None:
+        """Nothing has acted on the change to a run that was just loaded, so a full disk can take it back."""
+        try:
+            await self._store.journal.offer(run_id)
+        except DiskFull:
+            del self._live[run_id]
+            raise
 
     async def _take_on(self, run_id: str) -> LiveRun | None:
         if not await self._store.runs.exists(run_id):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -15,6 +16,7 @@ from crewline.orchestrator.store.claims import Claims
 from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.store.tails import EventPage, Tails
+from crewline.protocol.errors import DiskFull
 
 _Rows = list[dict[str, Any]]
 
@@ -82,11 +84,14 @@ class Batch:
             sa.select(runs.c.request_id, runs.c.id).where(runs.c.request_id.in_(ours))
         )
         repeats = {ours[request_id] for request_id, run_id in stored if ours[request_id] != run_id}
-        self.runs = [row for row in self.runs if row["id"] not in repeats]
-        for rows in (self.documents, self.steps, self.events, self.snapshots):
-            rows[:] = [row for row in rows if row["run_id"] not in repeats]
-        self.pages = {run_id: page for run_id, page in self.pages.items() if run_id not in repeats}
+        self.drop(repeats)
         return bool(repeats)
+
+    def drop(self, run_ids: Collection[str]) -> None:
+        self.runs = [row for row in self.runs if row["id"] not in run_ids]
+        for rows in (self.documents, self.steps, self.events, self.snapshots):
+            rows[:] = [row for row in rows if row["run_id"] not in run_ids]
+        self.pages = {run_id: page for run_id, page in self.pages.items() if run_id not in run_ids}
 
 
 class Journal:
@@ -98,6 +103,7 @@ class Journal:
         self._changed: dict[str, Callable[[Batch], None]] = {}
         self._statements: list[sa.Executable] = []
         self._keys: set[str] = set()
+        self._offers: dict[str, asyncio.Future[None]] = {}
         self._next_commit = asyncio.Event()
         self._work = asyncio.Event()
         self._lingering: asyncio.TimerHandle | None = None
@@ -116,6 +122,13 @@ class Journal:
         self._keys.update(keys)
         self._work.set()
         return self._next_commit
+
+    async def offer(self, run_id: str) -> None:
+        """Store a run's noted changes or, rather than wait for room, drop them and raise DiskFull."""
+        stored = self._offers[run_id] = asyncio.get_running_loop().create_future()
+        self._work.set()
+        await asyncio.shield(stored)
+        await self._claims.held()
 
     async def wait(self, committed: asyncio.Event) -> None:
         """Return once that commit is done, and this replica is still the one to act on it."""
@@ -137,21 +150,29 @@ class Journal:
             committed, self._next_commit = self._next_commit, asyncio.Event()
             for add_changes in changed.values():
                 add_changes(batch)
-            await self._write(batch, keys)
+            offers, self._offers = self._offers, {}
+            await self._write(batch, keys, offers)
             for run_id, page in batch.pages.items():
                 self._tails.extend(run_id, page)
             # Watchers first, since a run's tail is dropped as soon as its driver sees its last commit.
             self._signals.wake(keys)
             committed.set()
+            for stored in offers.values():
+                stored.set_result(None)
 
-    async def _write(self, batch: Batch, keys: set[str]) -> None:
+    async def _write(self, batch: Batch, keys: set[str], offers: dict[str, asyncio.Future[None]]) -> None:
         def write(connection: sa.Connection) -> None:
             self._claims.guard(connection, keys)
             batch.write(connection)
 
         while True:
             try:
-                return await self._database.run(write)
+                with self._database.room.refusing() if offers else nullcontext():
+                    return await self._database.run(write)
+            except DiskFull as full:
+                batch.drop(offers)
+                while offers:
+                    offers.popitem()[1].set_exception(full)
             except sa.exc.IntegrityError:
                 if not await self._database.run(batch.drop_repeated_requests):
                     raise
