@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 import time
 from functools import partial
@@ -38,6 +39,9 @@ if options.against:
 for name in [name for name in os.environ if name.startswith(("CREWLINE_", "OTEL_"))]:
     del os.environ[name]
 os.environ |= {"CREWLINE_ADVISORY_URL": "off", "CREWLINE_IDLE_SECONDS": "600", "GRPC_VERBOSITY": "ERROR"}
+
+# The orchestrator has a session of its own, so only unwinding stops it.
+signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 print(machine(), end="\n\n")
 for name in sorted(options.parts or PARTS, key=list(PARTS).index):
