@@ -1,4 +1,8 @@
-from crewline.findings import LISTED, Finding, Report, to_sarif
+from pathlib import PurePath
+
+import pytest
+
+from crewline.findings import LISTED, Finding, Report, is_test_file, to_sarif
 
 
 def finding(severity, message="wrong", **place):
@@ -32,3 +36,18 @@ def test_sarif_has_places_as_uris_and_keeps_text_from_becoming_links():
     assert run["results"][0]["message"] == {"text": r"see \[this\](x) {{0}}"}
     assert [(x["level"], "locations" in x) for x in run["results"]] == [("error", True), ("note", False)]
     assert run["invocations"][0]["toolExecutionNotifications"][0]["message"] == {"text": "No advisories."}
+
+
+@pytest.mark.parametrize(
+    ("name", "is_test"),
+    [
+        ("app/tests/data.json", True),
+        ("t/unit/cases.py", True),
+        ("app/models_test.py", True),
+        ("runtests.py", True),
+        ("app/testing/client.py", False),
+        ("app/contest.py", False),
+    ],
+)
+def test_which_files_belong_to_the_tests(name, is_test):
+    assert is_test_file(PurePath(name)) is is_test

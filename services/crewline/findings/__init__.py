@@ -4,6 +4,7 @@ from ._finding import SEVERITIES, Finding, Severity, rank
 from ._report import LISTED, Report, counted
 from ._sarif import to_sarif
 from ._scope import File, PathParams, Scope, TooLarge, Unreadable, copy_sources, is_project, unchecked
+from ._test_files import is_test_file
 
 __all__ = [
     "LISTED",
@@ -19,6 +20,7 @@ __all__ = [
     "copy_sources",
     "counted",
     "is_project",
+    "is_test_file",
     "rank",
     "to_sarif",
     "unchecked",

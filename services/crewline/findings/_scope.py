@@ -17,6 +17,8 @@ from pydantic import BaseModel, Field
 
 from crewline.protocol.errors import SkillError
 
+from ._test_files import is_test_file
+
 Role = Literal["code", "tool", "test", "sample", "data"]
 
 _MOST_BYTES = 8 * 2**20
@@ -24,7 +26,6 @@ _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 _NOT_THE_PROJECTS = re.compile(
     r"\.(git|hg|svn|tox|nox|eggs|venv|ipynb_checkpoints|\w+_cache)|__pycache__|node_modules|site-packages|.*\.egg-info"
 )
-_TEST = re.compile(r"(^|/)(tests/|(test_[^/]*|[^/]*_tests?|(run)?tests?|conftest)\.py$)|^(test|testing|t)/")
 _SAMPLE = re.compile(
     r"^(docs?|docs_src|examples?|samples?|demos?|benchmarks?)/|\.(md|markdown|rst|example|sample)$|(^|/)PKG-INFO$"
 )
@@ -189,7 +190,7 @@ def _is_foreign(folder: Path) -> bool:
 def _role(name: str) -> Role:
     if _TEMPLATE.search(name):
         return "data"
-    if _TEST.search(name):
-        is_input = _DATA.search(name.partition("/")[2]) and not _TEST.search(PurePosixPath(name).name)
+    if is_test_file(path := PurePosixPath(name)):
+        is_input = _DATA.search(name.partition("/")[2]) and not is_test_file(PurePosixPath(path.name))
         return "data" if is_input else "test"
     return "sample" if _SAMPLE.search(name) else "tool" if _TOOL.search(name) else "code"

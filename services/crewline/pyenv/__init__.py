@@ -32,7 +32,7 @@ from ._lock import lock
 from ._project import Project
 from ._pythons import Python
 from ._settings import coverage_settings, pytest_settings
-from ._sources import imports_of, is_test_file, python_files
+from ._sources import imports_of, python_files
 from ._suite import Suite, find_suite
 from ._trees import remove_tree, restored, scratch_folder
 
@@ -50,7 +50,6 @@ __all__ = [
     "find_suite",
     "imports_of",
     "install_release",
-    "is_test_file",
     "load_project",
     "lock",
     "prepare_suite",

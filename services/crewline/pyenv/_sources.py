@@ -6,10 +6,9 @@ import ast
 import os
 import re
 import warnings
-from pathlib import Path, PurePath
+from pathlib import Path
 
 _NOT_SOURCE = re.compile(r"\..*|__pycache__|node_modules|site-packages|.*\.egg-info")
-_TEST_FILE = re.compile(r"test_.*\.py|.*_tests?\.py|(run)?tests?\.py|conftest\.py")
 _BY_NAME = ("importorskip", "import_module", "__import__", "find_spec")
 _MOST_BYTES = 4 * 2**20
 
@@ -26,13 +25,6 @@ def python_files(folder: Path) -> list[Path]:
         paths = (Path(parent, name) for name in names if name.endswith(".py"))
         found += [path.relative_to(folder) for path in paths if not path.is_symlink() and path.is_file()]
     return sorted(found)
-
-
-def is_test_file(path: PurePath) -> bool:
-    """`path` is relative to the project's folder."""
-    return (
-        "tests" in path.parts or path.parts[0] in ("test", "testing") or bool(_TEST_FILE.fullmatch(path.name))
-    )
 
 
 def parse(file: Path) -> ast.Module:

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Sequence
 
 from packaging.utils import canonicalize_name
 
+from crewline.findings import is_test_file
 from crewline.protocol.errors import SkillError, suggest
 
 from ._listings import Kind, Listing
 from ._overrides import refuse
 from ._project import Project
 from ._requirement_files import read_file
-from ._sources import imports_of, is_test_file, python_files
+from ._sources import imports_of, python_files
 from ._tox import ToxEnvironment
 
 _FOR_TESTS = re.compile(r"(dev-|hatch-)?(unit-?|py)?test(s|ing)?(-require)?")

@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from pydantic import BaseModel, ValidationError
 
 from crewline import pyenv
+from crewline.findings import is_test_file
 
 from ._reports import read_report
 
@@ -22,7 +23,7 @@ _PARTS_OF_PYTEST = ("pytest", "pluggy", "iniconfig", "packaging", "pygments", "e
 
 def is_product(file: PurePath) -> bool:
     """`file` is relative to the project's folder."""
-    return not pyenv.is_test_file(file) and not _AUXILIARY.fullmatch(file.parts[0])
+    return not is_test_file(file) and not _AUXILIARY.fullmatch(file.parts[0])
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def read_coverage(path: Path, project: pyenv.Project, suite: pyenv.Suite, scope:
         file = suite.folder / name
         if file.is_relative_to(project.folder):
             file = file.relative_to(project.folder)
-        return bool(file.parts) and (is_product(file) if scope.folders else not pyenv.is_test_file(file))
+        return bool(file.parts) and (is_product(file) if scope.folders else not is_test_file(file))
 
     try:
         files = _Coverage.model_validate_json(read_report(path)).files

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import PurePosixPath
 
 from crewline import pyenv
+from crewline.findings import is_test_file
 
 from . import _installation, _syntax
 from ._draft import Draft
@@ -44,7 +45,7 @@ class Guard:
     def is_test(self, path: str) -> bool:
         file = PurePosixPath(path.lower())
         in_folder = bool(_TEST_FOLDERS.intersection(file.parts))
-        return in_folder or pyenv.is_test_file(file) or any(map(PurePosixPath(path).match, self._patterns))
+        return in_folder or is_test_file(file) or any(map(PurePosixPath(path).match, self._patterns))
 
     def check_write(self, path: str, data: bytes | None) -> None:
         """Raises a Refusal. None deletes the file."""
