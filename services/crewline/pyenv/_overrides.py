@@ -31,6 +31,7 @@ class Overrides(BaseModel):
     command: _Command | None = None
     before: list[_Command] = []
     env: dict[_Name, _Text] = {}
+    processes: Annotated[int, Field(strict=True, ge=1, le=16)] = 1
 
 
 def read_overrides(crewline: dict[str, Any]) -> Overrides:

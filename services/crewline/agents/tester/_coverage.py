@@ -36,6 +36,8 @@ class Scope:
     starts_early: bool
     # Empty where coverage finds its settings itself.
     settings_file: str
+    # Whether one process must run every test, or hand them all out itself.
+    is_indivisible: bool
 
 
 def find_scope(project: pyenv.Project, suite: pyenv.Suite) -> Scope:
@@ -50,9 +52,11 @@ def find_scope(project: pyenv.Project, suite: pyenv.Suite) -> Scope:
         files = filter(is_product, pyenv.python_files(project.folder))
         folders = {project.folder, *(project.folder / file.parent for file in files)}
     # Only pytest-cov follows xdist's workers.
-    early = not is_own and not re.search(r"(^|\s)(-n|--numprocesses)", options) and _extends_pytest(project)
+    has_workers = bool(re.search(r"(^|\s)(-n|--numprocesses)", options))
+    early = not is_own and not has_workers and _extends_pytest(project)
     named = re.findall(r"--cov-config[=\s]+(\S+)", options)
-    return Scope(sorted(folders), is_own, early, "".join(x for x in named[-1:] if project.files.has(x)))
+    settings_file = "".join(x for x in named[-1:] if project.files.has(x))
+    return Scope(sorted(folders), is_own, early, settings_file, is_own or has_workers or not suite.is_pytest)
 
 
 def _extends_pytest(project: pyenv.Project) -> bool:

@@ -63,6 +63,19 @@ def read_junit(path: Path, folder: Path) -> Report | None:
     return Report(cases, complete=len(named) == len(elements))
 
 
+def join(reports: Sequence[Report | None]) -> Report | None:
+    """The report of processes that shared a suite. Each of them tells what it could not collect."""
+    written = [report for report in reports if report]
+    if len(written) < len(reports):
+        return None
+    if len(written) == 1:
+        return written[0]
+    cases = [case for report in written for case in report.cases]
+    of_all = {case.test: case for case in cases if case.uncollected or not case.classname}
+    of_one = sorted((case for case in cases if case.test not in of_all), key=lambda case: case.test)
+    return Report([*of_all.values(), *of_one], all(report.complete for report in written))
+
+
 def summarise(cases: Sequence[Case]) -> Result:
     failed = [case for case in cases if case.failed]
     reasons = [case.message[:200] for case in cases if case.outcome == "skipped"]

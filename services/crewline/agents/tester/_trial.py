@@ -5,7 +5,9 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 import functools
+import os
 import shutil
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,9 +15,10 @@ from crewline import pyenv
 from crewline.sdk.sandbox import ToolResult
 
 from ._coverage import Scope, read_coverage
-from ._reports import Report, read_junit
+from ._reports import Report, join, read_junit
 
 _HOOK = Path(__file__).with_name("_unittest_hook.py")
+_SHARING = Path(__file__).with_name("_sharing_hook.py")
 # Not left to pytest-cov, which writes JSON only since 4.1: many projects pin an older one.
 _TO_JSON = """
 import sys
@@ -58,33 +61,61 @@ class Trial:
 async def run_trial(environment: pyenv.Environment, suite: pyenv.Suite, scope: Scope) -> Trial:
     project = environment.project
     async with pyenv.scratch_folder() as reports:
-        env = {**suite.env, "COVERAGE_FILE": str(reports / "data")}
-        run = functools.partial(environment.run, cwd=suite.folder, env=env, write=[reports])
-        process = await run(await asyncio.to_thread(_command, suite, scope, reports))
+        run = functools.partial(environment.run, cwd=suite.folder, write=[reports])
+        shares = range(1 if scope.is_indivisible else project.overrides.processes)
+        junits = [reports / f"junit{n}.xml" for n in shares]
+        data = [reports / (f"data.{n}" if len(shares) > 1 else "data") for n in shares]
+        sharing = _share(suite, reports) if len(shares) > 1 else suite
+        commands = await asyncio.to_thread(lambda: [_command(sharing, scope, junit) for junit in junits])
+        processes = await _all(
+            [run(commands[n], env={**sharing.env, "COVERAGE_FILE": str(data[n])}) for n in shares]
+        )
         if any(reports.glob("data*")):
-            await run(["python", "-c", _TO_JSON, str(reports / "coverage.json"), scope.settings_file])
-        report = await asyncio.to_thread(read_junit, reports / "junit.xml", project.folder)
+            to_json = ["python", "-c", _TO_JSON, str(reports / "coverage.json"), scope.settings_file]
+            await run(to_json, env={**suite.env, "COVERAGE_FILE": str(reports / "data")})
+        parts = [await asyncio.to_thread(read_junit, junit, project.folder) for junit in junits]
+        report = await asyncio.to_thread(join, parts)
         coverage = await asyncio.to_thread(read_coverage, reports / "coverage.json", project, suite, scope)
+    # The one that ended worst speaks for all.
+    process = processes[max(shares, key=lambda n: (parts[n] is None, processes[n].exit_code))]
+    seconds = max(x.seconds for x in processes)
     # The folder is temporary, so its name would only clutter messages.
     stdout, stderr = (text.replace(f"{project.folder}/", "") for text in (process.stdout, process.stderr))
-    return Trial(
-        suite.is_pytest, dataclasses.replace(process, stdout=stdout, stderr=stderr), report, coverage
-    )
+    return Trial(suite.is_pytest, ToolResult(process.exit_code, stdout, stderr, seconds), report, coverage)
 
 
-def _command(suite: pyenv.Suite, scope: Scope, reports: Path) -> list[str]:
+def _share(suite: pyenv.Suite, reports: Path) -> pyenv.Suite:
+    """The suite as each of several processes runs it."""
+    (reports / "plugin/claims").mkdir(parents=True)
+    shutil.copy(_SHARING, reports / "plugin/crewline_sharing.py")
+    path = os.pathsep.join(filter(None, [suite.env.get("PYTHONPATH"), str(reports / "plugin")]))
+    command = [*suite.command, "-p", "crewline_sharing"]
+    return dataclasses.replace(suite, command=command, env=suite.env | {"PYTHONPATH": path})
+
+
+async def _all(runs: Sequence[Awaitable[ToolResult]]) -> list[ToolResult]:
+    """An error or a cancel waits for every process to end, since their folders are removed next."""
+    results = []
+    for outcome in await asyncio.gather(*runs, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+        results.append(outcome)
+    return results
+
+
+def _command(suite: pyenv.Suite, scope: Scope, junit: Path) -> list[str]:
     folders = [str(folder) for folder in scope.folders if "," not in str(folder)]
     measured = ["python", "-m", "coverage", "run", *([f"--source={','.join(folders)}"] if folders else [])]
     if not suite.is_pytest:
-        hook = shutil.copy(_HOOK, reports / "crewline_unittest.py")
-        return [*measured, str(hook), str(reports / "junit.xml"), *suite.command[1:]]
+        hook = shutil.copy(_HOOK, junit.with_name("crewline_unittest.py"))
+        return [*measured, str(hook), str(junit), *suite.command[1:]]
     # These follow the project's own, and so win over a -x or another report path there.
     options = [
         "--continue-on-collection-errors",
         "--maxfail=0",
         "--color=no",
         "--tb=short",
-        f"--junitxml={reports / 'junit.xml'}",
+        f"--junitxml={junit}",
         "--junit-prefix=",
         "--override-ini=junit_family=xunit1",
     ]
