@@ -2,6 +2,7 @@
 
 import re
 import signal
+from pathlib import Path
 
 import httpx
 import psutil
@@ -62,7 +63,10 @@ async def test_the_generated_crm_deploys_and_a_broken_release_rolls_back(new_sta
             ("deployer/verify", "monitor/health-check", "COMPLETED"),
         }
         assert files(crm) == before
-        password = re.search(r"with the password (\S+)", stack.cli("apps", "logs", "crm-mvp").stdout)[1]
+        log = stack.cli("apps", "logs", "crm-mvp").stdout
+        file = Path(re.search(r"with what is in (.+)", log)[1])
+        password = file.read_text().strip()
+        assert password not in log and file.stat().st_mode & 0o777 == 0o600
         stack.cli("down")
         urls = run["result"]["urls"]
         with httpx.Client(base_url=urls["API_PORT"], trust_env=False, timeout=60) as api:

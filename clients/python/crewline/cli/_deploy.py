@@ -108,5 +108,5 @@ def _summary(run: "Run") -> str:
             filter(None, [*lines, result["output"], f"{result['name']} is deployed, {verdict}."])
         )
     lines.append(f"Release {result['release']} of {result['name']} is running, and healthy:")
-    output = f"What it printed, such as a first password: crewline apps logs {result['name']}"
+    output = f"What it printed, such as how to sign in: crewline apps logs {result['name']}"
     return "\n".join([*lines, *_apps.addresses(result["urls"]), output])
