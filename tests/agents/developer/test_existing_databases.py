@@ -122,3 +122,21 @@ def test_chinook_runs_on_the_database_of_its_own_dump(app_python, tmp_path, data
     after = schemas.shape_of_database(url)
     del after["_crewline_version"]
     assert after == before
+
+
+READ_AS_MYSQL = """
+import sqlalchemy as sa
+from pymysql.converters import convert_timedelta
+from backend.column_types import LenientTime
+
+dialect = sa.create_engine("mysql+pymysql://").dialect
+read = LenientTime().dialect_impl(dialect).result_processor(dialect, None)
+for stored in ("09:05:00", "24:00:00", "838:59:59", "-00:30:00.500000"):
+    print(repr(read(convert_timedelta(stored))))
+"""
+
+
+def test_a_mysql_time_that_is_no_time_of_day_is_read_as_stored(app_python, tmp_path):
+    write_project(parse_spec(SPEC, "spec.yaml"), tmp_path)
+    shown = succeed(app_python, tmp_path, "-c", READ_AS_MYSQL).splitlines()
+    assert shown == ["datetime.time(9, 5)", "'24:00:00'", "'838:59:59'", "'-00:30:00.500000'"]
