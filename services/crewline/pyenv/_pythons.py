@@ -10,7 +10,7 @@ import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import uv
@@ -27,8 +27,6 @@ _PARTS = ("bin", "include", "lib", "lib64", "ssl")
 class Python:
     executable: Path
     version: str
-    # Why it was chosen.
-    reason: str = ""
 
     @property
     def series(self) -> str:
@@ -62,7 +60,6 @@ OWN = Python(
 
 def choose(accepted: Sequence[SpecifierSet], *, demanded: str = "", version_file: str = "") -> Python:
     """`accepted` holds alternatives. `demanded` is the override, and `version_file` .python-version's text."""
-    wording = " or ".join(filter(None, map(str, accepted)))
     others = functools.cache(_others)
 
     def candidates() -> Iterator[Python]:
@@ -73,15 +70,10 @@ def choose(accepted: Sequence[SpecifierSet], *, demanded: str = "", version_file
         fitting = (x for x in candidates() if any(y.contains(x.version, prereleases=True) for y in accepted))
         return next((python for python in fitting if not series or python.is_in(series)), None)
 
-    if demanded and (python := first(demanded)):
-        return replace(python, reason=f"[tool.crewline.test] asks for {demanded}")
     preferred = re.search(r"^(?:c?python[-@]?)?(3\.\d+)", version_file, re.MULTILINE)
-    if not demanded and preferred and (python := first(preferred[1])):
-        return replace(python, reason=f".python-version asks for {preferred[1]}")
-    if not demanded and (python := first()):
-        reason = f"the project accepts {wording}" if wording else "the project names no versions"
-        missing = f"; .python-version's {preferred[1]} is not installed or does not fit" if preferred else ""
-        return replace(python, reason=reason + missing)
+    if python := first(demanded) if demanded else (preferred and first(preferred[1])) or first():
+        return python
+    wording = " or ".join(filter(None, map(str, accepted)))
     versions = ", ".join(sorted({python.version for python in candidates()}, key=Version))
     raise broken(
         f"The project needs Python {' and '.join(filter(None, [demanded, wording]))}. "

@@ -25,8 +25,7 @@ def _name_problems(spec: Spec) -> Iterator[Problem]:
     in_sql: dict[str, str] = {}
 
     def claim_table(at: Location, key: str, table: str | None) -> Iterator[Problem]:
-        model = names.class_name(key)
-        wanted = [names.table_name(key), *(model + suffix for suffix in ("", "Create", "Update", "Read"))]
+        wanted = names.entity_names(key)
         if (table or "").lower().startswith(names.OWN_PREFIX):
             yield (*at, "table"), f"names that begin with {names.OWN_PREFIX} are for the app's own tables"
         faults = list(_claim(at, key, wanted, in_code, "in code"))

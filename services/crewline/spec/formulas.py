@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
-_NAME = re.compile(r"\[[^\]]+\]|[^\W\d]\w*")
+NAME = r"\[[^\]]+\]|[^\W\d]\w*"
 _OPERATORS: dict[type[ast.operator], Literal["+", "-", "*"]] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 _MOST_OPERATIONS = 40
 _FORM = "a formula has numbers, fields, + - * and ( ), `sum(entity.field)` and `count(entity)`"
@@ -88,15 +88,19 @@ def terms(formula: Formula) -> Iterator[Own | Total]:
         yield formula
 
 
+def unbracketed(name: str) -> str:
+    return name.removeprefix("[").removesuffix("]").strip()
+
+
 def _read(text: str) -> tuple[ast.expr, dict[str, str], str]:
     """Python's parser sees stand-ins, so that a name may be a keyword or in any script."""
     names: dict[str, str] = {}
 
     def stand_in(found: re.Match[str]) -> str:
-        names[key := f"n{len(names)}"] = found[0].removeprefix("[").removesuffix("]").strip()
+        names[key := f"n{len(names)}"] = unbracketed(found[0])
         return f" {key} "
 
-    code = " ".join(_NAME.sub(stand_in, text).split())
+    code = " ".join(re.sub(NAME, stand_in, text).split())
     if not re.fullmatch(r"[n\d.+\-*/() ]+", code) or sum(map(code.count, "+-*(")) > _MOST_OPERATIONS:
         raise ValueError(f"{_FORM}, with at most {_MOST_OPERATIONS} operations")
     try:

@@ -76,6 +76,11 @@ def class_name(entity: str) -> str:
     return f"{name}Record" if _TAKEN_CLASSES.fullmatch(name) else name
 
 
+def entity_names(entity: str) -> list[str]:
+    """All that an entity takes in code: its table's name, and its classes'."""
+    return [table_name(entity), *(class_name(entity) + x for x in ("", "Create", "Update", "Read"))]
+
+
 def table_name(entity: str) -> str:
     """An entity's name in SQL, in URLs and for its modules."""
     name = identifier(plural(entity))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 import shutil
 import tarfile
 import zipfile
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from crewline import pyenv
 from crewline.findings import Report
+from crewline.protocol import folders
 from crewline.sdk import SkillContext, SkillError
 
 from ._models import Built
@@ -40,7 +40,7 @@ async def build(ctx: SkillContext, path: str) -> Built:
         parts=checked,
         kind="wheel" if project.is_package else "bundle",
         artifact=artifact.relative_to(ctx.workspace.resolve()).as_posix(),
-        sha256=await asyncio.to_thread(_digest, artifact),
+        sha256=await asyncio.to_thread(folders.digest, artifact),
         size_bytes=artifact.stat().st_size,
     )
 
@@ -86,8 +86,3 @@ def _bundle(folder: Path, file: Path) -> Path:
         for path in sorted(folder.iterdir()):
             bundle.add(path, path.name, filter=portable)
     return file
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

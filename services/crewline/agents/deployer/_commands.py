@@ -18,12 +18,11 @@ from crewline.sdk import SkillContext, SkillError
 from . import _disk
 from ._job import Job, superseded
 from ._models import Released
-from ._order import Order, Progress, Terms
+from ._order import ENDS, Order, Progress, Terms
 
 # Long enough for a stack that has crashed to start again.
 PATIENCE = 20.0
 _MOST_RUNNERS = 3
-_ENDS = ("undone", "kept", "superseded")
 
 
 async def prepare(ctx: SkillContext, job: Job) -> None:
@@ -100,14 +99,14 @@ def _draw_up(order: Order, job: Job, artifact: Path) -> None:
 async def _follow(ctx: SkillContext, job: Job, order: Order) -> Released:
     async with _disk.holding(order.claim):
         await ctx.progress(70, "running the deploy command")
-        progress = await _until(order, "deployed", *_ENDS)
+        progress = await _until(order, "deployed", *ENDS)
         terms = order.terms()
         assert terms is not None
         if progress.phase == "deployed" and terms.verifies and not terms.verdict:
             terms.cause = await _verify(ctx, job, f"{order.folder.name}:new")
             terms.verdict = "undo" if terms.cause else "keep"
             order.offer(terms)
-        progress = await _until(order, *_ENDS)
+        progress = await _until(order, *ENDS)
     if progress.phase == "superseded":
         raise superseded(job)
     if progress.exit_code or terms.cause or progress.abandoned:
@@ -122,7 +121,7 @@ async def _until(order: Order, *phases: str) -> Progress:
     started = 0
     while True:
         is_running, progress = _disk.is_held(order.runner), order.progress()
-        if progress.phase in phases and (is_running or progress.phase in _ENDS):
+        if progress.phase in phases and (is_running or progress.phase in ENDS):
             return progress
         if not is_running:
             if progress.phase in ("deploying", "undoing") or started == _MOST_RUNNERS:

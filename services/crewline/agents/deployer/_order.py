@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from . import _disk
 
 Phase = Literal["waiting", "deploying", "deployed", "undoing", "undone", "kept", "superseded"]
+ENDS = ("undone", "kept", "superseded")
 
 
 class Terms(BaseModel):

@@ -17,7 +17,7 @@ from pathlib import Path
 from crewline.pyenv import remove_tree
 
 from . import _disk
-from ._order import Kept, Order, Phase, Terms
+from ._order import ENDS, Kept, Order, Phase, Terms
 
 _UNDO_SECONDS = 600
 _GRACE_SECONDS = 10
@@ -109,7 +109,7 @@ class Runner:
             self._app.glob("*/progress.json"), key=lambda file: file.stat().st_mtime, reverse=True
         )
         for age, order in enumerate(Order(file.parent) for file in records):
-            if order.progress().phase in ("undone", "kept", "superseded"):
+            if order.progress().phase in ENDS:
                 remove_tree(order.folder / "files")
                 if not (last and last.artifact.is_relative_to(order.folder)):
                     remove_tree(order.folder if age >= _ORDERS_KEPT else order.folder / "artifact")

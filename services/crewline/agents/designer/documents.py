@@ -7,9 +7,9 @@ from crewline.spec import SPEC_PATH, Spec, dump_spec, tables_of
 from crewline.spec.rendering import environment, write_files
 
 
-def write_design(spec: Spec, report: Report, workspace: Path) -> list[str]:
+def write_design(spec: Spec, report: Report, workspace: Path) -> None:
     templates = environment("crewline.agents.designer")
     context = {"spec": spec, "tables": tables_of(spec), "report": report}
     names = ["ARCHITECTURE.md", "DATABASE.md", *(["SCHEMA.md"] if report.whole else [])]
     documents = {f"design/{name}": templates.get_template(f"{name}.jinja").render(context) for name in names}
-    return write_files(workspace, {SPEC_PATH: dump_spec(spec), **documents})
+    write_files(workspace, {SPEC_PATH: dump_spec(spec), **documents})

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from crewline.agents.developer import shapes
+from crewline.agents.developer.shapes import Tables
 from crewline.spec.formulas import Formula, Operation, Own, Total
 from crewline.spec.rendering import quoted
 from crewline.spec.tables import Column, Link, Table
@@ -25,8 +26,6 @@ _KINDS = {
     "time": "Time",
     "datetime": "Moment",
 }
-
-Tables = Mapping[str, Table]
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from crewline.agents.designer.nouns import title
 from crewline.agents.designer.wishes import Report
 from crewline.protocol.yamlfile import Location
 from crewline.spec import FieldSpec, Spec
+from crewline.spec.formulas import NAME, unbracketed
 
 Data = dict[str, Any]
 # An entity, and one of its fields or None for the entity itself.
 Target = tuple[str, str | None]
 
-_NAME = r"\[[^\]]+\]|[^\W\d]\w*"
-_TERM = re.compile(rf"(?i:(sum|count))\s*\(\s*({_NAME})\s*(?:\.\s*({_NAME})\s*)?\)|({_NAME})")
+_TERM = re.compile(rf"(?i:(sum|count))\s*\(\s*({NAME})\s*(?:\.\s*({NAME})\s*)?\)|({NAME})")
 _LISTS = ("unique", "ordered", "index", "reference")
 
 
@@ -142,9 +142,9 @@ def _with_names(
     def term(found: re.Match[str]) -> str:
         function, other, summed, own = found.groups()
         if own:
-            return written(entity, _bare(own), own)
-        parts = [written(_bare(other), None, other)]
-        parts += [written(_bare(other), _bare(summed), summed)] if summed else []
+            return written(entity, unbracketed(own), own)
+        parts = [written(unbracketed(other), None, other)]
+        parts += [written(unbracketed(other), unbracketed(summed), summed)] if summed else []
         return found[0] if parts == [x for x in (other, summed) if x] else f"{function}({'.'.join(parts)})"
 
     if key in ("to", "many"):
@@ -156,12 +156,11 @@ def _with_names(
     if key == "compute":
         return _TERM.sub(term, value)
     if key == "copy_from":
-        reference, source = re.findall(_NAME, value)
-        other = (data["fields"].get(_bare(reference)) or {}).get("to", "")
-        parts = [written(entity, _bare(reference), reference), written(other, _bare(source), source)]
+        reference, source = re.findall(NAME, value)
+        other = (data["fields"].get(unbracketed(reference)) or {}).get("to", "")
+        parts = [
+            written(entity, unbracketed(reference), reference),
+            written(other, unbracketed(source), source),
+        ]
         return value if parts == [reference, source] else ".".join(parts)
     return value
-
-
-def _bare(name: str) -> str:
-    return name.removeprefix("[").removesuffix("]").strip()

@@ -22,7 +22,7 @@ def entity_keys(drafts: list[Draft]) -> dict[Draft, str]:
     keys = {}
     for draft in sorted(drafts, key=lambda x: x.internal):
         wanted = _readable(draft.table.name, "table")
-        keys[draft] = _claim(_numbered(wanted), _entity_names, taken)
+        keys[draft] = _claim(_numbered(wanted), names.entity_names, taken)
         if keys[draft] != wanted:
             draft.notes.assume(_CLASHES, f"{draft.table.name} is {names.table_name(keys[draft])}")
     return keys
@@ -67,10 +67,6 @@ def _numbered(wanted: str) -> Iterator[str]:
     )
     for number in count(2):
         yield f"{stem[:_STEM].removesuffix('_id')}_{number}"
-
-
-def _entity_names(key: str) -> list[str]:
-    return [names.table_name(key), *(names.class_name(key) + x for x in ("", "Create", "Update", "Read"))]
 
 
 def _claim(candidates: Iterator[str], in_code: Callable[[str], list[str]], taken: set[str]) -> str:

@@ -15,8 +15,6 @@ from crewline.findings.secrets import secrets_in
 from crewline.model import Disclosure
 from crewline.protocol.snapshots import GIT_DESCRIPTION
 
-# Builds take their version from it.
-
 
 @asynccontextmanager
 async def set_aside(workspace: Path, disclosure: Disclosure) -> AsyncIterator[list[str]]:
@@ -34,6 +32,7 @@ async def set_aside(workspace: Path, disclosure: Disclosure) -> AsyncIterator[li
 
 def _private_files(workspace: Path, disclosure: Disclosure) -> list[Path]:
     paths = (x.relative_to(workspace) for x in workspace.rglob("*") if x.is_symlink() or x.is_file())
+    # Builds take their version from the git description, so it stays.
     return sorted(
         x for x in paths if x.suffix != ".py" and x.name != GIT_DESCRIPTION and disclosure.refusal_by_name(x)
     )
