@@ -4,6 +4,7 @@ import pytest
 
 from crewline.cli._changes import offer
 from crewline.client import errors
+from harness.folders import texts
 from pyenv.wheelhouse import write_files
 
 
@@ -20,21 +21,17 @@ async def accept(client, tmp_path):
     return accept
 
 
-def contents(folder):
-    return {str(x.relative_to(folder)): x.read_text() for x in folder.rglob("*") if x.is_file()}
-
-
 async def test_only_what_the_run_changed_is_written_and_modes_are_kept(accept, tmp_path):
     mine = write_files(tmp_path / "mine", {"kept": "meanwhile"})
     (mine / "edited").chmod(0o600)
     assert await accept({"new/file": "3"}) == 0
-    assert contents(mine) == {"kept": "meanwhile", "edited": "2", "new/file": "3"}
+    assert texts(mine) == {"kept": "meanwhile", "edited": "2", "new/file": "3"}
     assert (mine / "edited").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("name", ["edited", "removed", "ignored"])
 async def test_nothing_is_written_over_what_the_run_did_not_see(accept, tmp_path, name):
-    before = contents(write_files(tmp_path / "mine", {name: "meanwhile"}))
+    before = texts(write_files(tmp_path / "mine", {name: "meanwhile"}))
     with pytest.raises(errors.FileConflict, match=name):
         await accept({"ignored": "theirs"})
-    assert contents(tmp_path / "mine") == before
+    assert texts(tmp_path / "mine") == before

@@ -3,7 +3,8 @@ import json
 import jsonschema
 import pytest
 
-from harness.archives import contents, unpack
+from harness.archives import unpack
+from harness.folders import contents
 from harness.stacks import free_port
 from pyenv.wheelhouse import write_files
 

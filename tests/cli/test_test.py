@@ -4,7 +4,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.archives import contents, unpack
+from harness.archives import unpack
+from harness.folders import contents
 from pyenv.wheelhouse import write_files
 
 pytestmark = pytest.mark.wide

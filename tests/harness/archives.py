@@ -1,4 +1,4 @@
-"""Published source archives, and a folder's contents for comparing before and after."""
+"""Published source archives."""
 
 import html
 import io
@@ -7,10 +7,6 @@ import re
 import tarfile
 
 import httpx
-
-
-def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def unpack(name, version, folder):

@@ -5,11 +5,8 @@ import pytest
 
 from crewline.agents.deployer import _data
 from crewline.agents.deployer._app import App
+from harness.folders import texts
 from pyenv.wheelhouse import write_files
-
-
-def contents(folder):
-    return {str(x.relative_to(folder)): x.read_text() for x in folder.rglob("*") if x.is_file()}
 
 
 def running(folder, shipped, written):
@@ -31,7 +28,7 @@ def test_code_is_replaced_and_what_the_app_wrote_is_kept(tmp_path):
     )
     (app.live / "app/up").chmod(0o700)
     assert sorted(_data.lay_out(app, 2, 1)) == ["dev.db", "dev.db-shm"]
-    assert contents(app.live) == {"app/main.py": "2", "app/dev.db": "dev", **written}
+    assert texts(app.live) == {"app/main.py": "2", "app/dev.db": "dev", **written}
     assert not (app.live / "app/old").exists()
     assert (app.live / "app/up").stat().st_mode & 0o777 == 0o700
 
@@ -45,7 +42,7 @@ def test_a_link_that_the_app_made_is_never_followed(tmp_path):
     write_files(app.release(2) / "files", {"main.py": "2"})
     _data.lay_out(app, 2, 1)
     assert (app.live / "app/out").readlink() == outside
-    assert contents(outside) == {"secret": "s"}
+    assert texts(outside) == {"secret": "s"}
 
 
 def test_a_release_that_clashes_with_data_changes_nothing(tmp_path):
@@ -54,7 +51,7 @@ def test_a_release_that_clashes_with_data_changes_nothing(tmp_path):
     with pytest.raises(OSError, match="store is data"):
         _data.lay_out(app, 2, 1)
     assert not (tmp_path / "next").exists()
-    assert contents(app.live) == {"app/main.py": "1", "app/store": "real"}
+    assert texts(app.live) == {"app/main.py": "1", "app/store": "real"}
 
 
 @pytest.mark.parametrize("cut_at", range(6))
@@ -76,4 +73,4 @@ def test_data_survives_a_trial_that_is_cut_off_around_any_rename(tmp_path, monke
         (app.live / "app/a.db").write_text("damaged")
         _data.settle(app, 1)
     _data.settle(app, 1)
-    assert contents(app.live) == {"app/main.py": "1", "app/a.db": "real"}
+    assert texts(app.live) == {"app/main.py": "1", "app/a.db": "real"}

@@ -6,13 +6,10 @@ import pytest
 
 from crewline.sdk import sandbox
 from crewline.sdk.sandbox import _mechanism
+from harness.folders import contents
 from pyenv.wheelhouse import make_wheel
 
 needs_confinement = pytest.mark.skipif(not sandbox.confinement(), reason="nothing confines commands here")
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @needs_confinement

@@ -1,11 +1,8 @@
 import os
 
 from crewline.client import Job
+from harness.folders import texts
 from harness.stacks import eventually, step, unique
-
-
-def contents(folder):
-    return {str(x.relative_to(folder)): x.read_text() for x in folder.rglob("*") if x.is_file()}
 
 
 async def side_by_side(stack, client, left, right):
@@ -41,8 +38,8 @@ async def test_a_failed_runs_files_roll_back_and_can_still_be_fetched(stack, cli
     run = await client.run(stack.job(steps, job={"files": files}))
     assert run.snapshot_id == files
     await client.download(run.abandoned_snapshot_id, tmp_path / "out")
-    assert contents(tmp_path / "out") == {"file": "first more"}
-    assert contents(tmp_path / "in") == {"file": "first"}
+    assert texts(tmp_path / "out") == {"file": "first more"}
+    assert texts(tmp_path / "in") == {"file": "first"}
 
 
 async def test_large_empty_executable_and_linked_files_survive_a_step(client, tmp_path):

@@ -4,12 +4,9 @@ import shlex
 import pytest
 
 from harness.apps import api_of, succeed
+from harness.folders import contents
 
 pytestmark = [pytest.mark.wide, pytest.mark.timeout(900)]
-
-
-def contents(folder):
-    return {x: x.read_bytes() for x in folder.rglob("*") if x.is_file()}
 
 
 def edit(file, old, new):
