@@ -57,6 +57,7 @@ def test_json_read_as_yaml_is_the_same_value(value):
     assert json.dumps(yamlfile.load(json.dumps(value), "my.yaml").data) == json.dumps(value)
 
 
+@pytest.mark.filterwarnings("ignore::ruamel.yaml.error.YAMLWarning")
 @fuzz(
     60, st.sampled_from(["", "name: w\nsteps:\n  one:\n    skill: a/do\n    with:\n      x: "]), soup(YAML, 6)
 )
@@ -83,3 +84,11 @@ def test_a_duration_is_the_sum_of_its_parts_or_too_long(parts, space):
             durations.seconds(text)
     else:
         assert durations.seconds(text) == pytest.approx(total)
+
+
+@pytest.mark.parametrize(
+    "text", ["a: !!int", "a: !!float ''", 'a: "\\UFFFFFFFF"', 'a: "\\U00110000"', "%YAML 1.3\n---\na: 1"]
+)
+def test_what_the_yaml_parser_trips_on_is_refused_with_a_line(text):
+    with pytest.raises(ParameterInvalid, match=r"^my\.yaml:\d: "):
+        yamlfile.load(text, "my.yaml")

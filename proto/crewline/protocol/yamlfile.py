@@ -52,6 +52,10 @@ def load(text: str, source: str) -> Document:
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise reader.refuse(line, f"the control character U+{error.character:04X} is not allowed") from None
+    except (ValueError, OverflowError, AssertionError):
+        # The parser has no error of its own for these two.
+        problem = "not valid YAML: an escape that is no character, or an unknown %YAML version"
+        raise reader.refuse(yaml.reader.line + 1, problem) from None
     except RecursionError:
         raise JSON_DEPTH.exceeded(source) from None
     return Document(source, None if root is None else reader.read(root, ()), reader.lines)
@@ -86,7 +90,7 @@ class _Reader:
             raise self.refuse(line, f"the tag {node.tag} is not supported; put the value in quotes")
         try:
             return self._yaml.constructor.construct_object(node)
-        except (ValueError, KeyError):
+        except (ValueError, LookupError):
             raise self.refuse(line, f"this is not a valid {kind}; put the value in quotes") from None
 
     def _text(self, text: str, line: int) -> str:
