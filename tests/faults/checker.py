@@ -151,6 +151,9 @@ def _undone_in_reverse(case):
         # A skill that returned just as its run was cancelled is undone too.
         if case.final.state != "CANCELLED" or not case.noted("end", step_id):
             yield f"{step_id} was undone, which was not owed"
+    finished = {x["step"] for x in case.noted("end")} & case.script.undoable
+    for step_id in sorted(finished - set(owed)) if case.final.state == "FAILED" else ():
+        yield f"{step_id} had its effect at the agent, and never completed so as to be undone"
     undos = [f"{step_id}:undo" for step_id in owed]
     if missing := [x for x in undos if x not in case.completions or not case.noted("begin", x)]:
         yield f"{', '.join(missing)} did not run"

@@ -155,6 +155,12 @@ def test_a_watcher_must_see_each_event_once_and_in_order(kept):
     assert "whole histories" in broken(record)
 
 
+def test_an_effect_whose_reply_was_lost_is_owed_an_undo():
+    script = replace(SCRIPT, required=frozenset(["one"]))
+    assert broken(told(without(22, 23, *range(30, 40)), script)) == set()
+    assert broken(told(without(23, *range(30, 40)), script)) == {"undone in reverse"}
+
+
 def test_a_run_that_completes_is_not_undone():
     assert broken(told(script=replace(SCRIPT, ending=("COMPLETED", None)))) == {"undone in reverse"}
 

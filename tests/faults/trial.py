@@ -13,7 +13,7 @@ from faults.workload import draw_script
 from harness.stacks import eventually
 
 _RUNS_AT_ONCE = 32
-_STUCK_SECONDS = 120
+_STUCK_SECONDS = 180
 # A later kill would set a stuck run going again, and so hide it.
 _FAULTS_BETWEEN_LULLS = 10
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from crewline.orchestrator.directory import Directory
+from crewline.orchestrator.directory import Connection, Directory
 from crewline.orchestrator.engine import contact, hand_back, lifecycle, metrics, observing, retry
 from crewline.orchestrator.engine.attempt import Assignment, Attempt
 from crewline.orchestrator.engine.gates import Gate, Place
@@ -85,7 +85,8 @@ class Dispatcher:
         step.failures += 1
         delay = retry.next_delay(terms.retry, failure, step.failures, random.random())
         failing = live.run.ending is not None and step.kind not in (Kind.CALL, Kind.UNDO)
-        if delay is None or failing or time.monotonic() + delay >= terms.deadline:
+        if delay is None or (failing and not step.under_way) or time.monotonic() + delay >= terms.deadline:
+            step.under_way = False
             return False
         step.retry_at = time.time() + delay
         lifecycle.note_failure(live, step, failure, f"next attempt in {delay:.1f} s", retry_in=delay)
@@ -119,7 +120,6 @@ class Dispatcher:
             live.touch(step)
         else:
             step.question, step.waiting = "", False
-            step.under_way = isinstance(outcome, Success)
             lifecycle.cancel_open(live, live.descendants(step))
             if step.state is State.PAUSED:
                 live.move(step, State.RUNNING)
@@ -128,20 +128,26 @@ class Dispatcher:
     async def _attempt(self, live: LiveRun, step: Step, terms: Terms, place: Place) -> Outcome:
         resumed, step.resuming = step.resuming, False
         step.attempts += not resumed
-        step.under_way = True
+        may_have_run, step.under_way = step.under_way, True
         live.move(step, State.RUNNING)
         message = "resumed" if resumed else "started" if step.attempts == 1 else f"attempt {step.attempts}"
         live.emit(EventType.SKILL_STARTED, step, message, attempt=step.attempts, resumed=resumed)
         try:
             with observing.attempt(live.run, step) as observed:
-                outcome = await self._call_agent(live, step, terms, place)
+                attempt, connection = await self._prepare(live, step, terms, place)
+                may_have_run = True
+                outcome = await attempt.run(connection)
                 observed.held = isinstance(outcome, Held)
                 return outcome
         except errors.CrewlineError as error:
+            # A skill whose reply was lost may have had its effect, which is undone only if it answers again.
+            step.under_way = may_have_run and error.code == errors.AgentUnavailable.code
             error.message = mask(error.message)
             return Failure.of(error)
 
-    async def _call_agent(self, live: LiveRun, step: Step, terms: Terms, place: Place) -> Outcome:
+    async def _prepare(
+        self, live: LiveRun, step: Step, terms: Terms, place: Place
+    ) -> tuple[Attempt, Connection]:
         agent = agent_of(step.skill)
         working = await self._working_files(live, step, terms)
         skill = (await contact.describe(self._directory, agent)).skill(step.skill)
@@ -159,7 +165,7 @@ class Dispatcher:
             return await self.run(live, call, Terms(deadline=deadline, files=(files, snapshot)))
 
         work = Assignment(live, step, context, working, deadline, self._inquiries)
-        return await Attempt(work, self._directory.entry(agent), self._store, place, run_call).run(connection)
+        return Attempt(work, self._directory.entry(agent), self._store, place, run_call), connection
 
     async def _working_files(self, live: LiveRun, step: Step, terms: Terms) -> WorkingFiles:
         """A step starts from the files as they are now, unless it has a checkpoint or calls to go on from."""
