@@ -1,6 +1,7 @@
 """Strike a deployment with faults while it works, and check what came of its runs."""
 
 import argparse
+import asyncio
 import os
 import shutil
 import signal
@@ -27,10 +28,12 @@ def main():
     # The trial must never reach a developer's own database or collector.
     for name in [name for name in os.environ if name.startswith(("CREWLINE_", "OTEL_"))]:
         del os.environ[name]
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     folder = Path(tempfile.mkdtemp(prefix="crewline-faults-"))
     print(f"Logs and effects are in {folder}, which is kept if a rule is broken.", file=sys.stderr)
-    record = uvloop.run(run_trial(folder, **vars(options), on_fault=show_fault))
+    try:
+        record = uvloop.run(until_stopped(run_trial(folder, **vars(options), on_fault=show_fault)))
+    except asyncio.CancelledError:
+        return "Stopped, with nothing checked."
     violations = check(record)
     for name, figure in (figures(record) | {"violations": len(violations)}).items():
         print(f"{name:<36}{figure:>8,}")
@@ -39,6 +42,13 @@ def main():
     if not violations:
         shutil.rmtree(folder)
     return 1 if violations else 0
+
+
+async def until_stopped(trial):
+    """A signal cancels the trial, which then ends its processes."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, asyncio.current_task().cancel)
+    return await trial
 
 
 def show_fault(faults):
