@@ -31,7 +31,7 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="crewline-faults-"))
     print(f"Logs and effects are in {folder}, which is kept if a rule is broken.", file=sys.stderr)
     try:
-        record = uvloop.run(until_stopped(run_trial(folder, **vars(options), on_fault=show_fault)))
+        record = uvloop.run(until_stopped(folder, options))
     except asyncio.CancelledError:
         return "Stopped, with nothing checked."
     violations = check(record)
@@ -44,11 +44,14 @@ def main():
     return 1 if violations else 0
 
 
-async def until_stopped(trial):
-    """A signal cancels the trial, which then ends its processes."""
+async def until_stopped(folder, options):
+    """After one signal the open runs finish, and are checked. A second cancels the trial."""
+    stop, trial = asyncio.Event(), asyncio.current_task()
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, asyncio.current_task().cancel)
-    return await trial
+        asyncio.get_running_loop().add_signal_handler(
+            number, lambda: trial.cancel() if stop.is_set() else stop.set()
+        )
+    return await run_trial(folder, **vars(options), on_fault=show_fault, stopped=stop.is_set)
 
 
 def show_fault(faults):

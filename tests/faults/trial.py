@@ -18,7 +18,9 @@ _STUCK_SECONDS = 180
 _FAULTS_BETWEEN_LULLS = 10
 
 
-async def run_trial(folder, database, runs, faults, seed, *, kinds=None, program=None, on_fault=None):
+async def run_trial(
+    folder, database, runs, faults, seed, *, kinds=None, program=None, on_fault=None, stopped=bool
+):
     record, began = Record(), time.monotonic()
     chance = Random(f"runs {seed}")
     scripts = [draw_script(f"run{number}", chance) for number in range(runs)]
@@ -30,7 +32,7 @@ async def run_trial(folder, database, runs, faults, seed, *, kinds=None, program
                 strikes.only(kinds)
             trial = _Trial(record, clients, strikes, tasks)
             try:
-                await trial.play(scripts, faults, on_fault or (lambda _: None))
+                await trial.play(scripts, faults, on_fault or (lambda _: None), stopped)
             except TimeoutError:
                 record.surprises.append(f"the trial stood still for {_STUCK_SECONDS} s")
                 for task in trial.following.values():
@@ -51,10 +53,13 @@ class _Trial:
         self.following = {}
         self._record, self._clients, self._strikes, self._tasks = record, clients, strikes, tasks
 
-    async def play(self, scripts, faults, on_fault):
+    async def play(self, scripts, faults, on_fault, stopped):
         struck = self._record.faults
         for number, script in enumerate(scripts, 1):
             await eventually(lambda: len(self.following) < _RUNS_AT_ONCE, _STUCK_SECONDS)
+            if stopped():
+                self._record.surprises.append(f"it was stopped after {number - 1} of {len(scripts)} runs")
+                break
             self._record.requests.append(observed := Observed(script))
             self.following[script.name] = self._tasks.create_task(self._follow(observed))
             # The last tenth of the runs is spare, for faults that found no run open.
