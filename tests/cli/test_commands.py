@@ -53,6 +53,7 @@ def test_help_imports_nothing_heavy():
         (["run", "craete"], "did you mean 'create'?"),
         (["runs", "show", "nope"], "there is no run 'nope'"),
         (["runs", "list", "--state", "runing"], "did you mean 'RUNNING'?"),
+        (["secrets", "home/crewline.toml"], "home/crewline.toml is not a folder"),
         (["create"], "either a sentence or --spec"),
         (["call", "a/do", "-p", "value=\udcff"], "not UTF-8"),
     ],
@@ -147,3 +148,9 @@ def test_a_result_is_printed_as_utf_8_under_an_ascii_locale(stack, tmp_path):
     (tmp_path / "params.json").write_text('{"value": "Zoë Ада"}', "utf-8")
     locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     assert stack.json("call", "a/do", "--params", tmp_path / "params.json", **locale)["result"] == "Zoë Ада"
+
+
+@pytest.mark.wide
+def test_down_does_not_seem_to_stop_a_remote_orchestrator(new_stack):
+    done = new_stack("").cli("down", CREWLINE_ADDRESS="127.0.0.1:1")
+    assert "only the local stack" in done.stderr and done.stdout == "No stack is running.\n"

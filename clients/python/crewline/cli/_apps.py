@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from crewline.cli._command import AsJson, Exit, Yes, client_command, group
+from crewline.cli._command import AsJson, Exit, client_command, group
 from crewline.cli._follow import conclude
 from crewline.cli._terminal import columns, note, print_json, say
 from crewline.protocol.errors import IllegalTransition
@@ -31,7 +31,7 @@ async def status(
     if as_json:
         print_json(result)
     elif name:
-        say(_describe(found[0]))
+        say(describe(found[0]))
     elif found:
         rows = [
             [x["name"], x["state"], str(x["release"] or "-"), " ".join(x["urls"].values()), x["source"]]
@@ -72,12 +72,17 @@ async def start(client: "Client", name: Name, as_json: AsJson = False) -> Exit:
     from crewline.client import Job
 
     run = await client.start(Job("deployer/start", {"name": name}))
-    return await conclude(client, run, as_json=as_json, summary=lambda done: _describe(done.result))
+    return await conclude(client, run, as_json=as_json, summary=lambda done: describe(done.result))
 
 
 @app.command()
 @client_command
-async def remove(client: "Client", name: Name, yes: Yes = False, as_json: AsJson = False) -> Exit:
+async def remove(
+    client: "Client",
+    name: Name,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Delete it without being asked.")] = False,
+    as_json: AsJson = False,
+) -> Exit:
     """Stop an app, and delete it with all its data."""
     from crewline.client import Job
 
@@ -102,7 +107,7 @@ def addresses(urls: dict[str, str]) -> list[str]:
     return [f"  {url}" + (f"  ({name})" if len(urls) > 1 else "") for name, url in urls.items()]
 
 
-def _describe(found: dict[str, Any]) -> str:
+def describe(found: dict[str, Any]) -> str:
     release = f"release {found['release']}" if found["release"] else "no healthy release"
     problem = f": {found['problem']}" if found["problem"] else ""
     lines = [f"{found['name']} ({release}) is {found['state']}{problem}", *addresses(found["urls"])]

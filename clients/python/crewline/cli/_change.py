@@ -10,7 +10,7 @@ import typer
 from crewline.cli import _changes, _implement, _inputs
 from crewline.cli._command import AsJson, Exit, client_command, group, show_error
 from crewline.cli._create import account
-from crewline.cli._follow import follow, verdict
+from crewline.cli._follow import exit_for, follow, verdict
 from crewline.cli._terminal import note, print_json
 from crewline.cli._test import show_tests
 from crewline.protocol.errors import ParameterInvalid
@@ -161,7 +161,7 @@ def _stopped(folder: Path, run: "Run", again: str) -> Exit:
             note(f"To look at the changed copy: crewline runs files {run.run_id} --out DIR")
         else:
             show_error(failed.error)
-        code = Exit.BAD_INPUT if failed.error.code in ("FILE_INVALID", "PARAMETER_INVALID") else Exit.FAILED
+        code = exit_for(failed.error)
     else:
         code = verdict(run, offer_files=False)
     if run.state == "PAUSED":

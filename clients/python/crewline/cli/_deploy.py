@@ -86,13 +86,13 @@ async def deploy(
     if yes and command:
         # With --command, no command comes from the project's file, so the question holds only what was typed.
         after = await _apps.approve(client, run, _COMMANDS_QUESTION)
-    code = await conclude(client, run, as_json=as_json, detach=detach, after=after, summary=_summary)
+    code = await conclude(client, run, as_json=as_json, detach=detach, after=after, summary=summary)
     if code == Exit.WAITING and yes:
         note("--yes covers only the commands given with --command and --undo.")
     return code
 
 
-def _summary(run: "Run") -> str:
+def summary(run: "Run") -> str:
     result = run.result
     lines = [f"Tests: {result['tests_passed']} passed."]
     for step in run.steps:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from crewline.cli._command import Exit
-from crewline.cli._follow import conclude
-from crewline.cli._terminal import columns, one_line, to_json
+from crewline.cli._follow import follow, report
+from crewline.cli._terminal import columns, note, one_line, to_json
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
@@ -37,26 +37,29 @@ def check_sarif_file(file: Path | None) -> None:
 async def conclude_with_findings(
     client: "Client", run: "Run", root: Path, *, strict: bool, sarif: Path | None, as_json: bool
 ) -> Exit:
+    note(f"Run {run.run_id}")
+    return report_findings(
+        await follow(client, run.run_id), root, strict=strict, sarif=sarif, as_json=as_json
+    )
+
+
+def report_findings(
+    run: "Run", root: Path, *, strict: bool, as_json: bool, sarif: Path | None = None
+) -> Exit:
     """`root` is the folder that the findings' paths start from. Faults outrank gaps."""
     from crewline.findings import Report, to_sarif
 
-    completed: list[tuple[Report, list[str]]] = []
-
-    def summary(ended: "Run") -> str:
-        report = Report.model_validate(ended.result)
-        completed.append((report, ended.gaps))
-        lines = [] if as_json else [*_listing(report, root, strict), *_checks(ended.result.get("checks", {}))]
-        if not as_json and (made := ended.result.get("remarks")):
-            lines += _remarks(made, root)
-        return "\n".join([*lines, one_line(report.summary), _verdict(report, strict, ended.gaps)])
-
-    code = await conclude(client, run, as_json=as_json, summary=summary)
-    if not completed:
-        return code
-    report, gaps = completed[0]
+    if run.state != "COMPLETED":
+        return report(run, as_json=as_json)
+    found = Report.model_validate(run.result)
+    lines = [] if as_json else [*_listing(found, root, strict), *_checks(run.result.get("checks", {}))]
+    if not as_json and (made := run.result.get("remarks")):
+        lines += _remarks(made, root)
+    lines += [one_line(found.summary), _verdict(found, strict, run.gaps)]
+    code = report(run, as_json=as_json, summary=lambda _: "\n".join(lines))
     if sarif:
-        sarif.write_text(to_json(to_sarif(report, gaps), indent=2) + "\n", encoding="utf-8")
-    return Exit.FAILED if report.faults(strict=strict) else code
+        sarif.write_text(to_json(to_sarif(found, run.gaps), indent=2) + "\n", encoding="utf-8")
+    return Exit.FAILED if found.faults(strict=strict) else code
 
 
 def _head(file: Path) -> bytes:

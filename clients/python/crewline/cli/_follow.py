@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from crewline.cli import _progress
 from crewline.cli._command import Exit, show_error
 from crewline.cli._terminal import ask, duration, has_person, note, print_json, say, to_json
-from crewline.protocol.errors import CrewlineError, IllegalTransition
+from crewline.protocol.errors import CrewlineError, IllegalTransition, ParameterError
 
 if TYPE_CHECKING:
     from crewline.client import Client, Plan, Run
@@ -91,13 +91,20 @@ async def conclude(
     saved = out is not None and run.state == "COMPLETED"
     if out and saved:
         await _save(client, run, out)
+    return report(run, as_json=as_json, summary=summary, offer_files=out is not None and not saved)
+
+
+def report(
+    run: "Run", *, as_json: bool, summary: Callable[["Run"], str] | None = None, offer_files: bool = False
+) -> Exit:
+    """Print a run that has stopped. Without a `summary`, its result is printed as JSON."""
     if as_json:
         print_json(run)
     if summary and run.state == "COMPLETED":
         (note if as_json else say)(summary(run))
     elif run.result is not None and not as_json:
         say(to_json(run.result, indent=2))
-    return verdict(run, offer_files=out is not None and not saved)
+    return verdict(run, offer_files=offer_files)
 
 
 def verdict(run: "Run", *, offer_files: bool) -> Exit:
@@ -128,7 +135,17 @@ def verdict(run: "Run", *, offer_files: bool) -> Exit:
         return Exit.WAITING
     tokens = f" and {run.tokens_used:,} tokens" if run.tokens_used else ""
     note(f"Run {run.run_id} is {run.state} after {duration(run.seconds)}{tokens}.")
-    return Exit.FAILED if run.state != "COMPLETED" else Exit.GAPS if run.gaps else Exit.DONE
+    if run.state == "COMPLETED":
+        return Exit.GAPS if run.gaps else Exit.DONE
+    # Bad input that shows only after other work, or in a nested call, is a failed run like any other.
+    begun = [step for step in run.steps if step.attempts or step.state != "CANCELLED"]
+    return exit_for(run.error) if run.state == "FAILED" and run.error and len(begun) == 1 else Exit.FAILED
+
+
+def exit_for(error: CrewlineError) -> Exit:
+    """The exit code for a skill's error: some input can be refused only by the skill itself."""
+    refused = isinstance(error, ParameterError) or error.code == "START_MISSING"
+    return Exit.BAD_INPUT if refused else Exit.FAILED
 
 
 def fingerprint(question: str) -> str:

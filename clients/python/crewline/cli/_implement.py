@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from crewline.cli import _changes
 from crewline.cli._command import Exit, show_error
+from crewline.cli._follow import exit_for
 from crewline.cli._terminal import note
 from crewline.cli._test import show_tests
 from crewline.protocol.errors import SkillError
@@ -52,7 +53,7 @@ async def conclude(client: "Client", folder: Path, run: "Run", again: str, *, ye
         if result and result["changed_files"]:
             note(f"To look at the changed copy: crewline runs files {run.run_id} --out DIR")
         note(f"{folder} is unchanged.")
-        return Exit.BAD_INPUT if run.error.code in ("FILE_INVALID", "PARAMETER_INVALID") else Exit.FAILED
+        return exit_for(run.error)
     for gap in run.gaps:
         note(f"Gap: {gap}")
     # Every line is shown, since a model wrote it.

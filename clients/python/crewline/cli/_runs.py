@@ -8,6 +8,7 @@ import typer
 
 from crewline.cli import _drawings, _inputs, _progress
 from crewline.cli._command import AsJson, Detach, Exit, client_command, group
+from crewline.cli._endings import take_up
 from crewline.cli._follow import conclude, fingerprint, follow, verdict
 from crewline.cli._terminal import columns, duration, local_time, note, print_json, say, to_json
 from crewline.protocol.errors import IllegalTransition, ParameterInvalid, suggest
@@ -122,7 +123,7 @@ async def resume(
     """Go on with a paused run."""
     after = (await client.get(run_id)).last_sequence
     run = await client.resume(run_id, token_budget=token_budget)
-    return await conclude(client, run, as_json=as_json, detach=detach, after=after)
+    return await take_up(client, run, as_json=as_json, detach=detach, after=after)
 
 
 @app.command()
@@ -151,7 +152,7 @@ async def approve(
     """Agree to a step's question."""
     before = await client.get(run_id)
     run = await client.approve(run_id, step_id, comment, question=_asked(before, step_id, question))
-    return await conclude(client, run, as_json=as_json, detach=detach, after=before.last_sequence)
+    return await take_up(client, run, as_json=as_json, detach=detach, after=before.last_sequence)
 
 
 @app.command()
@@ -168,7 +169,7 @@ async def reject(
     """Refuse a step's question, which fails the step."""
     before = await client.get(run_id)
     run = await client.reject(run_id, step_id, comment, question=_asked(before, step_id, question))
-    return await conclude(client, run, as_json=as_json, detach=detach, after=before.last_sequence)
+    return await take_up(client, run, as_json=as_json, detach=detach, after=before.last_sequence)
 
 
 def _asked(run: "Run", step_id: str, question_id: str) -> str:
@@ -201,7 +202,7 @@ async def retry(
         context=_inputs.context_values(context),
         step_id=step,
     )
-    return await conclude(client, run, as_json=as_json, detach=detach, after=after)
+    return await take_up(client, run, as_json=as_json, detach=detach, after=after)
 
 
 @app.command()

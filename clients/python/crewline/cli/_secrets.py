@@ -7,6 +7,7 @@ import typer
 
 from crewline.cli._command import AsJson, command, group
 from crewline.cli._terminal import print_json, say
+from crewline.protocol.errors import ParameterInvalid
 
 app = group()
 
@@ -33,6 +34,8 @@ async def secrets(
     """Make the certificates, tokens and passwords that a deployment lacks, and renew those near their end."""
     from crewline.deployment.secrets import provide
 
+    if folder.exists() and not folder.is_dir():
+        raise ParameterInvalid(f"{folder} is not a folder")
     done = provide(folder, agent or (), host or (), renew=renew, group_reads=group_reads)
     if as_json:
         written = [file.relative_to(folder).as_posix() for file in done.written]

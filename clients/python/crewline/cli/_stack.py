@@ -7,7 +7,7 @@ import typer
 
 from crewline.cli import _tokens
 from crewline.cli._command import AsJson, Exit, command, group, orchestrator_command
-from crewline.cli._terminal import columns, print_json, say
+from crewline.cli._terminal import columns, note, print_json, say
 from crewline.protocol.errors import ConfigurationError
 
 if TYPE_CHECKING:
@@ -42,7 +42,10 @@ async def down(as_json: AsJson = False) -> None:
     """Stop the local stack. Open runs go on at its next start."""
     from crewline.local import stop_stack
 
-    stopped = await stop_stack(_settings())
+    settings = _settings()
+    if settings.address:
+        note(f"This stops only the local stack, whatever CREWLINE_ADDRESS names ({settings.address}).")
+    stopped = await stop_stack(settings)
     print_json({"stopped": bool(stopped)}) if as_json else say(
         "Stopped." if stopped else "No stack is running."
     )
@@ -95,7 +98,10 @@ async def orchestrator(
 async def agent(
     name: str,
     module: Annotated[
-        str, typer.Option(metavar="FILE.py:NAME", help="The agent, if crewline.toml lacks it.")
+        str,
+        typer.Option(
+            metavar="FILE.py:NAME", help="The agent, if crewline.toml lacks it. FILE is relative to here."
+        ),
     ] = "",
     listen: _Listen = "",
     metrics_port: _MetricsPort = 0,

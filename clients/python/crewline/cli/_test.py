@@ -8,7 +8,7 @@ import typer
 
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Detach, Exit, client_command, group
-from crewline.cli._follow import conclude, follow, verdict
+from crewline.cli._follow import conclude, exit_for, follow, verdict
 from crewline.cli._terminal import columns, duration, note, plain, print_json, say
 from crewline.protocol.errors import CrewlineError, ParameterInvalid
 
@@ -74,7 +74,7 @@ def report_tests(
         junit.parent.mkdir(parents=True, exist_ok=True)
         junit.write_text(_junit(result, error), encoding="utf-8")
     if run.state == "FAILED" and error:
-        return Exit.BAD_INPUT if error.code in ("FILE_INVALID", "PARAMETER_INVALID") else Exit.FAILED
+        return exit_for(error)
     return verdict(run, offer_files=False)
 
 
