@@ -3,7 +3,7 @@
 import unicodedata
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 MAX_NAME = 100
 
@@ -15,6 +15,11 @@ def one_line(text: str) -> str:
 
 def paragraph(text: str) -> str:
     return " ".join("".join(x if x.isprintable() else " " for x in text).split())
+
+
+def first_fault(error: ValidationError) -> str:
+    """Why a part of a spec was refused, in its validator's words."""
+    return error.errors()[0]["msg"].removeprefix("Value error, ")
 
 
 def _exact(text: str) -> str:

@@ -16,7 +16,7 @@ from crewline.protocol.errors import ParameterInvalid
 from crewline.protocol.limits import Limit
 from crewline.spec import Spec, catalogue, names, parse_spec, tables_of
 from crewline.spec.checks import problems
-from crewline.spec.words import one_line
+from crewline.spec.words import first_fault, one_line
 
 REQUEST_LENGTH = Limit("request length", 4000, "4,000 characters")
 
@@ -41,7 +41,7 @@ def from_request(request: str, name: str = "") -> tuple[Spec, Report]:
     except OtherSoftware as error:
         raise _unsupported(f'"{error}" is not something that Crewline builds', []) from None
     except ValidationError as error:
-        reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+        reason = first_fault(error)
         raise ParameterInvalid(f"a table or field in the request cannot be built: {reason}") from None
     for at, fault in problems(spec):
         raise ParameterInvalid(f"{'.'.join(str(x) for x in at[1::2])} in the request: {fault}")
@@ -97,6 +97,11 @@ def checked_request(request: str) -> str:
     if len(request) > REQUEST_LENGTH.value:
         message = REQUEST_LENGTH.exceeded("the request").message
         raise ParameterInvalid(message, suggested_fix="Describe a large app in a spec file.")
+    return cleaned(request)
+
+
+def cleaned(request: str) -> str:
+    """With one spelling of each character, and a space for any that cannot be seen."""
     kept = (x if x.isprintable() or x == "\n" else " " for x in unicodedata.normalize("NFKC", request))
     return "".join(kept).strip()
 

@@ -9,10 +9,11 @@ from crewline.agents.designer import inline
 from crewline.agents.designer.change import additions, choices, naming, renames
 from crewline.agents.designer.change.draft import Draft, Unclear
 from crewline.agents.designer.nouns import title
-from crewline.agents.designer.reading import OtherSoftware
+from crewline.agents.designer.reading import NO_SUCH_FEATURE, OtherSoftware
 from crewline.spec import Spec, catalogue
 from crewline.spec.checks import problems
 from crewline.spec.fields import APPLIES_TO
+from crewline.spec.words import first_fault
 
 EXAMPLES = (
     "add suppliers",
@@ -69,10 +70,9 @@ def apply_sentence(draft: Draft, sentence: str) -> Draft:
         except Unclear as error:
             draft.report.not_built.append(f"{said}: {error}")
         except OtherSoftware:
-            draft.report.not_built.append(f"{said}: Crewline does not build this")
+            draft.report.not_built.append(f"{said}: {NO_SUCH_FEATURE}")
         except ValidationError as error:
-            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
-            draft.report.not_built.append(f"{said}: {reason}")
+            draft.report.not_built.append(f"{said}: {first_fault(error)}")
         else:
             draft = attempt
     links = {key: {x.to or x.many for x in draft.fields(key).values()} - {None} for key in draft.entities}

@@ -3,7 +3,6 @@
 import asyncio
 import codecs
 import copy
-import unicodedata
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -12,7 +11,7 @@ from crewline.agents.designer.change.draft import Draft
 from crewline.agents.designer.change.patching import patched
 from crewline.agents.designer.change.sentences import EXAMPLES, apply_sentence
 from crewline.agents.designer.documents import write_design
-from crewline.agents.designer.interpretation import REQUEST_LENGTH, from_spec
+from crewline.agents.designer.interpretation import REQUEST_LENGTH, cleaned, from_spec
 from crewline.agents.designer.nouns import title
 from crewline.agents.designer.wishes import Report
 from crewline.protocol import limits, textfiles, yamlfile
@@ -55,11 +54,8 @@ def revised(text: str, request: str, applied: Spec) -> tuple[str, Report]:
         raise ParameterInvalid(
             REQUEST_LENGTH.exceeded("the sentence").message, suggested_fix="Edit the spec."
         )
-    request = "".join(
-        x if x.isprintable() or x == "\n" else " " for x in unicodedata.normalize("NFKC", request)
-    )
     data = yamlfile.load(text, SPEC_PATH).data
-    draft = apply_sentence(Draft(copy.deepcopy(data), applied), request.strip())
+    draft = apply_sentence(Draft(copy.deepcopy(data), applied), cleaned(request))
     if draft.data == data:
         raise ParameterInvalid(
             "\n  ".join(["the sentence changes nothing", *draft.report.not_built]),

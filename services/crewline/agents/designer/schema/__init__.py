@@ -24,7 +24,7 @@ from crewline.protocol.errors import FileInvalid
 from crewline.spec import Entity, Spec, names
 from crewline.spec.checks import problems
 from crewline.spec.model import MAX_ENTITIES
-from crewline.spec.words import paragraph
+from crewline.spec.words import first_fault, paragraph
 
 _FILE_WORDS = {
     "sql",
@@ -59,8 +59,7 @@ def translate(text: str, source: str, name: str = "") -> Translation:
         try:
             built[entities.keys[draft]] = Entity.model_validate(entities.entity(draft))
         except ValidationError as error:
-            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
-            raise _unbuildable(draft, f"a name in it {reason}", database) from None
+            raise _unbuildable(draft, f"a name in it {first_fault(error)}", database) from None
     spec = Spec(name=name or _project_name(source), entities=built)
     for at, fault in problems(spec):
         raise _unbuildable(next(x for x in drafts if entities.keys[x] == at[1]), fault, database)
