@@ -192,4 +192,4 @@ def test_a_quoted_value_is_taken_as_it_is(value):
 
 def test_the_longest_sentences_of_one_thing_are_read():
     assert match("greet " + "“ " * 100_000 + "y" * 100_000, TARGETS)[0].unused
-    assert "birthday" in revised(SPEC, "add a birthday to customers" + "\n" * 3900 + "x)", OLD)[0]
+    assert "hull" in revised(SPEC, "add boats (name," + "\n" * 3900 + "hull)", OLD)[0]
