@@ -17,6 +17,8 @@ from crewline.protocol.errors import NotFound, suggest
 from crewline.protocol.payloads import JsonObject
 
 _BUILT_IN = Path(__file__).parent.parent / "workflows"
+# A parsed file takes dozens of times the memory of its text.
+_LONGEST_KEPT = 32_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +36,16 @@ class WorkflowFile:
         return self.workflow
 
 
-@lru_cache(maxsize=32)
 def read_workflow(text: str, source: str) -> WorkflowFile:
+    return (_read_again if len(text) <= _LONGEST_KEPT else _read)(text, source)
+
+
+@lru_cache(maxsize=32)
+def _read_again(text: str, source: str) -> WorkflowFile:
+    return _read(text, source)
+
+
+def _read(text: str, source: str) -> WorkflowFile:
     document = yamlfile.load(text, source)
     if not isinstance(document.data, dict):
         raise document.refuse([((), "a workflow is a mapping with `name` and `steps`")])

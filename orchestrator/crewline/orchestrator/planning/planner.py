@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -16,8 +17,6 @@ from crewline.orchestrator.records import Plan
 from crewline.protocol.errors import ParameterInvalid, Violation
 from crewline.protocol.names import SKILL
 from crewline.protocol.payloads import JsonObject
-
-_MOST_REMEMBERED = 32
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,8 @@ class Planner:
     def __init__(self, directory: Directory, library: Library) -> None:
         self._directory = directory
         self._library = library
-        self._passed: dict[str, tuple[WorkflowFile, Crew]] = {}
-        """The latest check of each workflow, which holds until its file or an agent's skills change."""
+        self._passed = weakref.WeakKeyDictionary[WorkflowFile, Crew]()
+        """The crew against which each file last passed its checks."""
 
     async def named(self, name: str, arguments: Arguments, context: JsonObject) -> Checked:
         return await self._from_file(await asyncio.to_thread(self._library.get, name), arguments, context)
@@ -69,12 +68,9 @@ class Planner:
 
     async def _from_file(self, file: WorkflowFile, arguments: Arguments, context: JsonObject) -> Checked:
         crew = await self._directory.crew(file.workflow.agents())
-        name = file.workflow.name
-        if self._passed.get(name) != (file, crew):
+        if self._passed.get(file) != crew:
             await asyncio.to_thread(file.checked, crew)
-            if len(self._passed) >= _MOST_REMEMBERED:
-                self._passed.clear()
-            self._passed[name] = (file, crew)
+            self._passed[file] = crew
         return _bind(Plan(workflow=file.workflow, inputs={}, context=context), arguments, crew)
 
 
