@@ -290,3 +290,4 @@ async def test_an_outage_longer_than_the_lease_stalls_runs_and_evicts_nobody(tmp
             assert await watching == await history(clients[0], run_ids[0])
             with psycopg.connect(url) as connection:
                 assert connection.execute("SELECT count(*) FROM crewline_replicas").fetchone() == (3,)
+            assert [x.logged_errors() for x in replicas.orchestrators] == [[], [], []]

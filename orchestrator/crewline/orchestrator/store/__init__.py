@@ -42,7 +42,10 @@ def open_store(settings: Settings) -> Iterator[Store]:
             # Imported here because SQLite has no need of the driver.
             from crewline.orchestrator.store.lease import Lease, end_abandoned_sessions
 
-            engine = postgres_engine(database.engine.url, replica, poolclass=sa.NullPool)
+            # A connection that broke while it listened cannot be reset, and is closed anyway.
+            engine = postgres_engine(
+                database.engine.url, replica, poolclass=sa.NullPool, pool_reset_on_return=None
+            )
             # A beat that was cut off must be out of the way while there is still time for another.
             end_abandoned_sessions(engine, settings.lease_seconds / 2)
             end_abandoned_sessions(database.engine, _IDLE_TRANSACTION_SECONDS)
