@@ -20,7 +20,7 @@ from crewline.protocol.errors import CrewlineError
 from crewline.protocol.settings import Settings
 
 _SETTING = re.compile(
-    r"(?i)(CREWLINE_(?!HOME$|ADDRESS$)|OTEL_|UV_|SSL_CERT_).*|PYTHONPATH|.*_(PROXY|API_KEY)"
+    r"(?i)(CREWLINE_(?!HOME$|ADDRESS$)|OTEL_|UV_|PIP_|SSL_CERT_).*|PYTHONPATH|.*_(PROXY|API_KEY)"
 )
 
 
