@@ -47,11 +47,11 @@ async def load_project(ctx: SkillContext, path: str = ".", *, trusted: bool = Fa
     )
 
 
-async def build_wheel(ctx: SkillContext, project: Project, out: Path, *, trusted: bool = False) -> Path:
+async def build_wheel(ctx: SkillContext, project: Project, out: Path) -> Path:
     """Build a package's wheel into the folder `out`, and return it. The workspace is otherwise unchanged."""
     async with scratch_folder() as scratch:
         async with restored(ctx.workspace):
-            wheel = await build(ctx, project, "wheel", scratch, trusted)
+            wheel = await build(ctx, project, "wheel", scratch, trusted=False)
         out.mkdir(parents=True, exist_ok=True)
         return await asyncio.to_thread(shutil.copyfile, wheel, out / wheel.name)
 

@@ -48,14 +48,16 @@ async def prepare_suite(environment: Environment, suite: Suite) -> None:
 
 
 def runtime_environment(
-    ctx: SkillContext, project: Project, *, with_project: bool = False, trusted: bool = False
+    ctx: SkillContext, project: Project, *, with_project: bool = False
 ) -> contextlib.AbstractAsyncContextManager[Environment]:
     """The runtime requirements alone. `with_project` also builds a package and installs it, editable."""
-    return _environment(ctx, project, project.named("runtime"), with_project and project.is_package, trusted)
+    return _environment(
+        ctx, project, project.named("runtime"), with_project and project.is_package, trusted=False
+    )
 
 
 async def install_release(
-    ctx: SkillContext, project: Project, folder: Path, wheel: Path | None = None, *, trusted: bool = False
+    ctx: SkillContext, project: Project, folder: Path, wheel: Path | None = None
 ) -> Path:
     """Make a virtual environment in a new or empty `folder`, and return its Python.
 
@@ -63,9 +65,9 @@ async def install_release(
     """
     folder.mkdir(parents=True, exist_ok=True)
     folder = folder.resolve()
-    await install(ctx, project.wanted(project.named("runtime")), folder, trusted=trusted)
+    await install(ctx, project.wanted(project.named("runtime")), folder)
     if wheel:
-        await _install_wheel(Environment(ctx, project, folder, folder, trusted), wheel.absolute())
+        await _install_wheel(Environment(ctx, project, folder, folder, trusted=False), wheel.absolute())
     return folder / "bin/python"
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _HARMLESS_SETTINGS = {"package", "default-groups", "dev-dependencies", "environments", "conflicts"}
 
 
-async def lock(ctx: SkillContext, folder: Path, *, trusted: bool = False) -> None:
+async def lock(ctx: SkillContext, folder: Path) -> None:
     """Write or update uv.lock, keeping the locked versions that still fit. Nothing else changes."""
     project = await asyncio.to_thread(read_project, ctx.workspace / folder, ctx.workspace)
     arguments = ["lock", "--python", str(project.python.executable)]
@@ -37,9 +37,7 @@ async def lock(ctx: SkillContext, folder: Path, *, trusted: bool = False) -> Non
                 shutil.move(desk / "uv.lock", project.folder / "uv.lock")
                 return
         async with restored(ctx.workspace):
-            await _uv.run(
-                ctx, arguments, cwd=project.folder, read=read, write=[], build=True, trusted=trusted
-            )
+            await _uv.run(ctx, arguments, cwd=project.folder, read=read, write=[], build=True)
             text = project.files.text("uv.lock")
     (project.folder / "uv.lock").write_bytes(text.encode())
 

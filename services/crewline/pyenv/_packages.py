@@ -58,10 +58,10 @@ async def packages(ctx: SkillContext, wanted: Wanted, *, trusted: bool) -> Async
             yield folder
 
 
-async def install(ctx: SkillContext, wanted: Wanted, folder: Path, *, trusted: bool) -> None:
+async def install(ctx: SkillContext, wanted: Wanted, folder: Path) -> None:
     """The same packages in a folder of the caller's, outside the cache."""
     async with scratch_folder() as desk:
-        installer = _Installer(ctx, wanted, desk, trusted, builds=wanted.has_addresses)
+        installer = _Installer(ctx, wanted, desk, trusted=False, builds=wanted.has_addresses)
         await installer.resolve()
         await installer.install(folder)
 

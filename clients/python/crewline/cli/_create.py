@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import shutil
+import sysconfig
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -114,7 +116,14 @@ def _summary(run: "Run", folder: Path) -> str:
         ("Coverage", "not measured" if tests["coverage"] is None else f"{tests['coverage']}%"),
         ("Estimate", f"{plan['size_class']}, {days}"),
     ]
-    start = f"cd {shlex.quote(str(folder / build['path']))} && {build['start_command']}"
+    start = f"cd {shlex.quote(str(folder / build['path']))} && {_runnable(build['start_command'])}"
     # The plan could not say what a model would design. What it left out is among the gaps.
     built = f"\n{account(design | {'not_built': []}, 'Built')}\n" if design.get("model") else ""
     return f"{built}\nCreated {design['name']} in {folder}\n{columns(rows, '  ')}\n\nStart it:\n  {start}\n"
+
+
+def _runnable(command: str) -> str:
+    """uv comes with Crewline, whose own programs need not be on the path."""
+    program, _, arguments = command.partition(" ")
+    own = None if shutil.which(program) else shutil.which(program, path=sysconfig.get_path("scripts"))
+    return f"{shlex.quote(own)} {arguments}" if own else command
