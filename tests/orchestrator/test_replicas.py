@@ -206,8 +206,6 @@ async def test_a_transaction_left_open_by_a_dropped_connection_holds_up_no_run(t
                 replicas.open("gate")
             waiting = f"SELECT FROM pg_locks WHERE NOT granted AND relation = '{table}'::regclass"
             await eventually(lambda: blocker.execute(waiting).rowcount)
-            # The rest of the batch passes first. In mid-batch only TCP keepalives end it, and a proxy answers those.
-            await asyncio.sleep(0.2)
             link.strand()
         if table == "crewline_replicas":
             await asyncio.sleep(LEASE)

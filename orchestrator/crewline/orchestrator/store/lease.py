@@ -32,6 +32,13 @@ _CUT_CONNECTIONS = sa.text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
     " WHERE application_name = :name AND usename = current_user"
 )
+# The server's own idle timeout does not run during or just after a pipelined batch.
+_CUT_OWN_BLOCKERS = sa.text(
+    "SELECT pg_terminate_backend(held.pid) FROM pg_stat_activity waiting, pg_stat_activity held"
+    " WHERE waiting.application_name = :name AND waiting.wait_event_type = 'Lock'"
+    " AND held.application_name = :name AND held.wait_event = 'ClientRead'"
+    " AND held.state_change < now() - interval '10 seconds' AND held.pid = ANY(pg_blocking_pids(waiting.pid))"
+)
 
 
 def end_abandoned_sessions(engine: sa.Engine, idle_seconds: float) -> None:
@@ -160,6 +167,7 @@ class Lease:
             if not connection.execute(renewal).rowcount:
                 raise Fenced
             rows = connection.execute(sa.select(replicas)).all()
+            connection.execute(_CUT_OWN_BLOCKERS, {"name": connection_name(self.replica)})
         if time.monotonic() - self._last_beat > self._seconds / 2:
             # Whatever held this replica up may have held up the others too.
             self._seen = {}
