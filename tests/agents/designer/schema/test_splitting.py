@@ -102,7 +102,7 @@ def test_a_routine_is_cut_to_its_name(dialect, routine):
     ("content", "message"),
     [
         (b"PGDMP\x01\x0e", "pg_restore"),
-        (gzip.compress(b"CREATE TABLE t (a);"), "gunzip"),
+        (gzip.compress(b"CREATE TABLE t (a);", mtime=0), "gunzip"),
         (b"SQLite format 3\0", "sqlite3 FILE .schema"),
         ("CREATE TABLE t (a);".encode("utf-16"), "Save it as UTF-8"),
         (b"CREATE TABLE [dbo].[t] (a int)\nGO\n", "SQL Server"),
