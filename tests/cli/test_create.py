@@ -1,7 +1,10 @@
 import json
+import shlex
+import shutil
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -53,7 +56,9 @@ def test_what_is_not_built_is_a_gap_and_the_rest_is_delivered_with_a_summary(sta
     )
     for line in ("Agents", "Time", "Tokens", "Tables", "Endpoints", "Lines of code", "Tests", "Coverage"):
         assert f"\n  {line} " in done.stdout
-    assert f"cd '{tmp_path}/my crm/solution/mvp' && uv run" in done.stdout
+    *change_folder, program, _, _ = shlex.split(done.stdout.splitlines()[-1])
+    assert change_folder == ["cd", f"{tmp_path}/my crm/solution/mvp", "&&"]
+    assert Path(shutil.which(program)).name == "uv"
     files = {str(file.relative_to(tmp_path / "my crm")) for file in (tmp_path / "my crm").rglob("*")}
     documents = ["PROJECT.md", "ROADMAP.md", "spec.yaml", "ARCHITECTURE.md", "DATABASE.md"]
     assert files >= {
@@ -94,5 +99,13 @@ def test_create_works_when_installed_outside_the_checkout(new_stack, tmp_path, s
         run(uv, "build", "-q", "--out-dir", "dist", ROOT)
     package = next(tmp_path.glob("dist/*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
     run(uv, "pip", "install", "-q", "--python", "venv", package)
-    run("venv/bin/crewline", "create", "Создать проект CRM", "--out", "crm", "--yes", env=stack.variables())
+    run(
+        "venv/bin/crewline",
+        "create",
+        "Создать проект CRM",
+        "--out",
+        "crm",
+        "--yes",
+        env=stack.variables(PYTHONDONTWRITEBYTECODE=""),
+    )
     assert (tmp_path / "crm/solution/mvp/app.py").is_file()

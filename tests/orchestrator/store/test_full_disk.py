@@ -143,10 +143,10 @@ async def test_postgresql_without_room_takes_the_same_path(new_stack, postgres_u
             await refused(client.start(Job("a/do")), "PostgreSQL")
             await refused(client.approve(asking_too, "go"), "PostgreSQL")
             with pytest.raises(errors.ChangePending, match="not stored yet"):
-                await client.cancel(running)
+                await client.pause(running)
             await refused(client.sessions.create("work"), "PostgreSQL")
             server.execute("DROP FUNCTION no_room CASCADE")
-        assert (await client.wait(running)).state == "CANCELLED"
+        assert (await client.wait(running)).state == "PAUSED"
         assert (await client.get(asking_too)).step("go").approval == "Go?"
         await client.approve(asking_too, "go")
         assert (await client.wait(asking_too)).state == "COMPLETED"

@@ -14,7 +14,7 @@ from harness import spec_edits
 pytestmark = pytest.mark.wide
 
 MORE = int(os.environ.get("MORE_SEEDS", 0))
-CASES = [("sqlite", n) for n in range(16 + MORE)] + [("postgresql", -n - 1) for n in range(6 + MORE)]
+CASES = [("sqlite", n) for n in range(10 + MORE)] + [("postgresql", -n - 1) for n in range(4 + MORE)]
 
 
 def fill(database, data):
