@@ -56,7 +56,7 @@ def test_what_is_not_built_is_a_gap_and_the_rest_is_delivered_with_a_summary(sta
     )
     for line in ("Agents", "Time", "Tokens", "Tables", "Endpoints", "Lines of code", "Tests", "Coverage"):
         assert f"\n  {line} " in done.stdout
-    *change_folder, program, _, _ = shlex.split(done.stdout.splitlines()[-1])
+    *change_folder, program, _, _ = shlex.split(done.stdout.partition("Start it:")[2])
     assert change_folder == ["cd", f"{tmp_path}/my crm/solution/mvp", "&&"]
     assert Path(shutil.which(program)).name == "uv"
     files = {str(file.relative_to(tmp_path / "my crm")) for file in (tmp_path / "my crm").rglob("*")}
