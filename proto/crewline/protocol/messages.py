@@ -5,8 +5,10 @@ from __future__ import annotations
 import time
 import uuid
 
+from crewline.protocol.snapshots import Files
 from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage
+from crewline.v1.values_pb2 import FileEntry
 
 ORCHESTRATOR = "orchestrator"
 
@@ -40,6 +42,14 @@ def seal(message: AgentMessage, sender: str, recipient: str, answers: str = "") 
     if answers:
         message.context.request_id = answers
     return message
+
+
+def listing(files: Files) -> list[FileEntry]:
+    """A workspace's files, as a request names them."""
+    return [
+        FileEntry(path=path, sha256=x.sha256, size=x.size, executable=x.executable, link_target=x.link_target)
+        for path, x in sorted(files.items())
+    ]
 
 
 def new_id() -> str:

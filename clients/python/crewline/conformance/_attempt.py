@@ -51,12 +51,7 @@ class StandIn:
         same_step = parameters is None and not skill
         self._attempts += same_step
         named = {key: x for key in ("user", "project") if isinstance(x := self._context.get(key), str)}
-        listing = [
-            values_pb2.FileEntry(
-                path=path, sha256=x.sha256, size=x.size, executable=x.executable, link_target=x.link_target
-            )
-            for path, x in sorted(self.example.files.items())
-        ]
+        listing = messages.listing(self.example.files)
         return AgentMessage(
             context=agent_pb2.MessageContext(
                 run_id=self._run_id, values=payloads.wrap(self._context), **named

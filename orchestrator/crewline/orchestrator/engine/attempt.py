@@ -247,12 +247,7 @@ class Attempt:
 
     def _request(self) -> AgentMessage:
         run, step, context = self._live.run, self._step, self._work.context
-        listing = [
-            values_pb2.FileEntry(
-                path=path, sha256=x.sha256, size=x.size, executable=x.executable, link_target=x.link_target
-            )
-            for path, x in sorted(self._working.files.items())
-        ]
+        listing = messages.listing(self._working.files)
         return AgentMessage(
             context=agent_pb2.MessageContext(
                 session_id=run.session_id,
