@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import logging
 import os
 from collections.abc import AsyncIterator, Mapping
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
+from crewline.orchestrator import memory
 from crewline.orchestrator.api.catalogue import Catalogue
 from crewline.orchestrator.api.changes import Changes
 from crewline.orchestrator.api.jobs import Jobs
@@ -51,6 +51,7 @@ async def run_orchestrator(
     settings: Settings, agents: Mapping[str, AgentEntry], launch: Launcher, *, listen: str, metrics_port: int
 ) -> AsyncIterator[Orchestrator]:
     """Serve until the block ends, then drain."""
+    memory.share_one_heap()
     async with AsyncExitStack() as stack:
         store = stack.enter_context(open_store(settings))
         stack.enter_context(report_census(store))
@@ -76,8 +77,7 @@ async def run_orchestrator(
         async with serve(
             services, settings, token=token, listen=listen, metrics_port=metrics_port
         ) as listening:
-            # What exists by now lasts as long as the process, so no collection need look at it again.
-            gc.freeze()
+            memory.settle()
             try:
                 yield Orchestrator(listening, engine)
             finally:

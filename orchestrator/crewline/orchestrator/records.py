@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from crewline.orchestrator.planning.workflow import Workflow
 from crewline.protocol.errors import CrewlineError
@@ -61,13 +61,16 @@ class Kind(StrEnum):
     UNDO = "undo"
 
 
-class Step(BaseModel):
+@dataclass(slots=True, kw_only=True)
+class Step:
+    """No pydantic model, which would take four times the memory: a run may have 10,000 of these."""
+
     id: str
     position: int
     skill: str
     kind: Kind = Kind.PLANNED
     parent_id: str = ""
-    needs: list[str] = []
+    needs: list[str] = field(default_factory=list)
     state: State = State.PENDING
     progress: float = 0
     started_at: float | None = None
@@ -76,11 +79,11 @@ class Step(BaseModel):
     parameters: JsonObject | None = None
     """Fixed when first evaluated, so that every attempt and the approval are about the same values."""
     parameters_digest: str = ""
-    corrections: JsonObject = {}
+    corrections: JsonObject = field(default_factory=dict)
     """Parameters that a person gave when retrying."""
     generation: int = 0
     """Grows when the step becomes other work (undone, or given other parameters); part of the idempotency key."""
-    context_keys: list[str] = []
+    context_keys: list[str] = field(default_factory=list)
     """The keys that its skill declares."""
     earlier_base: str | None = None
     """Set by a retry: the step is other work if it now starts from files that are not these."""
@@ -113,7 +116,7 @@ class Step(BaseModel):
     retry_at: float = 0
 
     question: str = ""
-    approved: list[str] = []
+    approved: list[str] = field(default_factory=list)
     rejection: str = ""
     answered_by: str = ""
     """The name of the token that approved or rejected its last question."""
@@ -127,19 +130,29 @@ class Step(BaseModel):
     """Its files at its last checkpoint, or at its end."""
     failed_snapshot: str = ""
     """The files that its last attempt failed with, if that asked for them to be kept."""
-    merged_calls: list[str] = []
+    merged_calls: list[str] = field(default_factory=list)
     """The calls whose changes `snapshot` already holds."""
-    finished_calls: list[str] = []
+    finished_calls: list[str] = field(default_factory=list)
     """The calls that had returned by its last checkpoint. Their gaps and context updates are still owed."""
 
     result: Any = None
     error: Failure | None = None
     skipped: bool = False
-    gaps: list[str] = []
-    context_updates: JsonObject = {}
+    gaps: list[str] = field(default_factory=list)
+    context_updates: JsonObject = field(default_factory=dict)
     tokens_used: int = 0
     completed_at_sequence: int = 0
     """Orders completions exactly, for undoing them in reverse."""
+
+    def to_json(self) -> str:
+        return _STEP.dump_json(self, exclude_defaults=True).decode()
+
+    @staticmethod
+    def from_json(text: str) -> Step:
+        return _STEP.validate_json(text)
+
+
+_STEP = TypeAdapter(Step)
 
 
 def gaps_of(steps: Iterable[Step]) -> list[str]:

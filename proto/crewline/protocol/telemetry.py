@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from opentelemetry import trace
-from opentelemetry.context import Context
+from opentelemetry import context, trace
 
 from crewline.protocol.errors import AgentDraining, CrewlineError
 
@@ -63,22 +62,25 @@ def span(
     name: str,
     attributes: Mapping[str, str | int],
     kind: trace.SpanKind = trace.SpanKind.INTERNAL,
-    parent: Context | None = None,
+    parent: context.Context | None = None,
 ) -> Iterator[trace.Span]:
     """A current span that records an error's code but not its text, which may hold a user's data.
 
     Being cancelled or handed back is no error.
     """
-    with _tracer.start_as_current_span(
-        name, parent, kind, attributes, record_exception=False, set_status_on_exception=False
-    ) as current:
-        try:
-            yield current
-        except AgentDraining:
-            raise
-        except Exception as error:
-            mark_failed(current, error.code if isinstance(error, CrewlineError) else type(error).__name__)
-            raise
+    # The library's `start_as_current_span` does the same through three more context managers.
+    current = _tracer.start_span(name, parent, kind, attributes)
+    token = context.attach(trace.set_span_in_context(current))
+    try:
+        yield current
+    except AgentDraining:
+        raise
+    except Exception as error:
+        mark_failed(current, error.code if isinstance(error, CrewlineError) else type(error).__name__)
+        raise
+    finally:
+        context.detach(token)
+        current.end()
 
 
 def mark_failed(current: trace.Span, code: str) -> None:

@@ -1,6 +1,7 @@
 """The one server bootstrap, used by every agent and by the orchestrator."""
 
 from crewline.server._access import caller
+from crewline.server._edge import untimed
 from crewline.server._metrics import metrics_from
 from crewline.server._probes import answer_probes
 from crewline.server._process import observe_process, stop_signal
@@ -15,4 +16,5 @@ __all__ = [
     "observe_process",
     "serve",
     "stop_signal",
+    "untimed",
 ]

@@ -5,7 +5,9 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -32,6 +34,18 @@ _MESSAGES = Counter(
 
 # OpenTelemetry's gRPC conventions take any other status for the caller's doing, and no error of the server's.
 _SERVER_FAULTS = ("UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS")
+
+_untimed = ContextVar("untimed_seconds", default=0.0)
+
+
+@contextmanager
+def untimed() -> Iterator[None]:
+    """Leave a wait that the caller asked for out of the current RPC's duration."""
+    started = time.monotonic()
+    try:
+        yield
+    finally:
+        _untimed.set(_untimed.get() + time.monotonic() - started)
 
 
 def count_refusal(method: str, code: grpc.StatusCode) -> None:
@@ -87,7 +101,7 @@ class Edge(grpc.aio.ServerInterceptor):
                     if code.name in _SERVER_FAULTS:
                         telemetry.mark_failed(span, code.name)
                     _CALLS.labels(method, code.name).inc()
-                    _SECONDS.labels(method).observe(self.last_call - started)
+                    _SECONDS.labels(method).observe(self.last_call - started - _untimed.get())
             return await status.refuse(context, refusal)
 
         return observed

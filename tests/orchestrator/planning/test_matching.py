@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from crewline.orchestrator.planning.library import Library
@@ -29,7 +31,8 @@ TARGETS = [
 
 
 def read(sentence, tmp_path):
-    return match(sentence, [*TARGETS, workflow_target("create", Library(tmp_path).get("create").workflow)])
+    create = asyncio.run(Library(tmp_path).get("create")).workflow
+    return match(sentence, [*TARGETS, workflow_target("create", create)])
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,9 @@ from crewline.v1 import orchestrator_pb2 as pb
 
 _log = logging.getLogger("crewline.client")
 
+# A run that ends within this time takes one call, and not three.
+_SHORT_RUN = timedelta(seconds=2)
+
 
 class Client:
     """Talks to the orchestrator at `address` or CREWLINE_ADDRESS, or else to the local stack, starting it if need be.
@@ -74,12 +77,14 @@ class Client:
 
     async def start(self, job: Job, *, request_id: str = "") -> Run:
         """Start a run. The same `request_id` and job give the same run again."""
-        request = pb.StartRunRequest(job=to_message(job), request_id=request_id or uuid.uuid4().hex)
-        return Run.from_message((await self._call(lambda x: x.runs.StartRun, request)).run)
+        return await self._start(job, request_id)
 
     async def run(self, job: Job, *, request_id: str = "") -> Run:
         """Start a run, and return it once it has ended or is PAUSED."""
-        return await self.wait((await self.start(job, request_id=request_id)).run_id)
+        if self._callbacks:
+            return await self.wait((await self._start(job, request_id)).run_id)
+        run = await self._start(job, request_id, _SHORT_RUN)
+        return run if run.state.ended or run.state is State.PAUSED else await self.wait(run.run_id)
 
     async def call(self, skill: str, parameters: Mapping[str, Any] | None = None) -> Any:
         """Run one skill and return its result, or raise its error."""
@@ -236,6 +241,12 @@ class Client:
     async def download(self, snapshot_id: str, folder: str | os.PathLike[str]) -> None:
         """Write a snapshot into a new or empty folder."""
         await _files.download(self._connection, snapshot_id, Path(folder))
+
+    async def _start(self, job: Job, request_id: str, wait: timedelta | None = None) -> Run:
+        request = pb.StartRunRequest(job=to_message(job), request_id=request_id or uuid.uuid4().hex)
+        if wait:
+            request.wait.FromTimedelta(wait)
+        return Run.from_message((await self._call(lambda x: x.runs.StartRun, request)).run)
 
     async def _answer(self, request: pb.ResolveApprovalRequest) -> Run:
         # Without its question, an answer that is sent again might meet the step's next one.

@@ -90,6 +90,7 @@ class Connection:
             stubs = await self._locate(again=away_since is not None, revive=revive)
             try:
                 await stubs.channel.ready()
+                self._answered |= stubs.channel.serving > 0
                 reply = await work(stubs)
             except (grpc.aio.AioRpcError, NoReplica) as failure:
                 error = _translate(failure, stubs.address)

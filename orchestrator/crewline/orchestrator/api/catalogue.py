@@ -38,7 +38,7 @@ class Catalogue:
 
     async def ListWorkflows(self, request: pb.ListWorkflowsRequest, context: Any) -> pb.ListWorkflowsResponse:
         response = pb.ListWorkflowsResponse()
-        for name, workflow in (await asyncio.to_thread(self._workflows)).items():
+        for name, workflow in (await self._workflows()).items():
             if isinstance(workflow, CrewlineError):
                 response.workflows.add(name=name, error=workflow.message)
             else:
@@ -49,7 +49,7 @@ class Catalogue:
     async def MatchRequest(self, request: pb.MatchRequestRequest, context: Any) -> pb.MatchRequestResponse:
         sentence = " ".join(request.sentence.split())
         fields.check(required={"sentence": sentence})
-        workflows, agents = await asyncio.to_thread(self._workflows), await self._directory.describe_all()
+        workflows, agents = await self._workflows(), await self._directory.describe_all()
         targets = [
             matching.workflow_target(name, x) for name, x in workflows.items() if isinstance(x, Workflow)
         ]
@@ -71,11 +71,11 @@ class Catalogue:
             )
         return response
 
-    def _workflows(self) -> dict[str, Workflow | CrewlineError]:
+    async def _workflows(self) -> dict[str, Workflow | CrewlineError]:
         workflows: dict[str, Workflow | CrewlineError] = {}
         for name in self._library.names():
             try:
-                workflows[name] = self._library.get(name).checked()
+                workflows[name] = (await self._library.get(name)).checked()
             except CrewlineError as error:
                 workflows[name] = error
         return workflows

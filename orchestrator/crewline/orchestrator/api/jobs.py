@@ -6,6 +6,7 @@ import asyncio
 import hashlib
 import secrets
 import time
+from contextlib import suppress
 from typing import Any
 
 from opentelemetry import propagate
@@ -22,10 +23,13 @@ from crewline.orchestrator.store import Store
 from crewline.protocol import durations, errors, messages, payloads, status
 from crewline.protocol.errors import Violation
 from crewline.protocol.payloads import JsonObject
-from crewline.protocol.states import Priority
+from crewline.protocol.states import Priority, State
+from crewline.server import untimed
 from crewline.v1 import orchestrator_pb2 as pb
 
 _CONTEXT_SECONDS = 10
+# A call's token is checked only at its start, so one that is revoked must not be served for long.
+_LONGEST_WAIT_SECONDS = 30
 
 
 class Jobs:
@@ -66,11 +70,28 @@ class Jobs:
         fields.check(optional={"request_id": request.request_id})
         if len(request.request_id) > 200:
             fields.refuse(Violation("request_id", "must have at most 200 characters"))
+        if (wait := request.wait.ToNanoseconds() / 1e9) < 0:
+            fields.refuse(Violation("wait", "cannot be negative"))
         # A client that hangs up must not leave a run half accepted.
-        run = await self._store.room.promptly(
+        stored = await self._store.room.promptly(
             self._start(request.job, request.request_id or messages.new_id())
         )
-        return pb.StartRunResponse(run=views.run(run))
+        if wait:
+            with untimed(), suppress(TimeoutError, errors.DiskFull):
+                async with asyncio.timeout(min(wait, _LONGEST_WAIT_SECONDS)):
+                    await self._until_stopped(stored.run.id)
+            stored = await self._store.runs.get(stored.run.id)
+        return pb.StartRunResponse(run=views.run(stored))
+
+    async def _until_stopped(self, run_id: str) -> None:
+        with self._store.signals.watch(run_id) as committed:
+            while not self._engine.draining:
+                committed.clear()
+                state = await self._store.runs.state(run_id)
+                if state.ended or state is State.PAUSED:
+                    return
+                self._store.room.check_not_stalled()
+                await committed.wait()
 
     async def _start(self, job: pb.Job, request_id: str) -> StoredRun:
         digest = _digest(job)

@@ -32,6 +32,18 @@ for _state in (State.COMPLETED, State.FAILED, State.CANCELLED):
 _LONGEST_MESSAGE = 8000
 _MOST_UNSAVED_EVENTS = 500
 _MOST_UNSAVED_BYTES = 4 * limits.MIB
+_KEPT = (
+    "id",
+    "position",
+    "skill",
+    "kind",
+    "parent_id",
+    "needs",
+    "index",
+    "item",
+    "corrections",
+    "tokens_used",
+)
 
 
 class LiveRun:
@@ -117,10 +129,7 @@ class LiveRun:
 
     def replace(self, step: Step) -> Step:
         """Put a fresh record in the place of one whose work no longer counts."""
-        kept = {"id", "position", "skill", "kind", "parent_id", "needs", "index", "item", "corrections"}
-        fresh = Step(
-            **step.model_dump(include=kept), generation=step.generation + 1, tokens_used=step.tokens_used
-        )
+        fresh = Step(**{name: getattr(step, name) for name in _KEPT}, generation=step.generation + 1)
         self._register(fresh)
         self.touch(fresh)
         return fresh

@@ -8,6 +8,7 @@ import time
 import weakref
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from opentelemetry import propagate
 from prometheus_client import Counter, Gauge
@@ -97,7 +98,7 @@ class Engine:
                 if not await self._store.runs.exists(run.id):
                     return None
             self._live[run.id] = live
-            accepted = StoredRun(run.model_copy(), [step.model_copy() for step in live.steps.values()])
+            accepted = StoredRun(run.model_copy(), list(map(replace, live.steps.values())))
         await live.flush()
         return accepted
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -19,6 +19,7 @@ from crewline.protocol.payloads import JsonObject
 _BUILT_IN = Path(__file__).parent.parent / "workflows"
 # A parsed file takes dozens of times the memory of its text.
 _LONGEST_KEPT = 32_000
+_MOST_KEPT = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +38,6 @@ class WorkflowFile:
 
 
 def read_workflow(text: str, source: str) -> WorkflowFile:
-    return (_read_again if len(text) <= _LONGEST_KEPT else _read)(text, source)
-
-
-@lru_cache(maxsize=32)
-def _read_again(text: str, source: str) -> WorkflowFile:
-    return _read(text, source)
-
-
-def _read(text: str, source: str) -> WorkflowFile:
     document = yamlfile.load(text, source)
     if not isinstance(document.data, dict):
         raise document.refuse([((), "a workflow is a mapping with `name` and `steps`")])
@@ -80,16 +72,26 @@ class Library:
 
     def __init__(self, home: Path) -> None:
         self._folders = (_BUILT_IN, home / "workflows")
+        self._kept: dict[tuple[str, str], WorkflowFile] = {}
 
     def names(self) -> list[str]:
         return sorted(self._files())
 
-    def get(self, name: str) -> WorkflowFile:
+    async def get(self, name: str) -> WorkflowFile:
         files = self._files()
         if name not in files:
             raise NotFound(f"unknown workflow {name!r}{suggest(name, files)}")
         file = Path(files[name])
-        return read_workflow(textfiles.read(file, limits.YAML_BYTES), file.name)
+        return await self.parse(textfiles.read(file, limits.YAML_BYTES), file.name)
+
+    async def parse(self, text: str, source: str) -> WorkflowFile:
+        """The texts that were used last are not parsed again."""
+        file = self._kept.pop((text, source), None) or await asyncio.to_thread(read_workflow, text, source)
+        if len(text) <= _LONGEST_KEPT:
+            self._kept[text, source] = file
+            if len(self._kept) > _MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+        return file
 
     def _files(self) -> dict[str, str]:
         return {

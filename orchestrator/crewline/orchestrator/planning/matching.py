@@ -12,8 +12,6 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-import snowballstemmer
-
 from crewline.orchestrator.planning.skills import SkillInfo
 from crewline.orchestrator.planning.workflow import Workflow
 from crewline.protocol.payloads import JsonObject
@@ -222,4 +220,7 @@ def _stems(text: str) -> set[str]:
 def _stem(word: str) -> str:
     if len(word) > _LONGEST_WORD:
         return word.lower()
+    # Imported here because its thirty languages take 3 MB.
+    import snowballstemmer
+
     return str(snowballstemmer.stemmer("english" if word.isascii() else "russian").stemWord(word.lower()))

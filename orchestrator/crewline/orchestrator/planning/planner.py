@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from crewline.orchestrator.directory import Directory
-from crewline.orchestrator.planning.library import Library, WorkflowFile, read_workflow
+from crewline.orchestrator.planning.library import Library, WorkflowFile
 from crewline.orchestrator.planning.schemas import Schema
 from crewline.orchestrator.planning.skills import Crew
 from crewline.orchestrator.planning.workflow import DEFAULT_TIMEOUT, Workflow
@@ -45,10 +45,10 @@ class Planner:
         """The crew against which each file last passed its checks."""
 
     async def named(self, name: str, arguments: Arguments, context: JsonObject) -> Checked:
-        return await self._from_file(await asyncio.to_thread(self._library.get, name), arguments, context)
+        return await self._from_file(await self._library.get(name), arguments, context)
 
     async def written(self, text: str, source: str, arguments: Arguments, context: JsonObject) -> Checked:
-        return await self._from_file(await asyncio.to_thread(read_workflow, text, source), arguments, context)
+        return await self._from_file(await self._library.parse(text, source), arguments, context)
 
     async def single(
         self, skill: str, arguments: Arguments, context: JsonObject, timeout: float | None

@@ -55,10 +55,7 @@ class Batch:
         )
         self.pages[run.id] = EventPage(events, run.state, run.last_sequence)
         self.documents += [{"run_id": run.id, "name": name, "body": body} for name, body in documents.items()]
-        self.steps += [
-            {"run_id": run.id, "position": step.position, "body": step.model_dump_json(exclude_defaults=True)}
-            for step in steps
-        ]
+        self.steps += [{"run_id": run.id, "position": x.position, "body": x.to_json()} for x in steps]
         self.events += [vars(event) for event in events]
         used = {
             run.first_snapshot,

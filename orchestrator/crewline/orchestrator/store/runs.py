@@ -21,6 +21,7 @@ Cursor = tuple[float, str]
 
 _RUN_ID = sa.bindparam("run_id", type_=sa.Text)
 _RUN = sa.select(runs.c.body).where(runs.c.id == _RUN_ID)
+_STATE = sa.select(runs.c.state).where(runs.c.id == _RUN_ID)
 _FOR_REQUEST = sa.select(runs.c.body).where(runs.c.request_id == sa.bindparam("request_id"))
 # One statement, so that PostgreSQL too reads the run and its steps as of one moment.
 _WHOLE_RUN = sa.union_all(
@@ -49,13 +50,21 @@ class RunStore:
             if not bodies:
                 raise no_run(run_id)
             run, result = Run.model_validate_json(bodies.pop(-2)), json.loads(bodies.pop(-1, "null"))
-            return StoredRun(run, [Step.model_validate_json(bodies[x]) for x in sorted(bodies)], result)
+            return StoredRun(run, [Step.from_json(bodies.pop(x)) for x in sorted(bodies)], result)
 
         return await self._database.run(read)
 
     async def exists(self, run_id: str) -> bool:
         query = sa.select(runs.c.id).where(runs.c.id == run_id)
         return await self._database.run(lambda connection: connection.scalar(query)) is not None
+
+    async def state(self, run_id: str) -> State:
+        if page := self._tails.newest(run_id):
+            return page.state
+        state = await self._database.run(lambda connection: connection.scalar(_STATE, {"run_id": run_id}))
+        if state is None:
+            raise no_run(run_id)
+        return State(state)
 
     async def plan(self, run_id: str) -> Plan:
         query = sa.select(documents.c.body).where(documents.c.run_id == run_id, documents.c.name == "plan")

@@ -35,6 +35,9 @@ class Tails:
         """Call this before another replica can write the run."""
         self._pages.pop(run_id, None)
 
+    def newest(self, run_id: str) -> EventPage | None:
+        return self._pages.get(run_id)
+
     def after(self, run_id: str, sequence: int) -> EventPage | None:
         page = self._pages.get(run_id)
         if page is None or (skipped := len(page.events) - (page.last_sequence - sequence)) < 0:

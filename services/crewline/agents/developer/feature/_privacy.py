@@ -11,7 +11,6 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from crewline.findings import File, Unreadable
-from crewline.findings.secrets import secrets_in
 from crewline.model import Disclosure
 from crewline.protocol.snapshots import GIT_DESCRIPTION
 
@@ -40,6 +39,9 @@ def _private_files(workspace: Path, disclosure: Disclosure) -> list[Path]:
 
 def secret_words(workspace: Path) -> list[str]:
     """The words of each line that holds a secret, the longest first. Tests may need those files, so they stay."""
+    # Imported here because its detectors take 6 MB, and only work with a model needs them.
+    from crewline.findings.secrets import secrets_in
+
     words: set[str] = set()
     for path in workspace.rglob("*"):
         if path.is_file() and not path.is_symlink():
