@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Coroutine
-from dataclasses import dataclass
 from typing import Any
 
 from crewline.orchestrator.directory import Connection
 from crewline.orchestrator.engine import lifecycle
+from crewline.orchestrator.engine.assignment import Assignment
 from crewline.orchestrator.engine.calls import Calls, RunCall
 from crewline.orchestrator.engine.gates import Place
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
-from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.reports import Reports
 from crewline.orchestrator.engine.stream import Stream
 from crewline.orchestrator.engine.tokens import Tokens
-from crewline.orchestrator.engine.working import WorkingFiles
 from crewline.orchestrator.planning import inquiries
 from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Step
@@ -24,25 +22,11 @@ from crewline.orchestrator.store.files import FileStore
 from crewline.protocol import errors, messages, payloads, status
 from crewline.protocol.configuration import AgentEntry
 from crewline.protocol.masking import mask
-from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
-from crewline.v1 import agent_pb2, values_pb2
+from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 
 _SECONDS_TO_REPEAT_A_CALL = 1
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """What an attempt is given."""
-
-    live: LiveRun
-    step: Step
-    context: JsonObject
-    working: WorkingFiles
-    deadline: float
-    """On the monotonic clock."""
-    inquiries: inquiries.Inquiries
 
 
 class Attempt:
@@ -78,7 +62,7 @@ class Attempt:
             self._working.intake.close()
 
     async def _converse(self) -> None:
-        await self._stream.send(self._request())
+        await self._stream.send(self._work.request())
         while not self._ended.done():
             await self._handle(await self._stream.read())
             if not self._ended.done():
@@ -243,26 +227,6 @@ class Attempt:
                 "memory_used_bytes": metadata.memory_used_bytes,
                 "tokens_used": self._tokens.used,
             },
-        )
-
-    def _request(self) -> AgentMessage:
-        run, step, context = self._live.run, self._step, self._work.context
-        listing = messages.listing(self._working.files)
-        return AgentMessage(
-            context=agent_pb2.MessageContext(
-                session_id=run.session_id,
-                values=payloads.encode(context, "the context"),
-                **{key: context[key] for key in ("user", "project") if isinstance(context.get(key), str)},
-            ),
-            request=agent_pb2.SkillRequest(
-                skill_name=step.skill.partition("/")[2],
-                parameters=payloads.wrap(step.parameters),
-                idempotency_key=f"{run.id}/{step.id}" + (f"@{step.generation}" if step.generation else ""),
-                attempt=step.attempts,
-                checkpoint=None if step.checkpoint is None else payloads.wrap(step.checkpoint),
-                workspace=values_pb2.Snapshot(id=self._working.snapshot, files=listing),
-                token_allowance=max(run.token_budget - run.tokens_used, 0),
-            ),
         )
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:

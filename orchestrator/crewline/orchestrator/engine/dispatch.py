@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 from crewline.orchestrator.directory import Connection, Directory
 from crewline.orchestrator.engine import contact, hand_back, lifecycle, metrics, observing, retry
-from crewline.orchestrator.engine.attempt import Assignment, Attempt
+from crewline.orchestrator.engine.assignment import Assignment
+from crewline.orchestrator.engine.attempt import Attempt
 from crewline.orchestrator.engine.gates import Gate, Place
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.live import LiveRun

@@ -1,0 +1,45 @@
+"""What an attempt is given, and the request that tells its agent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from crewline.orchestrator.engine.live import LiveRun
+from crewline.orchestrator.engine.working import WorkingFiles
+from crewline.orchestrator.planning.inquiries import Inquiries
+from crewline.orchestrator.records import Step
+from crewline.protocol import messages, payloads
+from crewline.protocol.payloads import JsonObject
+from crewline.v1 import agent_pb2, values_pb2
+from crewline.v1.agent_pb2 import AgentMessage
+
+
+@dataclass(frozen=True)
+class Assignment:
+    live: LiveRun
+    step: Step
+    context: JsonObject
+    working: WorkingFiles
+    deadline: float
+    """On the monotonic clock."""
+    inquiries: Inquiries
+
+    def request(self) -> AgentMessage:
+        run, step, context = self.live.run, self.step, self.context
+        listing = messages.listing(self.working.files)
+        return AgentMessage(
+            context=agent_pb2.MessageContext(
+                session_id=run.session_id,
+                values=payloads.encode(context, "the context"),
+                **{key: context[key] for key in ("user", "project") if isinstance(context.get(key), str)},
+            ),
+            request=agent_pb2.SkillRequest(
+                skill_name=step.skill.partition("/")[2],
+                parameters=payloads.wrap(step.parameters),
+                idempotency_key=f"{run.id}/{step.id}" + (f"@{step.generation}" if step.generation else ""),
+                attempt=step.attempts,
+                checkpoint=None if step.checkpoint is None else payloads.wrap(step.checkpoint),
+                workspace=values_pb2.Snapshot(id=self.working.snapshot, files=listing),
+                token_allowance=max(run.token_budget - run.tokens_used, 0),
+            ),
+        )
