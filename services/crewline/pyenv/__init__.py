@@ -32,9 +32,9 @@ from ._lock import lock
 from ._project import Project
 from ._pythons import Python
 from ._settings import coverage_settings, pytest_settings
-from ._sources import imports_of, python_files
+from ._sources import imports_of, parse_source, python_files
 from ._suite import Suite, find_suite
-from ._trees import remove_tree, restored, scratch_folder
+from ._trees import restored, scratch_folder
 
 __all__ = [
     "Declared",
@@ -52,11 +52,11 @@ __all__ = [
     "install_release",
     "load_project",
     "lock",
+    "parse_source",
     "prepare_suite",
     "pytest_settings",
     "python_files",
     "read_project",
-    "remove_tree",
     "restored",
     "runtime_environment",
     "scratch_folder",

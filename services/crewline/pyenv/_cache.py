@@ -19,8 +19,9 @@ from pathlib import Path
 import platformdirs
 
 from crewline.protocol.errors import SkillError
+from crewline.protocol.scratch import remove_tree
 
-from ._trees import entries, remove_tree
+from ._trees import entries
 
 MOST_ENVIRONMENTS = 32
 MOST_ENVIRONMENT_BYTES = 4 * 2**30

@@ -29,9 +29,14 @@ def python_files(folder: Path) -> list[Path]:
 
 def parse(file: Path) -> ast.Module:
     """Empty for a file that is very large or is not Python."""
+    return parse_source(file.read_bytes() if file.stat().st_size <= _MOST_BYTES else None)
+
+
+def parse_source(source: bytes | None) -> ast.Module:
+    """Empty if it is not Python."""
     with warnings.catch_warnings(action="ignore"):
         try:
-            return ast.parse(file.read_bytes() if file.stat().st_size <= _MOST_BYTES else b"")
+            return ast.parse(source or b"")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return ast.Module([], [])
 

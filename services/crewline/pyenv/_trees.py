@@ -1,4 +1,4 @@
-"""Walks, removes and restores folders that a project's code has had its hands on."""
+"""Walks and restores folders that a project's code has had its hands on."""
 
 from __future__ import annotations
 
@@ -6,30 +6,20 @@ import asyncio
 import contextlib
 import os
 import shutil
-import subprocess
-import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import Path
+
+from crewline.protocol.scratch import Scratch, remove_tree
 
 
 @contextlib.asynccontextmanager
 async def scratch_folder() -> AsyncIterator[Path]:
-    """A temporary folder. Before Python 3.11.8, tempfile's own clean-up can chmod through a planted link."""
-    folder = Path(tempfile.mkdtemp(prefix="crewline-")).resolve()
+    scratch = Scratch()
     try:
-        yield folder
+        yield scratch.path
     finally:
         # Shielded, or a second cancel would drop the removal before it starts.
-        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, remove_tree, folder))
-
-
-def remove_tree(*paths: Path) -> None:
-    """Remove files or folders, however they were locked or nested. Links are never followed."""
-    remove = ["rm", "-rf", "--", *map(str, paths)]
-    if paths and subprocess.run(remove, stderr=subprocess.DEVNULL).returncode:
-        left = [str(path) for path in paths if path.exists() and not path.is_symlink()]
-        subprocess.run(["chmod", "-R", "u+rwx", *left], stderr=subprocess.DEVNULL)
-        subprocess.run(remove, capture_output=True, check=True)
+        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, scratch.remove))
 
 
 def entries(folder: str | Path) -> Iterator[os.DirEntry[str]]:

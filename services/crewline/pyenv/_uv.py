@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import re
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 import uv
 
 from crewline.protocol.errors import SkillError
+from crewline.protocol.scratch import Scratch
 
 from . import _cache, _index
 
@@ -51,7 +51,7 @@ async def run(
     credentials. With `build` it gets neither, and `trusted` says whether that code needs an approval.
     """
     async with contextlib.AsyncExitStack() as stack:
-        settings = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="crewline-")))
+        settings = stack.enter_context(Scratch())
         access = _index.access(settings, credentials=not build)
         env = {**access.env, "UV_PYTHON_DOWNLOADS": "never", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
         for name, addresses in (indexes or {}).items():

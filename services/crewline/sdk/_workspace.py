@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import os
-import shutil
-import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from crewline.protocol import folders, snapshots
+from crewline.protocol.scratch import Scratch
 from crewline.protocol.snapshots import Entry
 from crewline.sdk._link import Link
 from crewline.v1.agent_pb2 import AgentMessage, Log, ReadFiles
@@ -25,7 +23,7 @@ _TICK_NS = 2_000_000_000
 class Workspace:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._folder: Path | None = None
+        self._folder: Scratch | None = None
         self._known: dict[str, Entry] = {}
         self._hashes: dict[str, tuple[tuple[int, int], str]] = {}
         self._left_out: set[str] = set()
@@ -33,8 +31,8 @@ class Workspace:
 
     @property
     def root(self) -> Path:
-        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="crewline-")).resolve()
-        return self._folder
+        self._folder = self._folder or Scratch()
+        return self._folder.path
 
     async def fetch(self, paths: Sequence[str] = ()) -> None:
         """Copy these files, or all of them, from the orchestrator."""
@@ -65,7 +63,7 @@ class Workspace:
 
     async def remove(self) -> None:
         if self._folder:
-            await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, _delete, self._folder))
+            await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self._folder.remove))
 
     def _edited(self, paths: Sequence[str]) -> dict[str, Entry | None]:
         """Those of these paths that the skill has changed since its files were last sent."""
@@ -102,13 +100,3 @@ class Workspace:
             if settled:
                 self._hashes[path] = ((info.st_ino, info.st_ctime_ns), sha256)
         return replace(entry, sha256=sha256)
-
-
-def _delete(root: Path) -> None:
-    # Not TemporaryDirectory: before Python 3.11.8 its cleanup changes the mode of whatever a link points at.
-    for folder, names, _ in os.walk(root):
-        for inner in (Path(folder, name) for name in names):
-            with suppress(OSError):
-                if not inner.is_symlink():
-                    inner.chmod(0o700)
-    shutil.rmtree(root, ignore_errors=True)

@@ -7,12 +7,14 @@ import importlib
 import importlib.util
 import logging
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from pathlib import Path
 
 from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.masking import mask
+from crewline.protocol.scratch import remove_abandoned
 from crewline.protocol.settings import Settings
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import CLEAN_UP_SECONDS, Drain
@@ -69,6 +71,7 @@ async def host(
     on_ready: Callable[[Listening], None],
 ) -> None:
     """Serve until `stop` is set, then drain, and hand back what is left."""
+    threading.Thread(target=remove_abandoned, daemon=True).start()
     drain = Drain()
     services = [agent_service(agent, drain)]
     longer = settings.model_copy(update={"drain_seconds": settings.drain_seconds + CLEAN_UP_SECONDS})

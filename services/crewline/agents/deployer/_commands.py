@@ -11,8 +11,8 @@ from pathlib import Path
 
 from crewline.protocol import variables
 from crewline.protocol.masking import mask
+from crewline.protocol.scratch import remove_tree
 from crewline.protocol.settings import Settings
-from crewline.pyenv import remove_tree
 from crewline.sdk import SkillContext, SkillError
 
 from . import _disk

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 
 from crewline.protocol.errors import suggest
 from crewline.protocol.masking import mask
-from crewline.pyenv import remove_tree
+from crewline.protocol.scratch import remove_tree
 from crewline.sdk import SkillContext, SkillError
 
 from . import _disk

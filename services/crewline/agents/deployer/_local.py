@@ -14,6 +14,7 @@ from pathlib import Path
 
 from crewline import pyenv
 from crewline.protocol.masking import mask
+from crewline.protocol.scratch import remove_tree
 from crewline.sdk import SkillContext, SkillError, sandbox
 
 from . import _build, _disk
@@ -217,4 +218,4 @@ def _prune(app: App) -> None:
     releases = [folder for folder in app.folder.glob("releases/*") if folder.name not in needed]
     numbers = {file: int(file.stem) for file in app.folder.glob("logs/[0-9]*")}
     logs = [file for file, x in numbers.items() if x != current and x <= record.last_number - _LOGS_KEPT]
-    pyenv.remove_tree(*releases, *logs)
+    remove_tree(*releases, *logs)

@@ -6,10 +6,11 @@ formats it.
 """
 
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from ruff import find_ruff_bin
 
 from crewline.agents.developer import cases, examples, shapes, values
 from crewline.agents.developer.page_cases import page_cases
@@ -101,8 +102,7 @@ def _context(spec: Spec) -> dict[str, Any]:
 
 
 def _ruff(folder: Path, *arguments: str) -> None:
-    # -P keeps the project's own modules off the path: ruff only reads them.
-    command = [sys.executable, "-P", "-m", "ruff", *arguments, "--no-cache", "--quiet", "."]
+    command = [find_ruff_bin(), *arguments, "--no-cache", "--quiet", "."]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode:
         raise SkillExecutionFailed(f"ruff could not format the generated code: {done.stderr or done.stdout}")

@@ -1,7 +1,6 @@
 """Keeps the record of what was generated, and updates a project's files against it."""
 
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from crewline.agents.developer.change.pairing import Pairs, Version, pair
 from crewline.agents.developer.change.texts import decode
 from crewline.agents.developer.project import write_project
 from crewline.protocol import yamlfile
+from crewline.protocol.scratch import Scratch
 from crewline.spec import SPEC_PATH, Spec, dump_spec, read_spec
 from crewline.spec.checks import Problem
 from crewline.spec.lineage import likely_renames, trace
@@ -102,8 +102,8 @@ def clear_documents(workspace: Path) -> None:
 
 def draft(workspace: Path) -> Draft:
     spec = read_spec(workspace)
-    with tempfile.TemporaryDirectory() as name:
-        paths = write_project(spec, folder := Path(name))
+    with Scratch() as folder:
+        paths = write_project(spec, folder)
         return Draft(spec, *_generated(folder, paths), take_census(folder, paths))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from crewline import pyenv
 
-from ._syntax import is_plain_text, parse
+from ._syntax import is_plain_text
 from ._text import Refusal
 
 _SETTINGS = re.compile(
@@ -62,7 +62,7 @@ def build_inputs(project: pyenv.Project) -> set[str]:
     while named := [x for x in files if x.as_posix() not in found and _is_named(x.parts, words)]:
         found.update(x.as_posix() for x in named)
         for file in (folder / x for x in named if x.suffix == ".py"):
-            words |= pyenv.imports_of(file) | _file_names(parse(file.read_bytes()))
+            words |= pyenv.imports_of(file) | _file_names(pyenv.parse_source(file.read_bytes()))
     return found
 
 

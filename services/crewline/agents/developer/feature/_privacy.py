@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 import re
 import shutil
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from crewline.findings import File, Unreadable
 from crewline.model import Disclosure
+from crewline.protocol.scratch import Scratch
 from crewline.protocol.snapshots import GIT_DESCRIPTION
 
 
@@ -19,14 +19,14 @@ from crewline.protocol.snapshots import GIT_DESCRIPTION
 async def set_aside(workspace: Path, disclosure: Disclosure) -> AsyncIterator[list[str]]:
     """Within the block, the workspace lacks the files that are private by name, other than Python's."""
     hidden = await asyncio.to_thread(_private_files, workspace, disclosure)
-    with tempfile.TemporaryDirectory(prefix="crewline-") as kept:
+    with Scratch() as kept:
         for number, path in enumerate(hidden):
-            shutil.move(workspace / path, Path(kept, str(number)))
+            shutil.move(workspace / path, kept / str(number))
         try:
             yield [path.as_posix() for path in hidden]
         finally:
             for number, path in enumerate(hidden):
-                shutil.move(Path(kept, str(number)), workspace / path)
+                shutil.move(kept / str(number), workspace / path)
 
 
 def _private_files(workspace: Path, disclosure: Disclosure) -> list[Path]:

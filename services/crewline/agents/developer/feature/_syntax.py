@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+from crewline.pyenv import parse_source
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _CHECK = re.compile(r"assert.*|raises|warns|deprecated_call|fail")
@@ -22,17 +23,8 @@ class Test:
     code: str
 
 
-def parse(source: bytes | None) -> ast.Module:
-    """Empty if it is not Python: Tester reports that."""
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(source or b"")
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return ast.Module([], [])
-
-
 def tests_in(source: bytes | None) -> dict[str, Test]:
-    tree = parse(source)
+    tree = parse_source(source)
     functions = {x.name: x for x in ast.walk(tree) if isinstance(x, _Function)}
     found, tests = {}, list(_test_functions(tree.body, ""))
     setting = _setting(tree.body, {test for _, test in tests})
@@ -48,7 +40,7 @@ def tests_in(source: bytes | None) -> dict[str, Test]:
 
 def ways_out(source: bytes | None) -> list[str]:
     """How a test file could skip its tests, or reach into the runner."""
-    tree = parse(source)
+    tree = parse_source(source)
     marks = {x.attr for x in ast.walk(tree) if isinstance(x, ast.Attribute) and _is_runners(x)}
     imported = {x.name for x in ast.walk(tree) if isinstance(x, ast.alias)}
     hooks = (_names(tree) & {"pytest_plugins", "pluginmanager"}) | (_imports(tree) & {"_pytest", "pluggy"})
@@ -57,20 +49,24 @@ def ways_out(source: bytes | None) -> list[str]:
 
 def runners_in(source: bytes | None) -> set[str]:
     """The test tools that this code imports, or looks for by name."""
-    tree = parse(source)
+    tree = parse_source(source)
     texts = {x.value for x in ast.walk(tree) if isinstance(x, ast.Constant) and isinstance(x.value, str)}
     return (_imports(tree) & _RUNNERS) | (texts & {"pytest", "_pytest", "PYTEST_CURRENT_TEST"})
 
 
 def is_plain_text(source: bytes, name: str) -> bool:
     """Whether all that the module's top level does with this name is to set it to a constant."""
-    uses = [x for x in parse(source).body if isinstance(x, ast.Assign | ast.AnnAssign) and name in _names(x)]
+    uses = [
+        x
+        for x in parse_source(source).body
+        if isinstance(x, ast.Assign | ast.AnnAssign) and name in _names(x)
+    ]
     return bool(uses) and all(isinstance(x.value, ast.Constant) for x in uses)
 
 
 def plugins_in(source: bytes) -> list[str]:
     """The modules that a conftest.py names in `pytest_plugins`."""
-    settings = [x for x in parse(source).body if "pytest_plugins" in _names(x)]
+    settings = [x for x in parse_source(source).body if "pytest_plugins" in _names(x)]
     return [str(x.value) for setting in settings for x in ast.walk(setting) if isinstance(x, ast.Constant)]
 
 
