@@ -45,7 +45,7 @@ export class Client {
   }
 
   async start(job: Partial<Job>, { requestId, signal }: StartOptions = {}): Promise<Run> {
-    const request = { job: Job.fromPartial(job), requestId: requestId || randomUUID() };
+    const request = { job: Job.fromPartial(job), requestId: requestId || randomUUID(), wait: undefined };
     return (await this.#persist(() => this.#unary(runs.startRun, request, signal), signal)).run!;
   }
 

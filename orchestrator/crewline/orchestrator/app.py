@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
 
-from crewline.orchestrator import memory
 from crewline.orchestrator.api.catalogue import Catalogue
 from crewline.orchestrator.api.changes import Changes
 from crewline.orchestrator.api.jobs import Jobs
@@ -30,7 +29,7 @@ from crewline.orchestrator.store.census import report_census
 from crewline.orchestrator.store.database import Fenced
 from crewline.protocol.configuration import AgentEntry
 from crewline.protocol.settings import Settings
-from crewline.server import Listening, Service, serve
+from crewline.server import Listening, Service, serve, settle_memory, share_one_heap
 from crewline.v1.orchestrator_pb2_grpc import add_OrchestratorServiceServicer_to_server
 from crewline.v1.session_pb2_grpc import add_SessionServiceServicer_to_server
 from crewline.v1.workspace_pb2_grpc import add_WorkspaceServiceServicer_to_server
@@ -51,7 +50,7 @@ async def run_orchestrator(
     settings: Settings, agents: Mapping[str, AgentEntry], launch: Launcher, *, listen: str, metrics_port: int
 ) -> AsyncIterator[Orchestrator]:
     """Serve until the block ends, then drain."""
-    memory.share_one_heap()
+    share_one_heap()
     async with AsyncExitStack() as stack:
         store = stack.enter_context(open_store(settings))
         stack.enter_context(report_census(store))
@@ -77,7 +76,7 @@ async def run_orchestrator(
         async with serve(
             services, settings, token=token, listen=listen, metrics_port=metrics_port
         ) as listening:
-            memory.settle()
+            settle_memory()
             try:
                 yield Orchestrator(listening, engine)
             finally:

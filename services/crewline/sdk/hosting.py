@@ -19,7 +19,7 @@ from crewline.protocol.settings import Settings
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import CLEAN_UP_SECONDS, Drain
 from crewline.sdk._service import agent_service
-from crewline.server import Listening, serve
+from crewline.server import Listening, serve, settle_memory
 
 
 def load_agent(name: str, reference: str) -> Agent:
@@ -76,6 +76,7 @@ async def host(
     services = [agent_service(agent, drain)]
     longer = settings.model_copy(update={"drain_seconds": settings.drain_seconds + CLEAN_UP_SECONDS})
     async with serve(services, longer, token=token, listen=listen, metrics_port=metrics_port) as listening:
+        settle_memory()
         on_ready(listening)
         await stop.wait()
         drain.begin(settings.drain_seconds)

@@ -4,7 +4,7 @@ from crewline.server._access import caller
 from crewline.server._edge import untimed
 from crewline.server._metrics import metrics_from
 from crewline.server._probes import answer_probes
-from crewline.server._process import observe_process, stop_signal
+from crewline.server._process import observe_process, settle_memory, share_one_heap, stop_signal
 from crewline.server._server import Listening, Service, serve
 
 __all__ = [
@@ -15,6 +15,8 @@ __all__ = [
     "metrics_from",
     "observe_process",
     "serve",
+    "settle_memory",
+    "share_one_heap",
     "stop_signal",
     "untimed",
 ]

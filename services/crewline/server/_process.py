@@ -1,10 +1,12 @@
-"""What a serving process sets up once: logs, traces and signals."""
+"""What a serving process sets up once: logs, traces, signals and memory."""
 
 from __future__ import annotations
 
 import asyncio
+import gc
 import json
 import logging
+import platform
 import signal
 from datetime import UTC, datetime
 
@@ -12,6 +14,8 @@ from opentelemetry import trace
 
 from crewline.protocol.masking import mask
 from crewline.protocol.telemetry import start_tracing
+
+_M_ARENA_MAX = -8
 
 
 def observe_process(service: str) -> None:
@@ -30,6 +34,22 @@ def stop_signal() -> asyncio.Event:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     return stop
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap, which costs 10 MB and gains nothing under the GIL. Call it early."""
+    if platform.libc_ver()[0] == "glibc":
+        import ctypes
+
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
+def settle_memory() -> None:
+    """Call it after start-up. What exists then lasts as long as the process, and is never scanned."""
+    gc.freeze()
+    # At Python 3.11's default of 700, the objects of the attempts under way are scanned again and again.
+    gc.set_threshold(5000)
+    gc.enable()
 
 
 class _JsonLines(logging.Formatter):

@@ -1,5 +1,6 @@
 """The tree of commands."""
 
+import gc
 import io
 import os
 import sys
@@ -76,4 +77,9 @@ def main() -> None:
         if argument.encode(errors="replace").decode() != argument:
             note(f"Error: the argument {argument!a} is not UTF-8 text")
             sys.exit(Exit.BAD_INPUT)
-    app(prog_name="crewline")
+    # Looking for garbage among new modules, and again at the exit, would take a seventh of a quick command.
+    gc.set_threshold(50_000)
+    try:
+        app(prog_name="crewline")
+    finally:
+        gc.freeze()

@@ -14,6 +14,8 @@ from crewline.protocol.errors import ConfigurationError, CrewlineError, DiskFull
 
 START_SECONDS = 60
 _LOG_BYTES = 10_000_000
+# Looking for garbage among new modules takes a fifth of a start. A server turns the collector on once it is up.
+_BOOT = "import gc, importlib, sys; gc.disable(); importlib.import_module(sys.argv.pop()).main()"
 
 
 def log_file(home: Path, name: str) -> Path:
@@ -27,7 +29,7 @@ def spawn(module: str, home: Path, log: Path, environment: Mapping[str, str]) ->
     with log.open("ab") as output:
         # -P keeps the current folder, which may be anyone's project, off the import path.
         return subprocess.Popen(
-            [sys.executable, "-P", "-u", "-m", module],
+            [sys.executable, "-P", "-u", "-c", _BOOT, module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=output,

@@ -18,7 +18,7 @@ from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.settings import Settings
 from crewline.sdk import Agent
 from crewline.sdk.hosting import host, load_agent
-from crewline.server import Listening, observe_process, stop_signal
+from crewline.server import Listening, observe_process, settle_memory, stop_signal
 
 # An agent that is replaced finishes its attempts, whose own deadlines bound the wait.
 _DRAIN_SECONDS = 86_400
@@ -32,6 +32,8 @@ def main() -> None:
     name = order["name"]
     observe_process(name)
     settings = Settings.load().model_copy(update={"drain_seconds": _DRAIN_SECONDS})
+    # The collector must be on for whatever the user's module does when it loads.
+    settle_memory()
     try:
         agent = load_agent(name, order["module"])
     except ConfigurationError as error:
@@ -73,7 +75,3 @@ def _leave_with_parent(lifeline: IO[str]) -> None:
     # A skill that blocks the event loop would never see the signal.
     time.sleep(_ORPHAN_SECONDS)
     os._exit(1)
-
-
-if __name__ == "__main__":
-    main()

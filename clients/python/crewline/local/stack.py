@@ -83,7 +83,3 @@ def main() -> None:
             parent, error if isinstance(error, CrewlineError) else ConfigurationError(str(error))
         )
         sys.exit(1)
-
-
-if __name__ == "__main__":
-    main()
