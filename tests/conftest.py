@@ -21,14 +21,12 @@ os.environ["CREWLINE_MODEL_LOOPBACK_ONLY"] = "true"
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="add the tests that need more than Python")
-    parser.addoption("--further", action="store_true", help="add the instances that CI has no time for")
 
 
 def pytest_collection_modifyitems(config, items):
-    for marker, option in {"wide": "--all", "further": "--further"}.items():
-        if not config.getoption(option):
-            config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker(marker)])
-            items[:] = [item for item in items if not item.get_closest_marker(marker)]
+    if not config.getoption("--all"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("wide")])
+        items[:] = [item for item in items if not item.get_closest_marker("wide")]
 
 
 @pytest.fixture(scope="session")

@@ -88,7 +88,7 @@ def test_nothing_is_written_or_started_without_consent_or_for_a_request_that_can
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("source", [pytest.param("wheel", marks=pytest.mark.further), "git"])
+@pytest.mark.parametrize("source", ["wheel", "git"])
 def test_create_works_when_installed_outside_the_checkout(new_stack, tmp_path, source):
     def run(*command, **options):
         return subprocess.run(command, cwd=tmp_path, check=True, **options)

@@ -40,7 +40,6 @@ def start(crew):
         assert pod.passes("startupProbe") and pod.passes("livenessProbe")
 
 
-@pytest.mark.further
 def test_dev_mends_diagnoses_and_deploys_a_project(dev, postgres, secrets, images, network):
     """These use the agents that `create` does not."""
     names = ["orchestrator", "deployer", "monitor", "optimizer", "recovery", "reviewer", "security", "tester"]

@@ -56,12 +56,7 @@ def test_the_crms_tests_pass_on_postgresql(installed_crm, app_python, postgres_u
     succeed(app_python, installed_crm[0], *PYTEST, TEST_DATABASE_URL=postgres_url)
 
 
-KINDS = [kind for kind in catalogue.kinds() if kind != "crm"]
-
-
-@pytest.mark.parametrize(
-    "kind", [*KINDS[:3], *(pytest.param(x, marks=pytest.mark.further) for x in KINDS[3:])]
-)
+@pytest.mark.parametrize("kind", [kind for kind in catalogue.kinds() if kind != "crm"])
 def test_each_kind_passes_its_own_tests(app_python, tmp_path, kind):
     write_project(catalogue.usual_spec(kind), tmp_path)
     succeed(app_python, tmp_path, *PYTEST)
@@ -70,11 +65,11 @@ def test_each_kind_passes_its_own_tests(app_python, tmp_path, kind):
 @pytest.mark.parametrize(
     "name",
     [
-        pytest.param("chinook_sqlite", marks=pytest.mark.further),
+        "chinook_sqlite",
         "chinook_postgres",
-        pytest.param("chinook_mysql", marks=pytest.mark.further),
+        "chinook_mysql",
         "northwind_sqlite",
-        pytest.param("sakila_sqlite", marks=pytest.mark.further),
+        "sakila_sqlite",
         "sakila_mysql",
     ],
 )

@@ -107,7 +107,7 @@ def random_spec(seed):
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(x, marks=pytest.mark.further) for x in (3, 4, 5))])
+@pytest.mark.parametrize("seed", range(6))
 def test_a_random_spec_gives_a_working_app(app_python, tmp_path, seed):
     write_project(random_spec(seed), tmp_path)
     assert "Added demo data" in succeed(app_python, tmp_path, "-c", PROOF)

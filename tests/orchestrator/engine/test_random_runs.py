@@ -105,9 +105,7 @@ def check_round(steps, run, events):
     return undone
 
 
-@pytest.mark.parametrize(
-    "seeds", [range(40), pytest.param(range(40, 240), marks=pytest.mark.further)], ids=str
-)
+@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 240), marks=pytest.mark.wide)], ids=str)
 async def test_needs_come_first_every_run_ends_undo_is_in_reverse_and_events_have_no_gap(
     stack, client, seeds
 ):
