@@ -77,7 +77,7 @@ def _none_lost_or_stuck(case):
     elif case.final is None:
         yield "it was accepted, and cannot be found"
     elif not case.ended:
-        yield f"it is still {case.final.state}"
+        yield "; ".join([f"it is still {case.final.state}", *case.observed.refusals])
     elif not case.observed.followed:
         yield "it ended, and its clients were left waiting"
 

@@ -72,8 +72,10 @@ class Clients:
 
         await asyncio.sleep(self._chance.uniform(0.05, 0.5))
         # An answer whose reply was lost has applied, or the run has failed meanwhile. A wrong refusal leaves it stuck.
-        with suppress(errors.IllegalTransition):
+        try:
             await self._anywhere(send)
+        except errors.IllegalTransition as refusal:
+            observed.refusals.append(refusal.message)
 
     async def _anywhere(self, work):
         while True:

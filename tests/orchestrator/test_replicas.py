@@ -8,14 +8,18 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing
 from itertools import pairwise
 from urllib.parse import urlsplit
 
+import grpc
 import psycopg
 import pytest
 
 from crewline.client import Job, State, errors
+from crewline.protocol.channels import call_metadata
+from crewline.v1 import orchestrator_pb2 as pb
+from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from harness.collector import collecting
 from harness.links import Link
 from harness.postgres import new_database, running_postgres
-from harness.replicas import Replicas
+from harness.replicas import TOKEN, Replicas
 from harness.series import Series
 from harness.stacks import eventually, history, step, undoable, until
 
@@ -170,6 +174,33 @@ async def test_a_long_step_runs_once_and_a_frozen_replica_is_fenced(tmp_path, po
         events = await assert_whole(b, run_id)
         assert replicas.labels(run_id) == ["one", "child", "frozen", "frozen", "three"]
         assert [x.data["attempt"] for x in events if (x.type, x.step_id) == ("skill_completed", "two")] == [2]
+
+
+async def test_a_replica_that_wakes_evicted_answers_nothing_from_its_old_memory(tmp_path, postgres_url):
+    async with three(tmp_path, postgres_url, CREWLINE_LEASE_SECONDS=str(LEASE)) as (replicas, a, b, _):
+        # Their first attempts never end, so the frozen replica has no write whose failure would stop it.
+        hang = step(["before_attempt", 2, [["wait", "never"]]])
+        asking = (await a.start(replicas.job({"one": hang, "two": step(needs="one", approval="Go?")}))).run_id
+        paused = (
+            await a.start(replicas.job({"one": hang, "two": step(["wait", "two"], needs="one")}))
+        ).run_id
+        await asyncio.gather(replicas.reached(asking, "never"), replicas.reached(paused, "never"))
+        seen = (await a.pause(paused)).last_sequence
+        frozen, metadata = replicas.orchestrators[0], call_metadata(TOKEN)
+        async with grpc.aio.insecure_channel(frozen.address) as channel:
+            await channel.channel_ready()
+            frozen.process.send_signal(signal.SIGSTOP)
+            await until(b, asking, "approval_requested")
+            await b.resume(paused)
+            stub = OrchestratorServiceStub(channel)
+            answer = pb.ResolveApprovalRequest(run_id=asking, step_id="two", approved=True)
+            watch = pb.WatchRunRequest(run_id=paused, after_sequence=seen, until_paused=True)
+            calls = [stub.ResolveApproval(answer, metadata=metadata), stub.WatchRun(watch, metadata=metadata)]
+            await replicas.reached(paused, "two")
+            frozen.process.send_signal(signal.SIGCONT)
+            assert [(await call.code()).name for call in calls] == ["UNAVAILABLE"] * 2
+        await b.approve(asking, "two")
+        assert (await b.wait(asking)).state is State.COMPLETED
 
 
 async def test_a_replica_that_freezes_inside_a_transaction_holds_up_no_takeover(tmp_path, postgres_url):

@@ -59,7 +59,8 @@ class Runs:
                 stopped = page.state.ended or (request.until_paused and page.state is State.PAUSED)
                 # Events newer than the state that was read mean that it may have changed again.
                 if stopped and not (page.events and after > page.last_sequence):
-                    return
+                    # The page may come from the memory of a replica that was frozen and has lost the run.
+                    return await self._store.claims.held()
                 if self._engine.draining:
                     raise Unreachable("the orchestrator is shutting down")
                 if page.state is not State.PAUSED:

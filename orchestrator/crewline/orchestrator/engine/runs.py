@@ -111,8 +111,7 @@ class Engine:
                 rival = None if was_live else await self._store.claims.rival(run_id)
                 if not rival and (live := self._live.get(run_id) or await self._take_on(run_id)):
                     self._store.room.admit()
-                    await self._apply(live, change)
-                    live.notify()
+                    await self._apply_or_refuse(live, change)
                     return await (live.flush() if was_live else self._store_or_forget(run_id))
             if rival and self.peers and await self.peers.pass_on(rival, change):
                 return None
@@ -121,8 +120,7 @@ class Engine:
         """Apply a change that another replica has passed on, if its run is still driven here."""
         async with self.lock(change.run_id):
             if live := self._live.get(change.run_id):
-                await self._apply(live, change)
-                live.notify()
+                await self._apply_or_refuse(live, change)
                 on_applied()
 
     def start_draining(self) -> None:
@@ -145,6 +143,17 @@ class Engine:
             async with asyncio.timeout(5):
                 for live in list(self._live.values()):
                     await live.flush()
+
+    async def _apply_or_refuse(self, live: LiveRun, change: Change) -> None:
+        try:
+            await self._apply(live, change)
+        except CrewlineError:
+            # A caller acts on a refusal, so it must not rest on what a crash could take back, or on what a
+            # replica remembers of a run that was taken over while it was frozen.
+            await live.flush()
+            await self._store.claims.held()
+            raise
+        live.notify()
 
     async def _store_or_forget(self, run_id: str) -> None:
         """Nothing has acted on the change to a run that was just loaded, so a full disk can take it back."""
