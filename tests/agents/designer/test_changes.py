@@ -158,6 +158,8 @@ def test_what_a_removal_takes_with_it_and_what_is_not_built_are_reported():
         ("add an export button to orders", "not read as a field"),
         ("add clients", "has customers already"),
         ("rename products to orders", "has orders already"),
+        ('rename customers to "', "needs a letter or a digit"),
+        ("rename phone to ?? in customers", "needs a letter or a digit"),
         ("remove new from the order status", "default 'new'"),
         ("...", "changes nothing"),
     ],

@@ -154,25 +154,23 @@ def _by_words(sentence: str, tokens: Sequence[_Token], target: Target) -> Readin
 def _take_named_values(
     tokens: Sequence[_Token], properties: JsonObject, naming: set[str], reading: Reading
 ) -> list[_Token]:
-    """Take `key=value`, `key value`, a flag's name and an enum's member. Returns the other tokens."""
+    """Take `key=value`, `key value`, a flag's name and an enum's member, once each. Returns the other tokens."""
     rest, waiting = [], list(reversed(tokens))
     while waiting:
         token = waiting.pop()
         word = "" if token.quoted or token.key or _stem(token.text) in naming else token.text.lower()
         choices = [key for key, item in properties.items() if word and word in (_keyword(item, "enum") or ())]
-        if token.key in properties:
+        unfilled = properties.keys() - reading.parameters.keys()
+        if token.key in unfilled:
             reading.parameters[token.key] = token.text
-        elif word in properties and _keyword(properties[word], "type") == "boolean":
+        elif word in unfilled and _keyword(properties[word], "type") == "boolean":
             reading.parameters[word] = "true"
-        elif len(choices) == 1 and choices[0] not in reading.parameters:
+        elif len(choices) == 1 and choices[0] in unfilled:
             reading.parameters[choices[0]] = word
         elif (
-            word in properties
-            and word not in _FILLERS
-            and waiting
-            and waiting[-1].text.lower() not in _FILLERS
+            word in unfilled and word not in _FILLERS and waiting and waiting[-1].text.lower() not in _FILLERS
         ):
-            reading.parameters.setdefault(word, waiting.pop().text)
+            reading.parameters[word] = waiting.pop().text
         else:
             rest.append(token)
     return rest

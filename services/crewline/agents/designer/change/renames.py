@@ -53,4 +53,6 @@ def _rename_entity(draft: Draft, old: str, new: str) -> None:
 
 
 def _key(name: str) -> str:
+    if not names.identifier(name):
+        raise Unclear("the new name needs a letter or a digit")
     return "_".join(name.lower().split()) if name.isascii() else name
