@@ -87,7 +87,15 @@ def test_a_duration_is_the_sum_of_its_parts_or_too_long(parts, space):
 
 
 @pytest.mark.parametrize(
-    "text", ["a: !!int", "a: !!float ''", 'a: "\\UFFFFFFFF"', 'a: "\\U00110000"', "%YAML 1.3\n---\na: 1"]
+    "text",
+    [
+        "a: !!int",
+        "a: !!float ''",
+        'a: "\\UFFFFFFFF"',
+        'a: "\\U00110000"',
+        "%YAML 1.3\n---\na: 1",
+        "\n---\n%YAML 1.3\n---\n",
+    ],
 )
 def test_what_the_yaml_parser_trips_on_is_refused_with_a_line(text):
     with pytest.raises(ParameterInvalid, match=r"^my\.yaml:\d: "):

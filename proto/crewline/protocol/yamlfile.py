@@ -52,7 +52,7 @@ def load(text: str, source: str) -> Document:
     except ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise reader.refuse(line, f"the control character U+{error.character:04X} is not allowed") from None
-    except (ValueError, OverflowError, AssertionError):
+    except (ValueError, OverflowError, AssertionError, KeyError):
         # The parser has no error of its own for these two.
         problem = "not valid YAML: an escape that is no character, or an unknown %YAML version"
         raise reader.refuse(yaml.reader.line + 1, problem) from None

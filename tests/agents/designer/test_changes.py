@@ -123,6 +123,13 @@ def test_a_rename_reaches_every_mention_however_the_file_is_laid_out(text):
     assert entities["position"].fields["sum_total"].was == "amount"
 
 
+def test_a_name_that_a_rename_frees_can_be_used_at_once():
+    entities, _ = changed("rename products to boats; add products")
+    assert (entities["boat"].was, entities["product"].was) == ("product", None)
+    fields = changed("rename phone to mobile in customers; add a phone to customers")[0]["customer"].fields
+    assert (fields["mobile"].was, fields["phone"].was) == ("phone", None)
+
+
 def test_rules_and_choices_can_be_changed():
     entities, _ = changed("make the customer phone required and unique. Add refunded to the order status")
     assert entities["customer"].fields["phone"].required and entities["customer"].fields["phone"].unique
@@ -159,7 +166,7 @@ def test_what_a_removal_takes_with_it_and_what_is_not_built_are_reported():
         ("add clients", "has customers already"),
         ("rename products to orders", "has orders already"),
         ('rename customers to "', "needs a letter or a digit"),
-        ("rename phone to ?? in customers", "needs a letter or a digit"),
+        ('rename the customer phone to ""', "needs a letter or a digit"),
         ("remove new from the order status", "default 'new'"),
         ("...", "changes nothing"),
     ],

@@ -90,11 +90,11 @@ class _Patch:
             elif old[key.value] != new[name]:
                 self.edits.append((key.end_mark.index, self._pair_end(key, value), f": {flow(new[name])}"))
         written = {key.value for key, _ in node.value}
-        added = {
-            name: new[name]
-            for key, name in now.items()
-            if key not in written and (key not in old or old[key] != new[name])
+        # A new key may have the name that a renamed one has left.
+        placed = {
+            name for key, name in now.items() if key in written or (key in old and old[key] == new[name])
         }
+        added = {name: value for name, value in new.items() if name not in placed}
         (self._flow_pairs if node.flow_style else self._block_pairs)(node, kept, added, at)
 
     def _flow_pairs(self, node: MappingNode, kept: list[Any], added: dict[str, Any], at: Location) -> None:
