@@ -206,10 +206,10 @@ class LiveRun:
         if self._journal:
             self._saved = self._journal.note(self.run.id, self._add_to)
 
-    async def flush(self) -> None:
-        """Return once every change so far is durable."""
+    async def flush(self, *, hurry: bool = True) -> None:
+        """Return once every change so far is durable. Without `hurry`, the commit may linger for the next change."""
         if self._journal and self._saved:
-            await self._journal.wait(self._saved)
+            await self._journal.wait(self._saved, hurry=hurry)
 
     async def keep_up(self) -> None:
         """Slow down an agent that sends events faster than they can be stored."""

@@ -99,7 +99,8 @@ class Engine:
                     return None
             self._live[run.id] = live
             accepted = StoredRun(run.model_copy(), list(map(replace, live.steps.values())))
-        await live.flush()
+        # The start of its first step can share this commit.
+        await live.flush(hurry=False)
         return accepted
 
     async def change(self, change: Change) -> None:

@@ -127,9 +127,9 @@ class Journal:
         await asyncio.shield(stored)
         await self._claims.held()
 
-    async def wait(self, committed: asyncio.Event) -> None:
+    async def wait(self, committed: asyncio.Event, *, hurry: bool) -> None:
         """Return once that commit is done, and this replica is still the one to act on it."""
-        if committed is self._next_commit:
+        if hurry and committed is self._next_commit:
             self._work.set()
         await committed.wait()
         await self._claims.held()
