@@ -2,6 +2,7 @@
 
 import sqlite3
 import statistics
+from collections.abc import Awaitable, Callable
 from contextlib import closing
 from functools import partial
 
@@ -26,56 +27,62 @@ _RUN_KEYS = ("run_id", "workflow_uuid")
 
 
 async def stored(quick: bool) -> list[Table]:
-    count, page, runs = (1000, 1, 4) if quick else (100_000, 50, 100)
-    costs = []
-    async with new_rig() as rig:
-        done = completed(await rig.client.run(Job("bench/rotate", {"text": "ab"})))
-        cancelled = await rig.client.run(Job("approved", {"given": "ab"}))
-        await rig.client.cancel(cancelled.run_id)
-        await rig.client.wait(cancelled.run_id, until_paused=False)
-        for size in (count // 10, count):
-            rig.stack.kill()
-            _fill(rig, size, done.run_id, cancelled.run_id)
-            await anext(rig.client.runs())
-            costs.append(await _pages(rig, size, page) | await _step(rig, runs))
+    count, page, pages, runs, steps = (1000, 1, 3, 4, 1) if quick else (100_000, 50, 60, 64, 5)
+    async with new_rig() as tenth, new_rig() as whole:
+        measures = [await _prepare(tenth, count // 10, page), await _prepare(whole, count, page)]
+        for rig, measure in zip((tenth, whole), measures, strict=True):
+            measure["CPU a step"] = partial(_step, rig, runs)
+        rows = []
+        for name in measures[0]:
+            turns = [
+                [await x[name]() for x in measures] for _ in range(steps if name == "CPU a step" else pages)
+            ]
+            rows.append(
+                growth(f"{count:,} stored runs: {name}", *map(statistics.median, zip(*turns, strict=True)))
+            )
     method = (
         f"Against {count // 10:,} stored runs. They are clones, made in SQL with all their rows, of two real one-step "
         f"runs: nine in ten completed, and the rest cancelled. A page has {page} runs, a deep one starts four fifths "
-        "of the way down, and its time is the median of 15 calls. A step's cost is the orchestrator's CPU over "
-        f"{runs} five-step runs, 32 at once."
+        f"of the way down, and its time is the median of {pages} calls. A step's cost is the orchestrator's CPU over "
+        f"{runs} five-step runs, 32 at once, the median of {steps} times. The two sizes take turns."
     )
-    rows = [growth(f"{count:,} stored runs: {name}", *(x[name] for x in costs)) for name in costs[0]]
     return [Table("Stored runs", method, rows)]
 
 
-async def _step(rig: Rig, runs: int) -> dict[str, float]:
-    await repeat(partial(chain, rig.run), runs // 4)
+async def _prepare(rig: Rig, count: int, size: int) -> dict[str, Callable[[], Awaitable[float]]]:
+    """Store this many runs, and give a way to time each kind of page."""
+    done = completed(await rig.client.run(Job("bench/rotate", {"text": "ab"})))
+    cancelled = await rig.client.run(Job("approved", {"given": "ab"}))
+    await rig.client.cancel(cancelled.run_id)
+    await rig.client.wait(cancelled.run_id, until_paused=False)
+    rig.stack.kill()
+    _fill(rig, count, done.run_id, cancelled.run_id)
+    await anext(rig.client.runs())
+    stub = OrchestratorServiceStub(grpc.aio.insecure_channel(rig.stack.info["address"]))
+
+    async def page(size: int, token: str, states: list[int]) -> str:
+        request = ListRunsRequest(page_size=size, page_token=token, states=states)
+        found = await stub.ListRuns(request, metadata=call_metadata(rig.stack.token))
+        expect(sum(not states or run.state in states for run in found.runs), size)
+        return found.next_page_token
+
+    async def timed(token: str, states: list[int]) -> float:
+        return await seconds(page(size, token, states))
+
+    deep, stride = "", min(count // 5, 500)
+    for _ in range(count * 4 // 5 // stride):
+        deep = await page(stride, deep, [])
+    return {
+        f"{place} page of {name}": partial(timed, token, states)
+        for name, states in _FILTERS.items()
+        for place, token in {"the first": "", "a deep": deep}.items()
+    }
+
+
+async def _step(rig: Rig, runs: int) -> float:
     before = cpu_seconds(rig.orchestrator)
     await repeat(partial(chain, rig.run), runs)
-    return {"CPU a step": (cpu_seconds(rig.orchestrator) - before) / (runs * STEPS)}
-
-
-async def _pages(rig: Rig, count: int, size: int) -> dict[str, float]:
-    async with grpc.aio.insecure_channel(rig.stack.info["address"]) as channel:
-        list_runs = partial(
-            OrchestratorServiceStub(channel).ListRuns, metadata=call_metadata(rig.stack.token)
-        )
-
-        async def page(size: int, token: str, states: list[int]) -> str:
-            found = await list_runs(ListRunsRequest(page_size=size, page_token=token, states=states))
-            expect(sum(not states or run.state in states for run in found.runs), size)
-            return found.next_page_token
-
-        deep, stride = "", min(count // 5, 500)
-        for _ in range(count * 4 // 5 // stride):
-            deep = await page(stride, deep, [])
-        return {
-            f"{place} page of {name}": statistics.median(
-                [await seconds(page(size, token, states)) for _ in range(15)]
-            )
-            for name, states in _FILTERS.items()
-            for place, token in {"the first": "", "a deep": deep}.items()
-        }
+    return (cpu_seconds(rig.orchestrator) - before) / (runs * STEPS)
 
 
 def _fill(rig: Rig, count: int, usual: str, rare: str) -> None:
