@@ -33,13 +33,13 @@ class Observed:
     """Each watcher's events, as they came."""
     approved_at: dict = field(default_factory=dict)
     """When an approval was first sent for each step."""
-    refusals: list = field(default_factory=list)
-    """Why its answers were refused, as they rightly may be. They help to explain a run that is stuck."""
     followed: bool = False
     """Its watchers were all told that it had ended."""
     final: object = None
     """The run, as read after the last fault."""
     stored_history: list = field(default_factory=list)
+    refusals: list = field(default_factory=list)
+    """Why its answers were refused, as they rightly may be. They help to explain a run that is stuck."""
 
 
 @dataclass
