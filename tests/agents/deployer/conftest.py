@@ -1,4 +1,5 @@
 import itertools
+import os
 from pathlib import Path
 
 import httpx
@@ -22,7 +23,10 @@ async def home(tmp_path, index, monkeypatch):
     monkeypatch.setenv("CREWLINE_PERSONAL", "true")
     monkeypatch.setenv("CREWLINE_ADVISORY_URL", "off")
     yield tmp_path / "home"
-    for app in (App(file.parent) for file in tmp_path.glob("**/home/apps/*/app.json")):
+    # Unlike `glob`, this passes over a folder that a runner removes meanwhile.
+    for app in [
+        App(Path(x)) for x, _, names in os.walk(tmp_path) if "app.json" in names and "/home/apps/" in x
+    ]:
         app.write(app.read().model_copy(update={"stopped": True, "trial": None}))
         await app.until_stopped()
 
