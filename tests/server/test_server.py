@@ -12,7 +12,7 @@ from crewline.protocol.settings import Settings
 from crewline.sdk import Agent, SkillContext
 from crewline.sdk._service import agent_service
 from crewline.server import serve
-from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
+from crewline.v1 import agent_pb2, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 
 agent = Agent("edge")
@@ -54,8 +54,11 @@ def request(parameters='{"n": 1}', **changes):
 
 
 async def execute(channel, message, metadata=TOKEN):
-    stream = agent_pb2_grpc.AgentServiceStub(channel).Execute(iter([message]), metadata=metadata)
-    return [reply async for reply in stream]
+    # With the headers and the message in one write, since grpc.aio loses a status that crosses a later one.
+    call = channel.unary_stream(
+        "/crewline.v1.AgentService/Execute", AgentMessage.SerializeToString, AgentMessage.FromString
+    )
+    return [reply async for reply in call(message, metadata=metadata)]
 
 
 async def test_a_reply_has_a_new_id_and_names_its_request(served):
