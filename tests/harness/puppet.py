@@ -141,6 +141,10 @@ class Acting:
     async def spend(self, tokens):
         await self.ctx.spend_tokens(tokens)
 
+    async def admit(self, tokens):
+        """Ask for nothing, and name the tokens only in the response, as an agent without the SDK may."""
+        self.ctx._tokens += tokens
+
     async def reserve(self, most, used, script=()):
         async with self.ctx.reserve_tokens(most) as usage:
             await self.play(script)

@@ -139,17 +139,26 @@ async def test_a_step_under_way_when_another_fails_finishes_and_is_undone(stack,
 
 async def test_a_cancel_undoes_every_step_whose_success_had_arrived(stack, client):
     gate = unique("gate")
-    each = step(["write", "f${{ item }}", "x"], ["wait", gate], ["spend", 1], undo=step())
+    each = step(["write", "f${{ item }}", "x"], ["wait", gate], ["admit", 1], undo=step())
     run = await client.start(stack.job({"each": each | {"for_each": list(range(8))}}))
     await eventually(lambda: stack.labels(run.run_id).count(gate) == 8)
     stack.open(gate)
     await until(client, run.run_id, "skill_completed")
     await client.cancel(run.run_id)
     run = await client.wait(run.run_id)
-    # Tokens are counted only when the orchestrator has read a successful response.
+    # These tokens travel in the response, so they show which responses the orchestrator had read.
     owed = {f"{x.id}:undo" for x in run.steps if x.tokens_used}
     assert owed
     assert {x.id for x in run.steps if x.id.endswith(":undo") and x.state is State.COMPLETED} == owed
+
+
+async def test_a_cancel_charges_a_step_that_it_stops_for_its_tokens_and_does_not_undo_it(stack, client):
+    gate = unique("never")
+    run = await client.start(stack.job({"one": step(["spend", 3], ["wait", gate], undo=step())}))
+    await stack.reached(run.run_id, gate)
+    await client.cancel(run.run_id)
+    run = await client.wait(run.run_id)
+    assert [(x.id, x.state, x.tokens_used) for x in run.steps] == [("one", "CANCELLED", 3)]
 
 
 async def test_a_skill_that_lets_out_a_cancel_of_its_own_fails_at_once(client):
