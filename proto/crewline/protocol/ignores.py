@@ -5,17 +5,21 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pathspec import GitIgnoreSpec
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
-Ignores = list[tuple[Path, GitIgnoreSpec]]
+Ignores = list[tuple[Path, "GitIgnoreSpec"]]
 
 
 def read_ignores(folder: Path, name: str) -> Ignores:
     file = folder / name
     if not file.is_file():
         return []
+    # Imported here because an agent needs it only with a model.
+    from pathspec import GitIgnoreSpec
+
     patterns: list[Any] = []
     for line in file.read_text("utf-8-sig", errors="replace").splitlines():
         # To git, a pattern that is not valid matches nothing.

@@ -1,13 +1,17 @@
 """Templates for the agents' documents and code, with filters that keep a user's text as text."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from typing import TYPE_CHECKING
 
 from crewline.spec.tables import Column, Table
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&$#!{}]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )|:(?=//)")
 _ON_DELETE = {
@@ -19,6 +23,9 @@ _ON_DELETE = {
 
 def environment(package: str) -> Environment:
     """The templates in a package's `templates` folder."""
+    # Imported here, so that an agent which has had no work is 2 MB smaller.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     templates = Environment(
         loader=PackageLoader(package),
         undefined=StrictUndefined,

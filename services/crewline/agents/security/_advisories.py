@@ -6,10 +6,14 @@ import asyncio
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-import httpx
 from pydantic import BaseModel, ValidationError
+
+if TYPE_CHECKING:
+    import httpx
 
 VARIABLE = "CREWLINE_ADVISORY_URL"
 _DEFAULT = "https://pypi.org/pypi"
@@ -54,6 +58,9 @@ async def look_up(versions: Mapping[str, str], *, may_be_private: bool) -> Answe
     address = chosen or _DEFAULT
     if address.lower() == "off":
         return Answers(causes=dict.fromkeys(versions, f"{VARIABLE} is off"))
+    # Imported here because it takes 5 MB, and many stacks never ask.
+    import httpx
+
     turns, down = asyncio.Semaphore(_AT_ONCE), ""
 
     async def ask(client: httpx.AsyncClient, name: str) -> list[Advisory] | str:
@@ -83,7 +90,7 @@ async def look_up(versions: Mapping[str, str], *, may_be_private: bool) -> Answe
 async def _fetch(client: httpx.AsyncClient, url: str) -> list[Advisory]:
     async with asyncio.timeout(_SECONDS):
         response = await client.get(url)
-    if response.status_code == httpx.codes.NOT_FOUND:
+    if response.status_code == HTTPStatus.NOT_FOUND:
         raise _Unanswered("the advisory service does not know the release")
     if not response.is_success:
         raise _Unanswered(f"the advisory service answered HTTP {response.status_code}")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 
 from crewline.findings import PathParams, Report, Scope, counted
-from crewline.findings.secrets import find_secrets
 from crewline.sdk import Agent, SkillContext
 
 from ._bandit import run_bandit
@@ -17,6 +16,9 @@ agent = Agent("security", description="Finds unsafe code, committed secrets and 
 @agent.skill()
 async def scan(params: PathParams, ctx: SkillContext) -> Report:
     """Scan a file or a tree for unsafe Python code and for secrets, which are never shown."""
+    # Imported here because its detectors take 6 MB, which only this skill needs.
+    from crewline.findings.secrets import find_secrets
+
     scope = await asyncio.to_thread(Scope.of, ctx.workspace, params.path)
     await ctx.progress(5, "looking for secrets")
     secrets, gaps, read = await asyncio.to_thread(find_secrets, scope)
