@@ -55,8 +55,12 @@ async def change(
     as_json: AsJson = False,
 ) -> Exit:
     """Change a created project, keeping its data and hand edits. With a model, change any Python project."""
+    request, lacks_model = " ".join(sentence or ()).strip(), False
     if not run_id:
-        job = await _job(client, folder, " ".join(sentence or ()).strip(), keep or [], take or [])
+        model_may_help = bool(request) and not (keep or take)
+        model = await _implement.developers_model(client) if model_may_help else None
+        lacks_model = model_may_help and not model
+        job = await _job(client, folder, request, model, keep or [], take or [])
         run = await client.start(replace(job, token_budget=token_budget))
     elif sentence or keep or take:
         raise ParameterInvalid(
@@ -76,16 +80,19 @@ async def change(
         code = await _offer(client, folder, run, again, yes=yes, full=full)
     else:
         code = _stopped(folder, run, again)
+    if lacks_model and _implement.is_beyond_spec(run.step("design")):
+        note(_implement.NEEDS_MODEL)
     if as_json:
         print_json({**vars(run), "applied": code in (Exit.DONE, Exit.GAPS)})
     return code
 
 
-async def _job(client: "Client", folder: Path, request: str, keep: list[str], take: list[str]) -> "Job":
+async def _job(
+    client: "Client", folder: Path, request: str, model: str | None, keep: list[str], take: list[str]
+) -> "Job":
     """By the spec where that will do, or else by Developer's model."""
     from crewline.client import Job
 
-    model = await _implement.developers_model(client) if request and not (keep or take) else None
     _check_project(folder, request, model)
     files = await _inputs.upload(client, folder)
     parameters = {"request": request, "snapshot": files}
@@ -96,8 +103,6 @@ async def _job(client: "Client", folder: Path, request: str, keep: list[str], ta
         return Job(_implement.WORKFLOW, parameters, files=files)
     if model:
         note("This is a change of the spec, so no model writes it.")
-    elif request and not (keep or take or await _implement.is_for_spec(client, files, request)):
-        note(_implement.NEEDS_MODEL)
     sides = {"keep": [_within(folder, x) for x in keep], "take": [_within(folder, x) for x in take]}
     return Job("change", parameters | sides, files=files)
 

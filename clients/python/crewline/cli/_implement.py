@@ -12,7 +12,7 @@ from crewline.cli._test import show_tests
 from crewline.protocol.errors import SkillError
 
 if TYPE_CHECKING:
-    from crewline.client import Client, Run
+    from crewline.client import Client, Run, Step
 
 WORKFLOW = "implement"
 NEEDS_MODEL = (
@@ -27,11 +27,17 @@ async def developers_model(client: "Client") -> str | None:
 
 
 async def is_for_spec(client: "Client", files: str, request: str) -> bool:
-    """False if Designer cannot make all of the sentence a change of the spec. Its other errors are the spec's."""
     from crewline.client import Job
 
     run = await client.run(Job("designer/revise", {"request": request}, files=files))
-    return run.error.code != "PARAMETER_INVALID" if run.error else not run.gaps
+    return not is_beyond_spec(run.steps[0])
+
+
+def is_beyond_spec(revision: "Step") -> bool:
+    """Whether Designer could not make all of the sentence a change of the spec. Its other errors are the spec's."""
+    if revision.error:
+        return revision.error.code == "PARAMETER_INVALID"
+    return bool(revision.result and revision.result["not_built"])
 
 
 async def conclude(client: "Client", folder: Path, run: "Run", again: str, *, yes: bool) -> Exit:

@@ -46,13 +46,15 @@ def test_the_crm_is_changed_twice_and_keeps_its_data_and_hand_edits(stack, tmp_p
     )
 
     before = contents(crm)
-    assert "add suppliers" in stack.cli("change", crm, "make it pop", "--yes", code=2).stderr
+    refusal = stack.cli("change", crm, "make it pop", "--yes", code=2).stderr
+    assert refusal.index("add suppliers") < refusal.index("needs a model")
     (broken := app / "tests/test_mine.py").write_text("def test_broken(:\n")
     assert "test_mine.py" in stack.cli("change", crm, "add suppliers", "--yes", code=1).stderr
     broken.unlink()
     first = stack.cli("change", crm, "add suppliers and add a birthday to customers", code=5)
     assert contents(crm) == before
     shown = first.stderr
+    assert "needs a model" not in shown
     assert shown.index("+++ design/spec.yaml") < shown.index("steps.add_column") < shown.index("Other files")
     assert (
         "class Supplier" not in shown
