@@ -15,6 +15,7 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives import serialization
 
+from crewline.protocol import errors, status
 from crewline.protocol.states import State
 from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1 import orchestrator_pb2_grpc, run_pb2, workspace_pb2, workspace_pb2_grpc
@@ -350,6 +351,19 @@ async def test_a_cut_stream_is_not_an_ended_run(example):
         await server.server.stop(None)
         done = await outcome()
     assert (done.code, done.err[:10], done.lines("result")) == (1, "status 14 ", [])
+
+
+class Stalled(Faulty):
+    async def WatchRun(self, request, context):
+        await context.write(pb.WatchRunResponse(event=run_pb2.Event(sequence=1)))
+        await status.refuse(context, errors.DiskFull("the disk is full", suggested_fix="Free some."))
+
+
+async def test_a_watch_that_a_full_disk_ends_is_a_typed_error_and_no_ended_run(example):
+    async with Stalled().serving() as reach:
+        done = await example(reach, {})
+    assert (done.code, done.sequences, done.lines("result")) == (1, [1], [])
+    assert done.err.startswith("status 8 DISK_FULL: ") and done.err.endswith('fix "Free some."\n')
 
 
 @pytest.mark.parametrize(
