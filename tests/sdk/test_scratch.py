@@ -1,6 +1,7 @@
 """Temporary folders, and agents that die with some in use."""
 
 import asyncio
+import shutil
 import tempfile
 
 from crewline.client import Job
@@ -36,3 +37,17 @@ def test_only_crewlines_own_folders_are_removed(tmp_path, monkeypatch):
         assert {x.name for x in tmp_path.glob(f"{used.name}*")} == {used.name, f"{used.name}-link"}
     assert not used.exists()
     assert {x.parent.name for x in tmp_path.glob("*/file")} >= {"crewline-checkout", "target"}
+
+
+async def test_a_folder_that_cannot_be_removed_fails_nothing_and_goes_later(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (programs := tmp_path / "bin").mkdir()
+    (programs / "rm").symlink_to(shutil.which("false"))
+    with monkeypatch.context() as broken:
+        broken.setenv("PATH", str(programs), prepend=":")
+        async with scratch.Scratch() as used:
+            (used / "file").touch()
+    assert f"cannot remove {used}" in caplog.text
+    assert used.exists()
+    scratch.remove_abandoned()
+    assert not used.exists()

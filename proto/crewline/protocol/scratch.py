@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import fcntl
+import logging
 import os
 import socket
 import subprocess
@@ -33,11 +35,24 @@ class Scratch:
     def __exit__(self, *_: object) -> None:
         self.remove()
 
+    async def __aenter__(self) -> Path:
+        return self.path
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.remove_in_thread()
+
     def remove(self) -> None:
+        """A folder that will not go costs no finished work its result. The next agent to start tries again."""
         try:
             remove_tree(self.path)
+        except (OSError, subprocess.CalledProcessError) as error:
+            logging.getLogger("crewline.scratch").warning("cannot remove %s: %s", self.path, error)
         finally:
             os.close(self._lock)
+
+    async def remove_in_thread(self) -> None:
+        # Shielded, or a second cancel would drop the removal before it starts.
+        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self.remove))
 
 
 def remove_abandoned() -> None:
@@ -56,7 +71,7 @@ def remove_abandoned() -> None:
 def remove_tree(*paths: Path) -> None:
     """Remove files or folders, however they were locked or nested. Links are never followed."""
     remove = ["rm", "-rf", "--", *map(str, paths)]
-    if paths and subprocess.run(remove, stderr=subprocess.DEVNULL).returncode:
+    if any(map(os.path.lexists, paths)) and subprocess.run(remove, stderr=subprocess.DEVNULL).returncode:
         left = [str(path) for path in paths if path.exists() and not path.is_symlink()]
         subprocess.run(["chmod", "-R", "u+rwx", *left], stderr=subprocess.DEVNULL)
         subprocess.run(remove, capture_output=True, check=True)

@@ -34,7 +34,7 @@ from ._pythons import Python
 from ._settings import coverage_settings, pytest_settings
 from ._sources import imports_of, parse_source, python_files
 from ._suite import Suite, find_suite
-from ._trees import restored, scratch_folder
+from ._trees import restored
 
 __all__ = [
     "Declared",
@@ -59,6 +59,5 @@ __all__ = [
     "read_project",
     "restored",
     "runtime_environment",
-    "scratch_folder",
     "suite_environment",
 ]

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from crewline.protocol.scratch import Scratch
+
 from . import _versions
 from ._environment import Environment
 from ._files import Files, broken
@@ -20,7 +22,7 @@ from ._layouts import find_project, read_project
 from ._listings import Listing
 from ._packages import packages
 from ._project import Project
-from ._trees import restored, scratch_folder
+from ._trees import restored
 
 if TYPE_CHECKING:
     from crewline.sdk import SkillContext
@@ -36,7 +38,7 @@ async def load_project(ctx: SkillContext, path: str = ".", *, trusted: bool = Fa
     project = await asyncio.to_thread(lambda: read_project(find_project(ctx.workspace, path), ctx.workspace))
     if not project.dynamic:
         return project
-    async with scratch_folder() as scratch, restored(ctx.workspace):
+    async with Scratch() as scratch, restored(ctx.workspace):
         made = await build(ctx, project, "metadata", scratch, trusted)
         metadata = email.message_from_string(Files(made.parent, scratch).text(made.name))
     return _with_metadata(
@@ -49,7 +51,7 @@ async def load_project(ctx: SkillContext, path: str = ".", *, trusted: bool = Fa
 
 async def build_wheel(ctx: SkillContext, project: Project, out: Path) -> Path:
     """Build a package's wheel into the folder `out`, and return it. The workspace is otherwise unchanged."""
-    async with scratch_folder() as scratch:
+    async with Scratch() as scratch:
         async with restored(ctx.workspace):
             wheel = await build(ctx, project, "wheel", scratch, trusted=False)
         out.mkdir(parents=True, exist_ok=True)

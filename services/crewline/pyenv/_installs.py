@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 
 import uv
 
+from crewline.protocol.scratch import Scratch
+
 from ._build import build
 from ._environment import Environment
 from ._files import broken
@@ -18,7 +20,6 @@ from ._listings import Listing
 from ._packages import install, packages
 from ._project import Project
 from ._suite import Suite, find_suite
-from ._trees import scratch_folder
 
 if TYPE_CHECKING:
     from crewline.sdk import SkillContext
@@ -77,7 +78,7 @@ async def _environment(
 ) -> AsyncIterator[Environment]:
     async with (
         packages(ctx, project.wanted(listings), trusted=trusted) as shared,
-        scratch_folder() as scratch,
+        Scratch() as scratch,
     ):
         environment = Environment(ctx, project, scratch / "venv", shared, trusted)
         environment.create()

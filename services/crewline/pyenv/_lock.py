@@ -8,12 +8,14 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crewline.protocol.scratch import Scratch
+
 from . import _uv
 from ._files import check
 from ._layouts import read_project
 from ._project import Project
 from ._tables import LockFile
-from ._trees import restored, scratch_folder
+from ._trees import restored
 
 if TYPE_CHECKING:
     from crewline.sdk import SkillContext
@@ -26,7 +28,7 @@ async def lock(ctx: SkillContext, folder: Path) -> None:
     project = await asyncio.to_thread(read_project, ctx.workspace / folder, ctx.workspace)
     arguments = ["lock", "--python", str(project.python.executable)]
     read = project.python.folders
-    async with scratch_folder() as desk:
+    async with Scratch() as desk:
         if _is_plain(project):
             for name in project.files.matching("pyproject.toml", "uv.lock"):
                 shutil.copyfile(project.folder / name, desk / name)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crewline.protocol.scratch import Scratch
+
 from . import _cache, _uv
 from ._pythons import Python
-from ._trees import scratch_folder
 
 if TYPE_CHECKING:
     from crewline.sdk import SkillContext
@@ -39,7 +40,7 @@ class Wanted:
 @contextlib.asynccontextmanager
 async def packages(ctx: SkillContext, wanted: Wanted, *, trusted: bool) -> AsyncIterator[Path]:
     """The environment's folder. It must be given to a project's code only to read."""
-    async with scratch_folder() as desk:
+    async with Scratch() as desk:
         installer = _Installer(ctx, wanted, desk, trusted, builds=wanted.has_addresses)
         # A locked project needs no index to find its environment. Any other follows new releases.
         resolved = None if wanted.pins else await installer.resolve()
@@ -60,7 +61,7 @@ async def packages(ctx: SkillContext, wanted: Wanted, *, trusted: bool) -> Async
 
 async def install(ctx: SkillContext, wanted: Wanted, folder: Path) -> None:
     """The same packages in a folder of the caller's, outside the cache."""
-    async with scratch_folder() as desk:
+    async with Scratch() as desk:
         installer = _Installer(ctx, wanted, desk, trusted=False, builds=wanted.has_addresses)
         await installer.resolve()
         await installer.install(folder)

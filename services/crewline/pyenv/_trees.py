@@ -12,16 +12,6 @@ from pathlib import Path
 from crewline.protocol.scratch import Scratch, remove_tree
 
 
-@contextlib.asynccontextmanager
-async def scratch_folder() -> AsyncIterator[Path]:
-    scratch = Scratch()
-    try:
-        yield scratch.path
-    finally:
-        # Shielded, or a second cancel would drop the removal before it starts.
-        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, scratch.remove))
-
-
 def entries(folder: str | Path) -> Iterator[os.DirEntry[str]]:
     """Everything below `folder`, in a fixed order."""
     with os.scandir(folder) as listing:
@@ -45,7 +35,7 @@ async def restored(workspace: Path) -> AsyncIterator[None]:
         for path in kept.iterdir():
             shutil.move(path, workspace)
 
-    async with scratch_folder() as kept:
+    async with Scratch() as kept:
         await _finish(lambda: shutil.copytree(workspace, kept, symlinks=True, dirs_exist_ok=True))
         try:
             yield

@@ -51,7 +51,7 @@ async def run(
     credentials. With `build` it gets neither, and `trusted` says whether that code needs an approval.
     """
     async with contextlib.AsyncExitStack() as stack:
-        settings = stack.enter_context(Scratch())
+        settings = await stack.enter_async_context(Scratch())
         access = _index.access(settings, credentials=not build)
         env = {**access.env, "UV_PYTHON_DOWNLOADS": "never", "UV_NO_WRAP": "1", "NO_COLOR": "1"}
         for name, addresses in (indexes or {}).items():

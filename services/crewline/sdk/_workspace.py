@@ -63,7 +63,7 @@ class Workspace:
 
     async def remove(self) -> None:
         if self._folder:
-            await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self._folder.remove))
+            await self._folder.remove_in_thread()
 
     def _edited(self, paths: Sequence[str]) -> dict[str, Entry | None]:
         """Those of these paths that the skill has changed since its files were last sent."""

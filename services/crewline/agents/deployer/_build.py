@@ -11,6 +11,7 @@ from pathlib import Path
 from crewline import pyenv
 from crewline.findings import Report
 from crewline.protocol import folders
+from crewline.protocol.scratch import Scratch
 from crewline.sdk import SkillContext, SkillError
 
 from ._models import Built
@@ -26,7 +27,7 @@ async def build(ctx: SkillContext, path: str) -> Built:
         pass
     checked = await _check_dependencies(ctx, path)
     await ctx.progress(70, "building")
-    async with pyenv.scratch_folder() as scratch:
+    async with Scratch() as scratch:
         if project.is_package:
             made = await pyenv.build_wheel(ctx, project, scratch)
         else:

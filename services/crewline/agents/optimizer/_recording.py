@@ -12,6 +12,7 @@ import psutil
 from pydantic import BaseModel, ValidationError
 
 from crewline import pyenv
+from crewline.protocol.scratch import Scratch
 from crewline.sdk import SkillError
 
 from ._models import Import
@@ -77,7 +78,7 @@ async def record(
     folders = [Path(__file__).parent, Path(psutil.__file__).parent.parent]
     # Otherwise the first import of each file would be timed with its compilation.
     await environment.run(["python", "-I", "-m", "compileall", "-qq", "."])
-    async with pyenv.scratch_folder() as scratch:
+    async with Scratch() as scratch:
         order = Order(
             command=list(command),
             seconds=seconds,

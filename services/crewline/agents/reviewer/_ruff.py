@@ -12,8 +12,8 @@ from pathlib import Path
 from pydantic import BaseModel
 from ruff import find_ruff_bin
 
-from crewline import pyenv
 from crewline.findings import File, Finding, Scope, TooLarge, copy_sources, unchecked
+from crewline.protocol.scratch import Scratch
 from crewline.sdk import SkillContext, SkillError
 
 from ._rules import COMPLEXITY, DEFAULTS, FAULTS, SYNTAX, Judge
@@ -48,7 +48,7 @@ class _Refused(SkillError):
 
 
 async def run_ruff(scope: Scope, ctx: SkillContext) -> list[Finding]:
-    async with pyenv.scratch_folder() as scratch:
+    async with Scratch() as scratch:
         (tree := scratch / "tree").mkdir()
         copies, failures = await asyncio.to_thread(copy_sources, scope.python, tree)
         settings = await asyncio.to_thread(copy_settings, scope, tree)

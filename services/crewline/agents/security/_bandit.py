@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from crewline import pyenv
 from crewline.findings import File, Finding, Scope, Severity, copy_sources, unchecked
+from crewline.protocol.scratch import Scratch
 from crewline.sdk import SkillContext, SkillError
 
 _SKIPPED = (
@@ -63,7 +63,7 @@ async def run_bandit(scope: Scope, ctx: SkillContext) -> tuple[list[Finding], li
     files = [file for file in scope.python if file.role != "data" and file.path.suffix != ".pyi"]
     if not files:
         return [], [], 0
-    async with pyenv.scratch_folder() as scratch:
+    async with Scratch() as scratch:
         (tree := scratch / "tree").mkdir()
         copies, failures = await asyncio.to_thread(copy_sources, files, tree)
         report = scratch / "bandit.json"

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crewline import pyenv
+from crewline.protocol.scratch import Scratch
 from crewline.sdk.sandbox import ToolResult
 
 from ._coverage import Scope, read_coverage
@@ -60,7 +61,7 @@ class Trial:
 
 async def run_trial(environment: pyenv.Environment, suite: pyenv.Suite, scope: Scope) -> Trial:
     project = environment.project
-    async with pyenv.scratch_folder() as reports:
+    async with Scratch() as reports:
         run = functools.partial(environment.run, cwd=suite.folder, write=[reports])
         shares = range(1 if scope.is_indivisible else project.overrides.processes)
         junits = [reports / f"junit{n}.xml" for n in shares]

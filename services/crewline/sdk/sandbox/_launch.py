@@ -5,14 +5,13 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-import shutil
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from crewline.protocol.errors import SkillError
+from crewline.protocol.scratch import Scratch
 
 from . import _mechanism, _policy, _warden_command
 from ._order import Order
@@ -55,8 +54,8 @@ async def run(
         raise SkillError("SANDBOX_FAILED", f"The working folder {folder} does not exist.")
     mechanism = await asyncio.to_thread(_mechanism.best)
     started = time.monotonic()
-    scratch = Path(tempfile.mkdtemp(prefix="crewline-")).resolve()
-    try:
+    # The warden removes it too, since the agent may be dead by then.
+    with Scratch() as scratch:
         order = _policy.draw_up(
             mechanism,
             [os.fspath(word) for word in command],
@@ -69,8 +68,6 @@ async def run(
         )
         output = _Output()
         code, complaint = await _carry_out(order, output, timeout)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)  # Still there only if the warden got no order.
     stdout, stderr = output.text(1), output.text(2)
     if code is None:
         raise SkillError(

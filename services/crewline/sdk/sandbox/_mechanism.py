@@ -6,8 +6,9 @@ import functools
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
+
+from crewline.protocol.scratch import Scratch
 
 from . import _policy, _warden_command
 from ._order import Mechanism
@@ -29,12 +30,9 @@ def works(mechanism: Mechanism) -> bool:
     """Being installed is not enough: containers and some distributions forbid what these need."""
     if mechanism == "bubblewrap" and not shutil.which("bwrap"):
         return False
-    scratch = Path(tempfile.mkdtemp(prefix="crewline-"))
     trial = [sys.executable, "-I", "-S", "-c", ""]
-    order = _policy.draw_up(
-        mechanism, trial, cwd=Path("/"), env={}, network=False, read=(), write=(), scratch=scratch
-    )
     with (
+        Scratch() as scratch,
         Path("/dev/null").open("wb") as nowhere,
         subprocess.Popen(
             _warden_command.arguments(nowhere.fileno()),
@@ -46,6 +44,9 @@ def works(mechanism: Mechanism) -> bool:
             start_new_session=True,
         ) as warden,
     ):
+        order = _policy.draw_up(
+            mechanism, trial, cwd=Path("/"), env={}, network=False, read=(), write=(), scratch=scratch
+        )
         assert warden.stdin is not None
         warden.stdin.write(_warden_command.encode(order))
         warden.stdin.flush()

@@ -19,7 +19,7 @@ from crewline.protocol.snapshots import GIT_DESCRIPTION
 async def set_aside(workspace: Path, disclosure: Disclosure) -> AsyncIterator[list[str]]:
     """Within the block, the workspace lacks the files that are private by name, other than Python's."""
     hidden = await asyncio.to_thread(_private_files, workspace, disclosure)
-    with Scratch() as kept:
+    async with Scratch() as kept:
         for number, path in enumerate(hidden):
             shutil.move(workspace / path, kept / str(number))
         try:
