@@ -1,10 +1,6 @@
 """Host names under a test's control: processes that see a hosts file of the test's own, by bubblewrap."""
 
 import asyncio
-import subprocess
-from contextlib import contextmanager
-
-from harness.stacks import CREWLINE
 
 
 class Names:
@@ -18,30 +14,10 @@ class Names:
         with self._file.open("r+") as file:
             file.write("".join(f"{host} {name}\n" for host in hosts).ljust(500))
 
-    @contextmanager
     def command(self, *arguments, **environment):
-        sandbox = [
-            "bwrap",
-            "--die-with-parent",
-            "--dev-bind",
-            "/",
-            "/",
-            "--ro-bind",
-            self._file,
-            "/etc/hosts",
-        ]
-        with subprocess.Popen(
-            [*sandbox, CREWLINE, *map(str, arguments)],
-            cwd=self._stack.folder,
-            env=self._stack.variables(**environment),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as process:
-            try:
-                yield process
-            finally:
-                process.kill()
+        sandbox = ["bwrap", "--die-with-parent", "--dev-bind", "/", "/"]
+        hosts = ["--ro-bind", self._file, "/etc/hosts"]
+        return self._stack.command(*arguments, within=sandbox + hosts, stderr=None, **environment)
 
 
 async def next_line(process):

@@ -119,15 +119,15 @@ class Stack:
         return json.loads(self.cli(*arguments, "--json", **options).stdout)
 
     @contextmanager
-    def command(self, *arguments, **environment):
+    def command(self, *arguments, within=(), stderr=subprocess.PIPE, **environment):
         """A command in the background, which is killed at the end of the block."""
         with subprocess.Popen(
-            [CREWLINE, *map(str, arguments)],
+            [*within, CREWLINE, *map(str, arguments)],
             cwd=self.folder,
             env=self.variables(**environment),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=stderr,
             text=True,
         ) as process:
             try:

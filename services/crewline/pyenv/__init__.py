@@ -25,6 +25,7 @@ index's credentials, never runs code from a project or from a package.
 
 from ._build import build_wheel, load_project
 from ._environment import Distribution, Environment
+from ._files import table
 from ._installs import install_release, prepare_suite, runtime_environment, suite_environment
 from ._layouts import find_project, read_project
 from ._listings import Declared, Listing
@@ -60,4 +61,5 @@ __all__ = [
     "restored",
     "runtime_environment",
     "suite_environment",
+    "table",
 ]

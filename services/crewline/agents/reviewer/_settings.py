@@ -12,6 +12,7 @@ from typing import Any
 import tomlkit
 
 from crewline.findings import File, Scope, Unreadable
+from crewline.pyenv import table
 
 from ._rules import LIKELY_BUGS, MOST_COMPLEX
 
@@ -70,7 +71,7 @@ def _copy(file: File, copy: Path, settings: Settings, *, governs: bool) -> None:
         return
     with contextlib.suppress(ValueError, RecursionError):
         document = tomlkit.parse(text).unwrap()
-        ruff = _table(document, "tool", "ruff") if file.path.name == "pyproject.toml" else document
+        ruff = table(document, "tool", "ruff") if file.path.name == "pyproject.toml" else document
         for key in _DROPPED:
             ruff.pop(key, None)
         if governs and (is_own or file.path.name == "pyproject.toml"):
@@ -99,7 +100,7 @@ def _widen(ruff: dict[str, Any]) -> None:
 def _note(ruff: dict[str, Any], settings: Settings) -> None:
     if isinstance(names := ruff.get("builtins"), list):
         settings.builtins.update(map(str, names))
-    limit = (_table(ruff, "lint", "mccabe") or _table(ruff, "mccabe")).get("max-complexity")
+    limit = (table(ruff, "lint", "mccabe") or table(ruff, "mccabe")).get("max-complexity")
     if type(limit) is int and 0 < limit < 10_000:
         settings.most_complex = limit
 
@@ -116,9 +117,3 @@ def _read_flake8(scope: Scope, settings: Settings) -> None:
 
     settings.builtins.update(words("builtins"))
     settings.ignored = tuple(words("ignore", "extend-ignore", "extend_ignore"))
-
-
-def _table(value: object, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
