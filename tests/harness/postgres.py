@@ -51,10 +51,10 @@ def running_postgres():
                 server.crash()
 
 
-def new_database(server_url):
+def new_database(server_url, options=""):
     import psycopg
 
     name = f"test_{uuid.uuid4().hex}"
     with psycopg.connect(f"{server_url}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute(f"CREATE DATABASE {name} {options}")
     return f"{server_url}/{name}"

@@ -7,6 +7,7 @@ import pytest
 from crewline.agents.developer.project import write_project
 from crewline.spec import parse_spec
 from harness.apps import api_of
+from harness.postgres import new_database
 
 pytestmark = pytest.mark.wide
 
@@ -27,22 +28,13 @@ entities:
 """
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    write_project(parse_spec(SPEC, "spec.yaml"), folder := tmp_path_factory.mktemp("depot"))
-    return folder
-
-
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
-def api(request, app_python, folder):
+def api(request, app_python, tmp_path_factory):
+    """A worker may come back to this module, so each set-up has a database of its own."""
+    write_project(parse_spec(SPEC, "spec.yaml"), folder := tmp_path_factory.mktemp("depot"))
     url = ""
     if request.param == "postgresql":
-        import psycopg
-
-        server = request.getfixturevalue("postgres_server")
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute("CREATE DATABASE depot LOCALE 'C' TEMPLATE template0")
-        url = f"{server}/depot"
+        url = new_database(request.getfixturevalue("postgres_server"), "LOCALE 'C' TEMPLATE template0")
     with api_of(app_python, folder, DATABASE_URL=url) as client:
         for name in ("Псков", "Twin", "twin"):
             client.post("/towns", json={"name": name})
