@@ -14,6 +14,7 @@ import pytest
 import uv
 
 from crewline.spec import parse_spec
+from harness.stacks import free_port
 
 # Without bytecode, each start would compile Streamlit and pandas again.
 UNSET = (
@@ -79,11 +80,7 @@ def api_of(python, folder, **settings):
 def running(crm, log, *options, pages_port=0, **settings):
     """Start the app with its own start command, and give a client of its API once the pages answer too."""
     folder, build = crm
-    with (
-        socket.create_server(("127.0.0.1", 0)) as one,
-        socket.create_server(("127.0.0.1", pages_port)) as other,
-    ):
-        api_port, pages_port = one.getsockname()[1], other.getsockname()[1]
+    api_port, pages_port = free_port(), pages_port or free_port()
     env = environment(API_PORT=str(api_port), PAGES_PORT=str(pages_port), **settings)
     command = [uv.find_uv_bin(), *build["start_command"].split()[1:], *options]
     with log.open("a") as output:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -51,9 +52,18 @@ def unique(name):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays free until its server has started, and between that server's restarts.
+
+    It lies below those that the system gives to outgoing connections, and below Deployer's. The UDP port of the
+    same number stays bound until this process ends, which keeps other test processes off it.
+    """
+    for port in random.SystemRandom().sample(range(10_000, 16_000), 1000):
+        with socket.socket(type=socket.SOCK_DGRAM) as claim, socket.socket() as probe, suppress(OSError):
+            claim.bind(("127.0.0.1", port))
+            probe.bind(("127.0.0.1", port))
+            claim.detach()
+            return port
+    raise AssertionError("no port is free")
 
 
 async def eventually(condition, seconds=60):

@@ -2,12 +2,12 @@
 
 import re
 import shutil
-import socket
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harness.apps import running
+from harness.stacks import free_port
 
 pytestmark = pytest.mark.wide
 
@@ -19,8 +19,7 @@ MARKDOWN = "*A* `b` :smile: $c$ -> <i>d</i> www.example.com [e](f)"
 @pytest.fixture
 def app(installed_crm, tmp_path):
     """A client of the API, and the pages' address."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     database = f"sqlite:///{tmp_path}/app.db"
     with running(installed_crm, tmp_path / "log", pages_port=port, DATABASE_URL=database) as api:
         yield api, f"http://127.0.0.1:{port}"
