@@ -3,7 +3,7 @@
 import sqlite3
 import statistics
 from collections.abc import Awaitable, Callable
-from contextlib import closing
+from contextlib import AsyncExitStack, closing
 from functools import partial
 
 import grpc
@@ -25,31 +25,33 @@ _FILTERS = {
 }
 _RUN_KEYS = ("run_id", "workflow_uuid")
 
+_Measure = Callable[[], Awaitable[float]]
+
 
 async def stored(quick: bool) -> list[Table]:
     count, page, pages, runs, steps = (1000, 1, 3, 4, 1) if quick else (100_000, 50, 60, 64, 5)
-    async with new_rig() as tenth, new_rig() as whole:
-        measures = [await _prepare(tenth, count // 10, page), await _prepare(whole, count, page)]
-        for rig, measure in zip((tenth, whole), measures, strict=True):
-            measure["CPU a step"] = partial(_step, rig, runs)
-        rows = []
-        for name in measures[0]:
-            turns = [
-                [await x[name]() for x in measures] for _ in range(steps if name == "CPU a step" else pages)
-            ]
-            rows.append(
-                growth(f"{count:,} stored runs: {name}", *map(statistics.median, zip(*turns, strict=True)))
-            )
+    async with new_rig() as tenth, new_rig() as whole, AsyncExitStack() as channels:
+        small = await _prepare(tenth, count // 10, page, channels)
+        large = await _prepare(whole, count, page, channels)
+        costs = {name: await _in_turns(pages, small[name], large[name]) for name in small}
+        costs["CPU a step"] = await _in_turns(steps, partial(_step, tenth, runs), partial(_step, whole, runs))
     method = (
         f"Against {count // 10:,} stored runs. They are clones, made in SQL with all their rows, of two real one-step "
         f"runs: nine in ten completed, and the rest cancelled. A page has {page} runs, a deep one starts four fifths "
         f"of the way down, and its time is the median of {pages} calls. A step's cost is the orchestrator's CPU over "
         f"{runs} five-step runs, 32 at once, the median of {steps} times. The two sizes take turns."
     )
+    rows = [growth(f"{count:,} stored runs: {name}", *pair) for name, pair in costs.items()]
     return [Table("Stored runs", method, rows)]
 
 
-async def _prepare(rig: Rig, count: int, size: int) -> dict[str, Callable[[], Awaitable[float]]]:
+async def _in_turns(times: int, *measures: _Measure) -> list[float]:
+    """The median of each."""
+    turns = [[await measure() for measure in measures] for _ in range(times)]
+    return list(map(statistics.median, zip(*turns, strict=True)))
+
+
+async def _prepare(rig: Rig, count: int, size: int, channels: AsyncExitStack) -> dict[str, _Measure]:
     """Store this many runs, and give a way to time each kind of page."""
     done = completed(await rig.client.run(Job("bench/rotate", {"text": "ab"})))
     cancelled = await rig.client.run(Job("approved", {"given": "ab"}))
@@ -58,7 +60,8 @@ async def _prepare(rig: Rig, count: int, size: int) -> dict[str, Callable[[], Aw
     rig.stack.kill()
     _fill(rig, count, done.run_id, cancelled.run_id)
     await anext(rig.client.runs())
-    stub = OrchestratorServiceStub(grpc.aio.insecure_channel(rig.stack.info["address"]))
+    channel = await channels.enter_async_context(grpc.aio.insecure_channel(rig.stack.info["address"]))
+    stub = OrchestratorServiceStub(channel)
 
     async def page(size: int, token: str, states: list[int]) -> str:
         request = ListRunsRequest(page_size=size, page_token=token, states=states)
