@@ -47,6 +47,7 @@ class Acting:
             "pid": os.getpid(),
         }
         line |= {"key": ctx.idempotency_key, "checkpoint": ctx.last_checkpoint, "time": time.time(), **more}
+        line["named_checkpoints"] = dict(ctx.last_checkpoints)
         with (HOME / "effects").open("a") as effects:
             effects.write(json.dumps(line) + "\n")
 
@@ -158,6 +159,9 @@ class Acting:
 
     async def checkpoint(self, state):
         await self.ctx.checkpoint(state)
+
+    async def remember_as(self, name, state):
+        await self.ctx.checkpoint(state, name=name, files=False)
 
     async def approve(self, question):
         await self.ctx.require_approval(question)

@@ -72,6 +72,7 @@ async def test_run_skill_shows_all_that_a_skill_did(tmp_path):
         "partial_results": [{"n": 7}],
         "logs": ["attempt 2 for {'user': 'u'}"],
         "checkpoints": ["half"],
+        "named_checkpoints": {},
         "calls": [("other/upper", {"text": "x"})],
         "approvals": ["Go?"],
         "tokens_used": 0,

@@ -124,6 +124,8 @@ class Step:
     """Nothing can happen until a person answers this step, or a call of it."""
 
     checkpoint: Any = None
+    named_checkpoints: JsonObject | None = None
+    """None until the step saves a checkpoint, and in a step stored before checkpoints had names."""
     base_snapshot: str | None = None
     """The files that the step started from."""
     snapshot: str | None = None
@@ -149,10 +151,21 @@ class Step:
 
     @staticmethod
     def from_json(text: str) -> Step:
-        return _STEP.validate_json(text)
+        step = _STEP.validate_json(text)
+        # Before checkpoints had names, `crewline.model` kept its responses in the step's only checkpoint.
+        if step.named_checkpoints is None and _is_model_journal(step.checkpoint):
+            step.checkpoint, step.named_checkpoints = None, {"crewline.model": step.checkpoint}
+        return step
 
 
 _STEP = TypeAdapter(Step)
+
+
+def _is_model_journal(state: Any) -> bool:
+    match state:
+        case {"model": str(), "responses": dict(responses), **others} if not others:
+            return all("#" in label and isinstance(texts, list) for label, texts in responses.items())
+    return False
 
 
 def gaps_of(steps: Iterable[Step]) -> list[str]:

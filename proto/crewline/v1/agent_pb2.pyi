@@ -300,6 +300,27 @@ class SkillRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class NamedCheckpointsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> _values_pb2.Json: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _values_pb2.Json | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SKILL_NAME_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
@@ -307,6 +328,7 @@ class SkillRequest(_message.Message):
     CHECKPOINT_FIELD_NUMBER: _builtins.int
     WORKSPACE_FIELD_NUMBER: _builtins.int
     TOKEN_ALLOWANCE_FIELD_NUMBER: _builtins.int
+    NAMED_CHECKPOINTS_FIELD_NUMBER: _builtins.int
     skill_name: _builtins.str
     """One of the agent's skills. Required."""
     idempotency_key: _builtins.str
@@ -323,11 +345,15 @@ class SkillRequest(_message.Message):
 
     @_builtins.property
     def checkpoint(self) -> _values_pb2.Json:
-        """The state last saved by this step, if any."""
+        """The state that this step last saved without a name, if any."""
 
     @_builtins.property
     def workspace(self) -> _values_pb2.Snapshot:
         """The files that the step starts from. Fetch their content with `read_files`."""
+
+    @_builtins.property
+    def named_checkpoints(self) -> _containers.MessageMap[_builtins.str, _values_pb2.Json]:
+        """The state that this step last saved under each name."""
 
     def __init__(
         self,
@@ -339,10 +365,11 @@ class SkillRequest(_message.Message):
         checkpoint: _values_pb2.Json | None = ...,
         workspace: _values_pb2.Snapshot | None = ...,
         token_allowance: _builtins.int = ...,
+        named_checkpoints: _abc.Mapping[_builtins.str, _values_pb2.Json] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "parameters", b"parameters", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "checkpoint", b"checkpoint", "idempotency_key", b"idempotency_key", "parameters", b"parameters", "skill_name", b"skill_name", "token_allowance", b"token_allowance", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "checkpoint", b"checkpoint", "idempotency_key", b"idempotency_key", "named_checkpoints", b"named_checkpoints", "parameters", b"parameters", "skill_name", b"skill_name", "token_allowance", b"token_allowance", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -555,8 +582,13 @@ class Checkpoint(_message.Message):
 
     STATE_FIELD_NUMBER: _builtins.int
     STATE_ONLY_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
     state_only: _builtins.bool
     """Leave the files out: the next attempt starts from those that this one did, or that were last saved."""
+    name: _builtins.str
+    """Each name keeps its own state, apart from the unnamed one, so a library can save beside the skill that uses
+    it. A step's named states may have 16 MiB in all. Names that start with "crewline." are Crewline's.
+    """
     @_builtins.property
     def state(self) -> _values_pb2.Json:
         """Any JSON value."""
@@ -566,10 +598,11 @@ class Checkpoint(_message.Message):
         *,
         state: _values_pb2.Json | None = ...,
         state_only: _builtins.bool = ...,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["state", b"state"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["state", b"state", "state_only", b"state_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "state", b"state", "state_only", b"state_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -42,7 +42,8 @@ class SkillContext:
     attempt: counts from 1.
     idempotency_key: the same in every attempt of the step; use it to have an effect only once.
     context: the run's values for the context keys that the skill declares.
-    last_checkpoint: what an earlier attempt last gave to `checkpoint`, or None.
+    last_checkpoint: what an earlier attempt last gave to `checkpoint` without a name, or None.
+    last_checkpoints: what earlier attempts last gave to `checkpoint` under each name.
     """
 
     def __init__(
@@ -54,6 +55,10 @@ class SkillContext:
         self.idempotency_key = message.request.idempotency_key
         self.context = context
         self.last_checkpoint = payloads.decode(message.request.checkpoint, "request.checkpoint")
+        self.last_checkpoints: Mapping[str, Any] = {
+            name: payloads.decode(state, f"request.named_checkpoints.{name}")
+            for name, state in message.request.named_checkpoints.items()
+        }
         self._link = link
         self._files = files
         self._gaps: list[str] = []
@@ -121,14 +126,17 @@ class SkillContext:
             settled = agent_pb2.TokenUsage(reservation_id=reservation, **vars(usage))
             await self._link.send(AgentMessage(token_usage=settled))
 
-    async def checkpoint(self, state: Any, *, files: bool = True) -> None:
+    async def checkpoint(self, state: Any, *, name: str = "", files: bool = True) -> None:
         """Save `state` and the workspace for the next attempt. In a paused run, the attempt stops here.
 
         With `files=False` only `state` is saved, for a skill that does its work on the files again.
+        Each `name` keeps its own state, which the next attempt finds in `last_checkpoints`.
         """
         if files:
             await self._send_files()
-        checkpoint = agent_pb2.Checkpoint(state=_json(state, "the checkpoint"), state_only=not files)
+        checkpoint = agent_pb2.Checkpoint(
+            state=_json(state, "the checkpoint"), state_only=not files, name=name
+        )
         await self._link.ask(AgentMessage(checkpoint=checkpoint))
 
     async def require_approval(self, question: str) -> None:

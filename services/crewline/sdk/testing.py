@@ -36,6 +36,8 @@ class Outcome:
     partial_results: list[Any] = field(default_factory=list)
     logs: list[str] = field(default_factory=list)
     checkpoints: list[Any] = field(default_factory=list)
+    named_checkpoints: dict[str, Any] = field(default_factory=dict)
+    """The last state under each name, as the next attempt would get it."""
     calls: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     approvals: list[str] = field(default_factory=list)
     tokens_used: int = 0
@@ -50,6 +52,7 @@ async def run_skill(
     context: Mapping[str, Any] | None = None,
     calls: Mapping[str, Any] | None = None,
     checkpoint: Any = None,
+    named_checkpoints: Mapping[str, Any] | None = None,
     attempt: int = 1,
     idempotency_key: str = "",
     approve: bool = True,
@@ -69,6 +72,7 @@ async def run_skill(
             idempotency_key=idempotency_key or f"test/{skill}",
             attempt=attempt,
             checkpoint=_json(checkpoint),
+            named_checkpoints={name: _json(state) for name, state in (named_checkpoints or {}).items()},
         ),
     )
     # The defaults, whatever the environment says.
@@ -106,6 +110,8 @@ class _Caller:
         paths = [path.relative_to(self.root).as_posix() for path in self.root.rglob("*")]
         files = {path: entry for path in paths if (entry := folders.inspect(self.root, path))}
         request.request.workspace.files.extend(values_pb2.FileEntry(path=path) for path in files)
+        for name, state in request.request.named_checkpoints.items():
+            self.outcome.named_checkpoints[name] = payloads.unwrap(state)
         await self._send(request)
         while isinstance(message := await self.stream.read(), AgentMessage):
             match messages.kind(message):
@@ -134,6 +140,8 @@ class _Caller:
                 self.outcome.progress.append((message.progress.percent, message.progress.message))
             case "log":
                 self.outcome.logs.append(message.log.message)
+            case "checkpoint" if name := message.checkpoint.name:
+                self.outcome.named_checkpoints[name] = payloads.unwrap(message.checkpoint.state)
             case "checkpoint":
                 self.outcome.checkpoints.append(payloads.unwrap(message.checkpoint.state))
             case "file":

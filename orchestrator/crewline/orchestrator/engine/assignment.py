@@ -26,7 +26,7 @@ class Assignment:
 
     def request(self) -> AgentMessage:
         run, step, context = self.live.run, self.step, self.context
-        listing = messages.listing(self.working.files)
+        listing, named = messages.listing(self.working.files), step.named_checkpoints or {}
         return AgentMessage(
             context=agent_pb2.MessageContext(
                 session_id=run.session_id,
@@ -39,6 +39,7 @@ class Assignment:
                 idempotency_key=f"{run.id}/{step.id}" + (f"@{step.generation}" if step.generation else ""),
                 attempt=step.attempts,
                 checkpoint=None if step.checkpoint is None else payloads.wrap(step.checkpoint),
+                named_checkpoints={name: payloads.wrap(state) for name, state in named.items()},
                 workspace=values_pb2.Snapshot(id=self.working.snapshot, files=listing),
                 token_allowance=max(run.token_budget - run.tokens_used, 0),
             ),

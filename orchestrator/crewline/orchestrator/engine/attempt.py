@@ -19,7 +19,7 @@ from crewline.orchestrator.planning import inquiries
 from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Step
 from crewline.orchestrator.store.files import FileStore
-from crewline.protocol import errors, messages, payloads, status
+from crewline.protocol import errors, limits, messages, payloads, status
 from crewline.protocol.configuration import AgentEntry
 from crewline.protocol.masking import mask
 from crewline.protocol.snapshots import Files
@@ -175,11 +175,17 @@ class Attempt:
 
     async def _checkpoint(self, checkpoint: agent_pb2.Checkpoint) -> None:
         state = payloads.decode(checkpoint.state, "the checkpoint")
+        unnamed, named = self._step.checkpoint, self._step.named_checkpoints or {}
+        if checkpoint.name:
+            named = named | {checkpoint.name: state}
+            limits.PAYLOAD.check(len(payloads.dump(named).encode()), "the total of the named checkpoints")
+        else:
+            unnamed = state
         if not checkpoint.state_only:
             merged, finished = list(self._working.merged_calls), list(self._finished_calls)
             _, self._step.snapshot = await self._working.save()
             self._step.merged_calls, self._step.finished_calls = merged, finished
-        self._step.checkpoint = state
+        self._step.checkpoint, self._step.named_checkpoints = unnamed, named
         self._live.touch(self._step)
         await self._live.flush()
 

@@ -46,7 +46,8 @@ def note_answer(live: LiveRun, step: Step, result: Any) -> None:
 
 
 def complete(live: LiveRun, step: Step, success: Success) -> None:
-    step.result, step.error, step.progress, step.checkpoint = success.result, None, 100, None
+    step.result, step.error, step.progress = success.result, None, 100
+    step.checkpoint = step.named_checkpoints = None
     step.context_updates, step.snapshot = success.context_updates, success.snapshot
     live.add_gaps(step, success.gaps)
     live.move(step, State.COMPLETED)
@@ -126,5 +127,6 @@ def reopen(live: LiveRun, step: Step) -> None:
 def renew(step: Step) -> None:
     """Make a step other work: it gets a new idempotency key, and nothing that was saved or agreed to holds."""
     step.generation += 1
-    step.checkpoint = step.snapshot = step.base_snapshot = step.repaired_snapshot = None
+    step.checkpoint = step.named_checkpoints = None
+    step.snapshot = step.base_snapshot = step.repaired_snapshot = None
     step.approved, step.finished_calls, step.merged_calls = [], [], []
