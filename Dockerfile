@@ -10,9 +10,11 @@ RUN groupadd --gid 10001 crewline \
 ENV PATH=/opt/crewline/bin:$PATH
 WORKDIR /opt/source
 COPY requirements/run.txt requirements/run.txt
+COPY requirements/profiler.txt requirements/profiler.txt
 RUN python -m venv /opt/crewline \
     && /opt/crewline/bin/pip install --no-cache-dir --constraint requirements/run.txt uv \
-    && uv pip install --python /opt/crewline --no-cache --compile-bytecode --requirement requirements/run.txt
+    && uv pip install --python /opt/crewline --no-cache --compile-bytecode \
+        --requirement requirements/run.txt --requirement requirements/profiler.txt
 COPY . .
 RUN uv pip install --python /opt/crewline --no-cache --compile-bytecode --no-deps .
 

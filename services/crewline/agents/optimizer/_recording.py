@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Mapping, Sequence
-from importlib.metadata import files
+from importlib.metadata import PackageNotFoundError, files
 from pathlib import Path
 
 import psutil
@@ -66,9 +66,13 @@ class Recording(BaseModel):
     output: str = ""
 
 
-def find_sampler() -> Path:
-    """The program of the py-spy package, whose folder need not be on PATH."""
-    return next(Path(file.locate()).resolve() for file in files("py-spy") or () if file.name == "py-spy")
+def find_sampler() -> Path | None:
+    """The program of the py-spy package, whose folder need not be on PATH. None if it is not installed."""
+    try:
+        installed = files("py-spy") or ()
+    except PackageNotFoundError:
+        return None
+    return next((Path(file.locate()).resolve() for file in installed if file.name == "py-spy"), None)
 
 
 async def record(
@@ -82,7 +86,7 @@ async def record(
         order = Order(
             command=list(command),
             seconds=seconds,
-            sampler=str(sampler),
+            sampler=str(sampler) if sampler else None,
             pause=tuple(map(int, project.python.series.split("."))) < (3, 11),
             workspace=str(environment.ctx.workspace.resolve()),
             project=str(project.folder),
@@ -93,7 +97,7 @@ async def record(
             [sys.executable, "-I", "-S", "-B", "-c", _START, json.dumps(order), *map(str, folders)],
             cwd=cwd,
             env=env,
-            read=[sampler, *folders],
+            read=[*filter(None, [sampler]), *folders],
             write=[scratch],
             timeout=seconds + _SPARE_SECONDS,
         )

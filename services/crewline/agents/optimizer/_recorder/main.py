@@ -45,7 +45,10 @@ def main() -> None:
     outputs = running, everything = scratch / "running.json", scratch / "all.json"
     samplers, refusal = [], "Python started without its `site` module"
     with ours:
-        if hooked := bool(select.select([ours], [], [], _START_SECONDS)[0] and ours.recv(1)):
+        hooked = bool(select.select([ours], [], [], _START_SECONDS)[0] and ours.recv(1))
+        if not order.sampler:
+            refusal = "py-spy is not installed beside Crewline"
+        elif hooked:
             held = time.monotonic()
             # py-spy does not say which samples were idle, so one counts running threads and one counts all.
             samplers = [Sampler(order, process.pid, output, idle=output == everything) for output in outputs]

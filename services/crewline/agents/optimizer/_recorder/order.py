@@ -10,7 +10,8 @@ RATE = 100
 class Order(NamedTuple):
     command: list[str]
     seconds: float
-    sampler: str
+    # The path of py-spy, if it is installed.
+    sampler: str | None
     # Whether the process is stopped for each sample. Before Python 3.11 nothing else tells which threads run.
     pause: bool
     workspace: str

@@ -16,6 +16,7 @@ class Sampler:
     """`attach` and `finish` return the reason why there will be no samples, or nothing."""
 
     def __init__(self, order: Order, pid: int, output: Path, *, idle: bool) -> None:
+        assert order.sampler
         self._log = output.with_suffix(".log")
         options = [f"--pid={pid}", f"--rate={RATE}", f"--output={output}", "--format=speedscope"]
         options += ["--subprocesses", "--full-filenames"]
