@@ -44,6 +44,8 @@ class Settings(BaseSettings):
     token_budget: int = Field(default=1_000_000, ge=0, lt=2**63)
     model: str | None = None
     model_seconds: float = Field(default=300, gt=0)
+    model_retry_seconds: float = Field(default=120, ge=0)
+    model_output_tokens: int | None = Field(default=None, ge=1)
     model_loopback_only: bool = False
     drain_seconds: float = Field(default=20, ge=0)
     lease_seconds: float = Field(default=8, ge=1)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,6 +45,8 @@ class SkillContext:
     context: the run's values for the context keys that the skill declares.
     last_checkpoint: what an earlier attempt last gave to `checkpoint` without a name, or None.
     last_checkpoints: what earlier attempts last gave to `checkpoint` under each name.
+    checkpoints_saved: how many checkpoints this attempt has saved under each name.
+    approval_hooks: for libraries. Each gets the question of `require_approval`, and returns the one to ask.
     """
 
     def __init__(
@@ -59,6 +62,8 @@ class SkillContext:
             name: payloads.decode(state, f"request.named_checkpoints.{name}")
             for name, state in message.request.named_checkpoints.items()
         }
+        self.checkpoints_saved = Counter[str]()
+        self.approval_hooks: list[Callable[[str], Awaitable[str]]] = []
         self._link = link
         self._files = files
         self._gaps: list[str] = []
@@ -137,6 +142,7 @@ class SkillContext:
         checkpoint = agent_pb2.Checkpoint(
             state=_json(state, "the checkpoint"), state_only=not files, name=name
         )
+        self.checkpoints_saved[name] += 1
         await self._link.ask(AgentMessage(checkpoint=checkpoint))
 
     async def require_approval(self, question: str) -> None:
@@ -145,6 +151,8 @@ class SkillContext:
         Otherwise the attempt stops here. Once they agree, the skill runs again from its start, with its
         checkpoint and its finished calls; if they reject, the step fails.
         """
+        for hook in self.approval_hooks:
+            question = await hook(question)
         await self._link.ask(AgentMessage(approval=agent_pb2.ApprovalRequest(question=mask(question))))
 
     async def call(self, skill: str, parameters: Any = None, *, key: str = "") -> Any:
