@@ -50,7 +50,8 @@ services:
     restart: "no"
     image: crewline:0.1.0
     build: .
-    pull_policy: build
+    # Built if it is missing, or with --build. `build` here would rebuild it at each renewal of certificates.
+    pull_policy: never
     command: secrets /secrets --group-reads
     user: "0:10001"
     working_dir: /secrets
@@ -227,7 +228,9 @@ services:
     ports: ["127.0.0.1:3000:3000"]
     volumes:
       - grafana-secrets:/run/secrets/crewline:ro
-      - ./monitoring/grafana/provisioning:/etc/grafana/provisioning:ro
+      # One by one, so that the image's other provisioning folders stay: Grafana logs an error without them.
+      - ./monitoring/grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro
+      - ./monitoring/grafana/provisioning/datasources:/etc/grafana/provisioning/datasources:ro
       - ./monitoring/grafana/dashboards:/var/lib/grafana/dashboards:ro
       - grafana:/var/lib/grafana
       - /tmp

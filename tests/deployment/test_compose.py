@@ -44,6 +44,16 @@ def test_it_has_every_agent_and_the_services_around_them(services):
             )
 
 
+def test_the_image_is_never_pulled_and_a_renewal_does_not_build_it_again(services):
+    assert {x["pull_policy"] for x in services.values() if x["image"].startswith("crewline:")} == {"never"}
+    assert services["secrets"]["build"]
+
+
+def test_grafana_keeps_the_provisioning_folders_of_its_image(services):
+    targets = {x["target"] for x in services["grafana"]["volumes"] if x["target"].startswith("/etc")}
+    assert targets == {f"/etc/grafana/provisioning/{name}" for name in ("dashboards", "datasources")}
+
+
 def test_ports_are_published_on_loopback_only(services):
     ports = {
         (x["host_ip"], x["published"]) for service in services.values() for x in service.get("ports", [])
