@@ -75,7 +75,7 @@ async def test_a_vulnerability_is_reported_once_with_the_next_release_that_fixes
     ("answer", "cause"),
     [
         ((404, {}), "does not know"),
-        ((503, {}), "HTTP 503"),
+        ((403, {}), "HTTP 403"),
         ((200, {"info": {}}), "no list of vulnerabilities"),
     ],
 )

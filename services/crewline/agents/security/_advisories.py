@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -19,6 +20,12 @@ VARIABLE = "CREWLINE_ADVISORY_URL"
 _DEFAULT = "https://pypi.org/pypi"
 _AT_ONCE = 8
 _SECONDS = 15
+# The answers of a service that is busy, or of a proxy whose service is restarting.
+_BUSY = (429, 500, 502, 503, 504)
+# Seconds before each further try, unless the answer has a Retry-After.
+_PAUSES = (1, 2, 4, 8)
+# For the whole look-up: no pause ends later than this after its start.
+_RETRY_SECONDS = 90
 
 
 class Advisory(BaseModel):
@@ -62,14 +69,17 @@ async def look_up(versions: Mapping[str, str], *, may_be_private: bool) -> Answe
     import httpx
 
     turns, down = asyncio.Semaphore(_AT_ONCE), ""
+    deadline = time.monotonic() + _RETRY_SECONDS
 
     async def ask(client: httpx.AsyncClient, name: str) -> list[Advisory] | str:
         nonlocal down
-        url = f"{address.rstrip('/')}/{quote(name, safe='')}/{quote(versions[name], safe='')}/json"
+        # A local label, as in 2.1.0+cpu, marks a build of the public release, which the advisories are about.
+        version = versions[name].partition("+")[0]
+        url = f"{address.rstrip('/')}/{quote(name, safe='')}/{quote(version, safe='')}/json"
         async with turns:
             try:
                 # Once it is down, the rest do not wait out a time-out each.
-                return down or await _fetch(client, url)
+                return down or _read(await _get(client, url, deadline))
             except _Unanswered as cause:
                 return str(cause)
             except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
@@ -87,9 +97,26 @@ async def look_up(versions: Mapping[str, str], *, may_be_private: bool) -> Answe
     return answers
 
 
-async def _fetch(client: httpx.AsyncClient, url: str) -> list[Advisory]:
-    async with asyncio.timeout(_SECONDS):
-        response = await client.get(url)
+async def _get(client: httpx.AsyncClient, url: str, deadline: float) -> httpx.Response:
+    """Ask again while the service is busy or drops the connection. The caller keeps its turn meanwhile."""
+    import httpx
+
+    for pause in _PAUSES:
+        try:
+            response = await asyncio.wait_for(client.get(url), _SECONDS)
+        except (httpx.ReadError, httpx.RemoteProtocolError):
+            if time.monotonic() + pause > deadline:
+                raise
+        else:
+            told = response.headers.get("Retry-After", "")
+            pause = int(told) if told.isdecimal() else pause
+            if response.status_code not in _BUSY or time.monotonic() + pause > deadline:
+                return response
+        await asyncio.sleep(pause)
+    return await asyncio.wait_for(client.get(url), _SECONDS)
+
+
+def _read(response: httpx.Response) -> list[Advisory]:
     if response.status_code == HTTPStatus.NOT_FOUND:
         raise _Unanswered("the advisory service does not know the release")
     if not response.is_success:
