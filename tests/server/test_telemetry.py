@@ -6,10 +6,10 @@ from contextlib import aclosing
 
 import pytest
 
-from crewline.client import Job, errors
+from crewline.client import Job
 from harness.collector import attributes, collecting
 from harness.series import Series
-from harness.stacks import PUPPETS, eventually, free_port, history, step, until
+from harness.stacks import PUPPETS, eventually, history, step, until
 
 SECRET = "sk-not-for-anyone-to-see"
 
@@ -258,18 +258,3 @@ def test_an_exit_does_not_wait_for_the_deadline_of_an_export_that_gets_no_answer
         )
         done = subprocess.run([sys.executable, "-c", program], env=variables, capture_output=True, timeout=19)
     assert (done.returncode, done.stderr) == (0, b"")
-
-
-@pytest.mark.wide
-async def test_a_protocol_other_than_grpc_is_refused_with_the_fix(new_stack):
-    stack = new_stack(
-        OTEL_EXPORTER_OTLP_ENDPOINT=f"http://127.0.0.1:{free_port()}",
-        OTEL_EXPORTER_OTLP_PROTOCOL="http/protobuf",
-    )
-    assert "TRACES_PROTOCOL=grpc" in stack.cli("call", "a/do", code=2).stderr
-    async with stack.client() as client:
-        with pytest.raises(errors.ConfigurationError, match="OTEL_EXPORTER_OTLP_PROTOCOL is 'http/protobuf'"):
-            await client.call("a/do")
-    with collecting() as (collector, variables):
-        stack.cli("runs", "list", OTEL_EXPORTER_OTLP_TRACES_PROTOCOL="grpc", **variables)
-    assert collector.named("crewline runs list")

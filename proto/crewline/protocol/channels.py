@@ -9,8 +9,8 @@ import urllib.request
 from urllib.parse import urlsplit
 
 import grpc
-from opentelemetry import propagate
 
+from crewline.protocol import telemetry
 from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.settings import Settings
 from crewline.protocol.tls import Certificates, Material
@@ -133,5 +133,5 @@ def _is_proxied(address: str) -> bool:
 def call_metadata(token: str) -> tuple[tuple[str, str], ...]:
     """The credential and the current trace context."""
     carrier = {"authorization": f"Bearer {token}"}
-    propagate.inject(carrier)
+    telemetry.propagator.inject(carrier)
     return tuple(carrier.items())

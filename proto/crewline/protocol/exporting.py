@@ -10,11 +10,8 @@ import threading
 import time
 from collections.abc import Sequence
 
-from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
-
-from crewline.protocol.errors import ConfigurationError
 
 # A process that is killed loses the spans that it holds, and the library would hold them for five seconds.
 _BATCH_MILLISECONDS = 1000
@@ -23,12 +20,15 @@ _COMMAND_TIMEOUT_SECONDS = 0.75
 _SECONDS_TO_ANSWER_AT_EXIT = 1
 _LONGEST_EXIT_SECONDS = 3
 _SECONDS_BETWEEN_COMPLAINTS = 600
-_COMPLAINERS = ("opentelemetry.exporter.otlp.proto.grpc.exporter", "opentelemetry.sdk._shared_internal")
+_COMPLAINERS = (
+    "opentelemetry.exporter.otlp.proto.grpc.exporter",
+    "opentelemetry.exporter.otlp.proto.http.trace_exporter",
+    "opentelemetry.sdk._shared_internal",
+)
 
 
 def start_exporting(*, command: bool) -> SpanProcessor:
     """A processor that exports in the background, and sends what is left when the process exits."""
-    _check_protocol()
     complaints = _Complaints(quiet=command)
     for name in _COMPLAINERS:
         logging.getLogger(name).addFilter(complaints)
@@ -57,22 +57,27 @@ def start_exporting(*, command: bool) -> SpanProcessor:
     return processor
 
 
-def _check_protocol() -> None:
+def _otlp_exporter(timeout: float | None) -> SpanExporter:
+    """The library's exporter for the protocol that the environment names. Only that one is imported."""
     names = ("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL")
-    name = next((name for name in names if os.environ.get(name, "").strip()), None)
-    if name and os.environ[name].strip().lower() != "grpc":
-        raise ConfigurationError(
-            f"{name} is {os.environ[name]!r}, but Crewline exports spans only by gRPC",
-            suggested_fix="Set OTEL_EXPORTER_OTLP_TRACES_PROTOCOL=grpc and point the endpoint at the collector's "
-            "gRPC port, usually 4317; or set OTEL_TRACES_EXPORTER=none.",
-        )
+    protocol = next(filter(None, (os.environ.get(name, "").strip().lower() for name in names)), "grpc")
+    if protocol == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as by_grpc
+
+        return by_grpc.OTLPSpanExporter(timeout=timeout)
+    # The library writes no JSON. A collector takes both encodings at the same address.
+    if protocol in ("http/protobuf", "http/json"):
+        from opentelemetry.exporter.otlp.proto.http import trace_exporter as by_http
+
+        return by_http.OTLPSpanExporter(timeout=timeout)
+    raise ValueError(f"the OTLP protocol {protocol!r} is neither grpc nor http/protobuf")
 
 
 class _Exporter(SpanExporter):
     def __init__(self, timeout: float | None) -> None:
         self.worth_waiting_until = math.inf
         """For the export under way. After one that failed it is past, until another succeeds."""
-        self._otlp = OTLPSpanExporter(timeout=timeout)
+        self._otlp = _otlp_exporter(timeout)
         self._turn = threading.Lock()
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from opentelemetry import context, trace
+from opentelemetry.baggage.propagation import W3CBaggagePropagator
+from opentelemetry.propagators.composite import CompositePropagator
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from crewline.protocol.errors import AgentDraining, CrewlineError
 
@@ -32,6 +36,13 @@ SECONDS_BUCKETS = (
 )
 """For every histogram of time: a skill may take a millisecond or an hour."""
 
+propagator = CompositePropagator([TraceContextTextMapPropagator(), W3CBaggagePropagator()])
+"""Writes and reads the protocol's `traceparent`, whatever OTEL_PROPAGATORS says.
+
+`opentelemetry.propagate` cannot even be imported where that variable names one that is not installed, such as b3.
+"""
+
+_log = logging.getLogger("crewline.telemetry")
 _tracer = trace.get_tracer("crewline")
 
 
@@ -39,22 +50,27 @@ def start_tracing(service: str, *, command: bool = False) -> None:
     """Make spans, so that logs have trace ids, and export them if an OTLP endpoint is configured.
 
     A `command` has a person waiting, so it gives the collector less time and logs no failed export.
+    The OTEL_* variables are often set for other programs, so one that cannot be used costs only the spans.
     """
-    from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace import TracerProvider
-
     name = os.environ.get("OTEL_SERVICE_NAME") or service
-    provider = TracerProvider(resource=Resource.create({"service.name": name}), shutdown_on_exit=False)
-    if exports_spans():
-        from crewline.protocol.exporting import start_exporting
+    try:
+        from opentelemetry.sdk.resources import Resource
+        from opentelemetry.sdk.trace import TracerProvider
 
-        provider.add_span_processor(start_exporting(command=command))
-    trace.set_tracer_provider(provider)
+        provider = TracerProvider(resource=Resource.create({"service.name": name}), shutdown_on_exit=False)
+        trace.set_tracer_provider(provider)
+        if exports_spans():
+            from crewline.protocol.exporting import start_exporting
+
+            provider.add_span_processor(start_exporting(command=command))
+    except Exception as error:  # The library raises many kinds, the bare Exception among them.
+        _log.warning("No spans are exported, because of an OTEL_* variable: %s", error)
 
 
 def exports_spans() -> bool:
     names = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-    return any(os.environ.get(name) for name in names) and os.environ.get("OTEL_TRACES_EXPORTER") != "none"
+    exporters = os.environ.get("OTEL_TRACES_EXPORTER") or "otlp"
+    return any(os.environ.get(name) for name in names) and "otlp" in exporters.lower()
 
 
 @contextmanager

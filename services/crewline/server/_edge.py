@@ -12,7 +12,7 @@ from functools import cache
 from typing import Any
 
 import grpc
-from opentelemetry import propagate, trace
+from opentelemetry import trace
 from prometheus_client import Counter, Histogram
 
 from crewline.protocol import status, telemetry
@@ -83,7 +83,7 @@ class Edge(grpc.aio.ServerInterceptor):
             started = time.monotonic()
             self.open_calls += 1
             with telemetry.span(
-                method, attributes, trace.SpanKind.SERVER, propagate.extract(metadata)
+                method, attributes, trace.SpanKind.SERVER, telemetry.propagator.extract(metadata)
             ) as span:
                 try:
                     return await behaviour(request, context)

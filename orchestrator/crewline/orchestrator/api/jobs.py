@@ -9,8 +9,6 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from opentelemetry import propagate
-
 from crewline.orchestrator.api import fields, views
 from crewline.orchestrator.directory import Directory
 from crewline.orchestrator.engine import tokens
@@ -20,7 +18,7 @@ from crewline.orchestrator.engine.runs import Engine
 from crewline.orchestrator.planning.planner import Checked, Planner
 from crewline.orchestrator.records import Run, StoredRun
 from crewline.orchestrator.store import Store
-from crewline.protocol import durations, errors, messages, payloads, status
+from crewline.protocol import durations, errors, messages, payloads, status, telemetry
 from crewline.protocol.errors import Violation
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.states import Priority, State
@@ -124,7 +122,7 @@ class Jobs:
             first_snapshot=job.snapshot_id,
             snapshot=job.snapshot_id,
         )
-        propagate.inject(run.trace_context)
+        telemetry.propagator.inject(run.trace_context)
         silent = ", ".join(checked.unchecked_agents())
         warning = silent and f"no answer from {silent}, whose steps are checked only when they run"
         return await self._engine.start(run, checked.plan, warning)

@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from opentelemetry import propagate
 from prometheus_client import Counter, Gauge
 
 from crewline.orchestrator.engine import interpreter, lifecycle
@@ -220,7 +219,7 @@ class Engine:
             telemetry.AGENT: run.workflow,
             telemetry.RUN_ID: run.id,
         }
-        parent = propagate.extract(run.trace_context)
+        parent = telemetry.propagator.extract(run.trace_context)
         with telemetry.span(f"invoke_workflow {run.workflow}", attributes, parent=parent) as span:
             while True:
                 signal = live.signal
