@@ -77,7 +77,7 @@ def _workspace(folder: Path | None, home: Path) -> "tuple[Path, Files]":
     """The files that an upload would send."""
     if folder is None:
         return Path(), {}
-    from crewline.client._files import scan
+    from crewline.client._selection import scan
     from crewline.protocol import folders
 
     root = folder.resolve()
