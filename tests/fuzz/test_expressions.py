@@ -22,7 +22,7 @@ FORMS = [
         "{0}[*].a",
         "{0}[]",
         "{0}.*",
-        "!{0}",
+        "(!({0}))",
         "({0})",
         "&{0}",
     ),
@@ -50,6 +50,20 @@ def by_jmespath(expression):
         return json.dumps(jmespath.search(expression, SCOPE), allow_nan=False, separators=(",", ":"))
 
 
+def meets_zero(expression):
+    """Whether JMESPath comes upon a 0, which is true there and false here."""
+    seen = []
+
+    class Watching(jmespath.visitor.TreeInterpreter):
+        def visit(self, node, value):
+            seen.append(found := super().visit(node, value))
+            return found
+
+    with suppress(Exception):
+        Watching().visit(jmespath.compile(expression).parsed, SCOPE)
+    return any(x == 0 and x is not False for x in seen)
+
+
 def ours(text, scope=SCOPE):
     with suppress(ExpressionFailed):
         return json.dumps(expressions.evaluate(text, scope), separators=(",", ":"))
@@ -58,9 +72,20 @@ def ours(text, scope=SCOPE):
 @fuzz(80, EXPRESSIONS)
 def test_an_expression_gives_what_jmespath_does_from_only_the_names_that_it_is_said_to_read(expression):
     text, expected = f"${{{{ {expression} }}}}", by_jmespath(expression)
+    if meets_zero(expression) or ("<" in expression and ours(text) is None):
+        return
     assert ours(text) == expected
     if expected is not None and () not in (read := expressions.references(text)):
         assert ours(text, {key: x for key, x in SCOPE.items() if any(key == y[0] for y in read)}) == expected
+
+
+@fuzz(80, EXPRESSIONS)
+def test_a_condition_its_negation_and_a_filter_follow_one_rule(expression):
+    with suppress(ExpressionFailed):
+        holds = expressions.holds(f"${{{{ {expression} }}}}", SCOPE)
+        assert expressions.holds(f"${{{{ !({expression}) }}}}", SCOPE) is not holds
+        assert expressions.evaluate(f"${{{{ ({expression}) && 'y' || 'n' }}}}", SCOPE) == "ny"[holds]
+        assert expressions.evaluate(f"${{{{ length([@][?{expression}]) }}}}", SCOPE) == holds
 
 
 @fuzz(

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter
+from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 
 from crewline.orchestrator.planning.workflow import Workflow
+from crewline.protocol import spellings
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.payloads import JsonObject
+from crewline.protocol.spellings import Spellings
 from crewline.protocol.states import Priority, State
 
 
@@ -50,6 +52,21 @@ class Plan(BaseModel):
     """The workflow stands for one skill, and the inputs are its parameters."""
     inputs: JsonObject
     context: JsonObject
+    as_typed: Spellings = []
+    """Of the numbers in the inputs and in `for_each` lists, which expressions can write into text."""
+
+    def with_inputs(self, inputs: JsonObject) -> Plan:
+        as_typed = [] if self.single else list(spellings.find(self._readable(inputs)))
+        return self.model_copy(update={"inputs": inputs, "as_typed": as_typed})
+
+    @model_validator(mode="after")
+    def _restore_spellings(self) -> Self:
+        if self.as_typed:
+            spellings.restore(self._readable(self.inputs), self.as_typed)
+        return self
+
+    def _readable(self, inputs: JsonObject) -> JsonObject:
+        return {"inputs": inputs, "for_each": {name: x.for_each for name, x in self.workflow.steps.items()}}
 
 
 class Kind(StrEnum):
@@ -90,6 +107,7 @@ class Step:
     owner_generation: int | None = None
     """For a fallback or an undo, the generation of the step that it belongs to."""
     item: Any = None
+    item_as_typed: Spellings | None = None
     index: int = 0
     item_count: int | None = None
     """For a `for_each` step, once its list is known."""
@@ -178,6 +196,8 @@ class Run(BaseModel):
     workflow: str
     request_id: str
     request_digest: str
+    meaning_digest: str = ""
+    """For a job with a workflow file: like `request_digest`, but the same however the file is worded."""
     priority: Priority = Priority.MEDIUM
     session_id: str = ""
     session_version: str = ""

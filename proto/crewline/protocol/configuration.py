@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from crewline.protocol import limits, providers, textfiles, validation
+from crewline.protocol import limits, lookalikes, providers, textfiles, validation
 from crewline.protocol.channels import split_address
 from crewline.protocol.errors import ConfigurationError, Violation, suggest
 from crewline.protocol.names import NAME, NAME_RULE
@@ -113,10 +113,11 @@ def configured_models(agents: Mapping[str, AgentEntry], settings: Settings) -> s
 
 
 def _read_tables(file: Path) -> dict[str, dict[str, Any]]:
+    text = textfiles.read(file, limits.PAYLOAD) if file.exists() else ""
     try:
-        data = tomllib.loads(textfiles.read(file, limits.PAYLOAD)) if file.exists() else {}
+        data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise ConfigurationError(f"{file}: {error}") from None
+        raise ConfigurationError(f"{file}: {error}{lookalikes.cause_at(text, str(error))}") from None
     tables = data.pop("agents", {})
     for key in data:
         raise ConfigurationError(f"{file}: unknown key {key!r}{suggest(key, ['agents'])}")

@@ -80,9 +80,15 @@ def context_values(arguments: list[str] | None) -> dict[str, Any]:
 
 
 def json_object(file: Path | None) -> dict[str, Any]:
-    from crewline.protocol import limits, payloads, textfiles
+    from crewline.protocol import limits, lookalikes, payloads, spellings, textfiles
 
-    value = payloads.parse(textfiles.read(file, limits.PAYLOAD), str(file)) if file else {}
+    text = textfiles.read(file, limits.PAYLOAD) if file else "{}"
+    try:
+        value = spellings.of_json(payloads.parse(text, str(file)), text, str(file))
+    except ParameterInvalid as error:
+        if cause := lookalikes.cause_at(text, error.message, in_bytes=True):
+            raise ParameterInvalid(error.message + cause) from None
+        raise
     if not isinstance(value, dict):
         raise ParameterInvalid(f"{file} must hold a JSON object")
     return value

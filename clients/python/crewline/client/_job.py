@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crewline.protocol import limits, payloads, textfiles
+from crewline.protocol import limits, payloads, spellings, textfiles
 from crewline.protocol.states import Priority
 from crewline.v1 import orchestrator_pb2
 
@@ -48,6 +48,8 @@ def to_message(job: Job) -> orchestrator_pb2.Job:
         gaps=job.gaps,
         context=payloads.encode(dict(job.context), "context"),
     )
+    if any(spellings.find(parameters := dict(job.parameters))):
+        message.parameters.json = spellings.dump(parameters)
     if isinstance(job.target, Path):
         message.workflow_file.name = str(job.target)
         message.workflow_file.text = textfiles.read(job.target, limits.YAML_BYTES)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from crewline.orchestrator.planning.planner import Arguments
-from crewline.protocol import errors, payloads, validation
+from crewline.protocol import errors, payloads, spellings, validation
 from crewline.protocol.errors import Violation
 from crewline.protocol.names import NAME, NAME_RULE
 from crewline.protocol.payloads import JsonObject
@@ -48,7 +48,11 @@ def context(message: Json) -> JsonObject:
 
 
 def arguments(message: pb.Job | pb.RetryRunRequest) -> Arguments:
-    given = Arguments(payloads.decode_object(message.parameters, "parameters"), dict(message.text_parameters))
+    values = payloads.decode_object(message.parameters, "parameters")
+    # Only a workflow writes its parameters into text.
+    if values and message.parameters.json and not (isinstance(message, pb.Job) and message.skill):
+        values = spellings.of_json(values, message.parameters.json, "parameters")
+    given = Arguments(values, dict(message.text_parameters))
     if given.texts:
         payloads.encode(given.values | dict(given.texts), "parameters")
     return given

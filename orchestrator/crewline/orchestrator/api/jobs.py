@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 import secrets
 import time
 from contextlib import suppress
 from typing import Any
 
-from crewline.orchestrator.api import fields, views
+from crewline.orchestrator.api import fields, job_digests, views
 from crewline.orchestrator.directory import Directory
 from crewline.orchestrator.engine import tokens
 from crewline.orchestrator.engine.dispatch import Dispatcher
@@ -92,18 +91,30 @@ class Jobs:
                 await committed.wait()
 
     async def _start(self, job: pb.Job, request_id: str) -> StoredRun:
-        digest = _digest(job)
         async with self._engine.lock(f"request {request_id}"):
             while (earlier := await self._store.runs.for_request(request_id)) is None:
-                if started := await self._start_new(job, request_id, digest):
+                if started := await self._start_new(job, request_id):
                     return started
-        if earlier.request_digest != digest:
+        if not await self._is_the_job_of(earlier, job):
             raise errors.RequestConflict(
                 f"the request id {request_id!r} started the run {earlier.id}, with another job"
             )
         return await self._store.runs.get(earlier.id)
 
-    async def _start_new(self, job: pb.Job, request_id: str, digest: str) -> StoredRun | None:
+    async def _is_the_job_of(self, run: Run, job: pb.Job) -> bool:
+        if run.request_digest == job_digests.as_sent(job):
+            return True
+        if not job.HasField("workflow_file"):
+            return False
+        try:
+            meaning = await self._planner.meaning(
+                job.workflow_file.text, job.workflow_file.name or "workflow"
+            )
+        except errors.FileInvalid:
+            return False
+        return run.meaning_digest == job_digests.by_meaning(job, meaning)
+
+    async def _start_new(self, job: pb.Job, request_id: str) -> StoredRun | None:
         checked, session_version = await self._plan(job)
         self._check_room(checked)
         self._store.room.check()
@@ -112,7 +123,8 @@ class Jobs:
             id=secrets.token_hex(8),
             workflow=checked.plan.workflow.name,
             request_id=request_id,
-            request_digest=digest,
+            request_digest=job_digests.as_sent(job),
+            meaning_digest=job_digests.by_meaning(job, checked.meaning) if checked.meaning else "",
             priority=Priority.from_wire(job.priority),
             session_id=job.session_id,
             session_version=session_version,
@@ -167,14 +179,3 @@ class Jobs:
                     f"the queue of {agent} is at its limit of {limit:,} waiting steps",
                     suggested_fix=f"Try later, or raise queue_limit or concurrency under [agents.{agent}].",
                 )
-
-
-def _digest(job: pb.Job) -> str:
-    """The same for the same job, however its JSON was spelt."""
-    rest = pb.Job()
-    rest.CopyFrom(job)
-    rest.ClearField("parameters")
-    rest.ClearField("context")
-    rest.priority = Priority.from_wire(job.priority).wire
-    values = [payloads.decode_object(job.parameters, "parameters"), fields.context(job.context)]
-    return hashlib.sha256(payloads.canonical(values) + rest.SerializeToString(deterministic=True)).hexdigest()

@@ -14,7 +14,7 @@ from crewline.orchestrator.engine.lifecycle import Success
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.records import Kind, Step
 from crewline.orchestrator.store.files import FileStore
-from crewline.protocol import errors, limits, payloads, snapshots
+from crewline.protocol import errors, limits, payloads, snapshots, spellings
 from crewline.protocol.snapshots import Entry
 from crewline.protocol.states import EventType, State
 
@@ -39,13 +39,22 @@ def set_items(live: LiveRun, step: Step, values: list[Any]) -> None:
     for item in earlier:
         if item.index >= len(values):
             lifecycle.cancel_open(live, [live.replace(item)])
-        elif payloads.canonical(item.item) != payloads.canonical(values[item.index]):
-            live.replace(item).item = values[item.index]
+        elif not _holds(item, values[item.index]):
+            _give(live.replace(item), values[item.index])
     for index in range(len(earlier), len(values)):
-        item_id = _item_id(step, index)
-        live.add(item_id, step.skill, kind=Kind.ITEM, parent_id=step.id, index=index, item=values[index])
+        item = live.add(_item_id(step, index), step.skill, kind=Kind.ITEM, parent_id=step.id, index=index)
+        _give(item, values[index])
     if earlier:
         live.recount()
+
+
+def _give(item: Step, value: Any) -> None:
+    item.item, item.item_as_typed = value, list(spellings.find(value)) or None
+
+
+def _holds(item: Step, value: Any) -> bool:
+    is_equal = payloads.canonical(item.item) == payloads.canonical(value)
+    return is_equal and dict(item.item_as_typed or ()) == dict(spellings.find(value))
 
 
 def of(live: LiveRun, step: Step) -> list[Step]:

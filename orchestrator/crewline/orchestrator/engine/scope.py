@@ -8,6 +8,7 @@ from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.planning import expressions
 from crewline.orchestrator.planning.workflow import Node
 from crewline.orchestrator.records import Kind, Step
+from crewline.protocol import spellings
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.states import State
 
@@ -19,25 +20,37 @@ def node_of(live: LiveRun, step: Step) -> Node:
 
 def evaluate(live: LiveRun, value: Any, step: Step | None = None) -> Any:
     """Evaluate for a planned step or an item, or with no step for the run as a whole."""
-    references = expressions.references(value)
+    return expressions.evaluate(value, _scope(live, value, step))
+
+
+def holds(live: LiveRun, condition: Any, step: Step) -> bool:
+    return expressions.holds(condition, _scope(live, condition, step))
+
+
+def lacks_its_source(live: LiveRun, value: Any, step: Step) -> bool:
+    """Whether it comes from the result of a step that was skipped, or that was optional and failed."""
+    return isinstance(value, str) and expressions.lacks_its_source(value, _scope(live, value, step))
+
+
+def _scope(live: LiveRun, value: Any, step: Step | None) -> JsonObject:
+    """Only the steps that `value` reads, so that its cost does not grow with the run."""
+    references, planned = expressions.references(value), live.plan.workflow.steps
     if not references:
-        return expressions.evaluate(value, {})
-    names = {reference[1] for reference in references if reference[:1] == ("steps",) and reference[1:]}
-    if any(reference in ((), ("steps",)) for reference in references):
-        names.update(node_of(live, step).needs if step else live.plan.workflow.steps)
+        return {}
+    names = expressions.steps_read(references, node_of(live, step).needs if step else planned)
     scope: JsonObject = {
         "inputs": live.plan.inputs,
         "context": live.context,
         "run": {"id": live.run.id},
-        "steps": {name: _view(live.steps[name]) for name in sorted(names)},
+        "steps": {name: _view(live.steps[name]) for name in sorted(names) if name in planned},
     }
     if step and step.kind is Kind.ITEM:
-        scope |= {"item": step.item, "index": step.index}
+        scope |= {"item": spellings.restore(step.item, step.item_as_typed or ()), "index": step.index}
     if step and (step.kind is Kind.ITEM or step.id in names):
         # Within an item, the step's own name stands for that item.
         own = _view(step)
         scope["steps"][step.parent_id or step.id] = own | {"result": step.result} if step.answered else own
-    return expressions.evaluate(value, scope)
+    return scope
 
 
 def _view(step: Step) -> JsonObject:

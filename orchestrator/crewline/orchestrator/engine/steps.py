@@ -15,7 +15,7 @@ from crewline.orchestrator.planning import expressions
 from crewline.orchestrator.planning.workflow import Call
 from crewline.orchestrator.records import Failure, Kind, Step
 from crewline.orchestrator.store.files import FileStore
-from crewline.protocol import errors, payloads, snapshots
+from crewline.protocol import errors, payloads, snapshots, spellings
 from crewline.protocol.states import EventType, State
 
 
@@ -85,8 +85,10 @@ class Steps:
             raise errors.ApprovalRejected(step.rejection)
         if step.waiting:
             return Held()
-        if step.parameters is None and concerns_this_step(node.condition):
-            step.skipped = not scope.evaluate(live, node.condition, step)
+        if step.parameters is None:
+            step.skipped = (spreads and scope.lacks_its_source(live, node.for_each, step)) or (
+                concerns_this_step(node.condition) and not scope.holds(live, node.condition, step)
+            )
             if step.skipped:
                 if spreads:
                     items.set_items(live, step, [])
@@ -97,7 +99,7 @@ class Steps:
         begun = step.queued_at is not None or step.item_count is not None
         if node.approval and concerns_this_step(node.approval) and not begun:
             question = scope.evaluate(live, node.approval, step)
-            text = question if isinstance(question, str) else payloads.dump(question)
+            text = question if isinstance(question, str) else spellings.dump(question)
             if not lifecycle.ask(live, step, text or f"May {step.id} run?"):
                 return Held()
         if spreads:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
@@ -11,48 +13,66 @@ from typing import Any
 from jsonschema import ValidationError
 
 from crewline.orchestrator.planning import expressions, schemas
-from crewline.orchestrator.planning.expressions import Reference
-from crewline.orchestrator.planning.skills import Crew, SkillInfo
+from crewline.orchestrator.planning.expression_checks import ExpressionChecker, Place, Problem
+from crewline.orchestrator.planning.shapes import Shape
+from crewline.orchestrator.planning.skills import Crew
 from crewline.orchestrator.planning.workflow import Call, Node, Workflow
+from crewline.protocol import spellings
 from crewline.protocol.errors import ExpressionFailed, SkillNotFound, suggest
 from crewline.protocol.validation import field_name
 from crewline.protocol.yamlfile import Location
 
-Problem = tuple[Location, str]
-
-_STEP_FIELDS = ("result", "state", "error", "skipped")
+_CODE = re.compile(r"0[0-9]+|\+[0-9]{7,}")
+_OCTAL = re.compile(r"0+[1-7][0-7]+")
 _MOST_PROBLEMS = 50
 
 
-def find_problems(workflow: Workflow, crew: Crew) -> list[Problem]:
-    return list(islice(_Checker(workflow, crew).problems(), _MOST_PROBLEMS))
+def find_problems(workflow: Workflow, crew: Crew, typed: Mapping[Location, str]) -> list[Problem]:
+    """`typed` is the `spellings` of the workflow's file."""
+    return list(islice(_Checker(workflow, crew, typed).problems(), _MOST_PROBLEMS))
 
 
 class _Checker:
-    def __init__(self, workflow: Workflow, crew: Crew) -> None:
+    def __init__(self, workflow: Workflow, crew: Crew, typed: Mapping[Location, str]) -> None:
         self._workflow = workflow
         self._crew = crew
         # Sets of steps are bit masks, which keeps 10,000 sets of ancestors small and quick.
         self._bit = {name: 1 << index for index, name in enumerate(workflow.steps)}
         self._ancestors = dict.fromkeys(workflow.steps, -1)
+        self._expressions = ExpressionChecker(workflow, crew, self._bit, typed)
 
     def problems(self) -> Iterator[Problem]:
         workflow = self._workflow
         yield from self._inputs()
         yield from self._graph()
         if workflow.preview:
-            yield from self._call(("preview",), workflow.preview, visible=0, has_item=False)
+            yield from self._call(("preview",), workflow.preview, Place(visible=0))
         for name, node in workflow.steps.items():
             yield from self._node(name, node)
-        yield from self._expressions(("output",), workflow.output, visible=-1, has_item=False)
+        yield from self._expressions.problems(("output",), workflow.output, Place(visible=-1))
+        yield from _doubtful_numbers(("output",), workflow.output, Shape())
 
     def _inputs(self) -> Iterator[Problem]:
         for name, schema in self._workflow.inputs.items():
+            here = ("inputs", name)
             if fault := schemas.fault(schema):
-                yield ("inputs", name), fault
-            elif schema.get("default") is not None:
-                for location, text in schemas.Schema(schema).problems(schema["default"]):
-                    yield ("inputs", name, "default", *location), text
+                yield here, fault
+                continue
+            given: dict[Location, Any] = {("enum", n): x for n, x in enumerate(schema.get("enum", ()))}
+            given["default",] = schema.get("default")
+            of_its_type = {"type": schema["type"]} if "type" in schema else {}
+            for location, value in given.items():
+                rules = schema if location == ("default",) else of_its_type
+                for inner, text in schemas.Schema(rules).problems(value) if value is not None else ():
+                    yield (*here, *location, *inner), text
+                declared = {key: rule for key, rule in rules.items() if key != "enum"}
+                yield from _doubtful_numbers((*here, *location), value, Shape.of(declared))
+            for location, text in expressions.templates(schema.get("default"), (*here, "default")):
+                if re.search(r"\$\{\{\s*(inputs|steps|context|run)\.", text):
+                    yield (
+                        location,
+                        "a default is never evaluated; write ${{ inputs.a || inputs.b }} where it is used",
+                    )
 
     def _graph(self) -> Iterator[Problem]:
         steps = self._workflow.steps
@@ -73,77 +93,47 @@ class _Checker:
                 self._ancestors[name] |= self._ancestors[need] | self._bit[need]
 
     def _node(self, name: str, node: Node) -> Iterator[Problem]:
-        here, visible, has_item = ("steps", name), self._ancestors[name], node.for_each is not None
-        yield from self._shaped((*here, "if"), node.condition, bool, "true, false", visible, has_item)
-        if has_item:
-            yield from self._shaped((*here, "for_each"), node.for_each, list, "a list", visible, False)
-        yield from self._expressions((*here, "approval"), node.approval, visible, has_item)
+        here, place = ("steps", name), Place(name, self._ancestors[name])
+        if node.for_each is not None:
+            yield from self._shaped((*here, "for_each"), node.for_each, list, "a list", place)
+            yield from _doubtful_numbers((*here, "for_each"), node.for_each, Shape())
+            place = replace(place, item=self._expressions.item(node.for_each, place))
+        yield from self._shaped((*here, "if"), node.condition, bool, "true, false", place)
+        yield from self._expressions.problems((*here, "approval"), node.approval, place)
         for location, call in node.calls():
             # An undo reads its step's result, and a recovery or a fallback its step's error.
             itself = self._bit[name] if location else 0
-            yield from self._call((*here, *location), call, visible | itself, has_item)
+            yield from self._call((*here, *location), call, replace(place, visible=place.visible | itself))
 
-    def _call(self, here: Location, call: Call, visible: int, has_item: bool) -> Iterator[Problem]:
+    def _call(self, here: Location, call: Call, place: Place) -> Iterator[Problem]:
         skill = None
         try:
             skill = self._crew.skill(call.skill)
         except SkillNotFound as error:
             yield (*here, "skill"), error.message
-        yield from self._shaped((*here, "with"), call.parameters, dict, "a mapping", visible, has_item)
+        yield from self._shaped((*here, "with"), call.parameters, dict, "a mapping", place)
         if skill and isinstance(call.parameters, dict):
             for location, text in skill.input.problems(call.parameters, _known_only_when_run):
                 yield (*here, "with", *location), f"{text} (a parameter of {call.skill})"
+        shape = Shape.of(skill.input.document if skill else {})
+        yield from _doubtful_numbers((*here, "with"), call.parameters, shape)
 
-    def _shaped(
-        self, here: Location, value: Any, kind: type, shown: str, visible: int, has_item: bool
-    ) -> Iterator[Problem]:
-        yield from self._expressions(here, value, visible, has_item)
+    def _shaped(self, here: Location, value: Any, kind: type, shown: str, place: Place) -> Iterator[Problem]:
+        yield from self._expressions.problems(here, value, place, as_condition=kind is bool)
         with suppress(ExpressionFailed):
             if not (isinstance(value, kind) or expressions.is_one_expression(value)):
                 yield here, f"must be {shown} or one ${{{{ expression }}}}"
 
-    def _expressions(self, here: Location, value: Any, visible: int, has_item: bool) -> Iterator[Problem]:
-        for location, text in expressions.templates(value, here):
-            try:
-                faults = [self._fault(x, visible, has_item) for x in expressions.references(text)]
-            except ExpressionFailed as error:
-                faults = [error.message]
-            yield from ((location, fault) for fault in dict.fromkeys(faults) if fault)
 
-    def _fault(self, reference: Reference, visible: int, has_item: bool) -> str:
-        roots = ["inputs", "steps", "context", "run", *(["item", "index"] if has_item else [])]
-        match reference:
-            case ("item" | "index" as root, *_) if not has_item:
-                return f"{root!r} exists only within a step that has `for_each`"
-            case (root, *_) if root not in roots:
-                return f"unknown name {root!r}{suggest(root, roots)}"
-            case ("inputs", name, *_) if name not in self._workflow.inputs:
-                return f"unknown input {name!r}{suggest(name, self._workflow.inputs)}"
-            case ("run", name, *_) if name != "id":
-                return f"the run has only an `id`, and no {name!r}"
-            case ("steps", name, *rest):
-                return self._step_fault(name, rest, visible)
-        return ""
-
-    def _step_fault(self, name: str, rest: list[str], visible: int) -> str:
-        if name not in self._bit:
-            return f"unknown step {name!r}{suggest(name, self._bit)}"
-        if not visible & self._bit[name]:
-            return f"the step {name!r} may not have ended by then; add it to `needs`"
-        if rest and rest[0] not in _STEP_FIELDS:
-            return f"a step has no {rest[0]!r}; write steps.{name}.result.{rest[0]} for a part of its result"
-        node = self._workflow.steps[name]
-        if rest[:1] == ["result"] and rest[1:] and not node.fallback and node.for_each is None:
-            with suppress(SkillNotFound):
-                return _result_fault(self._crew.skill(node.skill), rest[1])
-        return ""
-
-
-def _result_fault(skill: SkillInfo | None, key: str) -> str:
-    if skill is None or skill.output.document.get("additionalProperties") is not False:
-        return ""
-    known = skill.output.properties
-    return "" if key in known else f"the result of {skill.reference} has no {key!r}{suggest(key, known)}"
+def _doubtful_numbers(here: Location, value: Any, shape: Shape) -> Iterator[Problem]:
+    """Refuse 007 and +4930123456 unless a schema asks for a number, and 0644 always: some read it as octal."""
+    for location, text in spellings.find(value):
+        part = shape
+        for key in location:
+            part = (part.element if isinstance(key, int) else part.field(key)) or Shape()
+        is_declared = part.types is not None and "number" in part.types and "string" not in part.types
+        if _OCTAL.fullmatch(text) or (_CODE.fullmatch(text) and not is_declared):
+            yield (*here, *location), f'{text} would become {text.lstrip("+0") or 0}; write that, or "{text}"'
 
 
 def _known_only_when_run(error: ValidationError) -> bool:

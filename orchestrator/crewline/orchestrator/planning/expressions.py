@@ -2,38 +2,31 @@
 
 from __future__ import annotations
 
-import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice, repeat
+from itertools import islice
 from typing import Any
 
-import jmespath
-from jmespath.exceptions import JMESPathError, JMESPathTypeError
-from jmespath.functions import Functions
-from jmespath.parser import ParsedResult
+from jmespath.exceptions import JMESPathError, JMESPathTypeError, LexerError
 
-from crewline.protocol import payloads
-from crewline.protocol.errors import ExpressionFailed, ParameterInvalid, suggest
+from crewline.orchestrator.planning import operators, syntax
+from crewline.orchestrator.planning.syntax import Reference, Tree
+from crewline.protocol import lookalikes, payloads, spellings
+from crewline.protocol.errors import ExpressionFailed, ParameterInvalid
 from crewline.protocol.yamlfile import Location
 
-Reference = tuple[str, ...]
-"""The names that an expression follows from the top, such as ("steps", "hello", "result")."""
+OPEN = "${{"
+_MAX_LENGTH = 2000
 
-_OPEN = "${{"
-_LONGEST = 2000
-_DEEPEST = 300
-_MOST_COPIES = 100_000
-# These nodes evaluate their later children against what the first one gave, not against the scope.
-_CHAINED = {
-    "subexpression",
-    "index_expression",
-    "projection",
-    "value_projection",
-    "filter_projection",
-    "pipe",
-}
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    tree: Tree
+    references: tuple[Reference, ...]
+    inner_references: tuple[Reference, ...]
 
 
 def evaluate(value: Any, scope: Mapping[str, Any]) -> Any:
@@ -42,13 +35,35 @@ def evaluate(value: Any, scope: Mapping[str, Any]) -> Any:
         return {key: evaluate(item, scope) for key, item in value.items()}
     if isinstance(value, list):
         return [evaluate(item, scope) for item in value]
-    if not isinstance(value, str) or _OPEN not in value:
+    if not isinstance(value, str) or OPEN not in value:
         return value
-    match _parts(value):
-        case [ParsedResult() as only]:
+    match split(value):
+        case [Expression() as only]:
             return _search(only, scope)
         case parts:
             return "".join(part if isinstance(part, str) else _as_text(part, scope) for part in parts)
+
+
+def holds(condition: Any, scope: Mapping[str, Any]) -> bool:
+    """Evaluate an `if`: true, false or one expression."""
+    match split(condition) if isinstance(condition, str) else ():
+        case [Expression() as only]:
+            return bool(_search(only, scope, as_condition=True))
+    return bool(condition)
+
+
+def lacks_its_source(value: Any, scope: Mapping[str, Any]) -> bool:
+    """Whether this is one expression that gives nothing because a step that it reads was skipped or failed."""
+    match split(value) if isinstance(value, str) else ():
+        case [Expression() as only] if operators.lacks_a_result(only.references, scope):
+            try:
+                return _search(only, scope) is None
+            except ExpressionFailed as error:
+                # A function such as sort() or keys() was given the null.
+                return (
+                    isinstance(error.__cause__, JMESPathTypeError) and error.__cause__.actual_type == "null"
+                )
+    return False
 
 
 def templates(value: Any, location: Location = ()) -> Iterator[tuple[Location, str]]:
@@ -56,18 +71,27 @@ def templates(value: Any, location: Location = ()) -> Iterator[tuple[Location, s
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from templates(item, (*location, key))
-    elif isinstance(value, str) and _OPEN in value:
+    elif isinstance(value, str) and OPEN in value:
         yield location, value
 
 
 def references(value: Any) -> list[Reference]:
     """What the expressions within `value` read. Raises ExpressionFailed for one that cannot be parsed."""
-    parts = [part for _, text in templates(value) for part in _parts(text)]
-    return [found for part in parts if not isinstance(part, str) for found in _references(part.parsed)]
+    parts = [part for _, text in templates(value) for part in split(text) if isinstance(part, Expression)]
+    return [found for part in parts for found in (*part.references, *part.inner_references)]
+
+
+def steps_read(read: Iterable[Reference], bare: Iterable[str]) -> set[str]:
+    """The steps that these references name, and those in `bare` if one of them reads `steps` as a whole."""
+    names: set[str] = set()
+    for reference in read:
+        if reference[:1] in ((), ("steps",)):
+            names.update(reference[1:2] or bare)
+    return names
 
 
 def is_one_expression(value: Any) -> bool:
-    return isinstance(value, str) and _OPEN in value and len(_parts(value)) == 1
+    return isinstance(value, str) and OPEN in value and len(split(value)) == 1
 
 
 def uses_item(value: Any) -> bool:
@@ -75,85 +99,48 @@ def uses_item(value: Any) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _parts(text: str) -> tuple[str | ParsedResult, ...]:
-    parts: list[str | ParsedResult] = []
+def split(text: str) -> tuple[str | Expression, ...]:
+    """The expressions in a text, and the text between them."""
+    parts: list[str | Expression] = []
     position = 0
-    while (start := text.find(_OPEN, position)) >= 0:
+    while (start := text.find(OPEN, position)) >= 0:
         parts.append(text[position:start])
-        start += len(_OPEN)
-        expression, length = _compile_next(text[start : start + _LONGEST])
+        start += len(OPEN)
+        expression, length = _compile_next(text[start : start + _MAX_LENGTH])
         parts.append(expression)
         position = start + length
     parts = [part for part in [*parts, text[position:]] if part != ""]
     # A block scalar ends in a line break, which should not turn its one expression into text.
     solid = [part for part in parts if not (isinstance(part, str) and part.isspace())]
-    return tuple(solid if len(solid) == 1 and text.endswith("\n") and text.startswith(_OPEN) else parts)
+    return tuple(solid if len(solid) == 1 and text.endswith("\n") and text.startswith(OPEN) else parts)
 
 
-def _compile_next(text: str) -> tuple[ParsedResult, int]:
+def _compile_next(text: str) -> tuple[Expression, int]:
     """Compile up to the first `}}` that ends a whole expression: one may hold `}}` itself."""
     ends = [found.start() for found in islice(re.finditer(r"(?=\}\})", text), 16)]
     if not ends:
-        raise ExpressionFailed(f"{_OPEN} has no closing }}}} within {_LONGEST:,} characters")
+        raise ExpressionFailed(f"{OPEN} has no closing }}}} within {_MAX_LENGTH:,} characters")
+    cause = ""
     for end in ends:
+        source = text[:end].strip()
         try:
-            expression = jmespath.compile(text[:end].strip())
+            tree = syntax.parse(source)
+        except LexerError as error:
+            cause = cause or lookalikes.cause(error.lexer_value[:1])
         except (JMESPathError, RecursionError):
             continue
-        _checked_growth(expression.parsed)
-        return expression, end + 2
-    raise ExpressionFailed(
-        f"{text[: ends[0]].strip()!r} is not JMESPath; write numbers as `3`, text as 'text', "
-        'and names with a hyphen as steps."my-step"'
-    )
+        else:
+            read = tuple(syntax.references(tree)), tuple(syntax.inner_references(tree))
+            return Expression(source, tree, *read), end + 2
+    advice = "write numbers as `3`, text as 'text', and names with a hyphen as steps.\"my-step\""
+    raise ExpressionFailed(f"{text[: ends[0]].strip()!r} is not JMESPath; {cause or advice}")
 
 
-def _checked_growth(node: Any, depth: int = 0) -> int:
-    """How many copies of its input a node may give. `[@, @] | [@, @] | ...` doubles them at every turn."""
-    if not isinstance(node, dict):
-        return 1
-    if depth > _DEEPEST:
-        raise ExpressionFailed(f"an expression may nest or chain {_DEEPEST} operations")
-    kind, known = node["type"], Functions.FUNCTION_TABLE
-    function = node["value"] if kind == "function_expression" else ""
-    if function and function not in known:
-        raise ExpressionFailed(f"unknown function {function!r}{suggest(function, known)}")
-    parts = list(map(_checked_growth, node["children"], repeat(depth + 1)))
-    growth = math.prod(parts) if kind in _CHAINED or function == "map" else sum(parts) or 1
-    # Quoting a text doubles its backslashes.
-    growth *= 2 if function == "to_string" else 1
-    if growth > _MOST_COPIES:
-        raise ExpressionFailed(f"an expression may make {_MOST_COPIES:,} copies of what it reads")
-    return growth
-
-
-def _references(node: Any) -> Iterator[Reference]:
-    kind, children = node["type"], node["children"]
-    if names := _leading_names(node):
-        yield names
-    elif kind in ("current", "identity"):
-        yield ()
-    elif kind != "expref":
-        for child in children[:1] if kind in _CHAINED else children:
-            yield from _references(child)
-
-
-def _leading_names(node: Any) -> Reference:
-    if node["type"] == "field":
-        return (node["value"],)
-    names: Reference = ()
-    for child in node["children"] if node["type"] == "subexpression" else ():
-        if child["type"] == "index_expression" and names:
-            return names + _leading_names(child["children"][0])
-        if child["type"] != "field":
-            break
-        names += (child["value"],)
-    return names
-
-
-def _search(expression: ParsedResult, scope: Mapping[str, Any]) -> Any:
+def _search(expression: Expression, scope: Mapping[str, Any], *, as_condition: bool = False) -> Any:
+    interpreter = operators.Interpreter(scope)
+    tree: Any = expression.tree
     try:
-        value = expression.search(scope)
+        value = interpreter.holds(tree, scope) if as_condition else interpreter.visit(tree, scope)
         # JMESPath can give what JSON cannot hold: a bare `&name`, NaN, or half of a surrogate pair.
         payloads.encode(value, "its value")
         return value
@@ -163,16 +150,17 @@ def _search(expression: ParsedResult, scope: Mapping[str, Any]) -> Any:
         problem = (
             f"{error.function_name}() takes {' or '.join(error.expected_types)}, not {error.actual_type}"
         )
+        raise ExpressionFailed(f"{expression.text}: {problem}") from error
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         problem = str(error)
-    raise ExpressionFailed(f"{expression.expression}: {problem}")
+    raise ExpressionFailed(f"{expression.text}: {problem}")
 
 
-def _as_text(expression: ParsedResult, scope: Mapping[str, Any]) -> str:
+def _as_text(expression: Expression, scope: Mapping[str, Any]) -> str:
     value = _search(expression, scope)
     if value is None:
         raise ExpressionFailed(
-            f"{expression.expression} is null, so it cannot be written into text",
-            suggested_fix=f"Check the name, or give a default: {expression.expression} || ''",
+            f"{expression.text} is null, so it cannot be written into text",
+            suggested_fix=f"Check the name, or give a default: {expression.text} || ''",
         )
-    return value if isinstance(value, str) else payloads.dump(value)
+    return value if isinstance(value, str) else spellings.dump(value)

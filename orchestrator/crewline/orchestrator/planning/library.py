@@ -9,10 +9,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from crewline.orchestrator.planning import checks
+from crewline.orchestrator.planning import checks, meaning
+from crewline.orchestrator.planning.expression_checks import Problem
 from crewline.orchestrator.planning.skills import Crew
 from crewline.orchestrator.planning.workflow import Fallback, Node, RetryRule, Workflow
-from crewline.protocol import limits, payloads, textfiles, validation, yamlfile
+from crewline.protocol import limits, payloads, spellings, textfiles, validation, yamlfile
 from crewline.protocol.errors import NotFound, suggest
 from crewline.protocol.payloads import JsonObject
 
@@ -28,24 +29,31 @@ class WorkflowFile:
 
     workflow: Workflow
     document: yamlfile.Document
-    faults: tuple[checks.Problem, ...] = ()
+    faults: tuple[Problem, ...] = ()
+    meaning: str = ""
+    """A digest of what it does."""
 
     def checked(self, crew: Crew | None = None) -> Workflow:
         """Refuse the file with all that is wrong in it. Without a crew, only its form is checked."""
-        if problems := [*self.faults, *(checks.find_problems(self.workflow, crew) if crew else ())]:
+        found = checks.find_problems(self.workflow, crew, self.document.spellings) if crew else ()
+        if problems := [*self.faults, *found]:
             raise self.document.refuse(checks.worded(problems))
         return self.workflow
 
 
 def read_workflow(text: str, source: str) -> WorkflowFile:
     document = yamlfile.load(text, source)
+    if document.pasted:
+        raise document.refuse([])
     if not isinstance(document.data, dict):
         raise document.refuse([((), "a workflow is a mapping with `name` and `steps`")])
     payloads.encode(document.data, source)
+    spellings.restore(document.data, document.spellings.items())
     if isinstance(steps := document.data.get("steps"), dict):
         limits.STEPS.check(len(steps), source)
     try:
-        return WorkflowFile(Workflow.model_validate(document.data), document)
+        workflow = Workflow.model_validate(document.data)
+        return WorkflowFile(workflow, document, meaning=meaning.digest(workflow))
     except ValidationError as error:
         faults = validation.problems(error, Workflow, Node, Fallback, RetryRule)[:50]
     rest = {"name": ""} | _without(document.data, [location for location, _ in faults])

@@ -6,7 +6,7 @@ import asyncio
 import re
 import weakref
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from crewline.orchestrator.directory import Directory
 from crewline.orchestrator.planning.library import Library, WorkflowFile
@@ -32,6 +32,8 @@ class Arguments:
 class Checked:
     plan: Plan
     crew: Crew
+    meaning: str = ""
+    """For a workflow that came as text, the digest of what it does."""
 
     def unchecked_agents(self) -> list[str]:
         return sorted(name for name in self.plan.workflow.agents() if self.crew.agents[name] is None)
@@ -48,7 +50,13 @@ class Planner:
         return await self._from_file(await self._library.get(name), arguments, context)
 
     async def written(self, text: str, source: str, arguments: Arguments, context: JsonObject) -> Checked:
-        return await self._from_file(await self._library.parse(text, source), arguments, context)
+        file = await self._library.parse(text, source)
+        return replace(await self._from_file(file, arguments, context), meaning=file.meaning)
+
+    async def meaning(self, text: str, source: str) -> str:
+        file = await self._library.parse(text, source)
+        file.checked()
+        return file.meaning
 
     async def single(
         self, skill: str, arguments: Arguments, context: JsonObject, timeout: float | None
@@ -92,4 +100,4 @@ def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
         must_run_first = node.condition is True and not (node.needs or node.optional or node.fallback)
         if must_run_first and (first := crew.skill(node.skill)):
             first.select_context(plan.context)
-    return Checked(plan.model_copy(update={"inputs": inputs}), crew)
+    return Checked(plan.with_inputs(inputs), crew)

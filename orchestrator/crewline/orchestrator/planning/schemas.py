@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -13,7 +12,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
-from crewline.protocol import payloads, validation
+from crewline.protocol import payloads, spellings, validation
 from crewline.protocol.errors import ConfigurationError, ParameterInvalid, Violation, suggest
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.yamlfile import Location
@@ -51,8 +50,11 @@ class Schema:
         for key, text in texts.items():
             schema = properties.get(key)
             if key in refused or not (isinstance(schema, dict) and schema.keys() & _TYPING_KEYWORDS):
-                with suppress(ParameterInvalid):
-                    values[key] = payloads.parse(text, key)
+                try:
+                    value = payloads.parse(text, key)
+                except ParameterInvalid:
+                    continue
+                values[key] = spellings.of_json(value, text, key)
         return values
 
     def check_references(self) -> None:
@@ -117,6 +119,8 @@ def _explain(error: ValidationError) -> Iterator[tuple[Location, str]]:
                 yield from _explain(inner)
         if not closer:
             yield location, _describe("type", [x.validator_value for x in wrong_type])
+    elif error.validator == "type" and rule == "string" and isinstance(instance, int | float):
+        yield location, f"{_describe('type', rule)}; put it in quotes, or use to_string() in an expression"
     else:
         yield location, _describe(str(error.validator), rule)
 

@@ -1,0 +1,29 @@
+"""Digests that tell whether a request id has come again with the same job."""
+
+from __future__ import annotations
+
+import hashlib
+
+from crewline.orchestrator.api import fields
+from crewline.protocol import payloads
+from crewline.protocol.states import Priority
+from crewline.v1 import orchestrator_pb2 as pb
+
+
+def as_sent(job: pb.Job) -> str:
+    """The same for the same job, however its JSON was spelt."""
+    rest = pb.Job()
+    rest.CopyFrom(job)
+    rest.ClearField("parameters")
+    rest.ClearField("context")
+    rest.priority = Priority.from_wire(job.priority).wire
+    values = [payloads.decode_object(job.parameters, "parameters"), fields.context(job.context)]
+    return hashlib.sha256(payloads.canonical(values) + rest.SerializeToString(deterministic=True)).hexdigest()
+
+
+def by_meaning(job: pb.Job, meaning: str) -> str:
+    """With the digest of what its workflow does in the place of the file's name and text."""
+    other = pb.Job()
+    other.CopyFrom(job)
+    other.workflow_file.CopyFrom(pb.WorkflowFile(text=meaning))
+    return as_sent(other)

@@ -1,0 +1,181 @@
+"""Evaluates a parsed expression: JMESPath, with one rule of truth, and no comparison that is false by mistake."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from typing import Any
+
+from jmespath.functions import Functions, signature
+from jmespath.visitor import Options, TreeInterpreter
+
+from crewline.orchestrator.planning import syntax
+from crewline.orchestrator.planning.syntax import Reference, Tree
+from crewline.protocol import spellings
+from crewline.protocol.states import State
+
+_ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
+_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)")
+_MEANT_AS_FALSE = {"false", "False", "FALSE", "no", "No", "off", "Off", "0"}
+_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
+
+
+def type_of(value: Any) -> str:
+    return next((name for kind, name in _TYPES.items() if isinstance(value, kind)), "null")
+
+
+def is_true(value: Any) -> bool:
+    """The one rule: false, null, 0, and empty text, lists and mappings are false."""
+    if isinstance(value, str) and value in _MEANT_AS_FALSE:
+        raise ValueError(
+            f"the text {value!r} is neither true nor false; compare it, as in x != {value!r}, "
+            "or give a boolean (on the command line, --context KEY:=false)"
+        )
+    return bool(value)
+
+
+def lacks_a_result(references: Iterable[Reference], scope: Mapping[str, Any]) -> bool:
+    """Whether a null comes from a step that was skipped or failed, and from no step that gave one."""
+    found = False
+    for reference in references:
+        match reference:
+            case ("steps", name, "result", *path) if name in scope["steps"]:
+                step = scope["steps"][name]
+                value = step["result"]
+                for key in path:
+                    value = value.get(key) if isinstance(value, dict) else None
+                if value is None and step["state"] == State.COMPLETED.value and not step["skipped"]:
+                    return False
+                found = found or value is None
+    return found
+
+
+def _equal(left: Any, right: Any) -> bool:
+    if type_of(left) == type_of(right):
+        return bool(left == right)
+    text, other = (left, right) if isinstance(left, str) else (right, left)
+    if isinstance(text, str):
+        if type_of(other) == "number" and _NUMBER.fullmatch(text):
+            raise ValueError("a number never equals text; use to_number() or to_string(), or write it as `3`")
+        if type_of(other) == "boolean" and text.lower() in ("true", "false"):
+            raise ValueError("a boolean never equals text; use to_string(), or write true or false unquoted")
+    return False
+
+
+class _Functions(Functions):
+    @signature({"types": ["array", "string"]}, {"types": []})
+    def _func_contains(self, subject: Any, search: Any) -> bool:
+        if isinstance(subject, str):
+            return search in subject
+        if isinstance(search, str) and search in subject:
+            return True
+        return any(_equal(element, search) for element in subject)
+
+    @signature({"types": []})
+    def _func_to_string(self, value: Any) -> str:
+        return value if isinstance(value, str) else spellings.dump(value)
+
+
+_FUNCTIONS = _Functions()
+
+
+class Interpreter(TreeInterpreter):
+    """Raises ValueError or JMESPath's errors for what makes no sense."""
+
+    def __init__(self, scope: Mapping[str, Any]) -> None:
+        super().__init__(Options(custom_functions=_FUNCTIONS))
+        self._scope = scope
+        self._open_filters = 0
+
+    def holds(self, node: Tree, value: Any) -> bool:
+        """Evaluate as a condition."""
+        return is_true(self._deciding_value(node, value))
+
+    def _deciding_value(self, node: Any, value: Any) -> Any:
+        if node["type"] not in ("or_expression", "and_expression"):
+            return self.visit(node, value)
+        left, right = node["children"]
+        found = self._deciding_value(left, value)
+        is_decided = is_true(found) == (node["type"] == "or_expression")
+        return found if is_decided else self._deciding_value(right, value)
+
+    def visit_not_expression(self, node: Any, value: Any) -> Any:
+        return not self.holds(node["children"][0], value)
+
+    def visit_and_expression(self, node: Any, value: Any) -> Any:
+        left, right = node["children"]
+        found = self._deciding_value(left, value)
+        if is_true(found):
+            return self.visit(right, value)
+        # False in place of 0, which `||` would keep: `count && 'some' || 'none'`.
+        return False if found == 0 else found
+
+    def visit_or_expression(self, node: Any, value: Any) -> Any:
+        """Outside a condition, `||` gives a default. A count of 0 needs none."""
+        left, right = node["children"]
+        if found := self.visit(left, value):
+            return found
+        default = self.visit(right, value)
+        return found if type_of(found) == "number" and default is not True else default
+
+    def visit_filter_projection(self, node: Any, value: Any) -> Any:
+        source, projected, condition = node["children"]
+        elements = self.visit(source, value)
+        if not isinstance(elements, list):
+            return None
+        self._open_filters += 1
+        kept = [element for element in elements if self.holds(condition, element)]
+        self._open_filters -= 1
+        return [found for element in kept if (found := self.visit(projected, element)) is not None]
+
+    def visit_field(self, node: Any, value: Any) -> Any:
+        if isinstance(value, dict) and node["value"] in value:
+            return value[node["value"]]
+        return self._scope.get(node["value"]) if node.get("outer") else None
+
+    def visit_function_expression(self, node: Any, value: Any) -> Any:
+        if node["value"] == "contains" and len(node["children"]) == 2:
+            subject, search = (self.visit(child, value) for child in node["children"])
+            _check_not_meant_as_text(
+                node["children"][1], search, subject if isinstance(subject, list) else []
+            )
+            return _FUNCTIONS.call_function("contains", [subject, search])
+        return super().visit_function_expression(node, value)
+
+    def visit_comparator(self, node: Any, value: Any) -> Any:
+        first, second = node["children"]
+        left, right = self.visit(first, value), self.visit(second, value)
+        if node["value"] in ("eq", "ne"):
+            _check_not_meant_as_text(first, left, [right])
+            _check_not_meant_as_text(second, right, [left])
+            return _equal(left, right) == (node["value"] == "eq")
+        if left is None or right is None:
+            self._check_may_be_null(first if left is None else second, value)
+            return None
+        if type_of(left) != type_of(right) or type_of(left) not in ("number", "string"):
+            raise ValueError(
+                f"{type_of(left)} and {type_of(right)} have no order; try to_number() or length()"
+            )
+        compare = _ORDERINGS[node["value"]]
+        are_numerals = isinstance(left, str) and _NUMBER.fullmatch(left) and _NUMBER.fullmatch(right)
+        if are_numerals and compare(left, right) != compare(Decimal(left), Decimal(right)):
+            raise ValueError("as text, '10' comes before '9'; use to_number() on both sides")
+        return compare(left, right)
+
+    def _check_may_be_null(self, operand: Tree, element: Any) -> None:
+        """An element may lack what its filter compares, and a skipped step has no result. Neither matches."""
+        read = list(syntax.inner_references(operand, inside=True))
+        own = element if isinstance(element, dict) else {}
+        if self._open_filters and all(name in own or name not in self._scope for name, *_ in read):
+            return
+        if not lacks_a_result(read, self._scope):
+            raise ValueError("null has no order; check the name, or test it first: x != null && x > `0`")
+
+
+def _check_not_meant_as_text(operand: Tree, value: Any, others: list[Any]) -> None:
+    """In `[?state == done]`, `done` is a key that the element lacks, so the filter would drop what it is for."""
+    if value is None and operand["type"] == "field" and operand["value"] in others:
+        name = operand["value"]
+        raise ValueError(f"{name} is read as a key; text goes in single quotes: '{name}'")
