@@ -126,7 +126,7 @@ class Scope:
             raise SkillError(
                 "FILE_NOT_FOUND",
                 f"The workspace has no file or folder {path!r}.",
-                suggested_fix="Give a path within the run's files. Those in .gitignore are not among them.",
+                suggested_fix="Give a path within the run's files. Those that git ignores are not among them.",
             )
         project = _project_of(workspace, target)
         files = tuple(
