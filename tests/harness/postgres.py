@@ -15,12 +15,15 @@ USER = "postgres" if os.geteuid() == 0 else None
 
 
 class Postgres:
-    def __init__(self, folder):
+    def __init__(self, folder, standby_of=None):
         self._folder = folder
         self._port = free_port()
         self.address = f"127.0.0.1:{self._port}"
         self.url = f"postgresql://postgres@{self.address}"
-        self._run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
+        if standby_of:
+            self._run("pg_basebackup", "-D", "data", "-d", standby_of.url, "-R", "-c", "fast", "--no-sync")
+        else:
+            self._run("initdb", "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
 
     def start(self):
         options = f"-h 127.0.0.1 -p {self._port} -k {self._folder}"
@@ -28,6 +31,9 @@ class Postgres:
 
     def crash(self):
         self._run("pg_ctl", "-D", "data", "-m", "immediate", "stop")
+
+    def promote(self):
+        self._run("pg_ctl", "-D", "data", "-w", "promote")
 
     def _run(self, program, *arguments):
         programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
@@ -38,11 +44,11 @@ class Postgres:
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(standby_of=None):
     with tempfile.TemporaryDirectory() as folder:
         if USER:
             shutil.chown(folder, USER)
-        server = Postgres(folder)
+        server = Postgres(folder, standby_of)
         server.start()
         try:
             yield server

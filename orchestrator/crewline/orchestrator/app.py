@@ -8,6 +8,7 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -28,6 +29,7 @@ from crewline.orchestrator.store import Store, open_store
 from crewline.orchestrator.store.census import report_census
 from crewline.orchestrator.store.database import Fenced
 from crewline.protocol.configuration import AgentEntry
+from crewline.protocol.errors import DatabaseUnusable
 from crewline.protocol.settings import Settings
 from crewline.server import Listening, Service, serve, settle_memory, share_one_heap
 from crewline.v1.orchestrator_pb2_grpc import add_OrchestratorServiceServicer_to_server
@@ -62,14 +64,16 @@ async def run_orchestrator(
         dispatcher = Dispatcher(directory, store.files, Inquiries(directory, planner))
         engine = Engine(store, dispatcher, Changes(planner, directory, store.files).apply)
         await engine.expect_recovery()
-        stack.enter_context(engine.durable.running(store.database))
+        stack.enter_context(engine.durable.running())
         duties = [store.journal.keep_writing(), engine.open_gates()]
         if engine.peers:
             duties.append(engine.peers.keep_serving(engine.change_held, lambda: engine.draining))
         for duty in map(asyncio.create_task, duties):
-            duty.add_done_callback(_exit_on_fault)
+            duty.add_done_callback(partial(_stop_on_fault, store))
             stack.callback(duty.cancel)
-        stack.push_async_callback(engine.finish_draining, settings.drain_seconds)
+        stack.push_async_callback(
+            lambda: engine.finish_draining(0 if store.room.is_halted else settings.drain_seconds)
+        )
 
         services = _services(store, engine, directory, dispatcher, library, planner, settings)
         token = settings.client_token()
@@ -83,9 +87,12 @@ async def run_orchestrator(
                 engine.start_draining()
 
 
-def _exit_on_fault(duty: asyncio.Task[Any]) -> None:
+def _stop_on_fault(store: Store, duty: asyncio.Task[Any]) -> None:
     """With no journal or no lease, memory is ahead of the store for good. A new start goes on from what is stored."""
     if not duty.cancelled() and (error := duty.exception()):
+        if isinstance(error, DatabaseUnusable):
+            store.room.halt(error)
+            return
         trace = None if isinstance(error, Fenced) else error
         logging.getLogger("crewline.store").critical("stopping at once: %s", error, exc_info=trace)
         os._exit(1)

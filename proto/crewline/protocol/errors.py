@@ -246,6 +246,12 @@ class ConfigurationError(CrewlineError):
     code = "CONFIGURATION_INVALID"
 
 
+class DatabaseUnusable(CrewlineError):
+    """The orchestrator's database is damaged, or has lost a table or a privilege. An operator must mend it."""
+
+    code = "DATABASE_UNUSABLE"
+
+
 def is_built_in(code: str) -> bool:
     """Whether the code is one of Crewline's, as against an agent's own."""
     return code in CrewlineError._by_code or code == CrewlineError.code

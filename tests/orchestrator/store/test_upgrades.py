@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from alembic import command, config
 
 from crewline.client import State
-from crewline.orchestrator.store.database import MIGRATIONS
+from crewline.orchestrator.store.schema import MIGRATIONS
 from harness.series import Series
 from harness.stacks import history
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from crewline.protocol.errors import ConfigurationError, CrewlineError, DiskFull
+from crewline.protocol.errors import ConfigurationError, CrewlineError, DatabaseUnusable, DiskFull
 
 START_SECONDS = 60
 _LOG_BYTES = 10_000_000
@@ -44,7 +44,7 @@ def read_report(process: subprocess.Popen[bytes]) -> dict[str, Any] | None:
     line = process.stdout.readline()
     report: dict[str, Any] | None = json.loads(line) if line else None
     if report and "error" in report:
-        kind = DiskFull if report["code"] == DiskFull.code else ConfigurationError
+        kind = {x.code: x for x in (DatabaseUnusable, DiskFull)}.get(report["code"], ConfigurationError)
         raise kind(report["error"], suggested_fix=report["suggested_fix"])
     return report
 

@@ -23,6 +23,8 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer, SetWorkflowID
 
 from crewline.orchestrator.store.database import Database
+from crewline.orchestrator.store.opening import starting
+from crewline.protocol.errors import DatabaseUnusable
 
 # DBOS recovers only the workflows of its own version, which by default changes with every release.
 _VERSION = "1"
@@ -35,32 +37,46 @@ _EXECUTORS_GONE = sa.text(
 
 
 class Durable:
-    def __init__(self, drive: Callable[[str], Coroutine[Any, Any, None]]) -> None:
+    def __init__(self, database: Database, drive: Callable[[str], Coroutine[Any, Any, None]]) -> None:
         @DBOS.workflow(name="drive", max_recovery_attempts=None)
         async def workflow(run_id: str) -> None:
-            # In a context of its own, so that nothing in the run is taken for a step of this workflow.
-            await asyncio.create_task(drive(run_id), context=contextvars.Context())
+            try:
+                # In a context of its own, so that nothing in the run is taken for a step of this workflow.
+                await asyncio.create_task(drive(run_id), context=contextvars.Context())
+            except DatabaseUnusable as error:
+                database.room.halt(error)
+                # A cancelled workflow stays pending, so the run goes on once the database is mended.
+                raise asyncio.CancelledError from None
 
+        self._database = database
         self._workflow = workflow
 
     async def start(self, run_id: str) -> None:
-        with SetWorkflowID(f"{run_id}:{uuid.uuid4().hex}"):
-            await DBOS.start_workflow_async(self._workflow, run_id)
+        async def attempt() -> None:
+            with SetWorkflowID(f"{run_id}:{uuid.uuid4().hex}"):
+                await DBOS.start_workflow_async(self._workflow, run_id)
+
+        self._database.room.check_not_halted()
+        await self._database.persist(attempt)
 
     async def forget(self, run_ids: Sequence[str]) -> None:
         """Delete the finished workflows of these runs."""
-        finished = await DBOS.list_workflows_async(
-            workflow_id_prefix=[f"{run_id}:" for run_id in run_ids],
-            status=["SUCCESS", "ERROR"],
-            load_input=False,
-            load_output=False,
-        )
-        await DBOS.delete_workflows_async([workflow.workflow_id for workflow in finished])
 
-    async def take_over(self, database: Database) -> bool:
+        async def attempt() -> None:
+            finished = await DBOS.list_workflows_async(
+                workflow_id_prefix=[f"{run_id}:" for run_id in run_ids],
+                status=["SUCCESS", "ERROR"],
+                load_input=False,
+                load_output=False,
+            )
+            await DBOS.delete_workflows_async([workflow.workflow_id for workflow in finished])
+
+        await self._database.persist(attempt)
+
+    async def take_over(self) -> bool:
         """Have the workflows of replicas that are gone started again, and say whether there were any."""
-        if gone := await database.run(lambda connection: list(connection.scalars(_EXECUTORS_GONE))):
-            await DBOS.recover_workflows_async(gone)
+        if gone := await self._database.run(lambda connection: list(connection.scalars(_EXECUTORS_GONE))):
+            await self._database.persist(lambda: DBOS.recover_workflows_async(gone))
             self.hurry()
         return bool(gone)
 
@@ -69,16 +85,17 @@ class Durable:
         DBOS.wake_queue(_RECOVERY_QUEUE)
 
     @contextmanager
-    def running(self, database: Database) -> Iterator[None]:
+    def running(self) -> Iterator[None]:
         """Start DBOS on this event loop. It recovers unfinished workflows in the background."""
         # With a handler there, DBOS adds none of its own and its lines reach the process's JSON log.
         logging.getLogger("dbos").addHandler(logging.NullHandler())
+        database = self._database
         DBOS(
             config={
                 "name": "crewline",
                 "application_version": _VERSION,
                 "executor_id": database.replica or "local",
-                "system_database_url": str(database.engine.url),
+                "system_database_url": str(database.engine.url.set(query={})),
                 "system_database_engine": database.engine,
                 "serializer": DBOSPortableJSONSerializer(),
                 "use_listen_notify": False,
@@ -86,8 +103,9 @@ class Durable:
                 "log_level": "ERROR",
             }
         )
-        DBOS.launch()
         try:
+            with starting(database.engine.url):
+                DBOS.launch()
             yield
         finally:
             DBOS.destroy(destroy_registry=True)

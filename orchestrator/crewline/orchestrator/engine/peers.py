@@ -76,7 +76,7 @@ class Peers:
             while not is_draining():
                 news.clear()
                 # The workflows of a replica that is draining stay its own until it has gone, so start new ones.
-                if not await self._durable.take_over(self._store.database):
+                if not await self._durable.take_over():
                     for run_id in await self._claims.unclaimed():
                         if not is_draining():
                             await self._durable.start(run_id)

@@ -38,7 +38,7 @@ Apply = Callable[[LiveRun, Change], Awaitable[None]]
 
 class Engine:
     def __init__(self, store: Store, dispatcher: Dispatcher, apply: Apply) -> None:
-        self.durable = Durable(self._drive)
+        self.durable = Durable(store.database, self._drive)
         self.peers = peers_of(store, self.durable)
         self.draining = False
         self._store = store

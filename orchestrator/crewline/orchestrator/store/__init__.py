@@ -6,17 +6,15 @@ from contextlib import ExitStack, contextmanager
 import sqlalchemy as sa
 
 from crewline.orchestrator.store.claims import Claims, SharedClaims
-from crewline.orchestrator.store.database import Database, open_database, postgres_engine
+from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.files import FileStore
 from crewline.orchestrator.store.journal import Journal
-from crewline.orchestrator.store.room import is_full
+from crewline.orchestrator.store.opening import open_database, starting
 from crewline.orchestrator.store.runs import RunStore
 from crewline.orchestrator.store.sessions import SessionStore
 from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.store.tails import Tails
 from crewline.protocol.settings import Settings
-
-_IDLE_TRANSACTION_SECONDS = 10
 
 
 class Store:
@@ -40,25 +38,24 @@ def open_store(settings: Settings) -> Iterator[Store]:
         database, claims, signals = stack.enter_context(open_database(settings)), Claims(), Signals()
         if replica := database.replica:
             # Imported here because SQLite has no need of the driver.
-            from crewline.orchestrator.store.lease import Lease, end_abandoned_sessions
+            from crewline.orchestrator.store.lease import Lease
+            from crewline.orchestrator.store.postgresql import create_engine
 
-            # A connection that broke while it listened cannot be reset, and is closed anyway.
-            engine = postgres_engine(
-                database.engine.url, replica, poolclass=sa.NullPool, pool_reset_on_return=None
+            engine = create_engine(
+                database.engine.url,
+                replica,
+                # A beat that was cut off must be out of the way while there is still time for another.
+                idle_seconds=settings.lease_seconds / 2,
+                poolclass=sa.NullPool,
+                # A connection that broke while it listened cannot be reset, and is closed anyway.
+                pool_reset_on_return=None,
             )
-            # A beat that was cut off must be out of the way while there is still time for another.
-            end_abandoned_sessions(engine, settings.lease_seconds / 2)
-            end_abandoned_sessions(database.engine, _IDLE_TRANSACTION_SECONDS)
             lease = Lease(engine, replica, settings.lease_seconds, signals)
             # One process uses a home at a time, so the last one that used this home is dead.
             note = settings.make_home() / "replica"
             note.touch()
-            try:
+            with starting(database.engine.url):
                 lease.join(predecessor=note.read_text())
-            except sa.exc.DBAPIError as error:
-                if is_full(error):
-                    raise database.room.full("the orchestrator cannot start") from None
-                raise
             stack.callback(lease.leave)
             note.write_text(replica)
             claims = SharedClaims(database, lease)

@@ -17,7 +17,8 @@ from typing import Any, NoReturn
 import psycopg
 import sqlalchemy as sa
 
-from crewline.orchestrator.store.database import Fenced, connection_name, put
+from crewline.orchestrator.store.database import Fenced, put
+from crewline.orchestrator.store.postgresql import connection_name
 from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.store.tables import replicas, runs
 
@@ -39,26 +40,6 @@ _CUT_OWN_BLOCKERS = sa.text(
     " AND held.application_name = :name AND held.wait_event = 'ClientRead'"
     " AND held.state_change < now() - interval '10 seconds' AND held.pid = ANY(pg_blocking_pids(waiting.pid))"
 )
-
-
-def end_abandoned_sessions(engine: sa.Engine, idle_seconds: float) -> None:
-    """Have the server end a transaction that is left idle this long, and a connection whose peer has vanished.
-
-    A connection can drop without the server hearing of it. Its locks would then block the repeat of its own
-    transaction for hours, while its replica lives on and so is never evicted.
-    """
-
-    @sa.event.listens_for(engine, "connect")
-    def configure(connection: psycopg.Connection, _: object) -> None:
-        connection.execute(
-            "SELECT set_config('idle_in_transaction_session_timeout', %s, false),"
-            " set_config('tcp_keepalives_idle', '30', false), set_config('tcp_keepalives_interval', '5', false)",
-            [f"{idle_seconds * 1000:.0f}"],
-        )
-        connection.commit()
-
-    # The connections that are already in the pool lack these settings.
-    engine.dispose()
 
 
 def _evict(connection: sa.Connection, replica_id: str, *conditions: sa.ColumnElement[bool]) -> bool:

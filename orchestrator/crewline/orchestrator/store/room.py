@@ -1,10 +1,10 @@
-"""What a full disk does to those who write: runs wait for room, and calls are refused."""
+"""What a full disk or an unusable database does to those who write: runs wait, and calls are refused."""
 
 from __future__ import annotations
 
 import asyncio
+import logging
 import shutil
-import sqlite3
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -14,9 +14,12 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from crewline.orchestrator.store.failures import is_full
 from crewline.protocol.disks import FREE_SOME
-from crewline.protocol.errors import ChangePending, DiskFull
+from crewline.protocol.errors import ChangePending, DatabaseUnusable, DiskFull
 from crewline.protocol.limits import MIB
+
+_log = logging.getLogger("crewline.store")
 
 _T = TypeVar("_T")
 
@@ -36,19 +39,12 @@ class _Call:
 _call: ContextVar[_Call | None] = ContextVar("call", default=None)
 
 
-def is_full(error: BaseException | None) -> bool:
-    cause = error.orig if isinstance(error, sa.exc.DBAPIError) else error
-    return (
-        getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-        or getattr(cause, "sqlstate", None) == "53100"
-    )
-
-
 class Room:
     def __init__(self, url: sa.URL) -> None:
         self._file = Path(str(url.database)) if url.get_backend_name() == "sqlite" else None
         self._place = self._file or f"the PostgreSQL database {url.database}"
         self._stalled = 0
+        self._halted_by: DatabaseUnusable | None = None
         self._alarms: set[asyncio.Future[None]] = set()
         self.on_stall: Callable[[], None] = lambda: None
 
@@ -59,12 +55,35 @@ class Room:
         if self._has_less_than(_NEEDED_TO_OPEN):
             raise self.full("the orchestrator cannot start", f"{FREE_SOME} No run is lost.")
 
+    def halt(self, error: DatabaseUnusable) -> None:
+        """Runs cannot go on. From now on, give this error to every call that would write or wait for one.
+
+        The process stays up to give it. If it exited, it would be started again and fail in the same way.
+        """
+        if self._halted_by is None:
+            _log.critical("runs cannot go on: %s. %s", error.message, error.suggested_fix)
+            self._halted_by = error
+            self.on_stall()
+            for alarm in self._alarms:
+                alarm.cancel()
+
+    @property
+    def is_halted(self) -> bool:
+        return self._halted_by is not None
+
+    def check_not_halted(self) -> None:
+        if cause := self._halted_by:
+            # A new exception each time, because each `raise` adds to an exception's traceback.
+            raise DatabaseUnusable(cause.message, suggested_fix=cause.suggested_fix)
+
     def check(self) -> None:
         """Refuse a call that would add to the database."""
+        self.check_not_halted()
         if self._stalled or self._has_less_than(_KEPT_FREE):
             raise self._refusal()
 
     def check_not_stalled(self) -> None:
+        self.check_not_halted()
         if self._stalled:
             raise self.full("the run is waiting", "Free some space there, and it goes on by itself.")
 
@@ -105,6 +124,7 @@ class Room:
                 await asyncio.wait([task], timeout=_GRACE_SECONDS)
             if task.done():
                 return task.result()
+        self.check_not_halted()
         if call.admitted:
             raise ChangePending(
                 f"the disk that holds {self._place} filled up during this call, whose change is not stored yet",
@@ -140,7 +160,7 @@ class Room:
         return self.full("this call was not carried out", fix)
 
     def _has_less_than(self, size: int) -> bool:
-        if self._file is None:
+        if self._file is None or not self._file.parent.exists():
             return False
         usage = shutil.disk_usage(self._file.parent)
         # Some file systems report no size at all.
