@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 from crewline.orchestrator.planning.workflow import Workflow
 from crewline.protocol import spellings
 from crewline.protocol.errors import CrewlineError
+from crewline.protocol.limits import MIB
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.spellings import Spellings
 from crewline.protocol.states import Priority, State
@@ -123,6 +124,8 @@ class Step:
     """An attempt has begun and has no outcome, so even a failing run finishes it."""
     answered: bool = False
     """Its skill has reported success, so its undo is owed even if the step does not complete."""
+    undo_parameters: JsonObject | None = None
+    """Evaluated in advance, from a result that the run had no room to keep."""
     recovering: str = ""
     """The id of the step that is dealing with its error."""
     recoveries: int = 0
@@ -164,8 +167,8 @@ class Step:
     completed_at_sequence: int = 0
     """Orders completions exactly, for undoing them in reverse."""
 
-    def to_json(self) -> str:
-        return _STEP.dump_json(self, exclude_defaults=True).decode()
+    def to_json(self) -> bytes:
+        return _STEP.dump_json(self, exclude_defaults=True)
 
     @staticmethod
     def from_json(text: str) -> Step:
@@ -189,6 +192,10 @@ def _is_model_journal(state: Any) -> bool:
 def gaps_of(steps: Iterable[Step]) -> list[str]:
     """A call's gaps count only through its caller."""
     return list(dict.fromkeys(gap for step in steps if step.kind is not Kind.CALL for gap in step.gaps))
+
+
+LARGEST_RUN = 900 * MIB
+"""A `for_each` step's list of results is one row, and both databases refuse a row of 1 GB."""
 
 
 class Run(BaseModel):
@@ -223,6 +230,10 @@ class Run(BaseModel):
     snapshot: str = ""
     abandoned_snapshot: str = ""
     last_sequence: int = 0
+    size_limit: int = LARGEST_RUN
+    """The limit that held when it started. A run that was stored without one keeps what room there is."""
+    event_bytes: int = 0
+    """The size of its events since its start or its last retry."""
 
 
 @dataclass(frozen=True)
@@ -242,6 +253,8 @@ class StoredRun:
     run: Run
     steps: list[Step]
     result: Any = None
+    omissions: list[str] = field(default_factory=list)
+    """What is stored and is not here, and why."""
 
 
 @dataclass(frozen=True)

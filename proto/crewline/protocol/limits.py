@@ -12,11 +12,13 @@ class Limit:
     name: str
     value: int
     shown: str
+    suggested_fix: str = ""
 
     def exceeded(self, subject: str) -> LimitExceeded:
         return LimitExceeded(
             f"{subject} is over the {self.name} limit of {self.shown}",
             details={"limit": self.name, "maximum": self.value},
+            suggested_fix=self.suggested_fix,
         )
 
     def check(self, amount: int, subject: str) -> None:
@@ -24,7 +26,12 @@ class Limit:
             raise self.exceeded(subject)
 
 
-PAYLOAD = Limit("payload", 16 * MIB, "16 MiB")
+_USE_FILES = "Have skills write large data to files in their workspace and pass the paths"
+
+PAYLOAD = Limit("payload", 16 * MIB, "16 MiB", f"{_USE_FILES}.")
+RUN_SIZE = Limit("run size", 256 * MIB, "256 MiB", f"{_USE_FILES}, or divide the work between several runs.")
+RUN_EVENTS = Limit("event size", 1024 * MIB, "1 GiB a run", "Send fewer or smaller partial results and logs.")
+GAPS = Limit("gap count", 100_000, "100,000 gaps an attempt")
 JSON_DEPTH = Limit("JSON depth", 64, "64 levels")
 FILE_SIZE = Limit("file size", 256 * MIB, "256 MiB")
 SNAPSHOT_SIZE = Limit("snapshot size", 1024 * MIB, "1 GiB")

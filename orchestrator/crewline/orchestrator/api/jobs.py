@@ -17,7 +17,7 @@ from crewline.orchestrator.engine.runs import Engine
 from crewline.orchestrator.planning.planner import Checked, Planner
 from crewline.orchestrator.records import Run, StoredRun
 from crewline.orchestrator.store import Store
-from crewline.protocol import durations, errors, messages, payloads, status, telemetry
+from crewline.protocol import durations, errors, limits, messages, payloads, status, telemetry
 from crewline.protocol.errors import Violation
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.states import Priority, State
@@ -129,6 +129,7 @@ class Jobs:
             session_id=job.session_id,
             session_version=session_version,
             token_budget=budget,
+            size_limit=limits.RUN_SIZE.value,
             known_gaps=[status.cut(gap, 2000) for gap in job.gaps[:100]],
             started_at=time.time(),
             first_snapshot=job.snapshot_id,

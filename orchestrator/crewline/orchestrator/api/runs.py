@@ -34,9 +34,11 @@ class Runs:
             fields.page_size(request.page_size),
             [State.from_wire(state) for state in request.states],
         )
-        runs = await self._store.runs.page(size + 1, _cursor(request.page_token), states, request.session_id)
-        token = f"{runs[size - 1].started_at!r}_{runs[size - 1].id}" if len(runs) > size else ""
-        return pb.ListRunsResponse(runs=map(views.run_summary, runs[:size]), next_page_token=token)
+        runs, more = await self._store.runs.page(
+            size, _cursor(request.page_token), states, request.session_id
+        )
+        token = f"{runs[-1].started_at!r}_{runs[-1].id}" if more else ""
+        return pb.ListRunsResponse(runs=map(views.run_summary, runs), next_page_token=token)
 
     async def WatchRun(
         self, request: pb.WatchRunRequest, stream: grpc.aio.ServicerContext[Any, pb.WatchRunResponse]

@@ -37,6 +37,7 @@ def run(stored: StoredRun) -> run_pb2.Run:
     message = run_summary(stored.run)
     if not stored.run.state.ended:
         message.gaps.extend([*stored.run.known_gaps, *gaps_of(stored.steps)])
+    message.gaps.extend(stored.omissions)
     message.result.CopyFrom(payloads.wrap(stored.result))
     message.steps.extend(map(_step, stored.steps))
     return message

@@ -66,7 +66,7 @@ class Attempt:
         while not self._ended.done():
             await self._handle(await self._stream.read())
             if not self._ended.done():
-                await self._live.keep_up()
+                await self._live.keep_up(self._step)
 
     async def _handle(self, message: AgentMessage) -> None:
         if message.message_type not in (agent_pb2.MESSAGE_TYPE_UNSPECIFIED, messages.type_of(message)):
@@ -175,6 +175,7 @@ class Attempt:
 
     async def _checkpoint(self, checkpoint: agent_pb2.Checkpoint) -> None:
         state = payloads.decode(checkpoint.state, "the checkpoint")
+        self._live.make_room(self._step, (checkpoint.name, state), "the checkpoint")
         unnamed, named = self._step.checkpoint, self._step.named_checkpoints or {}
         if checkpoint.name:
             named = named | {checkpoint.name: state}
@@ -218,13 +219,16 @@ class Attempt:
         result = payloads.decode(response.result, "the result")
         lifecycle.note_answer(self._live, self._step, result)
         files, snapshot = await self._working.save()
+        limits.GAPS.check(len(response.gaps), self._step.id)
+        gaps = [gap for call in calls for gap in call.gaps] + [
+            mask(status.cut(x, 2000)) for x in response.gaps
+        ]
+        updates |= payloads.decode_object(response.context_updates, "the context updates")
+        self._live.make_room(self._step, (gaps, updates), "the gaps and context updates")
         return Success(
             result=result,
-            gaps=[
-                *(gap for call in calls for gap in call.gaps),
-                *(mask(status.cut(x, 2000)) for x in response.gaps),
-            ],
-            context_updates=updates | payloads.decode_object(response.context_updates, "the context updates"),
+            gaps=gaps,
+            context_updates=updates,
             base=self._working.base,
             files=files,
             snapshot=snapshot,

@@ -53,6 +53,7 @@ class Calls:
             raise errors.ParameterInvalid(f"a call with the key {call.key!r} is already under way")
         step = live.children[caller.id].get(key)
         if step is None:
+            live.make_room(caller, key, "a call's key")
             name = call.skill.partition("/")[2]
             suffix = f"#{self._names[name] + 1}" if self._names[name] else ""
             step_id = f"{caller.id}/{name}{suffix}"
@@ -64,6 +65,7 @@ class Calls:
         ):
             lifecycle.reopen(live, step)
         if step.state is State.PENDING:
+            live.make_room(step, parameters, "the parameters")
             step.parameters = parameters
         step.caller_attempt = caller.attempts
         live.touch(step)

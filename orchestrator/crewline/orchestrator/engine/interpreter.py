@@ -6,8 +6,9 @@ from crewline.orchestrator.engine import lifecycle, scope
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.steps import Steps
 from crewline.orchestrator.engine.walk import Walk, finish_attempts
-from crewline.orchestrator.records import Failure, Kind
+from crewline.orchestrator.records import LARGEST_RUN, Failure, Kind
 from crewline.orchestrator.store.sessions import SessionStore
+from crewline.protocol import limits
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.states import EventType, State
 
@@ -21,6 +22,8 @@ async def advance(live: LiveRun, steps: Steps, sessions: SessionStore) -> None:
             lifecycle.hold(live, step)
     if run.state.ended or live.is_paused:
         return
+    if live.size.total > LARGEST_RUN:
+        live.fail_for_limit(limits.RUN_SIZE.exceeded("the run"))
     if run.ending is None:
         signal = live.signal
         finished = await Walk(live, steps).run()

@@ -26,6 +26,7 @@ def spread(live: LiveRun, step: Step) -> None:
             raise errors.ExpressionFailed(f"the `for_each` of {step.id} must give a list")
         new = sum(_item_id(step, index) not in live.steps for index in range(len(values)))
         limits.STEPS.check(len(live.steps) + new, f"the run, with the {len(values):,} items of {step.id},")
+        live.make_room(step, values, "the items")
         set_items(live, step, values)
         step.item_count, step.parameters, step.base_snapshot = len(values), {}, live.run.snapshot
         live.move(step, State.RUNNING)

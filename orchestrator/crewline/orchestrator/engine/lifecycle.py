@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from crewline.orchestrator.engine import scope
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.records import Failure, Kind, Step
+from crewline.protocol import limits
+from crewline.protocol.errors import CrewlineError, LimitExceeded
 from crewline.protocol.masking import mask
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
@@ -42,7 +45,29 @@ def note_answer(live: LiveRun, step: Step, result: Any) -> None:
     step = live.steps[step.parent_id] if step.kind is Kind.FALLBACK else step
     if step.kind in (Kind.PLANNED, Kind.ITEM):
         step.answered, step.result, step.completed_at_sequence = True, result, live.run.last_sequence
+        step.undo_parameters = None
         live.touch(step)
+    try:
+        if step.kind is not Kind.UNDO:
+            live.make_room(step, result, "the result")
+    except LimitExceeded:
+        if step.answered:
+            _drop_result(live, step)
+        raise
+
+
+def _drop_result(live: LiveRun, step: Step) -> None:
+    """Keep only what the step's undo reads of its result."""
+    try:
+        if undo := scope.undo_of(live, step):
+            parameters = scope.evaluate(live, undo.parameters, step)
+            if not (isinstance(parameters, dict) and live.size.reserve(step, parameters, for_undo=True)):
+                raise limits.RUN_SIZE.exceeded("the run, with the parameters of its undo,")
+            step.undo_parameters = parameters
+    except CrewlineError as error:
+        step.answered = False
+        live.add_gaps(step, [f"{step.id} was not undone: {error.code}: {error.message[:500]}"])
+    step.result = None
 
 
 def complete(live: LiveRun, step: Step, success: Success) -> None:
@@ -61,18 +86,31 @@ def complete(live: LiveRun, step: Step, success: Success) -> None:
         **success.metadata,
     )
     step.completed_at_sequence = live.run.last_sequence
+    _trim_undo(live, step)
 
 
 def fail(live: LiveRun, step: Step, failure: Failure) -> None:
-    if not step.answered:
-        step.result = failure.result
     cancel_open(live, live.descendants(step))
     live.move(step, State.FAILED)
     note_failure(live, step, failure)
+    if step.error and not step.answered:
+        step.result = step.error.result
+    _trim_undo(live, step)
+
+
+def _trim_undo(live: LiveRun, step: Step) -> None:
+    """An undo is never refused for room. Instead, in a full run it keeps no values once it has ended."""
+    if step.kind is Kind.UNDO and live.size.is_nearly_full:
+        step.parameters = step.result = None
 
 
 def note_failure(live: LiveRun, step: Step, failure: Failure, then: str = "", **data: Any) -> None:
     """Record a failure. `then` says what comes next when it is not the step's end."""
+    try:
+        # A failed step holds its error's result twice.
+        live.make_room(step, (failure, failure.result), "the error")
+    except LimitExceeded as error:
+        failure = Failure.of(error)
     step.error = failure
     live.touch(step)
     message = f"{failure.code}: {failure.message}" + (f" ({then})" if then else "")
@@ -81,7 +119,7 @@ def note_failure(live: LiveRun, step: Step, failure: Failure, then: str = "", **
         step,
         message,
         attempt=step.attempts,
-        code=failure.code,
+        code=failure.code[:200],
         final=not then,
         **data,
     )
@@ -92,6 +130,7 @@ def ask(live: LiveRun, step: Step, question: str) -> bool:
     question = mask(question)
     if question in step.approved:
         return True
+    live.make_room(step, question, "the question")
     step.question, step.waiting = question, True
     live.move(step, State.PAUSED)
     live.emit(EventType.APPROVAL_REQUESTED, step, question)
@@ -120,6 +159,7 @@ def reopen(live: LiveRun, step: Step) -> None:
     step.exhausted = step.resuming = step.answered = False
     step.recovering, step.recoveries = "", 0
     step.rejection, step.result, step.error, step.gaps = "", None, None, []
+    step.undo_parameters = None
     if step.snapshot is None:
         step.base_snapshot = None
 

@@ -5,14 +5,16 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from prometheus_client import Counter, Histogram
 
+from crewline.orchestrator.engine.size import RunSize
 from crewline.orchestrator.records import Event, Failure, Kind, Plan, Run, Step, gaps_of
-from crewline.orchestrator.store.journal import Batch, Journal
+from crewline.orchestrator.store.journal import Journal, Write, not_stored
 from crewline.protocol import limits, payloads
+from crewline.protocol.errors import LimitExceeded
 from crewline.protocol.masking import mask
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
@@ -32,6 +34,7 @@ for _state in (State.COMPLETED, State.FAILED, State.CANCELLED):
 _LONGEST_MESSAGE = 8000
 _MOST_UNSAVED_EVENTS = 500
 _MOST_UNSAVED_BYTES = 4 * limits.MIB
+_EVENT_OVERHEAD_BYTES = 100
 _KEPT = (
     "id",
     "position",
@@ -63,6 +66,10 @@ class LiveRun:
         self.merging = asyncio.Lock()
         self.reservations: dict[asyncio.Future[None], str] = {}
         """The step that holds each open reservation of tokens, by a future that is resolved when it is settled."""
+        self.size = RunSize(run.size_limit)
+        self.refusal: Exception | None = None
+        """Why a change could not be stored. From then on this object is ahead of the store, and of no more use."""
+        self.on_refusal: Callable[[], object] = lambda: None
         self._journal = journal
         self._saved: asyncio.Event | None = None
         self._unsaved_steps: dict[str, Step] = {}
@@ -170,6 +177,16 @@ class LiveRun:
             self.run.error = self.run.error or error
             self.notify()
 
+    def make_room(self, step: Step, value: Any, name: str) -> None:
+        """Call this before a step keeps a value from outside. With no room for it, the whole run fails."""
+        if not self.size.reserve(step, value, for_undo=self._is_undoing(step)):
+            raise self.fail_for_limit(limits.RUN_SIZE.exceeded(f"the run, with {name} of {step.id},"))
+
+    def fail_for_limit(self, error: LimitExceeded) -> LimitExceeded:
+        """No retry rule, fallback or `optional` can get round a limit on the run as a whole."""
+        self.end_as(State.FAILED, Failure.of(error))
+        return error
+
     def add_gaps(self, step: Step, gaps: Iterable[str]) -> None:
         step.gaps = list(dict.fromkeys([*step.gaps, *gaps]))
         self.touch(step)
@@ -184,6 +201,7 @@ class LiveRun:
         )
         self._unsaved_events.append(event)
         self._unsaved_bytes += len(body)
+        self.run.event_bytes += len(body) + len(text) + _EVENT_OVERHEAD_BYTES
         self.touch()
 
     def notify(self) -> None:
@@ -203,28 +221,51 @@ class LiveRun:
     def touch(self, step: Step | None = None) -> None:
         if step:
             self._unsaved_steps[step.id] = step
-        if self._journal:
-            self._saved = self._journal.note(self.run.id, self._add_to)
+        if self._journal and not self.refusal:
+            self._saved = self._journal.note(self.run.id, self)
 
     async def flush(self, *, hurry: bool = True) -> None:
         """Return once every change so far is durable. Without `hurry`, the commit may linger for the next change."""
         if self._journal and self._saved:
             await self._journal.wait(self._saved, hurry=hurry)
+        self.check_stored()
 
-    async def keep_up(self) -> None:
-        """Slow down an agent that sends events faster than they can be stored."""
+    def check_stored(self) -> None:
+        if self.refusal:
+            raise not_stored(self.refusal)
+
+    async def keep_up(self, step: Step) -> None:
+        """Slow down an agent that sends events faster than they can be stored, and stop one that never ends."""
+        undo_reserve = limits.RUN_EVENTS.value // 8
+        excess = self.run.event_bytes - limits.RUN_EVENTS.value
+        if excess > 0 and not (excess < undo_reserve and self._is_undoing(step)):
+            raise self.fail_for_limit(limits.RUN_EVENTS.exceeded(f"the run, with the events of {step.id},"))
         if len(self._unsaved_events) > _MOST_UNSAVED_EVENTS or self._unsaved_bytes > _MOST_UNSAVED_BYTES:
             await self.flush()
+
+    def add_changes(self, write: Write) -> None:
+        steps, bodies = list(self._unsaved_steps.values()), {}
+        for step in steps:
+            body = step.to_json()
+            self.size.record(step, len(body))
+            bodies[step.position] = body.decode()
+        snapshots = {x for step in steps for x in (step.base_snapshot, step.snapshot)}
+        self._asking.difference_update(self._unsaved_steps)
+        self._asking.update(step.id for step in steps if step.question)
+        write.add(
+            self.run, self._unsaved_documents, bodies, self._unsaved_events, snapshots, len(self._asking)
+        )
+        self._unsaved_documents, self._unsaved_steps, self._unsaved_events = {}, {}, []
+        self._unsaved_bytes = 0
+
+    def changes_refused(self, error: Exception) -> None:
+        self.refusal = error
+        self.on_refusal()
+
+    def _is_undoing(self, step: Step) -> bool:
+        return self.run.ending is not None and any(x.kind is Kind.UNDO for x in (step, *self.ancestors(step)))
 
     def _register(self, step: Step) -> None:
         self.steps[step.id] = step
         if step.parent_id:
             self.children[step.parent_id][step.call_key or step.id] = step
-
-    def _add_to(self, batch: Batch) -> None:
-        steps = list(self._unsaved_steps.values())
-        self._asking.difference_update(self._unsaved_steps)
-        self._asking.update(step.id for step in steps if step.question)
-        batch.add(self.run, self._unsaved_documents, steps, self._unsaved_events, len(self._asking))
-        self._unsaved_documents, self._unsaved_steps, self._unsaved_events = {}, {}, []
-        self._unsaved_bytes = 0

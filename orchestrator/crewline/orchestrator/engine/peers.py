@@ -42,7 +42,7 @@ class Peers:
 
     async def release(self, run_id: str, *, unfinished: bool) -> None:
         keys = [_HANDED_OVER] if unfinished else []
-        await self._store.journal.include(self._claims.release(run_id), *keys).wait()
+        await self._store.journal.include(run_id, self._claims.release(run_id), *keys).wait()
 
     async def keep_serving(self, change_held: ChangeHeld, is_draining: Callable[[], bool]) -> None:
         """Raises when this replica is fenced."""

@@ -10,7 +10,7 @@ from crewline.orchestrator.engine.dispatch import Dispatcher, Terms
 from crewline.orchestrator.engine.lifecycle import Success
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.records import Failure, Plan, Run
-from crewline.protocol import messages
+from crewline.protocol import limits, messages
 from crewline.protocol.errors import ExpressionFailed, SkillExecutionFailed
 from crewline.protocol.snapshots import Files
 from crewline.protocol.states import Priority
@@ -29,6 +29,7 @@ async def preview(plan: Plan, files: Files, snapshot: str, dispatcher: Dispatche
         priority=Priority.CRITICAL,
         started_at=time.time(),
         snapshot=snapshot,
+        size_limit=limits.RUN_SIZE.value,
     )
     live = LiveRun(run, plan, [], files, journal=None)
     for name, node in plan.workflow.steps.items():

@@ -50,7 +50,7 @@ async def retry(
         step.corrections = step.corrections | corrections.get(step.id, {})
     if keys := sorted(changed):
         live.emit(EventType.CONTEXT_UPDATED, None, f"corrected {', '.join(keys)}", keys=keys)
-    run.ending, run.error, run.gaps = None, None, []
+    run.ending, run.error, run.gaps, run.event_bytes = None, None, [], 0
     live.recount()
     live.save_plan(plan)
     live.save_result(None)

@@ -12,17 +12,17 @@ from dataclasses import replace
 
 from prometheus_client import Counter, Gauge
 
-from crewline.orchestrator.engine import interpreter, lifecycle
+from crewline.orchestrator.engine import faults, interpreter
 from crewline.orchestrator.engine.dispatch import Dispatcher
 from crewline.orchestrator.engine.durable import Durable
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.peers import peers_of
 from crewline.orchestrator.engine.steps import Steps
-from crewline.orchestrator.records import Change, Failure, Plan, Run, StoredRun
+from crewline.orchestrator.records import Change, Plan, Run, StoredRun
 from crewline.orchestrator.store import Store
-from crewline.orchestrator.store.runs import no_run
+from crewline.orchestrator.store.runs import Unreadable, no_run
 from crewline.protocol import telemetry
-from crewline.protocol.errors import CrewlineError, DiskFull, NotFound, Unreachable
+from crewline.protocol.errors import CrewlineError, NotFound, Unreachable
 from crewline.protocol.states import EventType, State
 
 _log = logging.getLogger("crewline.engine")
@@ -45,7 +45,7 @@ class Engine:
         self._dispatcher = dispatcher
         self._apply = apply
         self._live: dict[str, LiveRun] = {}
-        self._drivers: dict[str, asyncio.Task[None]] = {}
+        self._drivers: dict[str, asyncio.Task[bool]] = {}
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._unrecovered: set[str] = set()
         _ACTIVE.set_function(lambda: len(self._live))
@@ -65,8 +65,7 @@ class Engine:
     async def expect_recovery(self) -> None:
         """Note the runs that the last orchestrator left with work to do. Call it before DBOS starts."""
         if len(self._store.claims.members) == 1:
-            open_runs = await self._store.runs.page(None, states=(State.PENDING, State.RUNNING))
-            self._unrecovered = {run.id for run in open_runs}
+            self._unrecovered = await self._store.runs.ids((State.PENDING, State.RUNNING))
 
     async def open_gates(self) -> None:
         """Let work through once the recovered runs are back in their queues, so that they keep their order."""
@@ -94,8 +93,9 @@ class Engine:
                 live.emit(EventType.LOG, None, warning, level="warning")
             if self.peers:
                 await self._store.journal.offer(run.id)
-                if not await self._store.runs.exists(run.id):
+                if live.refusal and await self._store.runs.for_request(run.request_id):
                     return None
+                live.check_stored()
             self._live[run.id] = live
             accepted = StoredRun(run.model_copy(), list(map(replace, live.steps.values())))
         # The start of its first step can share this commit.
@@ -142,7 +142,8 @@ class Engine:
         with suppress(TimeoutError):
             async with asyncio.timeout(5):
                 for live in list(self._live.values()):
-                    await live.flush()
+                    with suppress(CrewlineError):
+                        await live.flush()
 
     async def _apply_or_refuse(self, live: LiveRun, change: Change) -> None:
         try:
@@ -156,10 +157,11 @@ class Engine:
         live.notify()
 
     async def _store_or_forget(self, run_id: str) -> None:
-        """Nothing has acted on the change to a run that was just loaded, so a full disk can take it back."""
+        """Nothing has acted on the change to a run that was just loaded, so it can be taken back."""
         try:
             await self._store.journal.offer(run_id)
-        except DiskFull:
+            self._live[run_id].check_stored()
+        except CrewlineError:
             del self._live[run_id]
             raise
 
@@ -183,13 +185,11 @@ class Engine:
         if not await self._store.claims.take(run_id):
             return None
         try:
-            stored, plan = await self._store.runs.get(run_id), await self._store.runs.plan(run_id)
-            files = await self._store.files.load(stored.run.snapshot)
+            live = self._live[run_id] = await faults.load_or_fail(self._store, run_id)
         except Exception:
             if self.peers:
                 await self.peers.release(run_id, unfinished=False)
             raise
-        live = self._live[run_id] = LiveRun(stored.run, plan, stored.steps, files, self._store.journal)
         return live
 
     async def _drive(self, run_id: str) -> None:
@@ -198,18 +198,44 @@ class Engine:
             if run_id in self._drivers:
                 return
             # A run that is not found was never accepted: the process died before storing it.
-            with suppress(NotFound):
+            with suppress(NotFound, Unreadable):
                 if run_id not in self._live and await self._claim(run_id):
                     _TAKEN_OVER.inc()
             self._unrecovered.discard(run_id)
             if (live := self._live.get(run_id)) is None:
                 return
             live.draining = self.draining
-            driver = self._drivers[run_id] = asyncio.create_task(self._keep_advancing(live))
-        await driver
-        if live.draining:
+            driver = self._drivers[run_id] = asyncio.create_task(self._see_through(live))
+        if await driver:
             # A workflow that is cancelled stays pending, and is recovered once this process is gone.
             raise asyncio.CancelledError
+
+    async def _see_through(self, live: LiveRun) -> bool:
+        """Drive a run, and fail it if a change cannot be stored. Returns whether draining cut it short."""
+        run_id, may_undo = live.run.id, True
+        while True:
+            if not live.refusal:
+                advancing = asyncio.create_task(self._keep_advancing(live))
+                live.on_refusal = advancing.cancel
+                try:
+                    await advancing
+                    return live.draining
+                except asyncio.CancelledError:
+                    if self.draining or not live.refusal:
+                        raise
+            async with self.lock(run_id):
+                again = await faults.after_refusal(self._store, live, may_undo=may_undo)
+                if again is None:
+                    await self._let_go(run_id, unfinished=False)
+                    return False
+                live = self._live[run_id] = again
+                live.draining, may_undo = self.draining, False
+
+    async def _let_go(self, run_id: str, *, unfinished: bool) -> None:
+        self._store.tails.drop(run_id)
+        if self.peers:
+            await self.peers.release(run_id, unfinished=unfinished)
+        del self._live[run_id], self._drivers[run_id]
 
     async def _keep_advancing(self, live: LiveRun) -> None:
         run, steps = live.run, Steps(live, self._dispatcher, self._store.files)
@@ -227,29 +253,12 @@ class Engine:
                     await interpreter.advance(live, steps, self._store.sessions)
                 except Exception as error:
                     _log.exception("the run %s met a fault in the orchestrator", run.id)
-                    _abandon(live, error)
+                    faults.abandon(live, faults.internal(error))
                 async with self.lock(run.id):
                     await live.flush()
                     if live.draining or not signal.done():
-                        self._store.tails.drop(run.id)
-                        if self.peers:
-                            await self.peers.release(run.id, unfinished=live.draining)
-                        del self._live[run.id], self._drivers[run.id]
+                        await self._let_go(run.id, unfinished=live.draining)
                         break
             _log.info("the run %s is %s", run.id, run.state)
             if run.error:
                 telemetry.mark_failed(span, run.error.code)
-
-
-def _abandon(live: LiveRun, error: Exception) -> None:
-    """End a run that would otherwise stay open for ever: by undoing it, or at a second fault without."""
-    failure = Failure.of(
-        CrewlineError(f"the orchestrator failed with {type(error).__name__}; its log has the cause")
-    )
-    if live.run.ending is None:
-        live.end_as(State.FAILED, failure)
-    elif not live.run.state.ended:
-        live.run.error = live.run.error or failure
-        live.run.gaps.append(f"steps may not have been undone: {failure.message}")
-        lifecycle.cancel_open(live, live.steps.values())
-        live.move_run(State.FAILED)

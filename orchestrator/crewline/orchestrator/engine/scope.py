@@ -6,7 +6,7 @@ from typing import Any
 
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.planning import expressions
-from crewline.orchestrator.planning.workflow import Node
+from crewline.orchestrator.planning.workflow import Call, Node
 from crewline.orchestrator.records import Kind, Step
 from crewline.protocol import spellings
 from crewline.protocol.payloads import JsonObject
@@ -16,6 +16,11 @@ from crewline.protocol.states import State
 def node_of(live: LiveRun, step: Step) -> Node:
     """The workflow's entry for a planned step or one of its items."""
     return live.plan.workflow.steps[step.parent_id or step.id]
+
+
+def undo_of(live: LiveRun, step: Step) -> Call | None:
+    node = node_of(live, step)
+    return (node.fallback.undo if node.fallback and step.exhausted else None) or node.undo
 
 
 def evaluate(live: LiveRun, value: Any, step: Step | None = None) -> Any:

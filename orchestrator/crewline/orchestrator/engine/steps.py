@@ -55,8 +55,7 @@ class Steps:
 
     async def undo(self, step: Step) -> Step | None:
         """Take a step's undo as far as it can go, and return it. None when there is nothing to undo."""
-        live, node = self._live, scope.node_of(self._live, step)
-        call = (node.fallback.undo if node.fallback and step.exhausted else None) or node.undo
+        live, call = self._live, scope.undo_of(self._live, step)
         if call is None or step.skipped or step.item_count is not None:
             return None
         undo = self._sibling(step, Kind.UNDO, call)
@@ -156,11 +155,15 @@ class Steps:
     def _fix_parameters(self, step: Step, call: Call, owner: Step) -> None:
         if step.parameters is not None:
             return
-        parameters = scope.evaluate(self._live, call.parameters, owner)
+        parameters = owner.undo_parameters if step.kind is Kind.UNDO else None
+        if parameters is None:
+            parameters = scope.evaluate(self._live, call.parameters, owner)
         if not isinstance(parameters, dict):
             raise errors.ExpressionFailed(f"the `with` of {step.id} must give a mapping")
         parameters = parameters | step.corrections
         payloads.encode(parameters, f"the parameters of {step.id}")
+        if step.kind is not Kind.UNDO:
+            self._live.make_room(step, parameters, "the parameters")
         digest = hashlib.sha256(payloads.canonical(parameters)).hexdigest()
         other_files = step.earlier_base not in (None, self._starting_snapshot(owner))
         if other_files or step.parameters_digest not in ("", digest):

@@ -3,43 +3,56 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Collection
+import logging
+from collections import defaultdict
+from collections.abc import Collection
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import sqlalchemy as sa
 
-from crewline.orchestrator.records import Event, Run, Step
+from crewline.orchestrator.records import Event, Run
 from crewline.orchestrator.store import tables
 from crewline.orchestrator.store.claims import Claims
 from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.store.tails import EventPage, Tails
-from crewline.protocol.errors import DiskFull
+from crewline.protocol import status
+from crewline.protocol.errors import CrewlineError, DiskFull
+from crewline.protocol.masking import mask
+
+_log = logging.getLogger("crewline.store")
 
 _Rows = list[dict[str, Any]]
+_Offers = dict[str, asyncio.Future[None]]
 
 # A change that nobody waits for lingers this long, so that a step's end shares a commit with the next one's start.
 _LINGER_SECONDS = 0.002
 
 
 @dataclass
-class Batch:
-    """Rows are made on the event loop between two awaits, so a batch holds a state that really existed."""
+class Write:
+    """One run's share of a transaction. It is filled between two awaits, so it holds a state that really existed."""
 
-    replica: str | None = None
     runs: _Rows = field(default_factory=list)
     documents: _Rows = field(default_factory=list)
     steps: _Rows = field(default_factory=list)
     events: _Rows = field(default_factory=list)
     snapshots: _Rows = field(default_factory=list)
     statements: list[sa.Executable] = field(default_factory=list)
-    pages: dict[str, EventPage] = field(default_factory=dict)
+    page: EventPage | None = None
 
     def add(
-        self, run: Run, documents: dict[str, str], steps: list[Step], events: list[Event], approvals: int
+        self,
+        run: Run,
+        documents: dict[str, str],
+        steps: dict[int, str],
+        events: list[Event],
+        snapshots: set[str | None],
+        approvals: int,
     ) -> None:
+        """`documents` and `steps` are JSON text, by name and by position. `snapshots` are those of these steps."""
         self.runs.append(
             {
                 "id": run.id,
@@ -49,46 +62,24 @@ class Batch:
                 "started_at": run.started_at,
                 "ended_at": run.ended_at,
                 "body": run.model_dump_json(),
-                "replica": self.replica,
                 "approvals": approvals,
             }
         )
-        self.pages[run.id] = EventPage(events, run.state, run.last_sequence)
-        self.documents += [{"run_id": run.id, "name": name, "body": body} for name, body in documents.items()]
-        self.steps += [{"run_id": run.id, "position": x.position, "body": x.to_json()} for x in steps]
-        self.events += [vars(event) for event in events]
-        used = {
-            run.first_snapshot,
-            run.snapshot,
-            run.abandoned_snapshot,
-            *(x for step in steps for x in (step.base_snapshot, step.snapshot)),
-        }
-        self.snapshots += [{"run_id": run.id, "snapshot": snapshot} for snapshot in used if snapshot]
+        self.page = EventPage(events, run.state, run.last_sequence)
+        self.documents = [{"run_id": run.id, "name": name, "body": body} for name, body in documents.items()]
+        self.steps = [{"run_id": run.id, "position": at, "body": body} for at, body in steps.items()]
+        self.events = [vars(event) for event in events]
+        used = {run.first_snapshot, run.snapshot, run.abandoned_snapshot, *snapshots}
+        self.snapshots = [{"run_id": run.id, "snapshot": snapshot} for snapshot in used if snapshot]
 
-    def write(self, connection: sa.Connection) -> None:
-        put(connection, tables.runs, self.runs, update=("state", "ended_at", "approvals", "body"))
-        put(connection, tables.documents, self.documents, update=("body",))
-        put(connection, tables.steps, self.steps, update=("body",))
-        put(connection, tables.events, self.events)
-        put(connection, tables.run_snapshots, self.snapshots)
-        for statement in self.statements:
-            connection.execute(statement)
 
-    def drop_repeated_requests(self, connection: sa.Connection) -> bool:
-        """Leave out the new runs whose request ids another replica has used first, and say if there were any."""
-        runs, ours = tables.runs, {row["request_id"]: row["id"] for row in self.runs}
-        stored = connection.execute(
-            sa.select(runs.c.request_id, runs.c.id).where(runs.c.request_id.in_(ours))
-        )
-        repeats = {ours[request_id] for request_id, run_id in stored if ours[request_id] != run_id}
-        self.drop(repeats)
-        return bool(repeats)
+class Source(Protocol):
+    """A run with changes that are not stored yet."""
 
-    def drop(self, run_ids: Collection[str]) -> None:
-        self.runs = [row for row in self.runs if row["id"] not in run_ids]
-        for rows in (self.documents, self.steps, self.events, self.snapshots):
-            rows[:] = [row for row in rows if row["run_id"] not in run_ids]
-        self.pages = {run_id: page for run_id, page in self.pages.items() if run_id not in run_ids}
+    def add_changes(self, write: Write) -> None: ...
+
+    def changes_refused(self, error: Exception) -> None:
+        """They could not be serialised, or the database will never take them. Later changes are dropped too."""
 
 
 class Journal:
@@ -97,31 +88,31 @@ class Journal:
         self._database = database
         self._claims = claims
         self._signals = signals
-        self._changed: dict[str, Callable[[Batch], None]] = {}
-        self._statements: list[sa.Executable] = []
+        self._changed: dict[str, Source] = {}
+        self._statements: defaultdict[str, list[sa.Executable]] = defaultdict(list)
         self._keys: set[str] = set()
-        self._offers: dict[str, asyncio.Future[None]] = {}
+        self._offers: _Offers = {}
         self._next_commit = asyncio.Event()
         self._work = asyncio.Event()
         self._lingering: asyncio.TimerHandle | None = None
 
-    def note(self, run_id: str, add_changes: Callable[[Batch], None]) -> asyncio.Event:
-        """Have the next transaction take a run's changes. The event is set once that has committed."""
-        self._changed[run_id] = add_changes
+    def note(self, run_id: str, source: Source) -> asyncio.Event:
+        """Have the next transaction take a run's changes. The event is set once they are stored or refused."""
+        self._changed[run_id] = source
         self._lingering = self._lingering or asyncio.get_running_loop().call_later(
             _LINGER_SECONDS, self._work.set
         )
         return self._next_commit
 
-    def include(self, statement: sa.Executable, *keys: str) -> asyncio.Event:
-        """Have the next transaction execute this too, and signal these keys."""
-        self._statements.append(statement)
+    def include(self, run_id: str, statement: sa.Executable, *keys: str) -> asyncio.Event:
+        """Execute this in the same transaction as the run's noted changes, and signal these keys."""
+        self._statements[run_id].append(statement)
         self._keys.update(keys)
         self._work.set()
         return self._next_commit
 
     async def offer(self, run_id: str) -> None:
-        """Store a run's noted changes or, rather than wait for room, drop them and raise DiskFull."""
+        """Write a run's noted changes or, rather than wait for room, drop them and raise DiskFull."""
         stored = self._offers[run_id] = asyncio.get_running_loop().create_future()
         self._work.set()
         await asyncio.shield(stored)
@@ -135,41 +126,95 @@ class Journal:
         await self._claims.held()
 
     async def keep_writing(self) -> NoReturn:
+        """Raises only what concerns the whole database, or this replica's place in it."""
         while True:
             await self._work.wait()
-            self._work.clear()
-            if self._lingering:
-                self._lingering.cancel()
-            self._lingering = None
-            changed, keys = self._changed, self._keys | self._changed.keys()
-            batch = Batch(self._claims.replica, statements=self._statements)
-            self._changed, self._keys, self._statements = {}, set(), []
-            committed, self._next_commit = self._next_commit, asyncio.Event()
-            for add_changes in changed.values():
-                add_changes(batch)
-            offers, self._offers = self._offers, {}
-            await self._write(batch, keys, offers)
-            for run_id, page in batch.pages.items():
-                self._tails.extend(run_id, page)
-            # Watchers first, since a run's tail is dropped as soon as its driver sees its last commit.
-            self._signals.wake(keys)
-            committed.set()
-            for stored in offers.values():
+            await self._commit_next()
+
+    async def _commit_next(self) -> None:
+        self._work.clear()
+        if self._lingering:
+            self._lingering.cancel()
+        self._lingering = None
+        changed, keys, offers = self._changed, self._keys | self._changed.keys(), self._offers
+        writes = {run_id: Write(statements=statements) for run_id, statements in self._statements.items()}
+        self._changed, self._keys, self._offers = {}, set(), {}
+        self._statements.clear()
+        committed, self._next_commit = self._next_commit, asyncio.Event()
+        for run_id, source in changed.items():
+            try:
+                source.add_changes(writes.setdefault(run_id, Write()))
+            except Exception as error:
+                self._refuse(run_id, source, writes, error)
+        if await self._try_commit(writes, keys, offers):
+            await self._commit_apart(changed, writes, keys, offers)
+        for run_id, write in writes.items():
+            if write.page:
+                self._tails.extend(run_id, write.page)
+        # Watchers first, since a run's tail is dropped as soon as its driver sees its last commit.
+        self._signals.wake(keys)
+        committed.set()
+        for stored in offers.values():
+            if not stored.done():
                 stored.set_result(None)
 
-    async def _write(self, batch: Batch, keys: set[str], offers: dict[str, asyncio.Future[None]]) -> None:
-        def write(connection: sa.Connection) -> None:
+    async def _commit_apart(
+        self, changed: dict[str, Source], writes: dict[str, Write], keys: set[str], offers: _Offers
+    ) -> None:
+        """The shared transaction was refused. With one for each run, only the runs at fault are."""
+        for run_id, write in list(writes.items()):
+            own = {run_id: write}
+            error = await self._try_commit(own, keys, offers)
+            if error and write.page:
+                self._refuse(run_id, changed[run_id], own, error)
+                error = await self._try_commit(own, keys, {})
+            if error:
+                _log.error("the database refused a statement about the run %s: %s", run_id, error)
+            writes[run_id] = own[run_id]
+
+    def _refuse(self, run_id: str, source: Source, writes: dict[str, Write], error: Exception) -> None:
+        writes[run_id] = Write(statements=writes[run_id].statements)
+        self._changed.pop(run_id, None)
+        source.changes_refused(error)
+
+    async def _try_commit(
+        self, writes: dict[str, Write], keys: set[str], offers: _Offers
+    ) -> Exception | None:
+        """Returns the error with which the database, or its driver, refused these rows for good."""
+
+        def work(connection: sa.Connection) -> None:
             self._claims.guard(connection, keys)
-            batch.write(connection)
+            _execute(connection, writes.values(), self._claims.replica)
 
         while True:
+            offered = [run_id for run_id, stored in offers.items() if run_id in writes and not stored.done()]
             try:
-                with self._database.room.refusing() if offers else nullcontext():
-                    return await self._database.run(write)
+                with self._database.room.refusing() if offered else nullcontext():
+                    return await self._database.run(work)
             except DiskFull as full:
-                batch.drop(offers)
-                while offers:
-                    offers.popitem()[1].set_exception(full)
-            except sa.exc.IntegrityError:
-                if not await self._database.run(batch.drop_repeated_requests):
-                    raise
+                for run_id in offered:
+                    writes[run_id] = Write(statements=writes[run_id].statements)
+                    offers[run_id].set_exception(full)
+            except CrewlineError:
+                raise
+            except Exception as error:
+                return error
+
+
+def not_stored(error: Exception) -> CrewlineError:
+    """What to tell a client. Only the first line, since the later ones can quote whole rows."""
+    cause = error.orig if isinstance(error, sa.exc.StatementError) else error
+    text = mask(status.cut(str(cause), 500)).partition("\n")[0]
+    return CrewlineError(f"a change to the run could not be stored: {type(cause).__name__}: {text}")
+
+
+def _execute(connection: sa.Connection, writes: Collection[Write], replica: str | None) -> None:
+    runs = [row | {"replica": replica} for write in writes for row in write.runs]
+    put(connection, tables.runs, runs, update=("state", "ended_at", "approvals", "body"))
+    put(connection, tables.documents, [row for write in writes for row in write.documents], update=("body",))
+    put(connection, tables.steps, [row for write in writes for row in write.steps], update=("body",))
+    put(connection, tables.events, [row for write in writes for row in write.events])
+    put(connection, tables.run_snapshots, [row for write in writes for row in write.snapshots])
+    for write in writes:
+        for statement in write.statements:
+            connection.execute(statement)

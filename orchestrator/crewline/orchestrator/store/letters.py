@@ -60,7 +60,7 @@ class Letters:
                 news.clear()
                 answer, awaited = await self._database.run(read)
                 if answer or not awaited:
-                    self._journal.include(sa.delete(letters).where(letters.c.id == letter_id))
+                    self._journal.include(change.run_id, sa.delete(letters).where(letters.c.id == letter_id))
                     return Answer.model_validate_json(answer or "{}")
                 # Nothing signals the end of a recipient that this replica's lease never saw.
                 with suppress(TimeoutError):
@@ -80,4 +80,4 @@ class Letters:
     def answer(self, letter: Letter, answer: Answer) -> asyncio.Event:
         """Call this with no await after applying the change, so that both are stored or neither is."""
         reply = sa.update(letters).where(letters.c.id == letter.id).values(answer=answer.model_dump_json())
-        return self._journal.include(reply, letter.id)
+        return self._journal.include(letter.change.run_id, reply, letter.id)
