@@ -10,7 +10,7 @@ import pytest
 
 from crewline.agents.security import _advisories, agent
 from crewline.sdk.testing import run_skill
-from pyenv.wheelhouse import use_only, write_files
+from pyenv.wheelhouse import make_wheel, use_only, write_files
 
 DROPPED = None
 
@@ -44,8 +44,11 @@ def service(monkeypatch):
 
 
 @pytest.fixture
-def check(tmp_path, index, monkeypatch):
-    use_only(monkeypatch, *index)
+def check(tmp_path_factory, tmp_path, monkeypatch):
+    wheels = tmp_path_factory.mktemp("wheels")
+    make_wheel(wheels, "beta", "2.0")
+    make_wheel(wheels, "torch", "2.1.0+cpu")
+    use_only(monkeypatch, wheels, tmp_path_factory.mktemp("cache"))
     return lambda pin: run_skill(
         agent, "dependency-check", workspace=write_files(tmp_path, {"requirements.txt": pin, "app.py": ""})
     )
