@@ -1,5 +1,6 @@
 """Shows what a run changed in a copy of a folder, and with consent makes those changes in the folder."""
 
+import contextlib
 import os
 import shutil
 import tempfile
@@ -38,11 +39,11 @@ async def offer(
         old, new = Path(staging, "old"), Path(staging, "new")
         await client.download(uploaded, old)
         await client.download(run.snapshot_id, new)
-        found = (Change(x, _read(old / x), _read(new / x)) for x in sorted(_paths(old) | _paths(new)))
+        found = (Change(x, _read(old, x), _read(new, x)) for x in sorted(_paths(old) | _paths(new)))
         if not (changes := [x for x in found if x.before != x.after]):
             note("There is nothing to change.")
             return Exit.DONE
-        if all(_read(folder / x.path) == x.after for x in changes):
+        if all(_read(folder, x.path) == x.after for x in changes):
             note(f"{folder} has these changes already.")
             return Exit.DONE
         short, whole = describe(changes, first)
@@ -77,44 +78,71 @@ def _paths(root: Path) -> set[Path]:
     return {x.relative_to(root) for x in root.rglob("*") if x.is_symlink() or not x.is_dir()}
 
 
-def _read(file: Path) -> Version | None:
+def _read(root: Path, path: Path) -> Version | None:
+    """The file or link at this very path. A folder is none, and so is what lies beyond a link."""
+    file = root / path
+    if any((root / parent).is_symlink() for parent in path.parents[:-1]):
+        return None
     if file.is_symlink():
         return Version(os.fsencode(file.readlink()), "link")
     if not file.is_file():
-        return Version(b"", "folder") if file.exists() else None
+        return None
     return Version(file.read_bytes(), "program" if file.stat().st_mode & 0o100 else "file")
 
 
 def _refuse_clashes(folder: Path, old: Path, paths: list[Path]) -> None:
-    root = folder.resolve()
     for path in paths:
-        parent = (root / path).parent
-        if parent.resolve() != parent or _read(root / path) != _read(old / path):
+        unseen = (x for x in (path, *_in_the_way(folder, path)) if _read(folder, x) != _read(old, x))
+        if clash := next(unseen, None):
             raise FileConflict(
-                f"{folder / path} is not as the run saw it, so nothing was changed",
+                f"{folder / clash} is not as the run saw it, so nothing was changed",
                 suggested_fix="If you edited it meanwhile, run the command again. If git ignores it, move it.",
             )
 
 
+def _in_the_way(folder: Path, path: Path) -> list[Path]:
+    """What a file at `path` would displace: a file or link in place of one of its folders, or a folder's files."""
+    if above := [x for x in path.parents[:-1] if _read(folder, x)]:
+        return above
+    is_folder = (folder / path).is_dir() and not (folder / path).is_symlink()
+    return [path / x for x in _paths(folder / path)] if is_folder else []
+
+
 def _replace_all(folder: Path, old: Path, new: Path, paths: list[Path]) -> None:
     """Half a change is worse than none, so a failure puts back what has been written."""
+    modes = {
+        x: (folder / x).stat().st_mode for x in paths if (was := _read(folder, x)) and was.kind != "link"
+    }
     try:
-        for path in paths:
-            _replace(new / path, folder / path)
+        _make_like(new, folder, paths, modes)
     except BaseException:
-        for path in (x for x in paths if _read(folder / x) != _read(old / x)):
-            _replace(old / path, folder / path)
+        _make_like(old, folder, [x for x in paths if _read(folder, x) != _read(old, x)], modes)
         raise
 
 
-def _replace(source: Path, target: Path) -> None:
-    if not os.path.lexists(source):
-        target.unlink()
-        return
+def _make_like(source: Path, folder: Path, paths: list[Path], modes: dict[Path, int]) -> None:
+    """Removals come first, since a file may take the name of a folder, and a folder that of a file."""
+    for path in (x for x in paths if not _read(source, x)):
+        (folder / path).unlink()
+        # Python would still import a package from its empty folder.
+        with contextlib.suppress(OSError):
+            for parent in path.parents[:-1]:
+                (folder / parent).rmdir()
+    for path in (x for x in paths if _read(source, x)):
+        _write(source / path, folder / path, modes.get(path))
+
+
+def _write(source: Path, target: Path, mode: int | None) -> None:
+    """A file that had `mode` keeps it, apart from the right to execute, which those who may read it get or lose."""
     target.parent.mkdir(parents=True, exist_ok=True)
+    if target.is_dir() and not target.is_symlink():
+        # Only empty folders are left in it, or else this fails.
+        for inner, _, _ in os.walk(target, topdown=False):
+            Path(inner).rmdir()
     with tempfile.TemporaryDirectory(prefix=".crewline-", dir=target.parent) as staging:
         staged = Path(shutil.copy(source, staging, follow_symlinks=False))
-        before, after = _read(target), _read(source)
-        if before and after and before.kind == after.kind != "link":
-            shutil.copymode(target, staged)
+        if mode is not None and not staged.is_symlink():
+            if (staged.stat().st_mode ^ mode) & 0o100:
+                mode = mode & ~0o111 if mode & 0o100 else mode | (mode & 0o444) >> 2
+            staged.chmod(mode)
         staged.replace(target)
