@@ -75,7 +75,8 @@ def test_diagnose_ranks_all_that_was_found_though_one_check_fails(stack, tmp_pat
         (unpack("sarif-pydantic", "0.6.2", tmp_path) / "sarif-schema-2.1.0.json").read_bytes()
     )
     jsonschema.validate(log := json.loads(sarif.read_text()), schema)
-    assert log["runs"][0]["invocations"][0]["executionSuccessful"] is False
+    assert log["runs"][0]["invocations"][0]["executionSuccessful"] is True
+    assert all(result["locations"] for result in log["runs"][0]["results"])
 
 
 @pytest.mark.wide

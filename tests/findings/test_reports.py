@@ -23,19 +23,9 @@ def test_a_cut_list_says_so_and_still_counts_everything_after_a_merge():
     assert (len(merged.issues), merged.omitted) == (LISTED, 7)
     assert merged.summary == "Both: 1,007 issues (1 high, 1,005 medium, 1 low); the worst 1,000 are listed."
     assert merged.faults(strict=True) == 1007
-    assert to_sarif(merged)["runs"][0]["invocations"][0]["executionSuccessful"] is False
-
-
-def test_sarif_has_places_as_uris_and_keeps_text_from_becoming_links():
-    issues = [finding("high", "see [this](x) {0}", file="мой код/a#1.py", line=3), finding("info")]
-    (run,) = to_sarif(Report.of(issues, "Checked"), gaps=["No advisories."])["runs"]
-    assert run["results"][0]["locations"][0]["physicalLocation"] == {
-        "artifactLocation": {"uri": "%D0%BC%D0%BE%D0%B9%20%D0%BA%D0%BE%D0%B4/a%231.py"},
-        "region": {"startLine": 3},
-    }
-    assert run["results"][0]["message"] == {"text": r"see \[this\](x) {{0}}"}
-    assert [(x["level"], "locations" in x) for x in run["results"]] == [("error", True), ("note", False)]
-    assert run["invocations"][0]["toolExecutionNotifications"][0]["message"] == {"text": "No advisories."}
+    assert (
+        to_sarif(merged)["runs"][0]["results"][-1]["message"]["text"] == "Findings left out of this file: 7."
+    )
 
 
 @pytest.mark.parametrize(

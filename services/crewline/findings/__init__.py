@@ -2,7 +2,7 @@
 
 from ._finding import SEVERITIES, Finding, Severity, rank
 from ._report import LISTED, Report, counted
-from ._sarif import to_sarif
+from ._sarif import failure_to_sarif, to_sarif
 from ._scope import File, PathParams, Scope, TooLarge, Unreadable, copy_sources, is_project, unchecked
 from ._test_files import is_test_file
 
@@ -19,6 +19,7 @@ __all__ = [
     "Unreadable",
     "copy_sources",
     "counted",
+    "failure_to_sarif",
     "is_project",
     "is_test_file",
     "rank",

@@ -22,7 +22,7 @@ from ._test_files import is_test_file
 Role = Literal["code", "tool", "test", "sample", "data"]
 
 _MOST_BYTES = 8 * 2**20
-_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
+MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 _NOT_THE_PROJECTS = re.compile(
     r"\.(git|hg|svn|tox|nox|eggs|venv|ipynb_checkpoints|\w+_cache)|__pycache__|node_modules|site-packages|.*\.egg-info"
 )
@@ -135,6 +135,11 @@ class Scope:
         )
         return cls(workspace, project, files, tuple(file for file in files if file.is_python))
 
+    def notebook_gaps(self, what: str) -> list[str]:
+        """Notebooks hold Python too, which no check reads. Those of tests, docs and examples are no loss."""
+        names = [x.name for x in self.files if x.path.suffix == ".ipynb" and x.role in ("code", "tool")]
+        return unchecked(what, dict.fromkeys(names, "the code of a notebook is not read"))
+
 
 def copy_sources(files: Sequence[File], folder: Path) -> tuple[dict[str, File], dict[File, Unreadable]]:
     """Write Python files into `folder` as UTF-8, for a tool to read: the copies by path, and the failures."""
@@ -167,7 +172,7 @@ def unchecked(what: str, causes: dict[str, str]) -> list[str]:
 
 
 def is_project(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in _MANIFESTS)
+    return any((folder / name).is_file() for name in MANIFESTS)
 
 
 def _project_of(workspace: Path, target: Path) -> Path:

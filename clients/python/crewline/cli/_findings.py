@@ -47,9 +47,13 @@ def report_findings(
     run: "Run", root: Path, *, strict: bool, as_json: bool, sarif: Path | None = None
 ) -> Exit:
     """`root` is the folder that the findings' paths start from. Faults outrank gaps."""
-    from crewline.findings import Report, to_sarif
+    from crewline.findings import Report, failure_to_sarif, to_sarif
 
     if run.state != "COMPLETED":
+        if sarif:
+            # Otherwise the file of an earlier run would pass for this one's.
+            cause = run.error.message if run.error else "It made no report."
+            _write(sarif, failure_to_sarif(f"Run {run.run_id} is {run.state}. {cause}"))
         return report(run, as_json=as_json)
     found = Report.model_validate(run.result)
     lines = [] if as_json else [*_listing(found, root, strict), *_checks(run.result.get("checks", {}))]
@@ -58,8 +62,12 @@ def report_findings(
     lines += [one_line(found.summary), _verdict(found, strict, run.gaps)]
     code = report(run, as_json=as_json, summary=lambda _: "\n".join(lines))
     if sarif:
-        sarif.write_text(to_json(to_sarif(found, run.gaps), indent=2) + "\n", encoding="utf-8")
+        _write(sarif, to_sarif(found, run.gaps, root))
     return Exit.FAILED if found.faults(strict=strict) else code
+
+
+def _write(file: Path, log: dict[str, Any]) -> None:
+    file.write_text(to_json(log, indent=2) + "\n", encoding="utf-8")
 
 
 def _head(file: Path) -> bytes:

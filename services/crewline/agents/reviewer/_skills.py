@@ -107,6 +107,8 @@ async def merge_reports(params: MergeParams, ctx: SkillContext) -> Merged:
 
 async def _analyse(scope: Scope, ctx: SkillContext) -> list[Finding]:
     if scope.python:
+        for gap in scope.notebook_gaps("faults"):
+            ctx.report_gap(gap)
         return await run_ruff(scope, ctx)
     if not scope.files or len(pages(scope)) < len(scope.files):
         ctx.report_gap("No code was analysed: the path holds no Python file.")

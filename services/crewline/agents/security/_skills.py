@@ -24,7 +24,8 @@ async def scan(params: PathParams, ctx: SkillContext) -> Report:
     secrets, gaps, read = await asyncio.to_thread(find_secrets, scope)
     await ctx.progress(30, "running bandit")
     unsafe, more_gaps, parsed = await run_bandit(scope, ctx)
-    for gap in (*gaps, *more_gaps) if scope.files else ["Nothing was scanned: the path holds no file."]:
+    gaps += [*more_gaps, *scope.notebook_gaps("unsafe code")]
+    for gap in gaps if scope.files else ["Nothing was scanned: the path holds no file."]:
         ctx.report_gap(gap)
     checked = f"Scanned {counted(parsed, 'Python file')} with bandit and {counted(read, 'file')} for secrets"
     return Report.of([*secrets, *unsafe], checked)
