@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from crewline.agents.monitor._cgroups import Cgroups
 from crewline.agents.monitor._host import measure_host
 from crewline.agents.monitor._issues import find_issues
+from crewline.sdk.sandbox import Cgroups
 from pyenv.wheelhouse import write_files
 
 MIB = 2**20
@@ -23,7 +23,7 @@ VERSION_1 = {
     "membership": "4:memory:/docker/1\n2:cpu,cpuacct:/docker/1\n",
     "memory/memory.limit_in_bytes": f"{100 * MIB}",
     "memory/memory.usage_in_bytes": f"{100 * MIB}",
-    "memory/memory.stat": f"total_inactive_file {MIB}\n",
+    "memory/memory.stat": f"total_rss {98 * MIB}\ntotal_shmem {MIB}\ntotal_inactive_file {MIB}\n",
     "cpu/cpu.cfs_quota_us": "50000",
     "cpu/cpu.cfs_period_us": "100000",
     "cpuacct/cpuacct.usage": "7",

@@ -49,7 +49,9 @@ async def run(app: App, release: Release, ports: dict[str, int]) -> str:
             write=[app.live / "home", log],
         )
     except SkillError as error:
-        return f"it could not start: {error.message}"
+        return (
+            f"it {'was too large' if error.code == 'OUT_OF_MEMORY' else 'could not start'}: {error.message}"
+        )
     return f"it exited with code {result.exit_code}"
 
 

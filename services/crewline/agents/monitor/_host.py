@@ -9,7 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from ._cgroups import Cgroups
+from crewline.sdk.sandbox import Cgroups
+
 from ._models import Cpu, Disk, Host, Memory
 
 CPU_SECONDS = 0.25

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 from crewline.protocol.settings import Settings
 from crewline.sdk import Agent, SkillContext
+from crewline.sdk.sandbox import Cgroups
 
 from ._allowlist import VARIABLE, read_rules
-from ._cgroups import Cgroups
 from ._grpc import check_grpc
 from ._host import measure_host
 from ._http import check_http, prepare_http

@@ -13,7 +13,9 @@ from pathlib import Path
 from crewline.protocol.errors import SkillError
 from crewline.protocol.scratch import Scratch
 
-from . import _mechanism, _policy, _warden_command
+from . import _mechanism, _policy, _slots, _warden_command
+from ._cgroups import Cgroups
+from ._memory import MIB, OUT_OF_MEMORY, MemoryBudget
 from ._order import Order
 
 KEPT_BYTES = 2**20
@@ -45,7 +47,8 @@ async def run(
 
     `cwd` is relative to the workspace, and `env` adds to a scrubbed environment. No process that the
     command started outlives this call. A non-zero exit is a result; SkillError has the code
-    PROGRAM_NOT_FOUND, TOOL_TIMEOUT or SANDBOX_FAILED.
+    PROGRAM_NOT_FOUND, TOOL_TIMEOUT, OUT_OF_MEMORY or SANDBOX_FAILED. Under a cgroup's memory limit the
+    command may wait for a slot first, which `timeout` does not count.
     """
     if isinstance(command, str) or not command:
         raise SkillError("SANDBOX_FAILED", 'A command is a list of words, such as ["ls", "-l"].')
@@ -53,27 +56,41 @@ async def run(
     if not folder.is_dir():
         raise SkillError("SANDBOX_FAILED", f"The working folder {folder} does not exist.")
     mechanism = await asyncio.to_thread(_mechanism.best)
-    started = time.monotonic()
-    # The warden removes it too, since the agent may be dead by then.
-    with Scratch() as scratch:
-        order = _policy.draw_up(
-            mechanism,
-            [os.fspath(word) for word in command],
-            cwd=folder,
-            env=env or {},
-            network=network,
-            read=read,
-            write=[workspace, *write],
-            scratch=scratch,
-        )
-        output = _Output()
-        code, complaint = await _carry_out(order, output, timeout)
+    memory, slots = MemoryBudget.of(Cgroups()), _slots.of_this_agent()
+    async with slots.take(workspace, memory.slots if memory else None):
+        started = time.monotonic()
+        # The warden removes it too, since the agent may be dead by then.
+        with Scratch() as scratch:
+            order = _policy.draw_up(
+                mechanism,
+                [os.fspath(word) for word in command],
+                cwd=folder,
+                env=env or {},
+                network=network,
+                read=read,
+                write=[workspace, *write],
+                scratch=scratch,
+                memory=memory,
+            )
+            output = _Output()
+            code, complaint = await _carry_out(order, output, timeout)
     stdout, stderr = output.text(1), output.text(2)
     if code is None:
         raise SkillError(
             "TOOL_TIMEOUT",
             f"{Path(command[0]).name} did not finish within {timeout:g} s, and was stopped.",
             details={"stdout": stdout[-2000:], "stderr": stderr[-2000:]},
+        )
+    if memory and complaint.startswith(OUT_OF_MEMORY):
+        held = int(complaint.removeprefix(OUT_OF_MEMORY))
+        raise SkillError(
+            "OUT_OF_MEMORY",
+            f"{Path(command[0]).name} was stopped at {held // MIB:,} MiB, because the agent's container was "
+            f"about to reach its memory limit of {memory.limit // MIB:,} MiB.",
+            # If others held much of the memory, it may fit once they have ended.
+            retryable=held < memory.for_commands / 2,
+            details={"stdout": stdout[-2000:], "stderr": stderr[-2000:]},
+            suggested_fix="Raise the container's memory limit, or run fewer processes at once.",
         )
     if mechanism == "bubblewrap" and code == 1 and stderr.startswith("bwrap: "):
         complaint = stderr[:1000].strip()
@@ -83,7 +100,7 @@ async def run(
 
 
 async def _carry_out(order: Order, output: _Output, timeout: float | None) -> tuple[int | None, str]:
-    """The exit code (None after a timeout), and the reason if the command never started."""
+    """The exit code (None after a timeout), and the reason if the command never started or was stopped."""
     complaints, theirs = os.pipe()
     with os.fdopen(complaints) as reader:
         try:

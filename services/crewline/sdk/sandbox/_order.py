@@ -18,3 +18,5 @@ class Order(NamedTuple):
     network: bool
     # Holds HOME and TMPDIR. The warden removes it, so that it goes even if the agent is killed.
     scratch: str
+    # The folders of the cgroups that limit memory, each with its limit in bytes.
+    memory_limits: dict[str, int]

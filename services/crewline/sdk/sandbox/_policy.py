@@ -11,6 +11,7 @@ from pathlib import Path
 from crewline.protocol.errors import SkillError
 
 from . import _bubblewrap
+from ._memory import MemoryBudget
 from ._order import Mechanism, Order
 
 _SYSTEM = (
@@ -38,6 +39,7 @@ def draw_up(
     read: Sequence[Path],
     write: Sequence[Path],
     scratch: Path,
+    memory: MemoryBudget | None = None,
 ) -> Order:
     """The order for one command. Makes its HOME and TMPDIR in `scratch`."""
     home, temp = scratch / "home", scratch / "tmp"
@@ -75,6 +77,7 @@ def draw_up(
         [str(path) for path in writable],
         network,
         str(scratch),
+        memory.groups if memory else {},
     )
 
 

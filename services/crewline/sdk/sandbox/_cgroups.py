@@ -4,27 +4,38 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Cgroups:
+class Cgroups(NamedTuple):
     membership: Path = Path("/proc/self/cgroup")
     root: Path = Path("/sys/fs/cgroup")
 
+    def memory_limits(self) -> Iterator[tuple[Path, int]]:
+        """The folder and limit, in bytes, of this process's group and of those above it."""
+        for controller, name in (("", "memory.max"), ("memory", "memory.limit_in_bytes")):
+            for group in self._groups(controller):
+                with contextlib.suppress(OSError, ValueError):
+                    yield group, _number(group / name)
+
     def memory(self) -> tuple[int, int] | None:
         """The tightest limit and its group's use, in bytes. Cache that can be dropped is not use."""
-        found = []
-        for controller, limit, usage, cache in (
-            ("", "memory.max", "memory.current", "inactive_file"),
-            ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-        ):
-            for group in self._groups(controller):
-                with contextlib.suppress(OSError, ValueError, KeyError):
-                    used = _number(group / usage) - _table(group / "memory.stat")[cache]
-                    found.append((_number(group / limit), max(used, 0)))
-        return min(found, default=None)
+        return min(
+            ((limit, self.unreclaimable(group)) for group, limit in self.memory_limits()), default=None
+        )
+
+    @staticmethod
+    def unreclaimable(group: str | Path) -> int:
+        """The bytes of a group that the kernel cannot free without a kill: all but its caches of files."""
+        with contextlib.suppress(OSError, ValueError):
+            stat = _table(Path(group, "memory.stat"))
+            if "total_rss" in stat:
+                # Version 1 does not say how much of the kernel's own part is cache, so that is left out.
+                return stat["total_rss"] + stat.get("total_shmem", 0)
+            caches = sum(stat.get(name, 0) for name in ("active_file", "inactive_file", "slab_reclaimable"))
+            return max(_number(Path(group, "memory.current")) - caches, 0)
+        return 0
 
     def cpu(self) -> tuple[float, float] | None:
         """The tightest quota in cores, and the CPU seconds that its group has used so far."""
