@@ -121,7 +121,7 @@ def _services(
         ),
         Service(
             "crewline.v1.SessionService",
-            Sessions(store.sessions, store.room),
+            Sessions(store),
             add_SessionServiceServicer_to_server,
         ),
         Service(

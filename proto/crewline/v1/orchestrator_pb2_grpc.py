@@ -107,6 +107,11 @@ class OrchestratorServiceStub:
                 request_serializer=crewline_dot_v1_dot_orchestrator__pb2.PruneRequest.SerializeToString,
                 response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.PruneResponse.FromString,
                 _registered_method=True)
+        self.PruneSessionRuns = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/PruneSessionRuns',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.PruneSessionRunsRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.PruneSessionRunsResponse.FromString,
+                _registered_method=True)
 
 
 class OrchestratorServiceServicer:
@@ -225,6 +230,13 @@ class OrchestratorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PruneSessionRuns(self, request, context):
+        """As Prune, for the runs of one session. It is a call of its own so that no older server can take it for all runs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_OrchestratorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -297,6 +309,11 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     servicer.Prune,
                     request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.PruneRequest.FromString,
                     response_serializer=crewline_dot_v1_dot_orchestrator__pb2.PruneResponse.SerializeToString,
+            ),
+            'PruneSessionRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.PruneSessionRuns,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.PruneSessionRunsRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.PruneSessionRunsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -680,6 +697,33 @@ class OrchestratorService:
             '/crewline.v1.OrchestratorService/Prune',
             crewline_dot_v1_dot_orchestrator__pb2.PruneRequest.SerializeToString,
             crewline_dot_v1_dot_orchestrator__pb2.PruneResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PruneSessionRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/PruneSessionRuns',
+            crewline_dot_v1_dot_orchestrator__pb2.PruneSessionRunsRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.PruneSessionRunsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -67,6 +67,8 @@ class OrchestratorServiceStub:
     """Finds the workflow or skill that a sentence asks for, and the parameters in it. Runs nothing."""
     Prune: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.PruneRequest, _orchestrator_pb2.PruneResponse]
     """Deletes ended runs and then the files that nothing refers to. It cannot be undone."""
+    PruneSessionRuns: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.PruneSessionRunsRequest, _orchestrator_pb2.PruneSessionRunsResponse]
+    """As Prune, for the runs of one session. It is a call of its own so that no older server can take it for all runs."""
 
 class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Plans, runs and controls workflows. Every RPC needs "authorization: Bearer TOKEN", or answers
@@ -205,5 +207,13 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_orchestrator_pb2.PruneRequest, _abc.Awaitable[_orchestrator_pb2.PruneResponse]],
     ) -> _abc.Awaitable[_orchestrator_pb2.PruneResponse]:
         """Deletes ended runs and then the files that nothing refers to. It cannot be undone."""
+
+    @_abc_1.abstractmethod
+    def PruneSessionRuns(
+        self,
+        request: _orchestrator_pb2.PruneSessionRunsRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.PruneSessionRunsRequest, _abc.Awaitable[_orchestrator_pb2.PruneSessionRunsResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.PruneSessionRunsResponse]:
+        """As Prune, for the runs of one session. It is a call of its own so that no older server can take it for all runs."""
 
 def add_OrchestratorServiceServicer_to_server(servicer: OrchestratorServiceServicer, server: _aio.Server) -> None: ...

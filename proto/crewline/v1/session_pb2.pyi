@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from crewline.v1 import values_pb2 as _values_pb2
 from google.protobuf import descriptor as _descriptor
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
@@ -48,7 +49,7 @@ class Session(_message.Message):
 
     @_builtins.property
     def versions(self) -> _containers.RepeatedCompositeFieldContainer[Global___ContextVersion]:
-        """Every change, oldest first."""
+        """Every change that has not been pruned, oldest first."""
 
     def __init__(
         self,
@@ -559,3 +560,123 @@ class RestoreContextResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RestoreContextResponse: _TypeAlias = RestoreContextResponse  # noqa: Y015
+
+@_typing.final
+class DeleteSessionRequest(_message.Message):
+    """Asks to delete a session."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """Required."""
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteSessionRequest: _TypeAlias = DeleteSessionRequest  # noqa: Y015
+
+@_typing.final
+class DeleteSessionResponse(_message.Message):
+    """What remains of a deleted session."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUNS_FIELD_NUMBER: _builtins.int
+    WARNING_FIELD_NUMBER: _builtins.int
+    runs: _builtins.int
+    """The runs that used it, which may hold its values. OrchestratorService's Prune deletes them."""
+    warning: _builtins.str
+    """Set when traces of the session may remain in SQLite's files, with the reason. PruneSessions tries again."""
+    def __init__(
+        self,
+        *,
+        runs: _builtins.int = ...,
+        warning: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["runs", b"runs", "warning", b"warning"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteSessionResponse: _TypeAlias = DeleteSessionResponse  # noqa: Y015
+
+@_typing.final
+class PruneSessionsRequest(_message.Message):
+    """Asks to forget old versions. The current one stays, and so does each that an open run started from."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OLDER_THAN_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    LABELLED_FIELD_NUMBER: _builtins.int
+    UNUSED_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """Only this session. Unset means all; empty is refused."""
+    labelled: _builtins.bool
+    """Delete such versions even if they have labels, and those labels with them."""
+    unused: _builtins.bool
+    """Also delete each session that has had no change and no open run for that long."""
+    @_builtins.property
+    def older_than(self) -> _duration_pb2.Duration:
+        """Delete the versions that were replaced at least this long ago. Required."""
+
+    def __init__(
+        self,
+        *,
+        older_than: _duration_pb2.Duration | None = ...,
+        session_id: _builtins.str | None = ...,
+        labelled: _builtins.bool = ...,
+        unused: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_session_id", b"_session_id", "older_than", b"older_than", "session_id", b"session_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_session_id", b"_session_id", "labelled", b"labelled", "older_than", b"older_than", "session_id", b"session_id", "unused", b"unused"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__session_id: _TypeAlias = _typing.Literal["session_id"]  # noqa: Y015
+    _WhichOneofArgType__session_id: _TypeAlias = _typing.Literal["_session_id", b"_session_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__session_id) -> _WhichOneofReturnType__session_id | None: ...
+
+Global___PruneSessionsRequest: _TypeAlias = PruneSessionsRequest  # noqa: Y015
+
+@_typing.final
+class PruneSessionsResponse(_message.Message):
+    """What was deleted."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSIONS_FIELD_NUMBER: _builtins.int
+    VERSIONS_FIELD_NUMBER: _builtins.int
+    SPARED_FIELD_NUMBER: _builtins.int
+    WARNING_FIELD_NUMBER: _builtins.int
+    sessions: _builtins.int
+    """Whole sessions."""
+    versions: _builtins.int
+    """Entries in the histories of the other sessions."""
+    spared: _builtins.int
+    """Entries that are old enough, and stay for a label or an open run."""
+    warning: _builtins.str
+    """Set when traces of what was deleted may remain in SQLite's files, with the reason."""
+    def __init__(
+        self,
+        *,
+        sessions: _builtins.int = ...,
+        versions: _builtins.int = ...,
+        spared: _builtins.int = ...,
+        warning: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["sessions", b"sessions", "spared", b"spared", "versions", b"versions", "warning", b"warning"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PruneSessionsResponse: _TypeAlias = PruneSessionsResponse  # noqa: Y015

@@ -78,6 +78,16 @@ class SessionServiceStub:
                 request_serializer=crewline_dot_v1_dot_session__pb2.RestoreContextRequest.SerializeToString,
                 response_deserializer=crewline_dot_v1_dot_session__pb2.RestoreContextResponse.FromString,
                 _registered_method=True)
+        self.DeleteSession = channel.unary_unary(
+                '/crewline.v1.SessionService/DeleteSession',
+                request_serializer=crewline_dot_v1_dot_session__pb2.DeleteSessionRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_session__pb2.DeleteSessionResponse.FromString,
+                _registered_method=True)
+        self.PruneSessions = channel.unary_unary(
+                '/crewline.v1.SessionService/PruneSessions',
+                request_serializer=crewline_dot_v1_dot_session__pb2.PruneSessionsRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_session__pb2.PruneSessionsResponse.FromString,
+                _registered_method=True)
 
 
 class SessionServiceServicer:
@@ -140,8 +150,23 @@ class SessionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RestoreContext(self, request, context):
-        """Makes an earlier version current. The history only grows, so this can be taken back too.
+        """Makes an earlier version current. The history keeps the later ones, so this can be taken back too.
         Refuses as UpdateSession does.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteSession(self, request, context):
+        """Deletes a session with all its versions, and frees its id. It cannot be undone, and needs the admin role.
+        Its runs stay. An open one goes on with its copy of the context, and reports a gap if it has updates to save.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PruneSessions(self, request, context):
+        """Deletes old versions and, on request, unused sessions. It cannot be undone, and needs the admin role.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -189,6 +214,16 @@ def add_SessionServiceServicer_to_server(servicer, server):
                     servicer.RestoreContext,
                     request_deserializer=crewline_dot_v1_dot_session__pb2.RestoreContextRequest.FromString,
                     response_serializer=crewline_dot_v1_dot_session__pb2.RestoreContextResponse.SerializeToString,
+            ),
+            'DeleteSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteSession,
+                    request_deserializer=crewline_dot_v1_dot_session__pb2.DeleteSessionRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_session__pb2.DeleteSessionResponse.SerializeToString,
+            ),
+            'PruneSessions': grpc.unary_unary_rpc_method_handler(
+                    servicer.PruneSessions,
+                    request_deserializer=crewline_dot_v1_dot_session__pb2.PruneSessionsRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_session__pb2.PruneSessionsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -411,6 +446,60 @@ class SessionService:
             '/crewline.v1.SessionService/RestoreContext',
             crewline_dot_v1_dot_session__pb2.RestoreContextRequest.SerializeToString,
             crewline_dot_v1_dot_session__pb2.RestoreContextResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.SessionService/DeleteSession',
+            crewline_dot_v1_dot_session__pb2.DeleteSessionRequest.SerializeToString,
+            crewline_dot_v1_dot_session__pb2.DeleteSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PruneSessions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.SessionService/PruneSessions',
+            crewline_dot_v1_dot_session__pb2.PruneSessionsRequest.SerializeToString,
+            crewline_dot_v1_dot_session__pb2.PruneSessionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,9 +40,15 @@ class SessionServiceStub:
     CompareContext: _aio.UnaryUnaryMultiCallable[_session_pb2.CompareContextRequest, _session_pb2.CompareContextResponse]
     """Lists the differences between two versions."""
     RestoreContext: _aio.UnaryUnaryMultiCallable[_session_pb2.RestoreContextRequest, _session_pb2.RestoreContextResponse]
-    """Makes an earlier version current. The history only grows, so this can be taken back too.
+    """Makes an earlier version current. The history keeps the later ones, so this can be taken back too.
     Refuses as UpdateSession does.
     """
+    DeleteSession: _aio.UnaryUnaryMultiCallable[_session_pb2.DeleteSessionRequest, _session_pb2.DeleteSessionResponse]
+    """Deletes a session with all its versions, and frees its id. It cannot be undone, and needs the admin role.
+    Its runs stay. An open one goes on with its copy of the context, and reports a gap if it has updates to save.
+    """
+    PruneSessions: _aio.UnaryUnaryMultiCallable[_session_pb2.PruneSessionsRequest, _session_pb2.PruneSessionsResponse]
+    """Deletes old versions and, on request, unused sessions. It cannot be undone, and needs the admin role."""
 
 class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
     """Keeps context between runs. ListRuns with `session_id` gives a session's history. Credentials and refusals
@@ -118,8 +124,26 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _session_pb2.RestoreContextRequest,
         context: _aio.ServicerContext[_session_pb2.RestoreContextRequest, _abc.Awaitable[_session_pb2.RestoreContextResponse]],
     ) -> _abc.Awaitable[_session_pb2.RestoreContextResponse]:
-        """Makes an earlier version current. The history only grows, so this can be taken back too.
+        """Makes an earlier version current. The history keeps the later ones, so this can be taken back too.
         Refuses as UpdateSession does.
         """
+
+    @_abc_1.abstractmethod
+    def DeleteSession(
+        self,
+        request: _session_pb2.DeleteSessionRequest,
+        context: _aio.ServicerContext[_session_pb2.DeleteSessionRequest, _abc.Awaitable[_session_pb2.DeleteSessionResponse]],
+    ) -> _abc.Awaitable[_session_pb2.DeleteSessionResponse]:
+        """Deletes a session with all its versions, and frees its id. It cannot be undone, and needs the admin role.
+        Its runs stay. An open one goes on with its copy of the context, and reports a gap if it has updates to save.
+        """
+
+    @_abc_1.abstractmethod
+    def PruneSessions(
+        self,
+        request: _session_pb2.PruneSessionsRequest,
+        context: _aio.ServicerContext[_session_pb2.PruneSessionsRequest, _abc.Awaitable[_session_pb2.PruneSessionsResponse]],
+    ) -> _abc.Awaitable[_session_pb2.PruneSessionsResponse]:
+        """Deletes old versions and, on request, unused sessions. It cannot be undone, and needs the admin role."""
 
 def add_SessionServiceServicer_to_server(servicer: SessionServiceServicer, server: _aio.Server) -> None: ...

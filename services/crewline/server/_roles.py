@@ -12,11 +12,12 @@ _METHODS = {
         # Planning calls a workflow's preview skill.
         Role.RUN: "PlanRun StartRun PauseRun ResumeRun CancelRun RetryRun",
         Role.APPROVE: "ResolveApproval",
-        Role.ADMIN: "Prune",
+        Role.ADMIN: "Prune PruneSessionRuns",
     },
     "crewline.v1.SessionService": {
         Role.READ: "GetSession ListSessions CompareContext",
         Role.RUN: "CreateSession UpdateSession CloseSession SnapshotContext RestoreContext",
+        Role.ADMIN: "DeleteSession PruneSessions",
     },
     "crewline.v1.WorkspaceService": {Role.READ: "Download", Role.RUN: "Upload"},
     # An agent knows one token, its own, which has every role there.

@@ -230,9 +230,12 @@ async def prune(
     older_than: Annotated[
         str, typer.Option(metavar="TIME", help="How long ago a run must have ended, such as 30d.")
     ],
+    session: Annotated[str | None, typer.Option(metavar="ID", help="Only the runs of this session.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Delete old ended runs, and the files that nothing refers to."""
-    pruned = await client.prune(timedelta(seconds=_inputs.seconds(older_than, "--older-than")))
+    pruned = await client.prune(
+        timedelta(seconds=_inputs.seconds(older_than, "--older-than")), session=session
+    )
     text = f"Deleted {pruned.runs} runs and {pruned.files} files ({pruned.bytes / 2**20:.1f} MiB)."
     print_json(pruned) if as_json else say(text)

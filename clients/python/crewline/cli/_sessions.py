@@ -1,5 +1,6 @@
 """`crewline sessions`."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +9,7 @@ import typer
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, client_command, group
 from crewline.cli._runs import run_table
-from crewline.cli._terminal import columns, local_time, print_json, say, to_json
+from crewline.cli._terminal import columns, local_time, note, print_json, say, to_json
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
@@ -129,6 +130,43 @@ async def restore(
 async def close(client: "Client", session_id: _Id, as_json: AsJson = False) -> None:
     """Refuse further runs and changes. The session stays readable."""
     _report(await client.sessions.close(session_id), as_json)
+
+
+@app.command()
+@client_command
+async def delete(client: "Client", session_id: _Id, as_json: AsJson = False) -> None:
+    """Delete a session with all its versions. It cannot be undone."""
+    deleted = await client.sessions.delete(session_id)
+    print_json(deleted) if as_json else say(f"Deleted the session {session_id}.")
+    if deleted.runs:
+        note(
+            f"Runs that used it, and may hold its values: {deleted.runs}. To delete those that have ended:\n"
+            f"  crewline runs prune --session {session_id} --older-than 0s"
+        )
+
+
+@app.command()
+@client_command
+async def prune(
+    client: "Client",
+    older_than: Annotated[
+        str, typer.Option(metavar="TIME", help="How long ago a version must have been replaced, such as 30d.")
+    ],
+    session_id: Annotated[str | None, typer.Argument(metavar="[SESSION]", help="All if left out.")] = None,
+    labelled: Annotated[bool, typer.Option("--labelled", help="Delete labelled versions too.")] = False,
+    unused: Annotated[
+        bool,
+        typer.Option("--unused", help="Also delete the sessions that had no change or run in that time."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete old versions. It cannot be undone."""
+    age = timedelta(seconds=_inputs.seconds(older_than, "--older-than"))
+    pruned = await client.sessions.prune(age, session=session_id, labelled=labelled, unused=unused)
+    text = f"Deleted {pruned.versions} versions and {pruned.sessions} sessions."
+    if pruned.spared:
+        text += f" Kept {pruned.spared} old versions that have a label (see --labelled) or an open run."
+    print_json(pruned) if as_json else say(text)
 
 
 def _report(session: "Session", as_json: bool) -> None:

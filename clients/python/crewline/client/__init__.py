@@ -21,7 +21,7 @@ from crewline.client._models import (
     Upload,
     WorkflowInfo,
 )
-from crewline.client._sessions import ContextChange, ContextVersion, Session
+from crewline.client._sessions import ContextChange, ContextVersion, DeletedSession, PrunedSessions, Session
 from crewline.protocol import errors
 from crewline.protocol.errors import CrewlineError, SkillError
 from crewline.protocol.states import EventType, Priority, State
@@ -33,6 +33,7 @@ __all__ = [
     "ContextChange",
     "ContextVersion",
     "CrewlineError",
+    "DeletedSession",
     "Event",
     "EventType",
     "Job",
@@ -41,6 +42,7 @@ __all__ = [
     "PlannedStep",
     "Priority",
     "Pruned",
+    "PrunedSessions",
     "Run",
     "Session",
     "SkillError",

@@ -15,13 +15,14 @@ from pathlib import Path
 from typing import Any, Self
 
 import grpc
+from google.protobuf.duration_pb2 import Duration
 from pydantic import SecretStr
 
 from crewline.client import _files
 from crewline.client._connection import Connection, ReplyLost, Stubs, check_health
 from crewline.client._job import Job, to_message
 from crewline.client._models import AgentInfo, Event, Match, Plan, Pruned, Run, Upload, WorkflowInfo
-from crewline.client._sessions import Sessions
+from crewline.client._sessions import Sessions, warn_of_traces
 from crewline.protocol import payloads
 from crewline.protocol.errors import DiskFull, IllegalTransition
 from crewline.protocol.settings import Settings
@@ -211,11 +212,16 @@ class Client:
         )
         return await self._steer(lambda x: x.runs.RetryRun, request)
 
-    async def prune(self, older_than: timedelta) -> Pruned:
-        """Delete the runs that ended at least this long ago, and the files that nothing refers to."""
-        request = pb.PruneRequest()
-        request.older_than.FromTimedelta(older_than)
-        pruned = await self._call(lambda x: x.runs.Prune, request)
+    async def prune(self, older_than: timedelta, *, session: str | None = None) -> Pruned:
+        """Delete the runs that ended at least this long ago, of one session or of all, and unused files."""
+        age = Duration()
+        age.FromTimedelta(older_than)
+        if session is None:
+            pruned = await self._call(lambda x: x.runs.Prune, pb.PruneRequest(older_than=age))
+        else:
+            request = pb.PruneSessionRunsRequest(older_than=age, session_id=session)
+            pruned = (await self._call(lambda x: x.runs.PruneSessionRuns, request)).pruned
+        warn_of_traces(pruned.warning)
         return Pruned(pruned.runs, pruned.files, pruned.bytes)
 
     async def agents(self) -> list[AgentInfo]:

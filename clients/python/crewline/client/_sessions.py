@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import logging
 import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
 from crewline.client._connection import Connection
 from crewline.protocol import payloads
 from crewline.v1 import session_pb2 as pb
+
+_log = logging.getLogger("crewline.client")
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,28 @@ class ContextChange:
         return cls(
             list(message.path), "changed" if had and has else "removed" if had else "added", before, after
         )
+
+
+@dataclass(frozen=True)
+class DeletedSession:
+    """runs: the runs that used it. They stay, and may hold its values, until they are pruned."""
+
+    session_id: str
+    runs: int
+
+
+@dataclass(frozen=True)
+class PrunedSessions:
+    """spared: the old versions that stay, for a label or an open run."""
+
+    sessions: int
+    versions: int
+    spared: int
+
+
+def warn_of_traces(warning: str) -> None:
+    if warning:
+        _log.warning("%s. `crewline sessions prune` tries again to remove them.", warning)
 
 
 class Sessions:
@@ -105,6 +130,32 @@ class Sessions:
         request = pb.CloseSessionRequest(session_id=session_id)
         response = await self._call(lambda x: x.sessions.CloseSession, request, repeatable=False)
         return Session.from_message(response.session)
+
+    async def delete(self, session_id: str) -> DeletedSession:
+        """Delete a session with all its versions."""
+        request = pb.DeleteSessionRequest(session_id=session_id)
+        response = await self._call(lambda x: x.sessions.DeleteSession, request, repeatable=False)
+        warn_of_traces(response.warning)
+        return DeletedSession(session_id, response.runs)
+
+    async def prune(
+        self,
+        older_than: timedelta,
+        *,
+        session: str | None = None,
+        labelled: bool = False,
+        unused: bool = False,
+    ) -> PrunedSessions:
+        """Delete the versions that were replaced at least this long ago, in one session or in all.
+
+        Labelled versions stay unless `labelled` is set. With `unused`, a session that has had no change and no
+        open run for that long is deleted whole.
+        """
+        request = pb.PruneSessionsRequest(session_id=session, labelled=labelled, unused=unused)
+        request.older_than.FromTimedelta(older_than)
+        response = await self._call(lambda x: x.sessions.PruneSessions, request)
+        warn_of_traces(response.warning)
+        return PrunedSessions(response.sessions, response.versions, response.spared)
 
     async def list(self) -> AsyncIterator[Session]:
         """Every session, without its context or versions."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import time
 
 from crewline.orchestrator.planning.planner import Arguments
 from crewline.protocol import errors, payloads, spellings, validation
@@ -10,6 +11,7 @@ from crewline.protocol.errors import Violation
 from crewline.protocol.names import NAME, NAME_RULE
 from crewline.protocol.payloads import JsonObject
 from crewline.v1 import orchestrator_pb2 as pb
+from crewline.v1.session_pb2 import PruneSessionsRequest
 from crewline.v1.values_pb2 import Json
 
 _DEFAULT_PAGE = 50
@@ -38,6 +40,14 @@ def refuse(*found: Violation) -> None:
 
 def page_size(asked: int) -> int:
     return min(asked or _DEFAULT_PAGE, _LARGEST_PAGE)
+
+
+def cutoff(request: pb.PruneRequest | pb.PruneSessionRunsRequest | PruneSessionsRequest) -> float:
+    """The time that `older_than` reaches back to."""
+    check(required={"older_than": request.HasField("older_than")})
+    if (age := request.older_than.ToNanoseconds() / 1e9) < 0:
+        refuse(Violation("older_than", "cannot be negative"))
+    return time.time() - age
 
 
 def context(message: Json) -> JsonObject:

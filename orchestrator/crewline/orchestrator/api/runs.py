@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any
 
 import grpc
@@ -90,22 +89,29 @@ class Runs:
         return pb.RetryRunResponse(run=await self._change(request))
 
     async def Prune(self, request: pb.PruneRequest, context: Any) -> pb.PruneResponse:
-        fields.check(required={"older_than": request.HasField("older_than")})
-        if (age := request.older_than.ToNanoseconds() / 1e9) < 0:
-            fields.refuse(Violation("older_than", "cannot be negative"))
         with self._store.room.refusing():
-            return await self._prune(time.time() - age)
+            return await self._prune(fields.cutoff(request), session_id="")
 
-    async def _prune(self, before: float) -> pb.PruneResponse:
+    async def PruneSessionRuns(
+        self, request: pb.PruneSessionRunsRequest, context: Any
+    ) -> pb.PruneSessionRunsResponse:
+        fields.check(required={"session_id": request.session_id})
+        with self._store.room.refusing():
+            return pb.PruneSessionRunsResponse(
+                pruned=await self._prune(fields.cutoff(request), request.session_id)
+            )
+
+    async def _prune(self, before: float, session_id: str) -> pb.PruneResponse:
         database, count = self._store.database, 0
-        while run_ids := await pruning.old_runs(database, before):
+        while run_ids := await pruning.old_runs(database, before, session_id):
             for run_id in run_ids:
                 # Under the run's lock, so that a retry finds the run whole or not at all.
                 async with self._engine.lock(run_id):
                     count += await pruning.delete_run(database, run_id, before)
             await self._engine.durable.forget(run_ids)
         files, size = await pruning.delete_unused_files(database, await self._engine.oldest_start())
-        return pb.PruneResponse(runs=count, files=files, bytes=size)
+        warning = await database.erase_deleted() if count or files else ""
+        return pb.PruneResponse(runs=count, files=files, bytes=size, warning=warning)
 
     async def _change(self, request: changes.Request) -> run_pb2.Run:
         fields.check(required={"run_id": request.run_id})

@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import secrets
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from crewline.orchestrator.api import fields, views
-from crewline.orchestrator.store.room import Room
-from crewline.orchestrator.store.sessions import ABSENT, Current, Session, SessionStore
+from crewline.orchestrator.store import Store, session_pruning
+from crewline.orchestrator.store.session_record import Current, Session
+from crewline.orchestrator.store.sessions import ABSENT
 from crewline.protocol import payloads
 from crewline.v1 import session_pb2 as pb
 
 
 class Sessions:
-    def __init__(self, store: SessionStore, room: Room) -> None:
-        self._room = room
-        self._store = store
+    def __init__(self, store: Store) -> None:
+        self._database = store.database
+        self._room = store.room
+        self._store = store.sessions
 
     async def CreateSession(self, request: pb.CreateSessionRequest, context: Any) -> pb.CreateSessionResponse:
         session_id = request.session_id or secrets.token_hex(8)
@@ -83,6 +86,24 @@ class Sessions:
             current = await self._store.restore(request.session_id, request.expected_version, request.version)
         return pb.RestoreContextResponse(session=_session(current))
 
+    async def DeleteSession(self, request: pb.DeleteSessionRequest, context: Any) -> pb.DeleteSessionResponse:
+        fields.check(required={"session_id": request.session_id})
+        with self._room.refusing():
+            runs = await session_pruning.delete_session(self._database, request.session_id)
+            return pb.DeleteSessionResponse(runs=runs, warning=await self._database.erase_deleted())
+
+    async def PruneSessions(self, request: pb.PruneSessionsRequest, context: Any) -> pb.PruneSessionsResponse:
+        if request.HasField("session_id"):
+            # An empty id, as from an unset shell variable, must not be taken for all sessions.
+            fields.check_name("session_id", request.session_id)
+        before = fields.cutoff(request)
+        with self._room.refusing():
+            pruned = await session_pruning.prune_sessions(
+                self._database, request.session_id, before, labelled=request.labelled, unused=request.unused
+            )
+            # Also when nothing was pruned, so that this call finishes an erasure that gave a warning.
+            return pb.PruneSessionsResponse(**vars(pruned), warning=await self._database.erase_deleted())
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
         self._room.check()
@@ -91,7 +112,7 @@ class Sessions:
 
 
 def _summary(session: Session) -> pb.Session:
-    created = views.timestamp(session.history[0].time)
+    created = views.timestamp(session.created_at or session.history[0].time)
     return pb.Session(
         session_id=session.id, closed=session.closed, version=session.version, create_time=created
     )
@@ -100,9 +121,14 @@ def _summary(session: Session) -> pb.Session:
 def _session(current: Current) -> pb.Session:
     message = _summary(current.session)
     message.context.CopyFrom(payloads.wrap(current.context))
+    labels = defaultdict(list)
+    for label, version in current.session.labels.items():
+        labels[version].append(label)
     for item in current.session.history:
-        labels = [label for label, version in current.session.labels.items() if version == item.version]
         message.versions.add(
-            version=item.version, time=views.timestamp(item.time), cause=item.cause, labels=labels
+            version=item.version,
+            time=views.timestamp(item.time),
+            cause=item.cause,
+            labels=labels.get(item.version),
         )
     return message

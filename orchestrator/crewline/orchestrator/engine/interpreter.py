@@ -35,6 +35,8 @@ async def advance(live: LiveRun, steps: Steps, sessions: SessionStore) -> None:
             live.move_run(State.PAUSED, "waiting for an approval")
     if run.ending is State.COMPLETED:
         await _write_context_back(live, sessions)
+        if run.session_id:
+            _drop_context(live)
         live.move_run(State.COMPLETED)
     elif run.ending:
         await finish_attempts(live, steps)
@@ -58,11 +60,21 @@ async def _write_context_back(live: LiveRun, sessions: SessionStore) -> None:
     # The session must never hold the context of a run that a crash could still make fail.
     await live.flush()
     try:
-        await sessions.write_back(run.session_id, run.session_version, live.context_updates, f"run {run.id}")
+        await sessions.write_back(run, live.context_updates)
     except CrewlineError as error:
         gap = f"the run's context was not saved: {error.message}"
         run.gaps.append(gap)
         live.emit(EventType.CONTEXT_INVALIDATED, None, gap, keys=sorted(live.context_updates))
+
+
+def _drop_context(live: LiveRun) -> None:
+    """A completed run never reads its context again. Its copy would outlast the session, and repeat it in full."""
+    if live.plan.context:
+        live.save_plan(live.plan.model_copy(update={"context": {}}))
+    for step in live.steps.values():
+        if step.context_updates:
+            step.context_updates = {}
+            live.touch(step)
 
 
 async def _wind_up(live: LiveRun, steps: Steps) -> None:

@@ -20,7 +20,7 @@ import sqlalchemy as sa
 from crewline.orchestrator.store.database import Fenced, put
 from crewline.orchestrator.store.postgresql import connection_name
 from crewline.orchestrator.store.signals import Signals
-from crewline.orchestrator.store.tables import replicas, runs
+from crewline.orchestrator.store.tables import FORMAT, replicas, runs
 
 _log = logging.getLogger("crewline.store")
 
@@ -75,7 +75,8 @@ class Lease:
         with self._engine.begin() as connection:
             connection.execute(_CUT_CONNECTIONS, {"name": connection_name(predecessor)})
             _evict(connection, predecessor)
-            put(connection, replicas, [{"id": self.replica, "beat": 0, "lease_seconds": self._seconds}])
+            row = {"id": self.replica, "beat": 0, "lease_seconds": self._seconds, "format": FORMAT}
+            put(connection, replicas, [row])
             self.members = frozenset(connection.scalars(sa.select(replicas.c.id)))
         threading.Thread(target=self._keep_beating, name="lease", daemon=True).start()
 

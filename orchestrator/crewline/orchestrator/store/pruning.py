@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.files import KEPT_SECONDS, listing_key, read_listing
+from crewline.orchestrator.store.session_pruning import deleted_id
 from crewline.orchestrator.store.tables import blobs, run_snapshots, runs
 
 _BATCH = 200
@@ -19,8 +20,10 @@ def _is_old(ended_before: float) -> sa.ColumnElement[bool]:
     return sa.and_(runs.c.ended_at <= ended_before, runs.c.replica.is_(None))
 
 
-async def old_runs(database: Database, ended_before: float) -> Sequence[str]:
+async def old_runs(database: Database, ended_before: float, session_id: str) -> Sequence[str]:
     query = sa.select(runs.c.id).where(_is_old(ended_before)).limit(_BATCH)
+    if session_id:
+        query = query.where(runs.c.session_id.in_([session_id, deleted_id(session_id)]))
     return await database.run(lambda connection: connection.scalars(query).all())
 
 

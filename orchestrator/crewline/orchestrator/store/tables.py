@@ -2,6 +2,9 @@
 
 import sqlalchemy as sa
 
+# The number of the newest migration.
+FORMAT = 3
+
 metadata = sa.MetaData()
 
 # The orchestrators that share a PostgreSQL database. Deleting a row fences its replica for good.
@@ -11,6 +14,8 @@ replicas = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("beat", sa.BigInteger, nullable=False),
     sa.Column("lease_seconds", sa.Double, nullable=False),
+    # The newest format that it can read. The version that wrote format 2 does not fill this in.
+    sa.Column("format", sa.Integer, nullable=False, server_default="2"),
 )
 
 # Changes on their way from the replica that was asked to the one that holds the run.
@@ -110,10 +115,20 @@ sessions = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
 )
 
+# Each version of a context is in one of these two tables: whole, or as a delta against another version.
 contexts = sa.Table(
     "crewline_contexts",
     metadata,
     sa.Column("session_id", sa.Text, sa.ForeignKey(sessions.c.id), primary_key=True),
     sa.Column("version", sa.Text, primary_key=True),
     sa.Column("body", sa.Text, nullable=False),
+)
+
+context_deltas = sa.Table(
+    "crewline_context_deltas",
+    metadata,
+    sa.Column("session_id", sa.Text, sa.ForeignKey(sessions.c.id), primary_key=True),
+    sa.Column("version", sa.Text, primary_key=True),
+    sa.Column("base", sa.Text, nullable=False),
+    sa.Column("data", sa.LargeBinary, nullable=False),
 )

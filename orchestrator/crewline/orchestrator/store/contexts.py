@@ -1,0 +1,126 @@
+"""The text of every version of a session's context, stored at the cost of what changed.
+
+The current version is stored whole, so reading it takes one row. Each earlier one is a Zstandard delta against
+its base: a version that comes later in the history. A delta holds nothing but its own version's text, so deleting
+a version leaves none of it in the others.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+
+from crewline.orchestrator.store.database import put
+from crewline.orchestrator.store.tables import context_deltas, contexts, replicas
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+# A version's base is the next one, but every 16th version's is 16 later, and so on. Reading any version then
+# takes a few dozen deltas, however long the history is.
+_STRIDES = (1, 16, 256, 4096)
+_PACKED_AT_ONCE = 4
+_FIRST_FORMAT_WITH_DELTAS = 3
+
+_OLDER_REPLICA = sa.select(sa.exists().where(replicas.c.format < _FIRST_FORMAT_WITH_DELTAS))
+
+
+class Contexts:
+    """One session's contexts, within one transaction. To write, that transaction must have locked the session."""
+
+    def __init__(self, connection: sa.Connection, session_id: str) -> None:
+        self._connection = connection
+        self._session_id = session_id
+
+    def read(self, version: str) -> bytes:
+        chain = []
+        while delta := self._connection.execute(self._select(context_deltas, version)).first():
+            chain.append(delta.data)
+            version = delta.base
+        text: bytes = self._connection.execute(self._select(contexts, version)).one().body.encode()
+        for data in reversed(chain):
+            text = zstd.decompress(data, zstd_dict=_prefix(text))
+        return text
+
+    def add(self, version: str, text: str) -> None:
+        """Store the version that is about to become current."""
+        if self._connection.execute(self._select(context_deltas, version)).first():
+            # The stored text stays even if its keys are in another order, because deltas refer to its bytes.
+            self._unpack(version)
+        else:
+            put(
+                self._connection,
+                contexts,
+                [{"session_id": self._session_id, "version": version, "body": text}],
+            )
+
+    def pack(self, history: Sequence[str]) -> bool:
+        """Turn a few of the earlier versions that are still whole into deltas, and say whether more remain."""
+        if self._connection.scalar(_OLDER_REPLICA):
+            return False
+        count = len(history)
+        # A version that was current more than once counts at its last position, so bases cannot form a loop.
+        positions = {version: position for position, version in enumerate(history, 1)}
+        stored = sa.select(contexts.c.version).where(contexts.c.session_id == self._session_id)
+        whole = sorted({positions[version] for version in self._connection.scalars(stored)} - {count})
+        with_new_base = {count - stride for stride in _STRIDES[1:] if count % stride == 0 and count > stride}
+        for position in {*whole[-_PACKED_AT_ONCE:], *with_new_base}:
+            version = history[position - 1]
+            if positions[version] == position:
+                stride = max(x for x in _STRIDES if position % x == 0 and position + x <= count)
+                self._store_delta(version, base=history[position + stride - 1])
+        return len(whole) > _PACKED_AT_ONCE
+
+    def keep_only(self, kept: Collection[str]) -> None:
+        """Delete the other versions. Those that lose their base are whole until they are packed again."""
+        deltas = sa.select(context_deltas.c.version, context_deltas.c.base).filter_by(
+            session_id=self._session_id
+        )
+        for version, base in self._connection.execute(deltas).all():
+            if version in kept and base not in kept:
+                self._unpack(version)
+        for table in (context_deltas, contexts):
+            stored = self._connection.scalars(
+                sa.select(table.c.version).filter_by(session_id=self._session_id)
+            )
+            self._delete(table, [version for version in stored if version not in kept])
+
+    def _store_delta(self, version: str, base: str) -> None:
+        data = _delta(self.read(version), self.read(base))
+        row = {"session_id": self._session_id, "version": version, "base": base, "data": data}
+        put(self._connection, context_deltas, [row], update=("base", "data"))
+        self._delete(contexts, [version])
+
+    def _unpack(self, version: str) -> None:
+        row = {"session_id": self._session_id, "version": version, "body": self.read(version).decode()}
+        put(self._connection, contexts, [row])
+        self._delete(context_deltas, [version])
+
+    def _select(self, table: sa.Table, version: str) -> sa.Executable:
+        return sa.select(table).filter_by(session_id=self._session_id, version=version)
+
+    def _delete(self, table: sa.Table, versions: Sequence[str]) -> None:
+        if versions:
+            statement = sa.delete(table).filter_by(
+                session_id=self._session_id, version=sa.bindparam("doomed")
+            )
+            self._connection.execute(statement, [{"doomed": version} for version in versions])
+
+
+def _delta(text: bytes, base: bytes) -> bytes:
+    options: dict[int, int] = {
+        # With these two, a match is found anywhere in the base, as `zstd --patch-from` finds it.
+        zstd.CompressionParameter.enable_long_distance_matching: 1,
+        zstd.CompressionParameter.window_log: max(10, (len(text) + len(base)).bit_length()),
+        zstd.CompressionParameter.checksum_flag: 1,
+    }
+    return zstd.compress(text, options=options, zstd_dict=_prefix(base))
+
+
+def _prefix(base: bytes) -> tuple[zstd.ZstdDict, int]:
+    # A dictionary must have at least 8 bytes.
+    return zstd.ZstdDict(base.ljust(8), is_raw=True).as_prefix
