@@ -37,7 +37,11 @@ output: ${{ steps.one.result }}
         ('"x: y"', "“x: y”", 11, "curly quote"),
         ("        text", "      \u3000\u3000text", 12, "ideographic space"),
         ("text: Ann", "text:\xa0Ann", 12, "no-break space"),
-        ("text: Ann", "text: ‘Ann’", 12, "curly quote"),
+        ("text: Ann", "text: ‘Ann’s’", 12, "curly quote"),
+        ("text: Ann", 'text: "Ann”', 12, "curly quote"),
+        ("text: Ann", 'text: “Ann"', 12, "curly quote"),
+        ("text: Ann", "text: Ann\tLee", 12, "a tab"),
+        ("a: 1", "a: [“x, y”]", 11, "curly quote"),
     ],
 )
 async def test_a_pasted_character_is_named_with_its_line(flow, old, new, line, words):
@@ -71,6 +75,6 @@ def test_a_params_file_and_the_configuration_name_the_character(tmp_path, stack)
     refusal = stack.cli("call", "a/do", "--params", tmp_path / "p.json", code=2).stderr
     assert "line 2" in refusal
     assert "no-break space" in refusal
-    refusal = Stack(tmp_path, "[agents.x]\nmodule = “x.py:agent”").cli("agents", "list", code=2).stderr
+    refusal = Stack(tmp_path, '[agents.x]\nmodule = "x.py:agent”\n').cli("agents", "list", code=2).stderr
     assert "line 2" in refusal
     assert "curly quote" in refusal

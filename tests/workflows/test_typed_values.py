@@ -101,6 +101,9 @@ async def test_the_digits_outlast_a_restart(new_stack):
         ("steps: {x: {skill: a/do, for_each: [{k: NULL}], approval: '${{ item.k }}?'}}", "NULL is not text"),
         ("inputs: {v: {type: string, enum: ['3.9', 3.10]}}", "put it in quotes"),
         ("inputs: {v: {enum: [007], default: null}}", "would become 7"),
+        ("description:", "has no value"),
+        ("steps: {x: {skill: a/do, for_each: }}", "has no value"),
+        ("```", "remove the ```"),
         ("inputs: {v: {default: 007}}", "would become 7"),
         ("inputs: {v: {default: '${{ run.id }}'}}", "never evaluated"),
     ],
@@ -115,6 +118,23 @@ async def test_a_value_that_would_change_is_refused_with_its_line(flow, line, wo
 async def test_a_parameter_that_would_be_rounded_is_refused(flow):
     with pytest.raises(errors.ParameterInvalid, match=r"one: 0\.1234567890123456789 would be rounded"):
         await flow.run(VERSIONS, text_parameters={"one": "0.1234567890123456789"})
+
+
+async def test_null_is_no_way_around_an_inputs_type(flow):
+    text = """
+        name: test
+        inputs: {dry_run: {type: boolean, default: true}, note: {type: string, default: null}}
+        steps: {publish: {skill: a/do, if: "${{ !inputs.dry_run }}"}}
+        output: v${{ inputs.note || `2.10` }}
+    """
+    assert await flow.result(text, {"note": None}) == "v2.10"
+    with pytest.raises(errors.ParameterInvalid, match="dry_run: must be of type boolean"):
+        await flow.run(text, {"dry_run": None})
+
+
+async def test_a_key_that_is_given_twice_is_refused(flow):
+    with pytest.raises(errors.ParameterInvalid, match="'v' is given twice"):
+        await flow.run(VERSIONS, text_parameters={"all": '[{"v": 1, "v": 2}]'})
 
 
 async def test_a_merged_key_keeps_its_digits_and_its_line(flow):

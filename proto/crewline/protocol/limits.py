@@ -40,6 +40,7 @@ STEPS = Limit("step count", 10_000, "10,000 steps a run")
 NESTING = Limit("nesting", 16, "16 calls deep")
 YAML_BYTES = Limit("YAML size", 2 * MIB, "2 MiB")
 YAML_VALUES = Limit("YAML value count", 500_000, "500,000 values")
+SPELLED_NUMBERS = Limit("typed number count", 500_000, "500,000 numbers such as 2.10 or 1e3")
 SCHEMA_BYTES = Limit("SQL schema size", 2 * MIB, "2 MiB")
 
 CHUNK_BYTES = MIB

@@ -33,8 +33,19 @@ def cause_at(text: str, error: str, *, in_bytes: bool = False) -> str:
     place = re.search(r"line (\d+),? column (\d+)", error)
     if not place:
         return ""
-    line, column = text.split("\n")[int(place[1]) - 1], max(int(place[2]) - 1, 0)
+    number, column = int(place[1]), int(place[2])
+    # Column 0 stands for the line break before the line.
+    line = text.split("\n")[number - 1 if column else max(number - 2, 0)]
     if in_bytes:
-        column = len(line.encode()[:column].decode(errors="ignore"))
-    found = cause(line[column : column + 1])
+        column = len(line.encode()[: column - 1].decode(errors="ignore")) + 1
+    found = cause(line[column - 1 : column])
+    if not found and line.count('"') % 2:
+        found = cause(re.sub(f"[^{QUOTES}]", "", line))
     return found and f": {found}"
+
+
+def retyped(line: str) -> str:
+    """With plain spaces and straight quotes."""
+    for characters, plain in ((INVISIBLE, ""), (f"\t{SPACES}", " "), ("‘’‚", "'"), (QUOTES, '"')):
+        line = re.sub(f"[{characters}]", plain, line)
+    return line

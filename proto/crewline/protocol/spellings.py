@@ -4,23 +4,28 @@ from __future__ import annotations
 
 import json
 import math
-import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
+from functools import partial
 from typing import Any
 
 from crewline.protocol import payloads
 from crewline.protocol.errors import ParameterInvalid, Violation
+from crewline.protocol.limits import SPELLED_NUMBERS
 
 Location = tuple[str | int, ...]
 Spellings = list[tuple[Location, str]]
 """Where each such number is within a value, and its text. JSON keeps only the number, so this is stored too."""
 
-# What can make a JSON number differ from the way that Python prints it.
-_UNUSUAL = re.compile(r"\.0000|\.\d+0(?!\d)|\d[eE][-+\d]|-0(?![.\d])|\d[\d.]{16}")
+# With no traps, an absurd exponent gives a number rather than an exception.
+_EXACT = Context(prec=MAX_PREC, traps=[])
 
 
 class Spelled:
+    """An int or a float whose `text` is not what Python would print."""
+
+    __slots__ = ()
     text: str
 
 
@@ -29,7 +34,7 @@ class _Integer(Spelled, int):
 
 
 class _Float(Spelled, float):
-    pass
+    __slots__ = ("text",)
 
 
 # JMESPath's functions know a number by the name of its class.
@@ -48,7 +53,7 @@ def loss(number: float, text: str) -> str:
     """Why `number` is not the one that `text` says, or an empty string."""
     if not math.isfinite(number):
         return f"{text} must be a number that is finite, or text in quotes"
-    typed = Decimal(text.replace("_", ""))
+    typed = _EXACT.create_decimal(text.replace("_", ""))
     # 0.10000000000000001 is how some programs print 0.1, so print the number with as many digits as were typed.
     printed = f"{number:.{len(typed.as_tuple().digits)}g}"
     if typed in (Decimal(repr(number)), Decimal(printed)):
@@ -56,19 +61,34 @@ def loss(number: float, text: str) -> str:
     return f"{text[:60]} would be rounded to {number!r}; write that, or put it in quotes to keep every digit"
 
 
-def of_json(value: Any, text: str, field: str) -> Any:
-    """`value`, which was parsed from `text`, with its numbers as typed. Refuses one that was rounded."""
+def parse(text: str, field: str) -> Any:
+    """Read JSON that `payloads.parse` has accepted, with its numbers as typed.
 
-    def read_float(typed: str) -> Any:
-        number = spell(float(typed), typed)
-        if isinstance(number, Spelled) and (problem := loss(float(typed), typed)):
-            line = text.count("\n", 0, text.find(typed)) + 1
-            raise ParameterInvalid.of([Violation(f"{field}:{line}" if "\n" in text else field, problem)])
+    Refuses what would be lost: digits that a float does not keep, and one of two values for a key.
+    """
+    count = 0
+
+    def read(kind: type[float], typed: str) -> Any:
+        nonlocal count
+        number = spell(kind(typed), typed)
+        if isinstance(number, Spelled):
+            SPELLED_NUMBERS.check(count := count + 1, field)
+            if problem := loss(kind(typed), typed):
+                line = text.count("\n", 0, text.find(typed)) + 1
+                raise ParameterInvalid.of([Violation(f"{field}:{line}" if "\n" in text else field, problem)])
         return number
 
-    if not _UNUSUAL.search(text):
-        return value
-    return json.loads(text, parse_float=read_float, parse_int=lambda typed: spell(int(typed), typed))
+    def read_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+            raise ParameterInvalid.of([Violation(field, f"the key {key!r} is given twice")])
+        return found
+
+    # JSON has one way to write each whole number, but for 0.
+    read_integer = partial(read, int) if "-0" in text else int
+    return json.loads(
+        text, parse_float=partial(read, float), parse_int=read_integer, object_pairs_hook=read_object
+    )
 
 
 def dump(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,11 +23,17 @@ Location = tuple[str | int, ...]
 _TAG = "tag:yaml.org,2002:"
 _BLANK = f"[{SPACES}{INVISIBLE}]"
 # Within unquoted text, these were most likely meant as YAML's own spaces and quotes.
-_PASTED = re.compile(rf"\A(?:[\w-]+:|-)?({_BLANK})|({_BLANK})(?:\Z|#)|\A([{QUOTES}])[^{QUOTES}]*[{QUOTES}]\Z")
-# The same, and tabs, in a file that could not be parsed.
-_PASTED_IN_A_LINE = re.compile(
-    rf"(?m)(?:^ *-?|[:,\[\]{{}}\"'|>] *)(\t|{_BLANK}|[{QUOTES}])|(\t|{_BLANK}) *(?:#|\r?$)"
+_PASTED = re.compile(
+    rf"""
+    \A (?:[\w-]+:|-)? ({_BLANK})                           # as indentation, or after a key or a dash
+    | ({_BLANK}) (?:\Z|\#)                                 # at the end, or before a comment
+    | \A ([{QUOTES}]) (?:.*[{QUOTES}"']|[^{QUOTES}]*) \Z   # quotes around it, or cut off by a comma
+    """,
+    re.VERBOSE,
 )
+# The same, and tabs, in a file that could not be parsed: beside YAML's punctuation, or at either end of a line.
+_ODD = f"[\t{SPACES}{INVISIBLE}{QUOTES}]"
+_PASTED_IN_A_LINE = re.compile(rf"""(?m)(?:^ *-?|[:,\[\]{{}}"'|>] *)({_ODD})|({_ODD}) *(?:[#,\]}}]|\r?$)""")
 
 
 @dataclass(frozen=True)
@@ -81,16 +88,17 @@ def load(text: str, source: str) -> Document:
 def _pasted_cause(text: str, error: MarkedYAMLError) -> tuple[int, str] | None:
     """The parser often trips a line or two after such a character. It is the cause if retyping it helps."""
     mark = error.problem_mark or error.context_mark
+    if text.startswith("\t", mark.index):
+        return mark.line + 1, lookalikes.describe("\t")
+    if text.startswith("```", mark.index):
+        return mark.line + 1, "remove the ``` lines around it"
     line_end = text.find("\n", mark.index)
     suspects = list(_PASTED_IN_A_LINE.finditer(text, 0, len(text) if line_end < 0 else line_end))
     for suspect in reversed(suspects[-3:]):
         position = suspect.start(suspect.lastindex or 0)
         start = text.rfind("\n", 0, position) + 1
         line, newline, rest = text[start:].partition("\n")
-        line = re.sub(f"[{QUOTES}]", '"', re.sub(f"[\t{SPACES}]", " ", re.sub(f"[{INVISIBLE}]", "", line)))
-        if text[position] == text[mark.index : mark.index + 1] == "\t" or _error_of(
-            text[:start] + line + newline + rest
-        ) != (mark.line, error.problem):
+        if _error_of(text[:start] + lookalikes.retyped(line) + newline + rest) != (mark.line, error.problem):
             return text.count("\n", 0, position) + 1, lookalikes.describe(text[position])
     return None
 
@@ -152,7 +160,7 @@ class _Reader:
             value = self._yaml.constructor.construct_object(node)
             if kind == "float" and (problem := spellings.loss(value, node.value)):
                 raise self.refuse(line, problem)
-            if node.value not in (repr(value) if kind in ("int", "float") else "", "true", "false", "null"):
+            if node.value != json.dumps(value):
                 self.spellings[location] = node.value
         except (ValueError, LookupError, ArithmeticError):
             raise self.refuse(line, f"this is not a valid {kind}; put the value in quotes") from None

@@ -84,11 +84,12 @@ def json_object(file: Path | None) -> dict[str, Any]:
 
     text = textfiles.read(file, limits.PAYLOAD) if file else "{}"
     try:
-        value = spellings.of_json(payloads.parse(text, str(file)), text, str(file))
+        payloads.parse(text, str(file))
     except ParameterInvalid as error:
         if cause := lookalikes.cause_at(text, error.message, in_bytes=True):
             raise ParameterInvalid(error.message + cause) from None
         raise
+    value = spellings.parse(text, str(file))
     if not isinstance(value, dict):
         raise ParameterInvalid(f"{file} must hold a JSON object")
     return value

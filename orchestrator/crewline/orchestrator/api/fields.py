@@ -61,7 +61,7 @@ def arguments(message: pb.Job | pb.RetryRunRequest) -> Arguments:
     values = payloads.decode_object(message.parameters, "parameters")
     # Only a workflow writes its parameters into text.
     if values and message.parameters.json and not (isinstance(message, pb.Job) and message.skill):
-        values = spellings.of_json(values, message.parameters.json, "parameters")
+        values = spellings.parse(message.parameters.json, "parameters")
     given = Arguments(values, dict(message.text_parameters))
     if given.texts:
         payloads.encode(given.values | dict(given.texts), "parameters")

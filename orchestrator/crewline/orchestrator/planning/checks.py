@@ -36,10 +36,15 @@ class _Checker:
     def __init__(self, workflow: Workflow, crew: Crew, typed: Mapping[Location, str]) -> None:
         self._workflow = workflow
         self._crew = crew
+        self._typed = typed
         # Sets of steps are bit masks, which keeps 10,000 sets of ancestors small and quick.
         self._bit = {name: 1 << index for index, name in enumerate(workflow.steps)}
         self._ancestors = dict.fromkeys(workflow.steps, -1)
-        self._expressions = ExpressionChecker(workflow, crew, self._bit, typed)
+        self._schema_faults = {name: schemas.fault(x) for name, x in workflow.inputs.items()}
+        inputs = {
+            name: Shape.of({} if self._schema_faults[name] else x) for name, x in workflow.inputs.items()
+        }
+        self._expressions = ExpressionChecker(workflow, crew, Shape.mapping(inputs), self._bit, typed)
 
     def problems(self) -> Iterator[Problem]:
         workflow = self._workflow
@@ -55,7 +60,7 @@ class _Checker:
     def _inputs(self) -> Iterator[Problem]:
         for name, schema in self._workflow.inputs.items():
             here = ("inputs", name)
-            if fault := schemas.fault(schema):
+            if fault := self._schema_faults[name]:
                 yield here, fault
                 continue
             given: dict[Location, Any] = {("enum", n): x for n, x in enumerate(schema.get("enum", ()))}
@@ -94,6 +99,8 @@ class _Checker:
 
     def _node(self, name: str, node: Node) -> Iterator[Problem]:
         here, place = ("steps", name), Place(name, self._ancestors[name])
+        if self._typed.get((*here, "for_each")) == "":
+            yield (*here, "for_each"), "has no value; give a list, or remove the key"
         if node.for_each is not None:
             yield from self._shaped((*here, "for_each"), node.for_each, list, "a list", place)
             yield from _doubtful_numbers((*here, "for_each"), node.for_each, Shape())

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from crewline.orchestrator.planning import expressions, mistakes, schemas
+from crewline.orchestrator.planning import expressions, mistakes
 from crewline.orchestrator.planning.expressions import Expression
 from crewline.orchestrator.planning.shapes import Shape, shape_of
 from crewline.orchestrator.planning.skills import Crew
@@ -42,14 +42,17 @@ class Place:
 
 class ExpressionChecker:
     def __init__(
-        self, workflow: Workflow, crew: Crew, bits: Mapping[str, int], typed: Mapping[Location, str]
+        self,
+        workflow: Workflow,
+        crew: Crew,
+        inputs: Shape,
+        bits: Mapping[str, int],
+        typed: Mapping[Location, str],
     ) -> None:
         self._workflow = workflow
         self._crew = crew
         self._bits = bits
-        self._inputs = Shape.mapping(
-            {name: Shape() if schemas.fault(x) else Shape.of(x) for name, x in workflow.inputs.items()}
-        )
+        self._inputs = inputs
         # The likes of `True` and `~`, by the first three keys of their location. Numbers keep their own text.
         self._words: dict[Location, list[tuple[Location, str]]] = {}
         for location, text in typed.items():

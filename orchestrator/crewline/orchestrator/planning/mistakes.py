@@ -38,7 +38,9 @@ class Finder:
     def _test(self, node: Tree, here: Shape) -> None:
         if node["type"] in ("or_expression", "and_expression"):
             for child in node["children"]:
-                self._test(child, here)
+                # `a && 'yes' || ''` chooses between two values.
+                if not (node["type"] == "and_expression" and child["type"] == "literal"):
+                    self._test(child, here)
             return
         self._visit(node, here)
         if node["type"] == "literal" and isinstance(node["value"], str) and node["value"]:
@@ -94,7 +96,7 @@ class Finder:
             )
         elif found is None:
             self.faults.append(f"this value has no {name!r}{suggest(name, here.keys)}")
-        elif name not in here.keys and (close := difflib.get_close_matches(name, here.keys, 1, 0.75)):
+        elif here.is_vague and name not in here.keys and (close := _close_matches(name, here)):
             self.faults.append(f"the schema has no {name!r}; did you mean {close[0]!r}? If not, declare it")
         return found or _UNKNOWN
 
@@ -137,6 +139,10 @@ class Finder:
             self.faults.append(
                 f'"{name}" is read as a key; write \'{name}\' for text, or @."{name}" for a key'
             )
+
+
+def _close_matches(name: str, shape: Shape) -> list[str]:
+    return difflib.get_close_matches(name, shape.keys, n=1, cutoff=0.75)
 
 
 def _other_types(one: Shape, other: Shape) -> str:

@@ -23,7 +23,7 @@ _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: 
 
 
 def type_of(value: Any) -> str:
-    return next((name for kind, name in _TYPES.items() if isinstance(value, kind)), "null")
+    return _TYPES.get(type(value)) or ("number" if isinstance(value, spellings.Spelled) else "null")
 
 
 def is_true(value: Any) -> bool:

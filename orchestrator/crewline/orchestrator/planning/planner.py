@@ -92,8 +92,9 @@ def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
         schema = Schema({})
     defaults = {name: item["default"] for name, item in workflow.inputs.items() if "default" in item}
     inputs = defaults | plan.inputs | arguments.read(schema)
-    # `default: null` is how an input of any type is made optional.
-    given = {name: value for name, value in inputs.items() if value is not None or name not in defaults}
+    # `default: null` is how an input of any type is made optional. A retry keeps a null that its run accepted.
+    optional = {name for name, x in defaults.items() if x is None or plan.inputs.get(name, x) is None}
+    given = {name: value for name, value in inputs.items() if value is not None or name not in optional}
     schema.check(given, f"bad parameters for {workflow.name}")
     # A later step may get its context from an earlier one, so only the first steps can be judged now.
     for node in workflow.steps.values():

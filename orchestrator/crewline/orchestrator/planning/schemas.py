@@ -51,10 +51,10 @@ class Schema:
             schema = properties.get(key)
             if key in refused or not (isinstance(schema, dict) and schema.keys() & _TYPING_KEYWORDS):
                 try:
-                    value = payloads.parse(text, key)
+                    payloads.parse(text, key)
                 except ParameterInvalid:
                     continue
-                values[key] = spellings.of_json(value, text, key)
+                values[key] = spellings.parse(text, key)
         return values
 
     def check_references(self) -> None:

@@ -46,6 +46,11 @@ class Shape:
     def keys(self) -> list[str]:
         return [key for schema, _ in self._options for key in schema.get("properties", ())]
 
+    @cached_property
+    def is_vague(self) -> bool:
+        """Whether it does not say if there are more keys than it lists."""
+        return not any("additionalProperties" in schema for schema, _ in self._options)
+
     def field(self, key: str) -> Shape | None:
         """None if it can have no such key."""
         found = []

@@ -7,6 +7,7 @@ applies to a whole path; `true`, `false` and `null` are values; and a filter can
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from itertools import repeat
 from typing import Any, ClassVar
@@ -14,6 +15,7 @@ from typing import Any, ClassVar
 from jmespath.functions import Functions
 from jmespath.parser import Parser
 
+from crewline.protocol import spellings
 from crewline.protocol.errors import ExpressionFailed, suggest
 
 Tree = dict[str, Any]
@@ -36,6 +38,7 @@ CHAINED = {
 _PATHS = {*CHAINED, "flatten"}
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _COMPARISONS = ("eq", "ne", "lt", "lte", "gt", "gte")
+_BACKTICKS = re.compile(r"`\s*([^`\s]+)\s*`")
 _MAX_DEPTH = 300
 _MAX_COPIES = 100_000
 
@@ -51,6 +54,16 @@ class _Parser(Parser):
     _tokens: list[Tree]
     _index: int
     _expression: Callable[[int], Tree]
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self._text = text
+
+    def _token_nud_literal(self, token: Tree) -> Tree:
+        value, typed = token["value"], _BACKTICKS.match(self._text, token["start"])
+        if typed and type(value) in (int, float):
+            value = spellings.spell(value, typed[1])
+        return {"type": "literal", "children": [], "value": value}
 
     def _token_nud_not(self, token: Tree) -> Tree:
         operand = self._expression(self.BINDING_POWER["eq"])
@@ -78,7 +91,7 @@ class _Parser(Parser):
 
 def parse(text: str) -> Tree:
     """Raises JMESPath's error for bad syntax, and ExpressionFailed for an expression that may not be evaluated."""
-    tree: Any = _Parser().parse(text).parsed
+    tree: Any = _Parser(text).parse(text).parsed
     _checked_growth(tree)
     return dict(tree)
 
