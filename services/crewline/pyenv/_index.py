@@ -26,7 +26,7 @@ _CREDENTIALS = re.compile(r"UV_INDEX_\w+_(USERNAME|PASSWORD)|SSL_CLIENT_CERT|NET
 # What stands before the @ of an address. A proxy may be given without its scheme.
 _USER_INFO = re.compile(r"(?:(?<=://)|^)([^\s/'\"]+)@")
 _PUBLIC = re.compile(r"https?://pypi\.(python\.)?org(/simple)?/?")
-_FROM_PIP = {"index-url": "UV_DEFAULT_INDEX", "cert": "SSL_CERT_FILE", "proxy": "ALL_PROXY"}
+_FROM_PIP = {"cert": "SSL_CERT_FILE", "proxy": "ALL_PROXY"}
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,10 @@ def access(folder: Path, *, credentials: bool) -> Access:
     }
     files = _uv_files()
     places, pip = _uv_places(files), _pip_settings()
-    for name, value in ((name, pip[key]) for key, name in _FROM_PIP.items() if pip.get(key)):
-        if name != "UV_DEFAULT_INDEX":
-            env.setdefault(name, value)
-        elif not places:
-            env[name] = value
-            places.append(value)
+    env = {name: pip[key] for key, name in _FROM_PIP.items() if pip.get(key)} | env
+    if not places:
+        env |= _places_from_pip(pip, folder)
+        places = [word for name in _PLACES for word in re.split(r"[\s,]+", env.get(name, "")) if word]
     read = [folder, *filter(None, map(_local_folder, places))]
     read += [Path(path) for name in _CERTIFICATES for path in env.get(name, "").split(os.pathsep) if path]
     secrets = _secrets([*places, *env.values()], env)
@@ -161,6 +159,22 @@ def _pip_settings() -> dict[str, str]:
             *((name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")),
         )
     }
+
+
+def _places_from_pip(pip: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """uv's variables for pip's indexes. Left to uv, an in-house name would be taken from the public index."""
+    if pip.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+        # uv has no variable for this, so it is given an index with nothing in it.
+        (empty := folder / "no-index").mkdir()
+        places = {
+            "UV_DEFAULT_INDEX": empty.as_uri(),
+            "UV_FIND_LINKS": ",".join(pip.get("find-links", "").split()),
+        }
+    else:
+        # Local folders are left out. They usually hold a few releases of public packages, which would hide the rest.
+        extra = [place for place in pip.get("extra-index-url", "").split() if not _local_folder(place)]
+        places = {"UV_DEFAULT_INDEX": pip.get("index-url", ""), "UV_INDEX": " ".join(extra)}
+    return {name: value for name, value in places.items() if value}
 
 
 def _local_folder(place: str) -> Path | None:
