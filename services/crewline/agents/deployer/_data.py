@@ -32,8 +32,11 @@ def lay_out(app: App, number: int, previous: int | None) -> list[str]:
         shutil.copytree(app.release(number) / "files", draft / "app", symlinks=True)
         (draft / "home").mkdir()
         shipped = app.release(previous or 0) / "files"
-        shadowed = _carry(app.live / "app", shipped, draft / "app")
+        shadowed, copies = _carry(app.live / "app", shipped, draft / "app")
         _carry(app.live / "home", draft / "nothing", draft / "home")
+        for path in copies:
+            # Or the next release would take the app's file for this one's, and replace or drop it.
+            (app.release(number) / "files" / path).unlink()
         for path in _walk(draft):
             if not (draft / path).is_symlink():
                 _disk.flush(draft / path)
@@ -58,14 +61,19 @@ def settle(app: App, current: int | None) -> None:
         _disk.flush(app.folder)
 
 
-def _carry(old: Path, shipped: Path, new: Path) -> list[str]:
-    """Copy to `new` whatever in `old` is not as it was shipped."""
+def _carry(old: Path, shipped: Path, new: Path) -> tuple[list[str], list[Path]]:
+    """Copy to `new` whatever in `old` is not as it was shipped.
+
+    Returns the files of `new` that gave way: those with other content, and those that were copies of the data.
+    """
     paths = list(_walk(old))
     changed = {_family(path) for path in paths if not _same(old / path, shipped / path)}
-    shadowed = []
+    shadowed, copies = [], []
     for path in list(_walk(new)):
         if _family(path) in changed and not _is_folder(new / path):
-            if not _same(new / path, shipped / path) and not _same(new / path, old / path):
+            if _same(new / path, old / path):
+                copies.append(path)
+            elif not _same(new / path, shipped / path):
                 shadowed.append(path.as_posix())
             (new / path).unlink()
     for path in (path for path in paths if _family(path) in changed):
@@ -80,7 +88,7 @@ def _carry(old: Path, shipped: Path, new: Path) -> list[str]:
             raise OSError(f"{path} is data, and the release has a folder of that name")
         else:
             shutil.copy2(old / path, new / path, follow_symlinks=False)
-    return shadowed
+    return shadowed, copies
 
 
 def _walk(root: Path, below: Path = Path()) -> Iterator[Path]:

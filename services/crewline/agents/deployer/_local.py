@@ -171,6 +171,10 @@ async def _roll_back(ctx: SkillContext, job: Job, app: App, new: Release, cause:
         fault, outcome = "", "Nothing is running, as before."
     if servers := [name for name, value in new.env.items() if _DATABASE_SERVER.match(value)]:
         outcome += f"\nThe database in {' and '.join(servers)} is on a server, and was not rolled back."
+    elif back:
+        outcome += (
+            "\nWhatever it changed beyond its files, such as a database on a server, was not rolled back."
+        )
     return SkillError(
         "VERIFY_FAILED",
         f"Release {new.number} of {app.name} failed: {cause}\n{outcome}"
