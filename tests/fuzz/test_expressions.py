@@ -6,7 +6,9 @@ import pytest
 from hypothesis import strategies as st
 
 from crewline.orchestrator.planning import expressions
-from crewline.protocol.errors import ExpressionFailed
+from crewline.orchestrator.planning.library import read_workflow
+from crewline.orchestrator.planning.skills import Crew
+from crewline.protocol.errors import ExpressionFailed, FileInvalid
 from harness.fuzzing import fuzz, soup
 
 SCOPE = {"a": {"b": [3, 1.5, {"a": "${{ b }}"}], "a": "}}"}, "b": [{"a": 2}, {"a": 1}], "c": "text", "d": 0}
@@ -86,6 +88,18 @@ def test_a_condition_its_negation_and_a_filter_follow_one_rule(expression):
         assert expressions.holds(f"${{{{ !({expression}) }}}}", SCOPE) is not holds
         assert expressions.evaluate(f"${{{{ ({expression}) && 'y' || 'n' }}}}", SCOPE) == "ny"[holds]
         assert expressions.evaluate(f"${{{{ length([@][?{expression}]) }}}}", SCOPE) == holds
+
+
+@fuzz(60, EXPRESSIONS, st.sampled_from(["if", "for_each", "approval"]))
+def test_any_expression_passes_the_checks_or_is_refused_with_its_line(expression, key):
+    row = {"type": "object", "properties": {"a": {"$ref": "#/$defs/row"}, "b": {"enum": [1, "x"]}}}
+    rows = {"type": "array", "items": {"$ref": "#/$defs/row"}, "$defs": {"row": row}}
+    step = {"skill": "a/do", key: f"${{{{ inputs.rows[?{expression}] || (inputs.rows[0] | {expression}) }}}}"}
+    text = json.dumps({"name": "w", "inputs": {"rows": rows}, "steps": {"one": step}})
+    try:
+        assert read_workflow(text, "w.yaml").checked(Crew({"a": None})).steps
+    except FileInvalid as error:
+        assert error.message.startswith(f"w.yaml:1: steps.one.{key}: ")
 
 
 @fuzz(

@@ -68,6 +68,7 @@ async def test_an_expression_gives_what_it_plainly_says(flow):
         "inputs.unset == null": True,
         "inputs.rows[?ok == true].id": ["a"],
         "inputs.rows[?ok == false].id": ["b"],
+        "inputs.rows[?error == 'error']": [],
         "inputs.rows[?n].id": ["b"],
         "inputs.rows[?n >= `0`].id": ["a", "b"],
         "inputs.rows[?id == inputs.wanted].n": [2],

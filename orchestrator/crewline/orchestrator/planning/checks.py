@@ -19,11 +19,13 @@ from crewline.orchestrator.planning.skills import Crew
 from crewline.orchestrator.planning.workflow import Call, Node, Workflow
 from crewline.protocol import spellings
 from crewline.protocol.errors import ExpressionFailed, SkillNotFound, suggest
+from crewline.protocol.payloads import JsonObject
 from crewline.protocol.validation import field_name
 from crewline.protocol.yamlfile import Location
 
 _CODE = re.compile(r"0[0-9]+|\+[0-9]{7,}")
 _OCTAL = re.compile(r"0+[1-7][0-7]+")
+_READS_A_NAME = re.compile(r"\$\{\{\s*(inputs|steps|context|run)\.")
 _MOST_PROBLEMS = 50
 
 
@@ -62,22 +64,9 @@ class _Checker:
             here = ("inputs", name)
             if fault := self._schema_faults[name]:
                 yield here, fault
-                continue
-            given: dict[Location, Any] = {("enum", n): x for n, x in enumerate(schema.get("enum", ()))}
-            given["default",] = schema.get("default")
-            of_its_type = {"type": schema["type"]} if "type" in schema else {}
-            for location, value in given.items():
-                rules = schema if location == ("default",) else of_its_type
-                for inner, text in schemas.Schema(rules).problems(value) if value is not None else ():
-                    yield (*here, *location, *inner), text
-                declared = {key: rule for key, rule in rules.items() if key != "enum"}
-                yield from _doubtful_numbers((*here, *location), value, Shape.of(declared))
-            for location, text in expressions.templates(schema.get("default"), (*here, "default")):
-                if re.search(r"\$\{\{\s*(inputs|steps|context|run)\.", text):
-                    yield (
-                        location,
-                        "a default is never evaluated; write ${{ inputs.a || inputs.b }} where it is used",
-                    )
+            else:
+                yield from _default_problems((*here, "default"), schema)
+                yield from _enum_problems((*here, "enum"), schema)
 
     def _graph(self) -> Iterator[Problem]:
         steps = self._workflow.steps
@@ -130,6 +119,26 @@ class _Checker:
         with suppress(ExpressionFailed):
             if not (isinstance(value, kind) or expressions.is_one_expression(value)):
                 yield here, f"must be {shown} or one ${{{{ expression }}}}"
+
+
+def _default_problems(here: Location, schema: JsonObject) -> Iterator[Problem]:
+    if (default := schema.get("default")) is None:
+        return
+    for location, text in schemas.Schema(schema).problems(default):
+        yield (*here, *location), text
+    yield from _doubtful_numbers(here, default, Shape.of(schema))
+    for location, text in expressions.templates(default, here):
+        if _READS_A_NAME.search(text):
+            yield location, "a default is never evaluated; write ${{ inputs.a || inputs.b }} where it is used"
+
+
+def _enum_problems(here: Location, schema: JsonObject) -> Iterator[Problem]:
+    """With `type: string`, an unquoted 3.10 could never be chosen."""
+    members = schema.get("enum", [])
+    of_its_type = {"items": {"type": schema["type"]} if "type" in schema else {}}
+    for location, text in schemas.Schema(of_its_type).problems(members, lambda x: x.instance is None):
+        yield (*here, *location), text
+    yield from _doubtful_numbers(here, members, Shape.of(of_its_type))
 
 
 def _doubtful_numbers(here: Location, value: Any, shape: Shape) -> Iterator[Problem]:

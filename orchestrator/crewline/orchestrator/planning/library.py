@@ -21,7 +21,6 @@ _BUILT_IN = Path(__file__).parent.parent / "workflows"
 # A parsed file takes dozens of times the memory of its text.
 _LONGEST_KEPT = 32_000
 _MOST_KEPT = 32
-_NO_VALUE = "has no value; give one, or remove the key"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +56,9 @@ def read_workflow(text: str, source: str) -> WorkflowFile:
         return WorkflowFile(workflow, document, meaning=meaning.digest(workflow))
     except ValidationError as error:
         faults = validation.problems(error, Workflow, Node, Fallback, RetryRule)[:50]
-    faults = [
-        (at, _NO_VALUE if document.spellings.get(at) == "" and "key" not in x else x) for at, x in faults
-    ]
+    for index, (location, fault) in enumerate(faults):
+        if document.spellings.get(location) == "" and not fault.startswith("unknown key"):
+            faults[index] = location, "has no value; give one, or remove the key"
     rest = {"name": ""} | _without(document.data, [location for location, _ in faults])
     try:
         return WorkflowFile(Workflow.model_validate(rest), document, tuple(faults))

@@ -137,10 +137,10 @@ class Interpreter(TreeInterpreter):
 
     def visit_function_expression(self, node: Any, value: Any) -> Any:
         if node["value"] == "contains" and len(node["children"]) == 2:
-            subject, search = (self.visit(child, value) for child in node["children"])
-            _check_not_meant_as_text(
-                node["children"][1], search, subject if isinstance(subject, list) else []
-            )
+            first, second = node["children"]
+            subject, search = self.visit(first, value), self.visit(second, value)
+            if search is None and isinstance(subject, list):
+                _check_not_meant_as_text(second, first, subject)
             return _FUNCTIONS.call_function("contains", [subject, search])
         return super().visit_function_expression(node, value)
 
@@ -148,8 +148,10 @@ class Interpreter(TreeInterpreter):
         first, second = node["children"]
         left, right = self.visit(first, value), self.visit(second, value)
         if node["value"] in ("eq", "ne"):
-            _check_not_meant_as_text(first, left, [right])
-            _check_not_meant_as_text(second, right, [left])
+            if left is None:
+                _check_not_meant_as_text(first, second, [right])
+            elif right is None:
+                _check_not_meant_as_text(second, first, [left])
             return _equal(left, right) == (node["value"] == "eq")
         if left is None or right is None:
             self._check_may_be_null(first if left is None else second, value)
@@ -174,8 +176,8 @@ class Interpreter(TreeInterpreter):
             raise ValueError("null has no order; check the name, or test it first: x != null && x > `0`")
 
 
-def _check_not_meant_as_text(operand: Tree, value: Any, others: list[Any]) -> None:
+def _check_not_meant_as_text(missing: Tree, other: Tree, its_values: list[Any]) -> None:
     """In `[?state == done]`, `done` is a key that the element lacks, so the filter would drop what it is for."""
-    if value is None and operand["type"] == "field" and operand["value"] in others:
-        name = operand["value"]
+    is_spelt_out = other["type"] in ("literal", "multi_select_list")
+    if missing["type"] == "field" and not is_spelt_out and (name := missing["value"]) in its_values:
         raise ValueError(f"{name} is read as a key; text goes in single quotes: '{name}'")
