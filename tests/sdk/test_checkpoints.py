@@ -47,7 +47,7 @@ async def test_a_restart_keeps_names_apart_even_when_a_state_looks_like_the_mode
 
 async def test_model_responses_stored_before_checkpoints_had_names_get_their_name(new_stack):
     stack = new_stack()
-    dump = (ROOT / "tests/orchestrator/store/stored/v0001.sql").read_text()
+    dump = (ROOT / "tests/orchestrator/store/stored/v0001.sqlite.sql").read_text()
     with closing(sqlite3.connect(stack.home / "crewline.db")) as connection:
         connection.executescript(dump.replace('"checkpoint":"half"', f'"checkpoint":{json.dumps(JOURNAL)}'))
         run_id = dict(connection.execute("SELECT request_id, id FROM crewline_runs"))["cut"]

@@ -214,10 +214,11 @@ async def test_runs_wait_for_a_revoked_privilege_and_calls_name_it(new_stack, po
     async with stack.client() as client:
         run_id = (await client.start(Job("a/do", {"script": [["wait", "gate"]]}))).run_id
         await stack.reached(run_id, "gate")
-        execute(postgres_url, f"REVOKE ALL ON ALL TABLES IN SCHEMA public FROM {user}")
+        for tables in ("crewline_events", "ALL TABLES IN SCHEMA public"):
+            execute(postgres_url, f"REVOKE ALL ON {tables} FROM {user}")
+            with pytest.raises(errors.DatabaseUnusable, match=f"{name(url)} .* privileges"):
+                await client.start(Job("a/do"))
         stack.open("gate")
-        with pytest.raises(errors.DatabaseUnusable, match=f"{name(url)} .* privileges"):
-            await client.start(Job("a/do"))
         await logged(stack, "permission denied for table crewline_replicas")
         execute(postgres_url, f"GRANT ALL ON ALL TABLES IN SCHEMA public TO {user}")
         assert (await client.wait(run_id)).state is State.COMPLETED
@@ -232,11 +233,13 @@ async def test_damage_is_named_and_does_not_end_the_orchestrator(new_stack, post
         CREATE TRIGGER damaged BEFORE INSERT ON crewline_events EXECUTE FUNCTION damaged()"""
     async with stack.client() as client:
         done = await client.run(Job("a/do"))
-        pid = stack.info["pid"]
+        pid, under_way = stack.info["pid"], await client.start(Job("a/do", {"script": [["wait", "gate"]]}))
+        await stack.reached(under_way.run_id, "gate")
         execute(postgres_url, damage)
-        for _ in range(2):
+        stack.open("gate")
+        for call in (client.wait(under_way.run_id), client.run(Job("a/do"))):
             with pytest.raises(errors.DatabaseUnusable, match=f"{name(postgres_url)} .* is damaged"):
-                await client.run(Job("a/do"))
+                await call
         assert (await client.get(done.run_id)).state is State.COMPLETED
     assert stack.info["pid"] == pid
     stack.cli("down")

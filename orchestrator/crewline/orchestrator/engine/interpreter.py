@@ -35,8 +35,7 @@ async def advance(live: LiveRun, steps: Steps, sessions: SessionStore) -> None:
             live.move_run(State.PAUSED, "waiting for an approval")
     if run.ending is State.COMPLETED:
         await _write_context_back(live, sessions)
-        if run.session_id:
-            _drop_context(live)
+        _drop_context(live)
         live.move_run(State.COMPLETED)
     elif run.ending:
         await finish_attempts(live, steps)
@@ -69,6 +68,8 @@ async def _write_context_back(live: LiveRun, sessions: SessionStore) -> None:
 
 def _drop_context(live: LiveRun) -> None:
     """A completed run never reads its context again. Its copy would outlast the session, and repeat it in full."""
+    if not live.run.session_id:
+        return
     if live.plan.context:
         live.save_plan(live.plan.model_copy(update={"context": {}}))
     for step in live.steps.values():

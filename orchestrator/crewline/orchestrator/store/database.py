@@ -64,7 +64,7 @@ class Database:
                 except sa.exc.DBAPIError as error:
                     unusable = as_unusable(error, self.engine.url)
                     # A privilege can be granted again, so runs wait for it, while a call is told at once.
-                    if unusable and not (is_passing(error) and self.room.may_wait):
+                    if unusable and not (is_passing(error) and (maybe_committed or self.room.may_wait)):
                         raise unusable from None
                     if not is_passing(error):
                         raise

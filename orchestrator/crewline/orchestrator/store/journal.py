@@ -19,7 +19,7 @@ from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.store.tails import EventPage, Tails
 from crewline.protocol import status
-from crewline.protocol.errors import CrewlineError, DiskFull
+from crewline.protocol.errors import CrewlineError, DatabaseUnusable, DiskFull
 from crewline.protocol.masking import mask
 
 _log = logging.getLogger("crewline.store")
@@ -191,10 +191,12 @@ class Journal:
             try:
                 with self._database.room.refusing() if offered else nullcontext():
                     return await self._database.run(work)
-            except DiskFull as full:
+            except (DiskFull, DatabaseUnusable) as refusal:
+                if not offered:
+                    raise
                 for run_id in offered:
                     writes[run_id] = Write(statements=writes[run_id].statements)
-                    offers[run_id].set_exception(full)
+                    offers[run_id].set_exception(refusal)
             except CrewlineError:
                 raise
             except Exception as error:
