@@ -1,4 +1,4 @@
-"""A scripted model behind OpenAI's Chat Completions API, on loopback.
+"""A scripted model on loopback, which replies in the format of the API that it is called by.
 
     model_server.call("read_file", path="a.py")         # replies are served in the order of these calls
     model_server.answer({"summary": "done"}, usage=(120, 30))
@@ -6,17 +6,22 @@
     ...
     assert "a.py" in model_server.requests[0].text
 
-Each takes `usage` (None sends none), `finish`, `headers`, `delay` in seconds and `gate`, a threading.Event to
-wait for. A request that finds no reply gets status 400. The `model_server` fixture points `run_skill` and
-`new_stack` at it; for a stack that outlives a test, give it `environment` and call `reset` between tests.
+Each takes `usage` (None sends none), `cache`, `finish`, `thinking`, `headers`, `delay` in seconds, `trickle`, the
+seconds between the body's bytes, and `gate`, a threading.Event to wait for. A request that finds no reply gets
+status 400. `environment_for` gives the variables for another provider.
+The `model_server` fixture points `run_skill` and `new_stack` at it; for a stack that outlives a test, give
+it `environment` and call `reset` between tests.
 """
 
 import json
+import os
 import threading
 from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from harness.model_formats import Message, format_of, obeying
 
 KEY = "sk-scripted-4f9a1c7e2b8d"
 NAME = "openai-chat:scripted"
@@ -39,7 +44,23 @@ class Request:
 
     @property
     def tools(self):
-        return [tool["function"]["name"] for tool in self.body.get("tools", [])]
+        return list(self.schemas)
+
+    @property
+    def schemas(self):
+        return format_of(self.path).tools(self.body)
+
+    @property
+    def answer_schema(self):
+        return self.schemas.get("final_result") or format_of(self.path).output_schema(self.body)
+
+    @property
+    def forces_tool(self):
+        return format_of(self.path).forces_tool(self.body)
+
+    @property
+    def cap(self):
+        return format_of(self.path).cap(self.body)
 
 
 @dataclass
@@ -47,7 +68,10 @@ class _Reply:
     make: object
     status: int = 200
     usage: tuple | None = (100, 20)
+    cache: tuple = (0, 0)
     finish: str | None = None
+    thinking: str = ""
+    trickle: float = 0
     headers: dict = field(default_factory=dict)
     delay: float = 0
     gate: threading.Event | None = None
@@ -71,21 +95,45 @@ class ModelServer:
         self._http.shutdown()
         self._http.server_close()
 
+    def environment_for(self, model):
+        """Made-up credentials and this server's address, for a model such as "anthropic:NAME"."""
+        root, provider = self.url.removesuffix("/v1"), model.partition(":")[0]
+        if provider == "bedrock":
+            variables = {
+                "AWS_ENDPOINT_URL": root,
+                "AWS_ACCESS_KEY_ID": "made-up",
+                "AWS_SECRET_ACCESS_KEY": KEY,
+                "AWS_DEFAULT_REGION": "us-east-1",
+                "AWS_EC2_METADATA_DISABLED": "true",
+                "AWS_CONFIG_FILE": os.devnull,
+                "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            }
+        else:
+            prefix = provider.partition("-")[0].upper()
+            url = root if provider == "anthropic" else self.url
+            variables = {f"{prefix}_BASE_URL": url, f"{prefix}_API_KEY": KEY}
+        return variables | {"CREWLINE_MODEL": model}
+
     def reset(self):
         self.requests.clear()
         self.replies.clear()
 
     def say(self, text, **options):
-        self.replies.append(_Reply(lambda _: {"content": text}, **options))
+        self.replies.append(_Reply(lambda _: Message(text), **options))
 
-    def answer(self, value, **options):
-        """A structured answer, in the way that the request asks for. `value` may be a function of the request."""
+    def answer(self, value, obey=False, **options):
+        """A structured answer, in the way that the request asks for. `value` may be a function of the request.
+
+        With `obey=True` it loses the keys that the request's schema forbids, as a real model's answer would.
+        """
 
         def make(request):
             given = value(request) if callable(value) else value
+            if obey and request.answer_schema:
+                given = obeying(request.answer_schema, given)
             if "final_result" in request.tools:
                 return self._calling([("final_result", given)])
-            return {"content": json.dumps(given)}
+            return Message(json.dumps(given))
 
         self.replies.append(_Reply(make, **options))
 
@@ -104,16 +152,12 @@ class ModelServer:
         self.replies.append(_Reply(lambda _: body, raw=True, **options))
 
     def _calling(self, calls):
-        functions = [
-            {"name": name, "arguments": x if isinstance(x, str) else json.dumps(x)} for name, x in calls
-        ]
-        return {
-            "content": None,
-            "tool_calls": [
-                {"id": f"call_{len(self.requests)}_{index}", "type": "function", "function": function}
-                for index, function in enumerate(functions)
-            ],
-        }
+        return Message(
+            calls=[
+                (f"call_{len(self.requests)}_{index}", name, x if isinstance(x, str) else json.dumps(x))
+                for index, (name, x) in enumerate(calls)
+            ]
+        )
 
     def _serve(self, request):
         self.requests.append(request)
@@ -124,27 +168,12 @@ class ModelServer:
         while reply.gate and not reply.gate.wait(0.02) and not self._closed.is_set():
             pass
         made = reply.make(request)
-        return reply, made if reply.raw else _completion(request, reply, made)
-
-
-def _completion(request, reply, message):
-    finish = reply.finish or ("tool_calls" if "tool_calls" in message else "stop")
-    choice = {"index": 0, "message": {"role": "assistant", **message}, "finish_reason": finish}
-    body = {
-        "id": "1",
-        "object": "chat.completion",
-        "created": 1,
-        "model": request.body["model"],
-        "choices": [choice],
-    }
-    if reply.usage:
-        sent, received = reply.usage
-        body["usage"] = {
-            "prompt_tokens": sent,
-            "completion_tokens": received,
-            "total_tokens": sent + received,
-        }
-    return body
+        if reply.raw:
+            return reply, made
+        made = replace(
+            made, thinking=reply.thinking, finish=reply.finish, usage=reply.usage, cache=reply.cache
+        )
+        return reply, format_of(request.path).reply(request.body, made)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -163,6 +192,9 @@ class _Handler(BaseHTTPRequestHandler):
             }.items():
                 self.send_header(name, str(value))
             self.end_headers()
+            while reply.trickle and data and not self.server.script._closed.wait(reply.trickle):
+                self.wfile.write(data[:1])
+                data = data[1:]
             self.wfile.write(data)
 
     def log_message(self, *_):

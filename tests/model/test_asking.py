@@ -56,8 +56,13 @@ async def ask(params: Question, ctx: SkillContext) -> dict:
         return {"code": error.code, "retryable": error.retryable, **vars(error)}
 
 
-async def asked(checkpoint=None, **question):
-    return await run_skill(agent, "ask", question, checkpoint=checkpoint)
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setenv("CREWLINE_MODEL_RETRY_SECONDS", "0")
+
+
+async def asked(earlier=None, **question):
+    return await run_skill(agent, "ask", question, named_checkpoints=earlier and earlier.named_checkpoints)
 
 
 async def test_an_answer_is_held_to_its_schema_and_charged_as_the_provider_counts(model_server):
@@ -93,7 +98,7 @@ async def test_finished_responses_are_replayed_for_nothing(model_server):
     model_server.fail(503)
     first = await asked(tools=True)
     model_server.answer({"number": 7}, usage=(10, 1))
-    second = await asked(first.checkpoints[-1], tools=True)
+    second = await asked(first, tools=True)
     assert (second.result, second.tokens_used, len(model_server.requests)) == ({"value": 7}, 11, 3)
     assert model_server.requests[2].body == model_server.requests[1].body
 
@@ -106,7 +111,7 @@ async def test_answers_that_failed_are_not_replayed(model_server):
     assert (first.result["code"], first.result["retryable"]) == ("MODEL_OUTPUT_INVALID", False)
     assert "2 is even" in first.result["message"] and first.tokens_used == 360
     model_server.answer({"number": 7})
-    assert (await asked(first.checkpoints[-1])).result == {"value": 7}
+    assert (await asked(first)).result == {"value": 7}
 
 
 async def test_a_refused_key_keeps_what_was_paid_for(model_server):
@@ -114,7 +119,7 @@ async def test_a_refused_key_keeps_what_was_paid_for(model_server):
     model_server.fail(401)
     first = await asked(tools=True)
     model_server.answer({"number": 7})
-    await asked(first.checkpoints[-1], tools=True)
+    await asked(first, tools=True)
     assert "it means 7" in model_server.requests[-1].last
 
 

@@ -63,3 +63,10 @@ async def test_remarks_and_their_failure_change_nothing_that_was_measured(model_
         plain.result,
         ["The model made no remarks: MODEL_KEY_REFUSED: no"],
     )
+
+
+async def test_remarks_beyond_the_twentieth_are_a_gap(model_server, tmp_path):
+    (tmp_path / "a.py").write_text("x = 1\n")
+    model_server.answer({"remarks": [remark("a.py", 1)] * 23})
+    outcome = await run_skill(reviewer.agent, "remark", workspace=tmp_path)
+    assert len(outcome.result["remarks"]) == 20 and "3 remarks" in outcome.gaps[0]

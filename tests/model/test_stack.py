@@ -39,7 +39,7 @@ def test_a_key_reaches_only_the_agents_with_that_provider_and_no_sandbox(model_s
 
 
 async def test_a_rate_limit_a_pause_and_a_crash_pay_for_no_answer_twice(model_server, new_stack):
-    stack, never = new_stack(AGENTS), threading.Event()
+    stack, never = new_stack(AGENTS, CREWLINE_MODEL_RETRY_SECONDS="0"), threading.Event()
     model_server.fail(429, f"slow down, {KEY}", headers={"Retry-After": "2"})
     model_server.say("first", usage=(900, 50))
     model_server.say("lost", gate=never)
@@ -64,7 +64,7 @@ async def test_a_rate_limit_a_pause_and_a_crash_pay_for_no_answer_twice(model_se
     ] == []
 
 
-def test_a_retry_asks_anew_and_at_the_new_base_url(model_server, new_stack):
+def test_a_retry_asks_the_failed_question_anew_and_at_the_new_base_url(model_server, new_stack):
     stack = new_stack(AGENTS)
     model_server.say("first")
     for _ in range(3):
@@ -72,9 +72,8 @@ def test_a_retry_asks_anew_and_at_the_new_base_url(model_server, new_stack):
     failed = stack.json("call", "usual/talk", code=1)
     assert (failed["error"]["code"], failed["tokens_used"]) == ("MODEL_OUTPUT_CUT_OFF", 480)
     with ModelServer() as other:
-        other.say("1")
         other.say("2")
-        assert stack.json("runs", "retry", failed["run_id"], **other.environment)["result"] == ["1", "2"]
+        assert stack.json("runs", "retry", failed["run_id"], **other.environment)["result"] == ["first", "2"]
 
 
 def test_review_says_what_it_sends_and_sends_no_ignored_file(model_server, new_stack):

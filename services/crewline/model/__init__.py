@@ -7,11 +7,11 @@
 `Chat.ask` describes its arguments. A tool or a check raises `Retry(message)` to have the model try again.
 A failure is a `ModelError`: let it pass, and the engine retries those that are retryable.
 
-The session owns the skill's checkpoint, and saves each response in it. After a crash, a pause or a retry the
-skill starts again on its original files, its tools run again, and finished responses are replayed for nothing.
-An error that is not retryable and leaves the block discards them, unless it is the provider's refusal, so that
-`runs retry` asks anew. So raise "the model's work was no good" inside the block, and give a nested call that
-judges that work a `key` which depends on the work.
+Each response is saved in a checkpoint of the library's own. After a crash, a pause or a retry the skill starts
+again, its tools run again, and the responses to the same requests are replayed for nothing. An error of the
+skill's that is not retryable and leaves the block discards the block's responses, so that `runs retry` asks anew;
+those that an approval rests on stay. So raise "the model's work was no good" inside the block, and give a nested
+call that judges that work a `key` which depends on the work.
 
 `Disclosure(ctx.workspace)` says which files may be sent. pydantic-ai is imported when the first session opens.
 """

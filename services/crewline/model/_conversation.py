@@ -8,9 +8,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
-from pydantic_ai import Agent, ModelRetry, NativeOutput, RunContext, Tool, UsageLimits
-from pydantic_ai.exceptions import ContentFilterError, UnexpectedModelBehavior, UserError
-from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai import Agent, ModelRetry, RunContext, Tool, UsageLimits
+from pydantic_ai.exceptions import UnexpectedModelBehavior, UserError
 from pydantic_ai.toolsets import FunctionToolset, ToolsetTool
 
 from crewline.protocol import telemetry
@@ -18,6 +17,7 @@ from crewline.protocol.masking import mask
 
 from ._errors import ModelError, Retry
 from ._metered import Metered
+from ._output import output_mode
 
 T = TypeVar("T")
 
@@ -50,7 +50,7 @@ async def converse(
         model,
         name="crewline",
         deps_type=type(None),
-        output_type=NativeOutput(output) if _is_native(model, output, tools) else output,
+        output_type=output_mode(model.connection, output, has_tools=bool(tools)),
         instructions=_encodable(instructions),
         # One at a time, so that a replay leaves the same files.
         toolsets=[_Tools([Tool(tool, takes_ctx=False, sequential=True) for tool in tools])],
@@ -69,8 +69,6 @@ async def converse(
     name = model.connection.name
     try:
         result = await agent.run(_encodable(prompt), usage_limits=UsageLimits(request_limit=None))
-    except ContentFilterError:
-        raise ModelError("MODEL_DECLINED", f"{name} declined to answer.") from None
     except UnexpectedModelBehavior as error:
         raise ModelError(
             "MODEL_OUTPUT_INVALID",
@@ -80,17 +78,6 @@ async def converse(
     except UserError as error:
         raise ModelError("MODEL_REQUEST_REFUSED", f"{name} cannot do this: {mask(str(error))}") from None
     return cast(T, result.output)
-
-
-def _is_native(model: Metered, output: type, tools: Sequence[object]) -> bool:
-    """llama.cpp and Ollama hold an answer to a schema far better than to a tool, but can then call no tool."""
-    is_compatible = isinstance(model.wrapped, OpenAIChatModel)
-    return (
-        is_compatible
-        and output is not str
-        and not tools
-        and bool(model.profile.get("supports_json_schema_output"))
-    )
 
 
 def _fault(error: UnexpectedModelBehavior) -> str:

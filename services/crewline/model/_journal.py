@@ -1,33 +1,170 @@
-"""The responses that a step has paid for, kept in its checkpoint."""
+"""The responses that a step has paid for, kept in a checkpoint of their own.
+
+Two rules hold in a replay. A response is given back only for the request that it answered. And an approval holds
+only for the responses that the skill had when it asked for that approval.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import hashlib
 from collections import Counter
+from collections.abc import Iterable
+from copy import deepcopy
+from functools import partial
+from itertools import chain
 from typing import Any
+from weakref import WeakKeyDictionary
+
+from pydantic import BaseModel
 
 from crewline.sdk import SkillContext
 
+CHECKPOINT = "crewline.model"
+
+_ASKED_AGAIN = "(Asked again: the model's answer is not the one that was approved. This is version {}.)"
+
+_Given = dict[str, list[str]]
+"""What a skill has got from the model: for each conversation, the ids of its responses and then how it ended."""
+
+
+class Exchange(BaseModel):
+    id: str
+    request: str | None
+    """The digest of the tools' results and the corrections that it answered. None fits any."""
+    response: str
+    """JSON text, since a checkpoint's depth is limited and a tool's arguments may have any."""
+
+
+class Conversation(BaseModel):
+    key: str
+    label: str
+    exchanges: list[Exchange] = []
+    discarded: bool = False
+    """The next attempt asks anew, from the first response that no approval rests on."""
+
+
+class _Saved(BaseModel):
+    conversations: dict[str, Conversation] = {}
+    """By the digest of the question, and how often the attempt had asked it."""
+    approvals: dict[str, list[_Given]] = {}
+    """By the digest of an approval's question: for each version of it, what the skill had got from the model."""
+    repeated: set[str] = set()
+    """Questions that were asked both before and after a checkpoint of the skill's own."""
+    by_label: dict[str, list[str]] = {}
+    """Responses that version 0.1.0 saved, by label and count, and that no question has claimed yet."""
+
 
 class Journal:
-    def __init__(self, checkpoint: Any, model: str) -> None:
-        self._model = model
-        is_ours = isinstance(checkpoint, dict) and checkpoint.get("model") == model
-        # As JSON text, since a checkpoint's depth is limited and a tool's arguments may have any.
-        self._responses: dict[str, list[str]] = checkpoint.get("responses", {}) if is_ours else {}
-        self._uses = Counter[str]()
-        self._saving = asyncio.Lock()
+    """One attempt's view of the saved responses, shared by all the sessions that the attempt opens."""
 
-    def open(self, label: str) -> list[str]:
-        """One question's responses, in order. Append to it, and then `save`."""
-        self._uses[label] += 1
-        return self._responses.setdefault(f"{label}#{self._uses[label]}", [])
+    def __init__(self, ctx: SkillContext) -> None:
+        self._saved = _load(ctx)
+        own = {name: state for name, state in ctx.last_checkpoints.items() if name != CHECKPOINT}
+        self._start = digest(ctx.last_checkpoint, sorted(own.items()))
+        self._repeated_earlier = frozenset(self._saved.repeated)
+        # A skill that has no checkpoint of its own can skip nothing, so it should ask all of these again.
+        can_skip = ctx.last_checkpoint is not None or own
+        self._expected = {} if can_skip else {key: x.label for key, x in self._saved.conversations.items()}
+        self._uses = Counter[str]()
+        self._checkpoints_before: dict[str, int] = {}
+        self._given: _Given = {}
+        self._saving = asyncio.Lock()
+        for conversation in self._saved.conversations.values():
+            if conversation.discarded:
+                conversation.discarded = False
+                conversation.exchanges = [
+                    x for x in conversation.exchanges if self.is_approved(conversation, x)
+                ]
+
+    async def open(self, ctx: SkillContext, label: str, question: str) -> Conversation:
+        """The conversation for this question's digest. Append to its exchanges, and then `save`."""
+        checkpoints = ctx.checkpoints_saved.total() - ctx.checkpoints_saved[CHECKPOINT]
+        if self._checkpoints_before.setdefault(question, checkpoints) != checkpoints:
+            self._saved.repeated.add(question)
+        self._uses[question] += 1
+        # The checkpoint may let the skill skip some of the repeats, so their count means the same only in
+        # attempts that start from the same checkpoint.
+        start = self._start if question in self._repeated_earlier else ""
+        key = digest(question, self._uses[question], start)
+        self._expected.pop(key, None)
+        self._given[key] = []
+        if key in self._saved.conversations:
+            return self._saved.conversations[key]
+        conversation = self._saved.conversations[key] = Conversation(
+            key=key, label=label, exchanges=self._claim_by_label(label)
+        )
+        if label in self._expected.values():
+            await ctx.log(
+                f"The question {label!r} differs from that of an earlier attempt, so the model is asked again."
+                " If the difference does not matter, give `ask` a `key`."
+            )
+        return conversation
+
+    def note_given(self, conversation: Conversation, outcome: str) -> None:
+        """The skill got this response, answer or failure, so its later approvals may rest on it."""
+        self._given[conversation.key].append(outcome)
+
+    def is_approved(self, conversation: Conversation, exchange: Exchange) -> bool:
+        """Whether a person was asked for an approval that may rest on this response."""
+        versions = chain.from_iterable(self._saved.approvals.values())
+        return any(exchange.id in given.get(conversation.key, ()) for given in versions)
+
+    async def bind_approval(self, ctx: SkillContext, question: str) -> str:
+        """The question to ask: as it is, or reworded if it was asked before about other responses."""
+        versions = self._saved.approvals.setdefault(digest(question), [])
+        fitting = (n for n, given in enumerate(versions) if not _is_swap(given, self._given))
+        index = next(fitting, len(versions))
+        if index == len(versions):
+            versions.append(deepcopy(self._given))
+            await self.save(ctx)
+        return f"{question} {_ASKED_AGAIN.format(index + 1)}" if index else question
+
+    async def discard(self, ctx: SkillContext, conversations: Iterable[Conversation]) -> None:
+        if chosen := [x for x in conversations if x.exchanges]:
+            for conversation in chosen:
+                conversation.discarded = True
+            await self.save(ctx)
 
     async def save(self, ctx: SkillContext) -> None:
         async with self._saving:
-            await ctx.checkpoint({"model": self._model, "responses": self._responses}, files=False)
+            state = self._saved.model_dump(mode="json", exclude_defaults=True)
+            await ctx.checkpoint(state, name=CHECKPOINT, files=False)
 
-    async def discard(self, ctx: SkillContext) -> None:
-        if any(self._responses.values()):
-            self._responses = {}
-            await self.save(ctx)
+    def _claim_by_label(self, label: str) -> list[Exchange]:
+        names = (name for name in self._saved.by_label if name.rpartition("#")[0] == label)
+        responses = self._saved.by_label.pop(next(names, ""), [])
+        return [Exchange(id=digest(x), request=None, response=x) for x in responses]
+
+
+_journals: WeakKeyDictionary[SkillContext, Journal] = WeakKeyDictionary()
+
+
+def journal_of(ctx: SkillContext) -> Journal:
+    if ctx not in _journals:
+        journal = _journals[ctx] = Journal(ctx)
+        ctx.approval_hooks.append(partial(journal.bind_approval, ctx))
+    return _journals[ctx]
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:24]
+
+
+def _is_swap(then: _Given, now: _Given) -> bool:
+    """A checkpoint may leave a replay with less, and parallel work with more. A swap has one in another's place."""
+    if any(x != y for key in then.keys() & now.keys() for x, y in zip(then[key], now[key], strict=False)):
+        return True
+    return any(then[key] for key in then.keys() - now.keys()) and any(
+        now[key] for key in now.keys() - then.keys()
+    )
+
+
+def _load(ctx: SkillContext) -> _Saved:
+    if CHECKPOINT in ctx.last_checkpoints:
+        return _Saved.model_validate(ctx.last_checkpoints[CHECKPOINT])
+    # Version 0.1.0 used the skill's own checkpoint, and its runs may still be open.
+    match ctx.last_checkpoint:
+        case {"model": str(), "responses": dict(responses)} if all("#" in name for name in responses):
+            return _Saved(by_label=responses)
+    return _Saved()

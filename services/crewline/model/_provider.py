@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import pydantic_ai
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
+from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
+from pydantic_ai.settings import ModelSettings
 
 from crewline.protocol import masking, providers
 from crewline.protocol.channels import is_loopback
@@ -20,20 +25,56 @@ from ._errors import ModelError
 pydantic_ai.BANNER_ENABLED = False
 
 
+# Providers that may be a server of the user's own, which runs an open model.
+_SELF_HOSTED = ("ollama", "vllm", "openai")
+
+
 @dataclass(frozen=True)
 class Connection:
+    """A model's client, and what decides how it is asked."""
+
     name: str
     model: Model
     host: str
-    seconds: float
+    settings: Settings
     key_names: list[str]
+
+    @property
+    def is_claude(self) -> bool:
+        """Through any provider or proxy."""
+        return self.model.system == "anthropic" or "claude" in self.model.model_name.lower()
+
+    @property
+    def takes_answer_schema(self) -> bool:
+        """The server takes a schema for the answer as it is. Claude's is made strict, whoever serves it."""
+        is_supported = self.model.profile.get("supports_json_schema_output", False)
+        return isinstance(self.model, OpenAIChatModel) and is_supported and not self.is_claude
+
+    @property
+    def may_be_self_hosted(self) -> bool:
+        return isinstance(self.model, OpenAIChatModel) and self.model.system in _SELF_HOSTED
+
+    @property
+    def client_settings(self) -> ModelSettings:
+        """Turn off the SDK's own retries, and keep its time-out from ending a request before the deadline."""
+        if _is_boto(self.model):
+            return {}
+        return {"max_retries": 0, "timeout": self.settings.model_seconds}
+
+    def for_tools(self) -> Connection:
+        """OpenAI's current models take tools only through the Responses API, unless their reasoning is off."""
+        model = self.model
+        is_refused = model.profile.get("openai_chat_function_tools_require_reasoning_off")
+        if isinstance(model, OpenAIChatModel) and model.provider and is_refused:
+            return replace(self, model=OpenAIResponsesModel(model.model_name, provider=model.provider))
+        return self
 
 
 def connect(name: str, settings: Settings) -> Connection:
     key_names = sorted(x for x in providers.credentials([name], os.environ) if not x.endswith("_URL"))
     for key_name in key_names:
         _check_key(key_name)
-    model = _build(name)
+    model = _build(name, settings)
     host = urlsplit(model.base_url or "").hostname or ""
     if settings.model_loopback_only and not (
         host and is_loopback(f"[{host}]:1" if ":" in host else f"{host}:1")
@@ -42,7 +83,7 @@ def connect(name: str, settings: Settings) -> Connection:
             "MODEL_NOT_CONFIGURED",
             f"{name} is at {host or 'an unknown address'}, which CREWLINE_MODEL_LOOPBACK_ONLY forbids.",
         )
-    return Connection(name, model, host, settings.model_seconds, key_names)
+    return Connection(name, model, host, settings, key_names)
 
 
 def _check_key(key_name: str) -> None:
@@ -57,13 +98,13 @@ def _check_key(key_name: str) -> None:
         )
 
 
-def _build(name: str) -> Model:
+def _build(name: str, settings: Settings) -> Model:
     provider, _, model = name.partition(":")
     # Servers that imitate OpenAI all have Chat Completions, and few have its Responses API.
     if provider == "openai" and os.environ.get("OPENAI_BASE_URL"):
         provider = "openai-chat"
     try:
-        return infer_model(f"{provider}:{model}")
+        built = infer_model(f"{provider}:{model}", partial(_provider, settings))
     except ImportError as error:
         raise ModelError(
             "MODEL_PACKAGE_MISSING",
@@ -74,3 +115,20 @@ def _build(name: str) -> Model:
         # Its later sentences are advice for a Python program.
         reason = masking.mask(str(error)).split(" or pass ")[0]
         raise ModelError("MODEL_NOT_CONFIGURED", f"{name} cannot be used: {reason}") from None
+    if _is_boto(built):
+        # botocore has no setting for one request. The first answer to this event decides, and False is "no retry".
+        client: Any = built.provider and built.provider.client
+        client.meta.events.register_first("needs-retry.bedrock-runtime", lambda **_: False)
+    return built
+
+
+def _provider(settings: Settings, name: str) -> Provider[Any]:
+    if name == "bedrock":
+        bedrock: Any = infer_provider_class(name)
+        return cast(Provider[Any], bedrock(aws_read_timeout=settings.model_seconds))
+    return infer_provider(name)
+
+
+def _is_boto(model: Model) -> bool:
+    # By name, since importing the class needs boto3.
+    return type(model).__name__ == "BedrockConverseModel"

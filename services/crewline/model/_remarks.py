@@ -82,6 +82,10 @@ async def remark_on(ctx: SkillContext, files: Sequence[Path], instructions: str)
             f"Left out {counted(stray, 'remark')} by the model, for naming no line that it was sent."
         )
     remarks = [x.model_copy(update={"text": text}) for x in placed if (text := _one_line(x.text))]
+    if (surplus := len(remarks) - _MOST_REMARKS) > 0:
+        ctx.report_gap(
+            f"Left out {counted(surplus, 'remark')} by the model, after the first {_MOST_REMARKS}."
+        )
     return Remarks(model=chat.name, files=list(excerpt.lines), remarks=remarks[:_MOST_REMARKS])
 
 

@@ -6,22 +6,18 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
-from weakref import WeakKeyDictionary
 
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.settings import Settings
 from crewline.sdk import SkillContext
 
 from ._errors import ModelError
-from ._journal import Journal
+from ._journal import Conversation, digest, journal_of
 
 if TYPE_CHECKING:
     from ._provider import Connection
 
 T = TypeVar("T")
-
-# An attempt has one checkpoint, however many sessions it opens.
-_journals: WeakKeyDictionary[SkillContext, Journal] = WeakKeyDictionary()
 
 
 def name() -> str | None:
@@ -30,11 +26,15 @@ def name() -> str | None:
 
 
 class Chat:
-    def __init__(self, ctx: SkillContext, connection: Connection, journal: Journal) -> None:
+    """Asks the agent's model. `session` makes one."""
+
+    def __init__(self, ctx: SkillContext, connection: Connection) -> None:
         self.name = connection.name
         self._ctx = ctx
         self._connection = connection
-        self._journal = journal
+        self._journal = journal_of(ctx)
+        self._conversations: list[Conversation] = []
+        self._failed: list[Conversation] = []
 
     async def ask(
         self,
@@ -45,6 +45,7 @@ class Chat:
         output: type[T],
         tools: Sequence[Callable[..., Any]] = (),
         check: Callable[[T], object] | None = None,
+        key: str = "",
         max_requests: int = 5,
         max_corrections: int = 2,
         max_output_tokens: int = 8192,
@@ -57,16 +58,43 @@ class Chat:
             time, plain ones in a thread. Any exception but `Retry` ends the conversation and is raised.
         check: gets each answer of the right type, and raises `Retry` to refuse it. Plain (it runs in a
             thread) or async.
+        key: stands for the instructions and the prompt when a later attempt looks for this question's saved
+            answer. Give one if they differ between attempts in a way that does not matter, as with the time.
         max_requests: how many responses it may take in all, with those that call tools.
         max_corrections: how often an answer that is invalid, refused or cut off is asked for again.
-        max_output_tokens: the cap of one response.
+        max_output_tokens: the cap of one response. It is raised if the model's thinking uses it up.
         """
         from ._conversation import converse
         from ._metered import Limits, Metered
 
+        names = [getattr(x, "__name__", "") for x in (output, *tools)]
+        question = digest(label, key or (instructions, prompt), names)
+        conversation = await self._journal.open(self._ctx, label, question)
+        self._conversations.append(conversation)
         limits = Limits(max_requests, max_corrections, max_output_tokens)
-        metered = Metered(self._connection, self._ctx, self._journal, label, limits)
-        return await converse(metered, instructions, prompt, output, tools, check)
+        connection = self._connection.for_tools() if tools else self._connection
+        metered = Metered(connection, self._ctx, conversation, limits)
+        try:
+            answer = await converse(metered, instructions, prompt, output, tools, check)
+        except BaseException as error:
+            self._journal.note_given(conversation, "failed")
+            if isinstance(error, ModelError) and error.is_beyond_model:
+                self._failed.append(conversation)
+            raise
+        self._journal.note_given(conversation, "answered")
+        return answer
+
+    async def forget(self) -> None:
+        """Have the next attempt ask all of this session's questions anew, even those with an approved answer."""
+        for conversation in self._conversations:
+            conversation.exchanges.clear()
+        await self._journal.save(self._ctx)
+
+    async def _discard_after(self, error: Exception) -> None:
+        """So that `runs retry` does not replay the very answers that failed the step."""
+        await self._journal.discard(
+            self._ctx, self._conversations if _blames_answers(error) else self._failed
+        )
 
 
 @asynccontextmanager
@@ -79,13 +107,13 @@ async def session(ctx: SkillContext) -> AsyncIterator[Chat]:
             suggested_fix='Set CREWLINE_MODEL. An agent of your own also needs model = "default" in crewline.toml.',
         )
     connection = await asyncio.to_thread(_connect, settings.model, settings)
-    journal = _journals.setdefault(ctx, Journal(ctx.last_checkpoint, settings.model))
+    chat = Chat(ctx, connection)
     async with connection.model:
         try:
-            yield Chat(ctx, connection, journal)
+            yield chat
         except Exception as error:
-            if _condemns_answers(error):
-                await journal.discard(ctx)
+            if _is_final(error):
+                await chat._discard_after(error)
             raise
 
 
@@ -96,9 +124,16 @@ def _connect(model: str, settings: Settings) -> Connection:
     return _provider.connect(model, settings)
 
 
-def _condemns_answers(error: Exception) -> bool:
-    if isinstance(error, ModelError):
-        return error.is_beyond_model
+def _is_final(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_is_final, error.exceptions))
     return not (
         isinstance(error, CrewlineError) and (error.retryable or error.code == "TOKEN_BUDGET_EXHAUSTED")
     )
+
+
+def _blames_answers(error: BaseException) -> bool:
+    """The skill's own error may be due to any answer. A ModelError concerns only its own conversation."""
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_blames_answers, error.exceptions))
+    return _is_final(error) and not isinstance(error, ModelError)

@@ -54,7 +54,7 @@ async def test_the_catalogue_stands_in_with_a_gap_or_else_the_models_error_stand
 
 @pytest.mark.parametrize(("status", "code"), [(401, "MODEL_KEY_REFUSED"), (429, "MODEL_RATE_LIMITED")])
 async def test_a_providers_failure_is_no_reason_to_fall_back(model_server, status, code):
-    model_server.fail(status)
+    model_server.fail(status, headers={"Retry-After": "600"})
     with pytest.raises(SkillError) as raised:
         await design("Create a CRM")
     assert raised.value.code == code

@@ -89,6 +89,8 @@ class _Work:
                 return await self._own_up()
             await ctx.log(f"Round {number}: {fault.code}: {fault.message}")
             report = _prompts.after(fault)
+        # An approved build would otherwise make `runs retry` replay the rounds that failed.
+        await self._chat.forget()
         assert fault
         raise fault
 

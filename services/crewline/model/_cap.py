@@ -1,0 +1,57 @@
+"""The cap on a conversation's responses, and what changes after one is cut off."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pydantic_ai.messages import ModelResponse, ThinkingPart
+
+_MAX_RAISED = 64_000
+_GROWTH = 4
+# What a provider may count beside the visible output, such as the framing of tool calls.
+_FRAMING_TOKENS = 200
+
+
+@dataclass
+class OutputCap:
+    """tokens: the most that one response may take. A model's thinking counts towards it."""
+
+    tokens: int
+    can_raise: bool
+    think_less: bool = False
+    be_brief: bool = False
+    _before_raise: int | None = None
+
+    def adapt(self, cut_off: ModelResponse) -> bool:
+        """Change the next request so that it may fit. False if nothing is left to change."""
+        if not _has_thought(cut_off):
+            self.be_brief = True
+            return True
+        can_raise = self.can_raise and self.tokens < _MAX_RAISED
+        if not can_raise and self.think_less:
+            return False
+        # More room is tried before less thinking, which would make the answer worse.
+        self.think_less = not can_raise or self._before_raise is not None
+        if can_raise:
+            self._before_raise, self.tokens = self.tokens, min(self.tokens * _GROWTH, _MAX_RAISED)
+        return True
+
+    def take_back_raise(self) -> bool:
+        """For a provider that refuses the raised cap: go back to the last one, with less thinking."""
+        if self._before_raise is None:
+            return False
+        self.tokens, self._before_raise = self._before_raise, None
+        self.can_raise, self.think_less = False, True
+        return True
+
+
+def _has_thought(response: ModelResponse) -> bool:
+    """Providers send the thinking, or count it apart, or only count more tokens than they show."""
+    usage = response.usage
+    shown = "".join([response.text or "", *(str(call.args) for call in response.tool_calls)])
+    return (
+        any(isinstance(part, ThinkingPart) for part in response.parts)
+        or any(usage.details.get(x) for x in ("reasoning_tokens", "thinking_tokens", "thoughts_tokens"))
+        or not shown
+        or usage.output_tokens > len(shown.encode()) + _FRAMING_TOKENS
+    )
