@@ -72,7 +72,7 @@ func receive(stream pb.WorkspaceService_DownloadClient, root string) error {
 			break
 		}
 		file := filepath.Join(root, chunk.Path)
-		if err := os.MkdirAll(filepath.Dir(file), 0o777); err != nil {
+		if err := makeParents(root, chunk); err != nil {
 			return err
 		}
 		if chunk.LinkTarget != "" {
@@ -96,12 +96,33 @@ func receive(stream pb.WorkspaceService_DownloadClient, root string) error {
 	return nil
 }
 
+// makeParents makes the folders above a file, and closes the private ones before anything is written in them.
+func makeParents(root string, chunk *pb.FileChunk) error {
+	parts := strings.Split(chunk.Path, "/")
+	if err := os.MkdirAll(filepath.Join(root, path.Dir(chunk.Path)), 0o777); err != nil {
+		return err
+	}
+	for _, depth := range chunk.PrivateFolders {
+		if uint64(depth) >= uint64(len(parts)) {
+			continue
+		}
+		if err := os.Chmod(filepath.Join(root, filepath.Join(parts[:depth]...)), 0o700); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func write(file string, chunk *pb.FileChunk, first bool) error {
 	flags := os.O_WRONLY | os.O_APPEND
 	if first {
 		flags |= os.O_CREATE | os.O_EXCL
 	}
-	content, err := os.OpenFile(file, flags, 0o666)
+	mode := fs.FileMode(0o666)
+	if chunk.Private {
+		mode = 0o600
+	}
+	content, err := os.OpenFile(file, flags, mode)
 	if err != nil {
 		return err
 	}

@@ -31,10 +31,13 @@ async function receive(replies: AsyncIterable<DownloadResponse>, root: string): 
     if (unfinished && unfinished !== chunk.path) break;
     const file = join(root, chunk.path);
     await fs.mkdir(dirname(file), { recursive: true });
+    for (const depth of chunk.privateFolders) {
+      await fs.chmod(join(root, ...chunk.path.split("/").slice(0, -1).slice(0, depth)), 0o700);
+    }
     if (chunk.linkTarget) {
       links.set(file, chunk.linkTarget);
     } else {
-      await fs.writeFile(file, chunk.data, { flag: unfinished ? "a" : "wx" });
+      await fs.writeFile(file, chunk.data, { flag: unfinished ? "a" : "wx", mode: chunk.private ? 0o600 : 0o666 });
       if (chunk.executable && !chunk.more) {
         const { mode } = await fs.stat(file);
         await fs.chmod(file, mode | ((mode & 0o444) >> 2));

@@ -113,6 +113,8 @@ class Step:
     item_count: int | None = None
     """For a `for_each` step, once its list is known."""
     call_key: str = ""
+    call_format: int = 0
+    """0 for a call stored when the SDK wrote sets in any order and models in their output form; otherwise 1."""
     caller_attempt: int = 0
 
     attempts: int = 0

@@ -6,8 +6,10 @@ import hashlib
 import os
 import shutil
 import stat
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from crewline.protocol.errors import FileConflict, ParameterInvalid
 from crewline.protocol.limits import CHUNK_BYTES, FILE_SIZE
@@ -34,7 +36,17 @@ def inspect(root: Path, path: str) -> Entry | None:
     if not stat.S_ISREG(info.st_mode):
         return None
     FILE_SIZE.check(info.st_size, path)
-    return Entry(size=info.st_size, executable=bool(info.st_mode & stat.S_IXUSR))
+    depths, folder = [], str(root)
+    for depth, name in enumerate(path.split("/")[:-1], 1):
+        folder = f"{folder}/{name}"
+        if not os.stat(folder).st_mode & stat.S_IXOTH:  # noqa: PTH116 (a Path for each would double a scan's time)
+            depths.append(depth)
+    return Entry(
+        size=info.st_size,
+        executable=bool(info.st_mode & stat.S_IXUSR),
+        private=not info.st_mode & stat.S_IROTH,
+        private_folders=tuple(depths),
+    )
 
 
 def digest(file: Path) -> str:
@@ -42,49 +54,116 @@ def digest(file: Path) -> str:
         return hashlib.file_digest(content, "sha256").hexdigest()
 
 
+def chunk_of(path: str, entry: Entry, data: bytes, offset: int, *, more: bool) -> FileChunk:
+    return FileChunk(
+        path=path,
+        data=data,
+        offset=offset,
+        more=more,
+        executable=entry.executable,
+        private=entry.private,
+        private_folders=entry.private_folders,
+    )
+
+
+def entry_of(last: FileChunk, sha256: str, size: int) -> Entry:
+    depths = sorted({depth for depth in last.private_folders if 0 < depth <= last.path.count("/")})
+    return Entry(sha256, size, last.executable, "", last.private, tuple(depths))
+
+
+def check_offset(chunk: FileChunk, received: int) -> None:
+    if chunk.HasField("offset") and chunk.offset != received and not chunk.deleted:
+        raise ParameterInvalid(
+            f"a chunk of {chunk.path} has the offset {chunk.offset:,}, but {received:,} bytes came before it"
+        )
+
+
 def read_chunks(root: Path, path: str, entry: Entry | None) -> Iterator[FileChunk]:
+    """A file as it was when opened. If it is rewritten meanwhile, FileConflict comes in place of the last chunk."""
     if entry is None or entry.link_target:
         yield FileChunk(path=path, deleted=entry is None, link_target=entry.link_target if entry else "")
         return
-    with (root / path).open("rb") as content:
-        data = content.read(CHUNK_BYTES)
-        while following := content.read(CHUNK_BYTES):
-            yield FileChunk(path=path, data=data, more=True)
-            data = following
-    yield FileChunk(path=path, data=data, executable=entry.executable)
+    # A link or a pipe may have taken the file's place since it was inspected.
+    with open(
+        root / path, "rb", opener=lambda x, flags: os.open(x, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    ) as content:
+        size = os.fstat(content.fileno()).st_size
+        FILE_SIZE.check(size, path)
+        if size <= CHUNK_BYTES:
+            yield chunk_of(path, entry, content.read(CHUNK_BYTES), 0, more=False)
+            return
+        checksum = 0
+        for offset in range(0, size, CHUNK_BYTES):
+            data = content.read(wanted := min(CHUNK_BYTES, size - offset))
+            checksum, more = zlib.crc32(data, checksum), offset + wanted < size
+            # A second reading tells a file that only grew, such as a log, from one whose bytes were replaced.
+            if len(data) < wanted or not (more or checksum == _checksum(content, size)):
+                raise FileConflict(
+                    f"{path} changed while it was being sent",
+                    details={"paths": [path]},
+                    suggested_fix="Finish writing the file first, or keep it outside the folder until then.",
+                )
+            yield chunk_of(path, entry, data, offset, more=more)
+
+
+def _checksum(content: IO[bytes], size: int) -> int:
+    checksum = 0
+    for offset in range(0, size, CHUNK_BYTES):
+        checksum = zlib.crc32(os.pread(content.fileno(), min(CHUNK_BYTES, size - offset), offset), checksum)
+    return checksum
 
 
 class FolderWriter:
-    """Writes a stream of chunks under a folder, and never through a link."""
+    """Writes a stream of chunks under a folder, and never through a link.
 
-    def __init__(self, root: Path) -> None:
+    With `ignore_umask`, what is not private is readable by all, so that `inspect` finds the entries written.
+    """
+
+    def __init__(self, root: Path, *, ignore_umask: bool = False) -> None:
         self._root = root.resolve()
+        self._ignore_umask = ignore_umask
         self._unfinished: str | None = None
         self._hash = hashlib.sha256()
+        self._size = 0
         self.written: dict[str, Entry | None] = {}
 
     def write(self, chunk: FileChunk) -> None:
         file = self._root / chunk.path
         # Only a plain file goes on in a later chunk. Anything else would escape the checks.
         is_plain = not (chunk.deleted or chunk.link_target)
-        unfinished, self._unfinished = self._unfinished, None
-        if chunk.path != unfinished or not is_plain:
+        is_first = chunk.path != self._unfinished or not is_plain
+        self._unfinished = None
+        check_offset(chunk, 0 if is_first else self._size)
+        if is_first:
             self._clear(file, chunk)
-        self._unfinished = chunk.path if chunk.more and is_plain else None
         if chunk.deleted:
             self.written[chunk.path] = None
         elif chunk.link_target:
             file.symlink_to(chunk.link_target)
             self.written[chunk.path] = Entry(link_target=chunk.link_target)
         else:
-            with file.open("ab") as content:
-                content.write(chunk.data)
-            self._hash.update(chunk.data)
-            if not chunk.more:
-                info = file.stat()
-                if chunk.executable:
-                    file.chmod(info.st_mode | (info.st_mode & 0o444) >> 2)
-                self.written[chunk.path] = Entry(self._hash.hexdigest(), info.st_size, chunk.executable)
+            self._append(file, chunk)
+
+    def move_in(self, source: Path, path: str, entry: Entry | None) -> None:
+        """Take over a path that another writer has written under `source`."""
+        folders = entry.private_folders if entry else ()
+        self._clear(self._root / path, FileChunk(path=path, deleted=entry is None, private_folders=folders))
+        if entry:
+            (source / path).rename(self._root / path)
+
+    def _append(self, file: Path, chunk: FileChunk) -> None:
+        allowed = 0o600 if chunk.private else 0o666
+        with open(file, "ab", opener=lambda x, flags: os.open(x, flags, allowed)) as content:
+            content.write(chunk.data)
+        self._hash.update(chunk.data)
+        self._size += len(chunk.data)
+        if chunk.more:
+            self._unfinished = chunk.path
+            return
+        if chunk.executable or self._ignore_umask:
+            mode = file.stat().st_mode | (allowed & 0o444 if self._ignore_umask else 0)
+            file.chmod(mode | (mode & 0o444) >> 2 if chunk.executable else mode)
+        self.written[chunk.path] = entry_of(chunk, self._hash.hexdigest(), self._size)
 
     def _check_parents(self, chunk: FileChunk) -> None:
         parent = self._root
@@ -105,5 +184,17 @@ class FolderWriter:
         elif os.path.lexists(file):
             file.unlink()
         if not chunk.deleted:
-            file.parent.mkdir(parents=True, exist_ok=True)
-        self._hash = hashlib.sha256()
+            self._make_parents(chunk)
+        self._hash, self._size = hashlib.sha256(), 0
+
+    def _make_parents(self, chunk: FileChunk) -> None:
+        parent = self._root
+        for depth, name in enumerate(chunk.path.split("/")[:-1], 1):
+            parent /= name
+            is_private = depth in chunk.private_folders
+            if not parent.is_dir():
+                parent.mkdir(0o700 if is_private else 0o777)
+                if self._ignore_umask and not is_private:
+                    parent.chmod(parent.stat().st_mode | 0o555)
+            elif is_private:
+                parent.chmod(parent.stat().st_mode & ~0o077)

@@ -47,7 +47,15 @@ def seal(message: AgentMessage, sender: str, recipient: str, answers: str = "") 
 def listing(files: Files) -> list[FileEntry]:
     """A workspace's files, as a request names them."""
     return [
-        FileEntry(path=path, sha256=x.sha256, size=x.size, executable=x.executable, link_target=x.link_target)
+        FileEntry(
+            path=path,
+            sha256=x.sha256,
+            size=x.size,
+            executable=x.executable,
+            link_target=x.link_target,
+            private=x.private,
+            private_folders=x.private_folders,
+        )
         for path, x in sorted(files.items())
     ]
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
-import pydantic_core
+import jiter
 from google.protobuf import struct_pb2
 
 from crewline.protocol.errors import ParameterInvalid, Violation
@@ -16,8 +19,36 @@ from crewline.v1.values_pb2 import Json
 JsonObject = dict[str, Any]
 
 _EXACT_IN_A_DOUBLE = 2**53
+_MAX_DIGITS = 4300
+_ALWAYS_FINE = frozenset({str, int, bool, type(None)})
 _COMPACT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
+
+class Unsendable(Exception):
+    """A part of a value cannot cross unchanged. Each level of a walk adds its key or index as this passes."""
+
+    def __init__(self, problem: str, *path: object) -> None:
+        self.problem = problem
+        self.path = path
+
+    def under(self, key: object) -> Unsendable:
+        self.path = (key, *self.path)
+        return self
+
+
+@contextmanager
+def naming(field: str) -> Iterator[None]:
+    """Turn Unsendable into a refusal that names the place, such as `result.rows[3].mean`."""
+    try:
+        yield
+    except RecursionError:
+        raise JSON_DEPTH.exceeded(field) from None
+    except Unsendable as error:
+        path = "".join(f"[{x}]" if isinstance(x, int) else f".{str(x)[:100]}" for x in error.path)
+        name = field.removeprefix("the ")
+        place = f"{path.removeprefix('.')} in {field}" if path and " " in name else name + path
+        raise _invalid(place.encode(errors="backslashreplace").decode(), error.problem) from None
 
 
 def dump(value: Any) -> str:
@@ -34,7 +65,7 @@ def parse(text: str, field: str) -> Any:
     data = text.encode(errors="surrogatepass")
     PAYLOAD.check(len(data), field)
     try:
-        value = pydantic_core.from_json(data, allow_inf_nan=False)
+        value = jiter.from_json(data, allow_inf_nan=False, catch_duplicate_keys=True)
     except ValueError as error:
         if "recursion limit" in str(error):
             raise JSON_DEPTH.exceeded(field) from None
@@ -45,10 +76,11 @@ def parse(text: str, field: str) -> Any:
 
 def encode(value: Any, field: str) -> Json:
     """Put a value on the wire, refusing what the other end would refuse."""
-    _check_values(value, field)
+    _check_values(value, field, keys=True)
     try:
         data = dump(value).encode()
     except (TypeError, ValueError) as error:
+        _name_fault(value, field)
         raise _invalid(field, f"cannot be written as JSON: {error}") from None
     PAYLOAD.check(len(data), field)
     return Json(json=data.decode())
@@ -100,16 +132,64 @@ def _from_struct(value: struct_pb2.Value, field: str) -> Any:
     return None
 
 
-def _check_values(value: Any, field: str) -> None:
-    level = [value]
+def refuse_equal_keys(keys: Collection[str]) -> None:
+    """`keys` are a mapping's, as JSON writes them: 1 and "1" are both "1"."""
+    seen: set[str] = set()
+    for key in keys:
+        if key in seen:
+            raise Unsendable(f"has two keys that are both {key[:100]!r} in JSON")
+        seen.add(key)
+
+
+def _check_values(value: Any, field: str, *, keys: bool = False) -> None:
+    """Check a level at a time, which is quick. Only a value that looks wrong is walked to find the place."""
+    level, suspect = [value], False
     for _ in range(JSON_DEPTH.value + 1):
-        if any(isinstance(item, float) and not math.isfinite(item) for item in level):
-            raise _invalid(field, "holds a number that is not finite")
-        containers = [item for item in level if isinstance(item, dict | list | tuple)]
-        if not containers:
-            return
-        level = [x for item in containers for x in (item.values() if isinstance(item, dict) else item)]
+        level = [item for item in level if type(item) not in _ALWAYS_FINE]
+        suspect |= not all(map(math.isfinite, [item for item in level if isinstance(item, float)]))
+        objects = [item for item in level if isinstance(item, dict)]
+        arrays = [item for item in level if isinstance(item, (list, tuple))]
+        if not (objects or arrays):
+            return _name_fault(value, field) if suspect else None
+        suspect |= keys and not {*map(type, chain.from_iterable(objects))} <= {str}
+        level = [*chain.from_iterable(map(dict.values, objects)), *chain.from_iterable(arrays)]
     raise JSON_DEPTH.exceeded(field)
+
+
+def _name_fault(value: Any, field: str) -> None:
+    with naming(field):
+        find_fault(value)
+
+
+def find_fault(value: Any) -> None:
+    """Raise Unsendable for the first part of a value that JSON cannot hold."""
+    if not isinstance(value, (dict, list, tuple)):
+        check_scalar(value)
+        return
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        try:
+            check_scalar(key)
+            find_fault(item)
+        except Unsendable as error:
+            raise error.under(key) from None
+    if isinstance(value, dict):
+        refuse_equal_keys([key if isinstance(key, str) else dump(key) for key in value])
+
+
+def check_scalar(value: object) -> None:
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise Unsendable("holds a lone surrogate, which is not valid Unicode") from None
+    elif isinstance(value, float):
+        if not math.isfinite(value):
+            raise Unsendable(f"{value} is not a finite number, and JSON has no other")
+    elif isinstance(value, int):
+        if value.bit_length() > 64 and abs(value) >= 10**_MAX_DIGITS:
+            raise Unsendable(f"has more than {_MAX_DIGITS:,} digits")
+    elif value is not None:
+        raise Unsendable(f"cannot be written as JSON: its type is {type(value).__name__}")
 
 
 def _invalid(field: str, description: str) -> ParameterInvalid:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crewline.protocol.errors import FileConflict, ParameterInvalid, Violation
 from crewline.protocol.limits import SNAPSHOT_FILES, SNAPSHOT_SIZE
@@ -19,6 +19,10 @@ class Entry:
     size: int = 0
     executable: bool = False
     link_target: str = ""
+    private: bool = False
+    """Only the owner may read the file."""
+    private_folders: tuple[int, ...] = ()
+    """The folders above it that only the owner may enter, each as the number of parts in its path."""
 
 
 Files = Mapping[str, Entry]
@@ -73,6 +77,27 @@ def apply(files: Files, changes: Changes) -> Files:
     if both := sorted(folders & result.keys()):
         raise FileConflict(f"{both[0]} would be both a file and a folder", details={"paths": both[:100]})
     return result
+
+
+def keep_private(changes: Changes, *earlier: Files) -> Changes:
+    """A private file or folder stays private, though a tool replaces it or an agent knows nothing of modes."""
+    if not changes:
+        return changes
+    folders = {
+        tuple(path.split("/")[:depth])
+        for files in (*earlier, changes)
+        for path, entry in files.items()
+        if entry
+        for depth in entry.private_folders
+    }
+
+    def kept(path: str, entry: Entry) -> Entry:
+        private = entry.private or any(path in files and files[path].private for files in earlier)
+        parts = tuple(path.split("/")) if folders else ()
+        depths = tuple(depth for depth in range(1, len(parts)) if parts[:depth] in folders)
+        return replace(entry, private=private, private_folders=depths) if private or depths else entry
+
+    return {path: kept(path, x) if x and not x.link_target else x for path, x in changes.items()}
 
 
 def merge(base: Files, changed: Files, current: Files) -> Files:

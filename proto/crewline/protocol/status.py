@@ -10,6 +10,7 @@ from google.rpc import error_details_pb2, status_pb2
 
 from crewline.protocol import errors, payloads
 from crewline.protocol.errors import CrewlineError
+from crewline.protocol.masking import mask, mask_values
 from crewline.v1 import values_pb2
 
 _DETAILS_KEY = "grpc-status-details-bin"
@@ -110,6 +111,13 @@ def from_message(message: values_pb2.SkillError) -> CrewlineError:
     error.retryable = message.retryable
     error.recovery_possible = message.recovery_possible
     error.result = payloads.decode(message.result, "error.result")
+    return error
+
+
+def masked(error: CrewlineError) -> CrewlineError:
+    """Mask, in place, an error whose details and result are JSON values."""
+    error.message, error.suggested_fix = mask(error.message), mask(error.suggested_fix)
+    error.details, error.result = mask_values(error.details), mask_values(error.result)
     return error
 
 

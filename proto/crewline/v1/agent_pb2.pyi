@@ -329,6 +329,7 @@ class SkillRequest(_message.Message):
     WORKSPACE_FIELD_NUMBER: _builtins.int
     TOKEN_ALLOWANCE_FIELD_NUMBER: _builtins.int
     NAMED_CHECKPOINTS_FIELD_NUMBER: _builtins.int
+    HAS_FORMER_CALLS_FIELD_NUMBER: _builtins.int
     skill_name: _builtins.str
     """One of the agent's skills. Required."""
     idempotency_key: _builtins.str
@@ -339,6 +340,8 @@ class SkillRequest(_message.Message):
     """What was left of the run's token budget when the attempt began. Parallel steps share it: ask for tokens
     with `token_request`.
     """
+    has_former_calls: _builtins.bool
+    """The step has calls that a version of Crewline before `SkillCall.former_parameters` stored."""
     @_builtins.property
     def parameters(self) -> _values_pb2.Json:
         """An object that fits the skill's input schema."""
@@ -366,10 +369,11 @@ class SkillRequest(_message.Message):
         workspace: _values_pb2.Snapshot | None = ...,
         token_allowance: _builtins.int = ...,
         named_checkpoints: _abc.Mapping[_builtins.str, _values_pb2.Json] | None = ...,
+        has_former_calls: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "parameters", b"parameters", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "checkpoint", b"checkpoint", "idempotency_key", b"idempotency_key", "named_checkpoints", b"named_checkpoints", "parameters", b"parameters", "skill_name", b"skill_name", "token_allowance", b"token_allowance", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "checkpoint", b"checkpoint", "has_former_calls", b"has_former_calls", "idempotency_key", b"idempotency_key", "named_checkpoints", b"named_checkpoints", "parameters", b"parameters", "skill_name", b"skill_name", "token_allowance", b"token_allowance", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -617,6 +621,7 @@ class SkillCall(_message.Message):
     SKILL_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
+    FORMER_PARAMETERS_FIELD_NUMBER: _builtins.int
     skill: _builtins.str
     """"agent/skill"; the caller's `may_call` must allow it."""
     key: _builtins.str
@@ -627,16 +632,23 @@ class SkillCall(_message.Message):
     def parameters(self) -> _values_pb2.Json:
         """An object."""
 
+    @_builtins.property
+    def former_parameters(self) -> _values_pb2.Json:
+        """For a request with `has_former_calls`: the parameters as the agent used to write them, if it may have
+        written them differently. The call is then matched with a stored one by these, with lists in any order.
+        """
+
     def __init__(
         self,
         *,
         skill: _builtins.str = ...,
         parameters: _values_pb2.Json | None = ...,
         key: _builtins.str = ...,
+        former_parameters: _values_pb2.Json | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["parameters", b"parameters"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["former_parameters", b"former_parameters", "parameters", b"parameters"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "parameters", b"parameters", "skill", b"skill"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["former_parameters", b"former_parameters", "key", b"key", "parameters", b"parameters", "skill", b"skill"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -189,6 +189,8 @@ class FileEntry(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     EXECUTABLE_FIELD_NUMBER: _builtins.int
     LINK_TARGET_FIELD_NUMBER: _builtins.int
+    PRIVATE_FIELD_NUMBER: _builtins.int
+    PRIVATE_FOLDERS_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """Relative, with "/" between its parts, none of which is empty, "." or ".."."""
     sha256: _builtins.str
@@ -199,6 +201,14 @@ class FileEntry(_message.Message):
     """The file has the executable bit."""
     link_target: _builtins.str
     """Set for a symbolic link: its target, which is relative and stays inside the snapshot."""
+    private: _builtins.bool
+    """Only the file's owner may read it."""
+    @_builtins.property
+    def private_folders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The folders above the file that only their owner may enter, each as the number of parts in its path: for
+        "a/b/c.txt", 1 is "a" and 2 is "a/b".
+        """
+
     def __init__(
         self,
         *,
@@ -207,10 +217,12 @@ class FileEntry(_message.Message):
         size: _builtins.int = ...,
         executable: _builtins.bool = ...,
         link_target: _builtins.str = ...,
+        private: _builtins.bool = ...,
+        private_folders: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["executable", b"executable", "link_target", b"link_target", "path", b"path", "sha256", b"sha256", "size", b"size"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["executable", b"executable", "link_target", b"link_target", "path", b"path", "private", b"private", "private_folders", b"private_folders", "sha256", b"sha256", "size", b"size"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -256,6 +268,9 @@ class FileChunk(_message.Message):
     EXECUTABLE_FIELD_NUMBER: _builtins.int
     LINK_TARGET_FIELD_NUMBER: _builtins.int
     DELETED_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    PRIVATE_FIELD_NUMBER: _builtins.int
+    PRIVATE_FOLDERS_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """As in FileEntry."""
     data: _builtins.bytes
@@ -267,7 +282,17 @@ class FileChunk(_message.Message):
     link_target: _builtins.str
     """As in FileEntry. A link has no data."""
     deleted: _builtins.bool
-    """Remove the path. There is no data."""
+    """Remove the path. There is no data. As the next chunk of an unfinished file, it also drops what was sent."""
+    offset: _builtins.int
+    """Where in the file `data` starts. If set, a chunk that does not follow on from the one before is refused.
+    Crewline always sets it in a chunk of a plain file.
+    """
+    private: _builtins.bool
+    """As in FileEntry. Crewline sets it in every chunk, so that the file can be made private before it is written."""
+    @_builtins.property
+    def private_folders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Likewise."""
+
     def __init__(
         self,
         *,
@@ -277,11 +302,16 @@ class FileChunk(_message.Message):
         executable: _builtins.bool = ...,
         link_target: _builtins.str = ...,
         deleted: _builtins.bool = ...,
+        offset: _builtins.int | None = ...,
+        private: _builtins.bool = ...,
+        private_folders: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_offset", b"_offset", "offset", b"offset"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "deleted", b"deleted", "executable", b"executable", "link_target", b"link_target", "more", b"more", "path", b"path"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_offset", b"_offset", "data", b"data", "deleted", b"deleted", "executable", b"executable", "link_target", b"link_target", "more", b"more", "offset", b"offset", "path", b"path", "private", b"private", "private_folders", b"private_folders"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__offset: _TypeAlias = _typing.Literal["offset"]  # noqa: Y015
+    _WhichOneofArgType__offset: _TypeAlias = _typing.Literal["_offset", b"_offset"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__offset) -> _WhichOneofReturnType__offset | None: ...
 
 Global___FileChunk: _TypeAlias = FileChunk  # noqa: Y015

@@ -11,11 +11,12 @@ from typing import Any, TypeVar, get_type_hints
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from crewline.protocol import payloads, validation
-from crewline.protocol.errors import SkillExecutionFailed, SkillNotFound, Violation, suggest
+from crewline.protocol import payloads, validation, values
+from crewline.protocol.errors import ParameterInvalid, SkillExecutionFailed, SkillNotFound, Violation, suggest
 from crewline.protocol.names import NAME, NAME_RULE
 from crewline.protocol.payloads import JsonObject
 from crewline.sdk._context import SkillContext
+from crewline.v1.values_pb2 import Json
 
 _Function = TypeVar("_Function", bound=Callable[[Any, SkillContext], Awaitable[Any]])
 
@@ -38,29 +39,36 @@ class Skill:
     def output_schema(self) -> JsonObject:
         return _closed(self.result.json_schema(mode="serialization"))
 
-    def read_parameters(self, values: JsonObject) -> BaseModel:
+    @cached_property
+    def _output(self) -> values.Output:
+        return values.Output(self.result)
+
+    def read_parameters(self, given: JsonObject) -> BaseModel:
         found = []
         schema = self.input_schema
         if "properties" in schema and schema["additionalProperties"] is False:
             known = schema["properties"]
-            found = [
-                Violation(key, f"unknown key{suggest(key, known)}") for key in values if key not in known
-            ]
-            values = {key: value for key, value in values.items() if key in known}
+            found = [Violation(key, f"unknown key{suggest(key, known)}") for key in given if key not in known]
+            given = {key: value for key, value in given.items() if key in known}
         try:
-            parameters = self.parameters.model_validate_json(payloads.dump(values))
+            parameters: BaseModel = values.read_model(self.parameters, payloads.dump(given))
         except ValidationError as error:
             found += validation.violations(error)
         if found:
             raise validation.parameter_error(found, f"bad parameters for {self.name}")
         return parameters
 
-    def write_result(self, value: object) -> Any:
+    def write_result(self, value: object) -> Json:
         try:
-            return self.result.dump_python(self.result.validate_python(value), mode="json", by_alias=True)
+            valid = self.result.validate_python(value)
         except ValidationError as error:
             subject = f"the result of {self.name} does not fit its declared type"
             raise SkillExecutionFailed.of(validation.violations(error), subject) from None
+        try:
+            return payloads.encode(self._output.write(valid, "the result"), "the result")
+        except ParameterInvalid as error:
+            subject = f"the result of {self.name} cannot be sent"
+            raise SkillExecutionFailed.of(error.violations, subject) from None
 
 
 class Agent:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -14,9 +15,9 @@ from typing import Any, Literal
 from opentelemetry import trace
 from pydantic_core import to_jsonable_python
 
-from crewline.protocol import payloads, telemetry
+from crewline.protocol import payloads, telemetry, values
 from crewline.protocol.errors import CrewlineError
-from crewline.protocol.masking import mask
+from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.payloads import JsonObject
 from crewline.sdk import sandbox
 from crewline.sdk._link import Link
@@ -50,7 +51,12 @@ class SkillContext:
     """
 
     def __init__(
-        self, message: AgentMessage, link: Link, files: Workspace | None, context: JsonObject
+        self,
+        message: AgentMessage,
+        link: Link,
+        files: Workspace | None,
+        context: JsonObject,
+        parameters: JsonObject,
     ) -> None:
         self.run_id = message.context.run_id
         self.step_id = message.task
@@ -66,6 +72,9 @@ class SkillContext:
         self.approval_hooks: list[Callable[[str], Awaitable[str]]] = []
         self._link = link
         self._files = files
+        self._parameters = parameters
+        self._has_former_calls = message.request.has_former_calls
+        self._saving = asyncio.Lock()
         self._gaps: list[str] = []
         self._context_updates: JsonObject = {}
         self._tokens = 0
@@ -89,9 +98,8 @@ class SkillContext:
 
     async def partial(self, result: Any, message: str = "") -> None:
         """Give watchers a piece of the result ahead of the end."""
-        progress = agent_pb2.Progress(
-            message=mask(message), partial_result=_json(result, "the partial result")
-        )
+        shown = payloads.wrap(mask_values(values.as_shown(result, "partial_result")))
+        progress = agent_pb2.Progress(message=mask(message), partial_result=shown)
         await self._link.send(AgentMessage(progress=progress))
 
     async def log(self, message: str, level: Literal["debug", "info", "warning", "error"] = "info") -> None:
@@ -114,7 +122,7 @@ class SkillContext:
 
         If too few are left the attempt stops here, and the run pauses. Given more, the skill runs again.
         """
-        await self._ask_for_tokens(tokens, reservation=False)
+        await self._link.ask(_token_request(tokens, reservation=False))
         self._tokens += tokens
 
     @asynccontextmanager
@@ -123,13 +131,22 @@ class SkillContext:
 
         Write what the provider counted into the Usage. Left as it is, it charges the whole reservation.
         """
-        reservation, usage = await self._ask_for_tokens(most, reservation=True), Usage(most)
+        request, usage = _token_request(most, reservation=True), Usage(most)
+
+        def settle(used: Usage) -> None:
+            self._tokens += used.input_tokens + used.output_tokens
+            settled = agent_pb2.TokenUsage(reservation_id=request.message_id, **vars(used))
+            self._link.post(AgentMessage(token_usage=settled))
+
+        def give_back(answer: AgentMessage) -> None:
+            if not answer.HasField("error"):
+                settle(Usage(0))
+
+        await self._link.ask(request, if_abandoned=give_back)
         try:
             yield usage
         finally:
-            self._tokens += usage.input_tokens + usage.output_tokens
-            settled = agent_pb2.TokenUsage(reservation_id=reservation, **vars(usage))
-            await self._link.send(AgentMessage(token_usage=settled))
+            settle(usage)
 
     async def checkpoint(self, state: Any, *, name: str = "", files: bool = True) -> None:
         """Save `state` and the workspace for the next attempt. In a paused run, the attempt stops here.
@@ -137,13 +154,14 @@ class SkillContext:
         With `files=False` only `state` is saved, for a skill that does its work on the files again.
         Each `name` keeps its own state, which the next attempt finds in `last_checkpoints`.
         """
-        if files:
-            await self._send_files()
-        checkpoint = agent_pb2.Checkpoint(
-            state=_json(state, "the checkpoint"), state_only=not files, name=name
-        )
-        self.checkpoints_saved[name] += 1
-        await self._link.ask(AgentMessage(checkpoint=checkpoint))
+        saved = values.encode_input(state, "the checkpoint")
+        checkpoint = agent_pb2.Checkpoint(state=saved, state_only=not files, name=name)
+        # In turn, or an older state that waits for its files would replace a newer one.
+        async with self._saving:
+            if files:
+                await self._send_files()
+            self.checkpoints_saved[name] += 1
+            await self._link.ask(AgentMessage(checkpoint=checkpoint))
 
     async def require_approval(self, question: str) -> None:
         """Return if a person has agreed to this exact question.
@@ -162,13 +180,18 @@ class SkillContext:
         made that same call. Give a `key` where that would match wrongly: when the parameters differ between
         attempts, or when a checkpoint lets the skill skip some of several identical calls.
         """
-        values = _json({} if parameters is None else parameters, f"the parameters of {skill}")
-        await self._send_files()
-        answer = await self._link.ask(
-            AgentMessage(call=agent_pb2.SkillCall(skill=skill, parameters=values, key=key))
-        )
-        if self._files and answer.response.changed_paths:
-            await self._files.fetch(answer.response.changed_paths)
+        written = values.as_input({} if parameters is None else parameters, "parameters", self._parameters)
+        call = agent_pb2.SkillCall(skill=skill, parameters=payloads.encode(written, "parameters"), key=key)
+        if self._has_former_calls and written != parameters:
+            # What pydantic cannot dump cannot have been sent in the former format.
+            with suppress(ValueError, CrewlineError):
+                call.former_parameters.CopyFrom(payloads.encode(to_jsonable_python(parameters), "parameters"))
+        if self._files:
+            sent = await self._files.send_changes()
+            answer = await self._link.ask(AgentMessage(call=call), if_abandoned=self._files.note_call)
+            await self._files.fetch_call(answer, sent)
+        else:
+            answer = await self._link.ask(AgentMessage(call=call))
         return payloads.decode(answer.response.result, "the result")
 
     async def run(
@@ -190,12 +213,14 @@ class SkillContext:
         if isinstance(command, str) or not command:
             raise TypeError('the command is a list of words, such as ["ls", "-l"]')
         words = [os.fspath(word) for word in command]
-        name = Path(words[0]).name
+        name = mask(Path(words[0]).name)
+        if self._link.closed:
+            raise asyncio.CancelledError
         if not trusted and sandbox.confinement() is None:
             await self.require_approval(
                 f"This system cannot confine {name}. Run it with access to your files?"
             )
-        async with self._tool(name) as span:
+        with self._tool(name) as span:
             result = await sandbox.run(
                 words,
                 workspace=self.workspace,
@@ -210,44 +235,42 @@ class SkillContext:
             if result.exit_code:
                 telemetry.mark_failed(span, "TOOL_FAILED")
         phase = ToolUse.PHASE_FAILED if result.exit_code else ToolUse.PHASE_COMPLETED
-        await self._report_tool(name, phase, f"exit code {result.exit_code} after {result.seconds:.1f} s")
+        self._report_tool(name, phase, f"exit code {result.exit_code} after {result.seconds:.1f} s")
         return result
 
-    @asynccontextmanager
-    async def _tool(self, name: str) -> AsyncIterator[trace.Span]:
-        await self._report_tool(name, ToolUse.PHASE_CALLED)
+    @contextmanager
+    def _tool(self, name: str) -> Iterator[trace.Span]:
+        self._report_tool(name, ToolUse.PHASE_CALLED)
         attributes = {telemetry.OPERATION: "execute_tool", telemetry.TOOL: name}
         with telemetry.span(f"execute_tool {name}", attributes) as span:
             try:
                 yield span
             except CrewlineError as error:
-                await self._report_tool(name, ToolUse.PHASE_FAILED, error.code)
+                self._report_tool(name, ToolUse.PHASE_FAILED, error.code)
+                raise
+            except asyncio.CancelledError:
+                self._report_tool(name, ToolUse.PHASE_FAILED, "cancelled")
                 raise
 
-    async def _ask_for_tokens(self, tokens: int, *, reservation: bool) -> str:
-        if tokens < 0:
-            raise ValueError("tokens cannot be negative")
-        request = AgentMessage(token_request=agent_pb2.TokenRequest(tokens=tokens, reservation=reservation))
-        await self._link.ask(request)
-        return request.message_id
-
-    async def _report_tool(self, name: str, phase: ToolUse.Phase.ValueType, message: str = "") -> None:
-        await self._link.send(AgentMessage(tool=ToolUse(name=name, phase=phase, message=message)))
+    def _report_tool(self, name: str, phase: ToolUse.Phase.ValueType, message: str = "") -> None:
+        self._link.post(AgentMessage(tool=ToolUse(name=name, phase=phase, message=message)))
 
     async def _send_files(self) -> None:
         if self._files:
             await self._files.send_changes()
 
-    async def _respond(self, result: Any) -> agent_pb2.SkillResponse:
+    async def _respond(self, result: Json) -> agent_pb2.SkillResponse:
         response = agent_pb2.SkillResponse(
-            result=payloads.encode(result, "the result"),
+            result=result,
             gaps=self._gaps,
-            context_updates=_json(self._context_updates, "the context"),
+            context_updates=values.encode_output(self._context_updates, "the context"),
             metadata=agent_pb2.SkillMetadata(tokens_used=self._tokens),
         )
         await self._send_files()
         return response
 
 
-def _json(value: Any, field: str) -> Json:
-    return payloads.encode(to_jsonable_python(value), field)
+def _token_request(tokens: int, *, reservation: bool) -> AgentMessage:
+    if tokens < 0:
+        raise ValueError("tokens cannot be negative")
+    return AgentMessage(token_request=agent_pb2.TokenRequest(tokens=tokens, reservation=reservation))

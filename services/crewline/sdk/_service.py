@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import time
 from contextlib import suppress
 from typing import Any
@@ -11,22 +10,19 @@ from typing import Any
 import grpc
 import psutil
 from prometheus_client import Counter, Gauge, Histogram
-from pydantic_core import to_jsonable_python
 
-from crewline.protocol import errors, payloads, status, telemetry, validation
-from crewline.protocol.disks import as_disk_full
+from crewline.protocol import errors, payloads, telemetry, validation
 from crewline.protocol.errors import CrewlineError, Violation
-from crewline.protocol.masking import mask
+from crewline.sdk import _exits
 from crewline.sdk._agent import Agent, Skill
 from crewline.sdk._context import SkillContext
 from crewline.sdk._drain import Drain
+from crewline.sdk._failures import as_skill_error, cause_of, error_message
 from crewline.sdk._link import Link, Stream
 from crewline.sdk._workspace import Workspace
 from crewline.server import Service
 from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
-
-_log = logging.getLogger("crewline.sdk")
 
 _ACTIVE = Gauge("crewline_skills_active", "Attempts under way.", ["agent"])
 _ENDED = Counter("crewline_skill_attempts", "Attempts, by how they ended.", ["agent", "skill", "outcome"])
@@ -39,6 +35,7 @@ _SECONDS = Histogram(
 
 
 def agent_service(agent: Agent, drain: Drain | None = None) -> Service:
+    _exits.install()
     servicer = _Servicer(agent, drain or Drain())
     return Service("crewline.v1.AgentService", servicer, agent_pb2_grpc.add_AgentServiceServicer_to_server)
 
@@ -80,7 +77,7 @@ class _Servicer:
             try:
                 reply = AgentMessage(response=await self._attempt(message, link, workspace))
             except CrewlineError as error:
-                reply = AgentMessage(error=_error_message(error))
+                reply = AgentMessage(error=error_message(error))
             await link.send(reply)
         except asyncio.CancelledError:
             # gRPC sends no status for a cancelled handler, and a caller that only closed its side waits for one.
@@ -126,18 +123,18 @@ class _Servicer:
             _ACTIVE.labels(name).track_inprogress(),
         ):
             try:
-                async with self._drain.limit():
+                async with self._drain.limit(), _exits.contained():
                     response = await _run(skill, message, link, workspace)
                 outcome = "completed"
             except CrewlineError as error:
                 outcome = "handed_back" if error.code == errors.AgentDraining.code else "failed"
                 raise
-            except (Exception, SystemExit, asyncio.CancelledError) as error:
+            except BaseException as error:
                 # A skill that awaits a cancelled task of its own lets this out with nobody having cancelled it.
                 if isinstance(error, asyncio.CancelledError) and (link.closed or _is_being_cancelled()):
                     raise
                 outcome = "failed"
-                raise _as_skill_error(error, skill) from None
+                raise as_skill_error(error, skill.name) from None
             finally:
                 seconds = time.monotonic() - started
                 span.set_attribute(telemetry.OUTCOME, outcome)
@@ -151,18 +148,19 @@ class _Servicer:
 async def _run(
     skill: Skill, message: AgentMessage, link: Link, workspace: Workspace
 ) -> agent_pb2.SkillResponse:
-    parameters = skill.read_parameters(payloads.decode_object(message.request.parameters, "parameters"))
+    given = payloads.decode_object(message.request.parameters, "parameters")
+    parameters = skill.read_parameters(given)
     values = payloads.decode_object(message.context.values, "context.values")
     if missing := [key for key in skill.context_keys if key not in values]:
         raise errors.ContextNotFound(f"{skill.name} needs the context keys {', '.join(missing)}")
     if skill.files and message.request.workspace.files:
-        await workspace.fetch()
+        await workspace.fetch_all()
     context = {key: values[key] for key in skill.context_keys}
-    ctx = SkillContext(message, link, workspace if skill.files else None, context)
+    ctx = SkillContext(message, link, workspace if skill.files else None, context, given)
     try:
         result = await skill.function(parameters, ctx)
-    except CrewlineError as error:
-        if error.keeps_files:
+    except Exception as error:
+        if isinstance(cause := cause_of(error), CrewlineError) and cause.keeps_files:
             await workspace.send_changes()
         raise
     return await ctx._respond(skill.write_result(result))
@@ -171,36 +169,3 @@ async def _run(
 def _is_being_cancelled() -> bool:
     task = asyncio.current_task()
     return task is not None and task.cancelling() > 0
-
-
-def _as_skill_error(error: BaseException, skill: Skill) -> CrewlineError:
-    # A TaskGroup wraps the error of a nested call, whose code should still reach the caller.
-    cause = error
-    while isinstance(cause, BaseExceptionGroup):
-        cause = cause.exceptions[0]
-    if isinstance(cause, CrewlineError):
-        return cause
-    if full := as_disk_full(cause, getattr(cause, "filename", "") or "the agent's workspace (TMPDIR)"):
-        return full
-    _log.error("the skill %s raised an exception", skill.name, exc_info=error)
-    return errors.SkillExecutionFailed(
-        f"{type(cause).__name__}: {cause}", suggested_fix="The agent's log has the traceback."
-    )
-
-
-def _error_message(error: CrewlineError) -> values_pb2.SkillError:
-    error.message, error.suggested_fix = mask(error.message), mask(error.suggested_fix)
-    error.details = _masked(to_jsonable_python(error.details, fallback=str))
-    error.result = to_jsonable_python(error.result, fallback=str)
-    try:
-        return status.to_message(error)
-    except CrewlineError as unsendable:
-        return status.to_message(unsendable)
-
-
-def _masked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item) for item in value]
-    return mask(value) if isinstance(value, str) else value

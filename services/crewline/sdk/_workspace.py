@@ -3,29 +3,41 @@
 from __future__ import annotations
 
 import asyncio
-import os
-import time
-from collections.abc import Sequence
-from dataclasses import replace
+import hashlib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from crewline.protocol import folders, snapshots
+from crewline.protocol.errors import FileConflict
+from crewline.protocol.limits import CHUNK_BYTES
+from crewline.protocol.masking import mask
 from crewline.protocol.scratch import Scratch
-from crewline.protocol.snapshots import Entry
+from crewline.protocol.snapshots import Changes, Entry
 from crewline.sdk._link import Link
+from crewline.sdk._scan import GONE, Scanner
 from crewline.v1.agent_pb2 import AgentMessage, Log, ReadFiles
 from crewline.v1.values_pb2 import FileChunk
 
-# A file's times can stay the same across writes that fall within one tick of the file system's clock.
-_TICK_NS = 2_000_000_000
+_SEND_TRIES = 5
 
 
 class Workspace:
+    """Any method may be cancelled at any point: no file is then half sent, and no call's changes half applied."""
+
     def __init__(self, link: Link) -> None:
         self._link = link
         self._folder: Scratch | None = None
+        self._downloads: Scratch | None = None
+        self._download_count = 0
+        self._scanner = Scanner()
         self._known: dict[str, Entry] = {}
-        self._hashes: dict[str, tuple[tuple[int, int], str]] = {}
+        """The files as the orchestrator has them."""
+        self._sent: list[str] = []
+        """Each path that has been sent, in order."""
+        self._unfetched: set[str] = set()
+        """Paths that calls have changed, and that the folder has not caught up with."""
         self._left_out: set[str] = set()
         self._turn = asyncio.Lock()
 
@@ -34,69 +46,115 @@ class Workspace:
         self._folder = self._folder or Scratch()
         return self._folder.path
 
-    async def fetch(self, paths: Sequence[str] = ()) -> None:
-        """Copy these files, or all of them, from the orchestrator."""
-        writer = folders.FolderWriter(self.root)
+    async def fetch_all(self) -> None:
+        self._known = dict(snapshots.apply({}, await self._download(self.root, ())))
 
-        async def write(chunk: FileChunk) -> None:
-            await asyncio.to_thread(writer.write, chunk)
+    def note_call(self, answer: AgentMessage) -> None:
+        self._unfetched.update(answer.response.changed_paths)
 
-        async with self._turn:
-            edited = await asyncio.to_thread(self._edited, paths)
-            await self._link.ask(AgentMessage(read_files=ReadFiles(paths=paths)), write)
-            self._known = dict(snapshots.apply(self._known, writer.written))
-        snapshots.refuse_clashes(path for path, entry in edited.items() if entry != self._known.get(path))
+    async def fetch_call(self, answer: AgentMessage, sent_before: int) -> None:
+        """Take over a call's changes, all or none, and those of any call that the skill gave up on.
 
-    async def send_changes(self) -> None:
-        if self._folder is None:
+        `sent_before` is what `send_changes` returned before the call.
+        """
+        self.note_call(answer)
+        if not self._unfetched:
             return
         async with self._turn:
-            files, left_out = await asyncio.to_thread(self._scan)
-            for path, entry in snapshots.diff(self._known, files).items():
-                for chunk in folders.read_chunks(self.root, path, entry):
-                    await self._link.send(AgentMessage(file=chunk))
-            self._known = files
-            if unreported := sorted(left_out - self._left_out):
+            if not (paths := sorted(self._unfetched)):
+                return
+            self._downloads = self._downloads or Scratch()
+            self._download_count += 1
+            staging = self._downloads.path / str(self._download_count)
+            staging.mkdir()
+            changes = await self._download(staging, paths)
+            await _to_the_end(self._apply, staging, changes, {*answer.response.changed_paths}, sent_before)
+
+    async def send_changes(self) -> int:
+        """Send what has changed, and return a count of the paths sent so far.
+
+        A request that is sent with no `await` after this returns comes before any other task's next file.
+        """
+        if self._folder is None:
+            return 0
+        async with self._turn:
+            for tries_left in reversed(range(_SEND_TRIES)):
+                files, left_out = await asyncio.to_thread(self._scanner.scan, self.root)
+                is_settled = True
+                for path, entry in snapshots.diff(self._known, files).items():
+                    try:
+                        await self._send(path, entry)
+                    except (FileConflict, *GONE) as error:
+                        if isinstance(error, FileConflict) and not tries_left:
+                            raise
+                        is_settled = False
+                if is_settled:
+                    break
+            unreported, self._left_out = sorted(left_out - self._left_out), left_out
+            if unreported:
                 text = f"not kept, being special files or links that leave the workspace: {', '.join(unreported)}"
-                await self._link.send(AgentMessage(log=Log(level="warning", message=text)))
-            self._left_out = left_out
+                await self._link.send(AgentMessage(log=Log(level="warning", message=mask(text))))
+            return len(self._sent)
 
     async def remove(self) -> None:
-        if self._folder:
-            await self._folder.remove_in_thread()
+        if made := [x for x in (self._folder, self._downloads) if x]:
+            await asyncio.shield(asyncio.gather(*(x.remove_in_thread() for x in made)))
 
-    def _edited(self, paths: Sequence[str]) -> dict[str, Entry | None]:
-        """Those of these paths that the skill has changed since its files were last sent."""
-        files = self._scan()[0] if paths else {}
-        return {path: files.get(path) for path in paths if files.get(path) != self._known.get(path)}
+    async def _send(self, path: str, entry: Entry | None) -> None:
+        self._sent.append(path)
+        self._known.pop(path, None)
+        # The file may have changed since the scan, so what counts is the hash of the bytes that go.
+        content = hashlib.sha256()
 
-    def _scan(self) -> tuple[dict[str, Entry], set[str]]:
-        root, size = self.root, 0
-        files: dict[str, Entry] = {}
-        left_out: set[str] = set()
-        waiting = [""]
-        while waiting:
-            prefix = waiting.pop()
-            for item in list(os.scandir(root / prefix)):
-                path = prefix + item.name
-                if item.is_dir(follow_symlinks=False):
-                    waiting.append(f"{path}/")
-                elif entry := folders.inspect(root, path):
-                    files[path] = entry
-                    size += entry.size
-                    snapshots.check_totals(len(files), size)
-                else:
-                    left_out.add(path)
-        return {path: self._hashed(root, path, entry) for path, entry in files.items()}, left_out
+        def read() -> Iterator[FileChunk]:
+            for chunk in folders.read_chunks(root, path, entry):
+                content.update(chunk.data)
+                yield chunk
 
-    def _hashed(self, root: Path, path: str, entry: Entry) -> Entry:
-        if entry.link_target:
-            return entry
-        info = (root / path).stat()
-        signature, sha256 = self._hashes.get(path, (None, ""))
-        if signature != (info.st_ino, info.st_ctime_ns):
-            settled = time.time_ns() - info.st_ctime_ns > _TICK_NS
-            sha256 = folders.digest(root / path)
-            if settled:
-                self._hashes[path] = ((info.st_ino, info.st_ctime_ns), sha256)
-        return replace(entry, sha256=sha256)
+        root, chunks, is_large = self.root, read(), entry is not None and entry.size > CHUNK_BYTES
+        try:
+            while chunk := await asyncio.to_thread(next, chunks, None) if is_large else next(chunks, None):
+                await self._link.send(AgentMessage(file=(last := chunk)))
+        except BaseException:
+            # This ends the file and drops its bytes. Every later save starts by sending it again.
+            self._link.post(AgentMessage(file=FileChunk(path=path, deleted=True)))
+            raise
+        if entry:
+            size = last.offset + len(last.data)
+            self._known[path] = (
+                entry if entry.link_target else folders.entry_of(last, content.hexdigest(), size)
+            )
+
+    async def _download(self, folder: Path, paths: Collection[str]) -> Changes:
+        writer = folders.FolderWriter(folder, ignore_umask=True)
+        request = AgentMessage(read_files=ReadFiles(paths=paths))
+        await self._link.ask(request, on_file=lambda chunk: asyncio.to_thread(writer.write, chunk))
+        return writer.written
+
+    def _apply(self, staging: Path, changes: Changes, own: set[str], sent_before: int) -> None:
+        """Blocks. `own` are the paths of the call that is returning."""
+        files, _ = self._scanner.scan(self.root)
+        edited = {path for path in changes if files.get(path) not in (self._known.get(path), changes[path])}
+        # A file that the skill sent while the call ran may have replaced the call's on the orchestrator.
+        snapshots.refuse_clashes(own & {*edited, *self._sent[sent_before:]})
+        # On a path of a call that it gave up on, the skill's own change stands.
+        wanted = {path: entry for path, entry in changes.items() if path not in edited}
+        snapshots.apply(files, wanted)
+        writer = folders.FolderWriter(self.root, ignore_umask=True)
+        for path, entry in wanted.items():
+            if files.get(path) != entry:
+                writer.move_in(staging, path, entry)
+        self._known = {path: entry for path, entry in {**self._known, **changes}.items() if entry}
+        self._unfetched.difference_update(changes)
+
+
+async def _to_the_end(function: Callable[..., None], *arguments: Any) -> None:
+    """Run in a thread. A thread cannot be stopped, so a cancel takes effect once it has finished."""
+    work = asyncio.get_running_loop().run_in_executor(None, function, *arguments)
+    try:
+        await asyncio.shield(work)
+    except asyncio.CancelledError:
+        while not work.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([work])
+        raise

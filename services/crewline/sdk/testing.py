@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import grpc
-from pydantic_core import to_jsonable_python
 
-from crewline.protocol import channels, errors, folders, messages, payloads, status
+from crewline.protocol import channels, errors, folders, messages, payloads, status, values
 from crewline.protocol.settings import Settings
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import Drain
@@ -65,14 +64,17 @@ async def run_skill(
     """
     request = AgentMessage(
         task=skill,
-        context=agent_pb2.MessageContext(run_id="test", values=_json(context or {})),
+        context=agent_pb2.MessageContext(run_id="test", values=values.encode_input(context or {}, "context")),
         request=agent_pb2.SkillRequest(
             skill_name=skill,
-            parameters=_json(parameters or {}),
+            parameters=values.encode_input({} if parameters is None else parameters, "parameters"),
             idempotency_key=idempotency_key or f"test/{skill}",
             attempt=attempt,
-            checkpoint=_json(checkpoint),
-            named_checkpoints={name: _json(state) for name, state in (named_checkpoints or {}).items()},
+            checkpoint=values.encode_input(checkpoint, "checkpoint"),
+            named_checkpoints={
+                name: values.encode_input(state, "checkpoint")
+                for name, state in (named_checkpoints or {}).items()
+            },
         ),
     )
     # The defaults, whatever the environment says.
@@ -160,7 +162,7 @@ class _Caller:
             answer = answer(parameters)
         if isinstance(answer, errors.CrewlineError):
             return AgentMessage(error=status.to_message(answer))
-        return AgentMessage(response=agent_pb2.SkillResponse(result=_json(answer)))
+        return AgentMessage(response=agent_pb2.SkillResponse(result=values.encode_output(answer, "result")))
 
     def _finish(self, response: agent_pb2.SkillResponse) -> Outcome:
         writer = folders.FolderWriter(self.root)
@@ -175,7 +177,3 @@ class _Caller:
     async def _send(self, message: AgentMessage, request: AgentMessage | None = None) -> None:
         answers = request.message_id if request else ""
         await self.stream.write(messages.seal(message, messages.ORCHESTRATOR, self.agent, answers))
-
-
-def _json(value: Any) -> values_pb2.Json:
-    return payloads.encode(to_jsonable_python(value), "the test's value")

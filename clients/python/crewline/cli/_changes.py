@@ -134,7 +134,9 @@ def _make_like(source: Path, folder: Path, paths: list[Path], modes: dict[Path, 
 
 def _write(source: Path, target: Path, mode: int | None) -> None:
     """A file that had `mode` keeps it, apart from the right to execute, which those who may read it get or lose."""
-    target.parent.mkdir(parents=True, exist_ok=True)
+    for original, parent in reversed(list(zip(source.parents, target.parents, strict=False))):
+        if not parent.exists():
+            parent.mkdir(original.stat().st_mode & 0o777)
     if target.is_dir() and not target.is_symlink():
         # Only empty folders are left in it, or else this fails.
         for inner, _, _ in os.walk(target, topdown=False):

@@ -23,7 +23,7 @@ from crewline.client._connection import Connection, ReplyLost, Stubs, check_heal
 from crewline.client._job import Job, to_message
 from crewline.client._models import AgentInfo, Event, Match, Plan, Pruned, Run, Upload, WorkflowInfo
 from crewline.client._sessions import Sessions, warn_of_traces
-from crewline.protocol import payloads
+from crewline.protocol import payloads, values
 from crewline.protocol.errors import DiskFull, IllegalTransition
 from crewline.protocol.settings import Settings
 from crewline.protocol.states import EventType, State
@@ -205,9 +205,9 @@ class Client:
         """Reopen a failed or cancelled run, with corrected inputs or, given `step_id`, that step's parameters."""
         request = pb.RetryRunRequest(
             run_id=run_id,
-            parameters=payloads.encode(dict(parameters or {}), "parameters"),
+            parameters=values.encode_input(parameters or {}, "parameters"),
             text_parameters=text_parameters,
-            context=payloads.encode(dict(context or {}), "context"),
+            context=values.encode_input(context or {}, "context"),
             step_id=step_id,
         )
         return await self._steer(lambda x: x.runs.RetryRun, request)

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crewline.protocol import limits, payloads, spellings, textfiles
+from crewline.protocol import limits, payloads, spellings, textfiles, values
 from crewline.protocol.states import Priority
 from crewline.v1 import orchestrator_pb2
 
@@ -38,17 +38,18 @@ class Job:
 
 def to_message(job: Job) -> orchestrator_pb2.Job:
     payloads.encode(dict(job.text_parameters), "parameters")
+    parameters = values.as_input(job.parameters, "parameters")
     message = orchestrator_pb2.Job(
-        parameters=payloads.encode(dict(job.parameters), "parameters"),
+        parameters=payloads.encode(parameters, "parameters"),
         text_parameters=job.text_parameters,
         snapshot_id=job.files,
         priority=Priority(job.priority).wire,
         session_id=job.session,
         token_budget=job.token_budget,
         gaps=job.gaps,
-        context=payloads.encode(dict(job.context), "context"),
+        context=values.encode_input(job.context, "context"),
     )
-    if any(spellings.find(parameters := dict(job.parameters))):
+    if any(spellings.find(parameters)):
         message.parameters.json = spellings.dump(parameters)
     if isinstance(job.target, Path):
         message.workflow_file.name = str(job.target)

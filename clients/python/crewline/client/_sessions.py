@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 from crewline.client._connection import Connection
 from crewline.protocol import payloads
+from crewline.protocol.values import encode_input
 from crewline.v1 import session_pb2 as pb
 
 _log = logging.getLogger("crewline.client")
@@ -90,7 +91,7 @@ class Sessions:
         self._call = connection.call
 
     async def create(self, session_id: str = "", context: Mapping[str, Any] | None = None) -> Session:
-        values = payloads.encode(dict(context or {}), "context")
+        values = encode_input(context or {}, "context")
         request = pb.CreateSessionRequest(session_id=session_id or secrets.token_hex(8), context=values)
         return Session.from_message((await self._call(lambda x: x.sessions.CreateSession, request)).session)
 
@@ -104,7 +105,7 @@ class Sessions:
         request = pb.UpdateSessionRequest(
             session_id=session_id,
             expected_version=expected_version,
-            values=payloads.encode(dict(values), "context"),
+            values=encode_input(values, "context"),
             remove=remove,
         )
         response = await self._call(lambda x: x.sessions.UpdateSession, request, repeatable=False)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import grpc
 
 from crewline.conformance._target import ended_with
-from crewline.protocol import limits, messages, payloads, snapshots, status
+from crewline.protocol import folders, limits, messages, payloads, snapshots, status
 from crewline.protocol.errors import CrewlineError, ParameterInvalid
 from crewline.protocol.names import SKILL
 from crewline.v1 import agent_pb2
@@ -101,9 +101,11 @@ class Transcript:
             self._add(message.file)
 
     def _add(self, chunk: FileChunk) -> None:
-        self._file_bytes = len(chunk.data) + (self._file_bytes if self._open_file else 0)
+        received = self._file_bytes if self._open_file else 0
+        self._file_bytes = received + len(chunk.data)
         self._open_file = chunk.path if chunk.more else ""
         snapshots.check_path(chunk.path, chunk.link_target)
+        folders.check_offset(chunk, received)
         limits.FILE_SIZE.check(self._file_bytes, chunk.path)
 
 

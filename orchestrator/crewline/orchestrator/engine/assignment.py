@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from crewline.orchestrator.engine.calls import former_calls
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.working import WorkingFiles
 from crewline.orchestrator.planning.inquiries import Inquiries
@@ -40,6 +41,7 @@ class Assignment:
                 attempt=step.attempts,
                 checkpoint=None if step.checkpoint is None else payloads.wrap(step.checkpoint),
                 named_checkpoints={name: payloads.wrap(state) for name, state in named.items()},
+                has_former_calls=bool(former_calls(self.live, step)),
                 workspace=values_pb2.Snapshot(id=self.working.snapshot, files=listing),
                 token_allowance=max(run.token_budget - run.tokens_used, 0),
             ),

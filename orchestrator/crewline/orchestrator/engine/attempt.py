@@ -87,7 +87,7 @@ class Attempt:
             case "response":
                 self._end(await self._success(message.response))
             case "error":
-                error = status.from_message(message.error)
+                error = status.masked(status.from_message(message.error))
                 if error.keeps_files:
                     _, self._step.failed_snapshot = await self._working.save()
                 raise error
@@ -105,7 +105,9 @@ class Attempt:
                 await self._checkpoint(message.checkpoint)
                 self._go_on_if(not self._live.is_paused, message)
             case "approval":
-                question = status.cut(message.approval.question, 8000) or f"May {self._step.skill} go on?"
+                question = (
+                    status.cut(mask(message.approval.question), 8000) or f"May {self._step.skill} go on?"
+                )
                 self._go_on_if(
                     not self._step.question and lifecycle.ask(self._live, self._step, question), message
                 )
@@ -221,7 +223,7 @@ class Attempt:
         files, snapshot = await self._working.save()
         limits.GAPS.check(len(response.gaps), self._step.id)
         gaps = [gap for call in calls for gap in call.gaps] + [
-            mask(status.cut(x, 2000)) for x in response.gaps
+            status.cut(mask(x), 2000) for x in response.gaps
         ]
         updates |= payloads.decode_object(response.context_updates, "the context updates")
         self._live.make_room(self._step, (gaps, updates), "the gaps and context updates")

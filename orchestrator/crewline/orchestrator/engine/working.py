@@ -24,7 +24,7 @@ class WorkingFiles:
 
     async def save(self) -> tuple[Files, str]:
         """Apply what the agent has sent, and store the result."""
-        changes = await self.intake.take()
+        changes = snapshots.keep_private(await self.intake.take(), self.base, self.files)
         files = self.files = snapshots.apply(self.files, changes)
         if files is not self._saved[0]:
             self._saved = (files, await self._store.save(files))

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 
 from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.tables import blobs, chunks
-from crewline.protocol import disks, payloads, snapshots
+from crewline.protocol import disks, folders, payloads, snapshots
 from crewline.protocol.errors import NotFound, ParameterInvalid
 from crewline.protocol.limits import CHUNK_BYTES, FILE_SIZE, SNAPSHOT_FILES
 from crewline.protocol.snapshots import Entry, Files
@@ -38,9 +38,7 @@ class FileStore:
         """Store a listing whose contents are already stored, and return the snapshot's id."""
         if not files:
             return ""
-        listing = payloads.canonical(
-            {path: [x.sha256, x.size, x.executable, x.link_target] for path, x in files.items()}
-        )
+        listing = payloads.canonical({path: _listed(entry) for path, entry in files.items()})
         snapshot_id = hashlib.sha256(listing).hexdigest()
         await self.put(listing_key(snapshot_id), len(listing), io.BytesIO(listing))
         return snapshot_id
@@ -107,16 +105,14 @@ class FileStore:
         for batch in _batches([(path, files[path]) for path in wanted if path in files]):
             first = await self._chunks([entry.sha256 for _, entry in batch], 0)
             for path, entry in batch:
+                if entry.link_target:
+                    yield FileChunk(path=path, link_target=entry.link_target)
+                    continue
                 count = max(1, -(-entry.size // CHUNK_BYTES))
                 for position in range(count):
                     found = await self._chunks([entry.sha256], position) if position else first
-                    yield FileChunk(
-                        path=path,
-                        data=b"" if entry.link_target else found[entry.sha256],
-                        more=position + 1 < count,
-                        executable=entry.executable,
-                        link_target=entry.link_target,
-                    )
+                    data, offset = found[entry.sha256], position * CHUNK_BYTES
+                    yield folders.chunk_of(path, entry, data, offset, more=position + 1 < count)
 
     async def _chunks(self, digests: Sequence[str], position: int) -> dict[str, bytes]:
         query = sa.select(chunks).where(chunks.c.sha256.in_(digests), chunks.c.position == position)
@@ -144,6 +140,9 @@ class Intake:
             snapshots.check_path(chunk.path, chunk.link_target)
             self._content = tempfile.SpooledTemporaryFile(CHUNK_BYTES)  # noqa: SIM115 (lives across calls)
             self._hash = hashlib.sha256()
+            if sent_before := self._changes.pop(chunk.path, None):
+                self._total -= sent_before.size
+        folders.check_offset(chunk, self._content.tell())
         self._path = chunk.path if chunk.more else ""
         self._total += len(chunk.data)
         FILE_SIZE.check(self._content.tell() + len(chunk.data), chunk.path)
@@ -171,11 +170,12 @@ class Intake:
 
     async def _finish(self, chunk: FileChunk) -> Entry | None:
         if chunk.deleted:
+            self._total -= self._content.tell()
             return None
         if chunk.link_target:
             snapshots.check_path(chunk.path, chunk.link_target)
             return Entry(link_target=chunk.link_target)
-        entry = Entry(self._hash.hexdigest(), self._content.tell(), chunk.executable)
+        entry = folders.entry_of(chunk, self._hash.hexdigest(), self._content.tell())
         self._content.seek(0)
         if entry.size > CHUNK_BYTES:
             await self._store.put(entry.sha256, entry.size, self._content)
@@ -207,7 +207,19 @@ def read_listing(connection: sa.Connection, snapshot_id: str) -> Files:
     listing = b"".join(connection.scalars(query.order_by(chunks.c.position)))
     if not listing:
         raise NotFound(f"there is no snapshot {snapshot_id!r}")
-    return {path: Entry(*fields) for path, fields in json.loads(listing).items()}
+    return {path: _entry(*fields) for path, fields in json.loads(listing).items()}
+
+
+def _listed(entry: Entry) -> list[object]:
+    """The fields on privacy are left out while they say nothing, so that the ids of stored snapshots hold."""
+    privacy = [entry.private, entry.private_folders] if entry.private or entry.private_folders else []
+    return [entry.sha256, entry.size, entry.executable, entry.link_target, *privacy]
+
+
+def _entry(
+    sha256: str, size: int, executable: bool, target: str, private: bool = False, depths: Sequence[int] = ()
+) -> Entry:
+    return Entry(sha256, size, executable, target, private, tuple(depths))
 
 
 def _blob(sha256: str, size: int, *, whole: bool) -> dict[str, object]:

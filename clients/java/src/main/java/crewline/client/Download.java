@@ -1,7 +1,6 @@
 package crewline.client;
 
 import static java.nio.file.StandardOpenOption.APPEND;
-import static java.nio.file.StandardOpenOption.CREATE_NEW;
 
 import crewline.v1.DownloadResponse;
 import crewline.v1.FileChunk;
@@ -10,6 +9,7 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -32,6 +32,7 @@ final class Download {
     if (!entries(folder).isEmpty()) {
       throw new IOException(folder + " is not empty; choose a new or empty folder");
     }
+    // Only its owner can enter a temporary folder, so nobody sees a file before its mode is set.
     Path staging = Files.createTempDirectory(folder, ".crewline-");
     try {
       receive(replies, staging);
@@ -65,8 +66,12 @@ final class Download {
       if (!chunk.getLinkTarget().isEmpty()) {
         links.put(file, Path.of(chunk.getLinkTarget()));
       } else {
-        Files.write(file, chunk.getData().toByteArray(), unfinished.isEmpty() ? CREATE_NEW : APPEND);
-        if (chunk.getExecutable() && !chunk.getMore() && !file.toFile().setExecutable(true, false)) {
+        if (unfinished.isEmpty()) {
+          create(root, file, chunk);
+        }
+        Files.write(file, chunk.getData().toByteArray(), APPEND);
+        boolean isProgram = chunk.getExecutable() && !chunk.getMore();
+        if (isProgram && !file.toFile().setExecutable(true, chunk.getPrivate())) {
           throw new IOException(file + " cannot be made executable");
         }
       }
@@ -78,6 +83,24 @@ final class Download {
     // Links come after every file and folder, so nothing is written through one.
     for (Map.Entry<Path, Path> link : links.entrySet()) {
       Files.createSymbolicLink(link.getKey(), link.getValue());
+    }
+  }
+
+  /** Makes an empty file, with it and its folders as private as the chunk says. Windows has no such modes. */
+  private static void create(Path root, Path file, FileChunk chunk) throws IOException {
+    Files.createFile(file);
+    if (!root.getFileSystem().supportedFileAttributeViews().contains("posix")) {
+      return;
+    }
+    if (chunk.getPrivate()) {
+      Files.setPosixFilePermissions(file, PosixFilePermissions.fromString("rw-------"));
+    }
+    Path path = root.relativize(file);
+    for (int depth = 1; depth < path.getNameCount(); depth++) {
+      if (chunk.getPrivateFoldersList().contains(depth)) {
+        Path folder = root.resolve(path.subpath(0, depth));
+        Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwx------"));
+      }
     }
   }
 
