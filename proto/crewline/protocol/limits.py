@@ -27,6 +27,7 @@ class Limit:
 
 
 _USE_FILES = "Have skills write large data to files in their workspace and pass the paths"
+_USE_A_SKILL = "Select less data, or do this work in a skill."
 
 PAYLOAD = Limit("payload", 16 * MIB, "16 MiB", f"{_USE_FILES}.")
 RUN_SIZE = Limit("run size", 256 * MIB, "256 MiB", f"{_USE_FILES}, or divide the work between several runs.")
@@ -38,6 +39,17 @@ SNAPSHOT_SIZE = Limit("snapshot size", 1024 * MIB, "1 GiB")
 SNAPSHOT_FILES = Limit("snapshot file count", 100_000, "100,000 files")
 STEPS = Limit("step count", 10_000, "10,000 steps a run")
 NESTING = Limit("nesting", 16, "16 calls deep")
+EXPRESSION_BYTES = Limit("expression size", 256 * MIB, "256 MiB", _USE_A_SKILL)
+EXPRESSION_SECONDS = Limit("expression time", 10, "10 s", _USE_A_SKILL)
+SCHEMA_SECONDS = Limit(
+    "schema time", 3, "3 s, and 30 s a MiB", "Simplify the schema's `$ref`s and alternatives."
+)
+PATTERN_SECONDS = Limit(
+    "pattern time",
+    1,
+    "1 s, and 1 s a MiB",
+    "Rewrite the pattern so that a text can match it in only one way.",
+)
 YAML_BYTES = Limit("YAML size", 2 * MIB, "2 MiB")
 YAML_VALUES = Limit("YAML value count", 500_000, "500,000 values")
 SPELLED_NUMBERS = Limit("typed number count", 500_000, "500,000 numbers such as 2.10 or 1e3")

@@ -15,7 +15,7 @@ from ruamel.yaml.reader import ReaderError
 
 from crewline.protocol import lookalikes, spellings
 from crewline.protocol.errors import FileInvalid, Violation
-from crewline.protocol.limits import JSON_DEPTH, YAML_BYTES, YAML_VALUES
+from crewline.protocol.limits import JSON_DEPTH, PAYLOAD, YAML_BYTES, YAML_VALUES
 from crewline.protocol.lookalikes import INVISIBLE, QUOTES, SPACES
 
 Location = tuple[str | int, ...]
@@ -119,6 +119,7 @@ class _Reader:
         self._file = text
         self._source = source
         self._values = 0
+        self._characters = 0
         self.lines: dict[Location, int] = {}
         self.spellings: dict[Location, str] = {}
         self.pasted: dict[Violation, None] = {}
@@ -168,6 +169,8 @@ class _Reader:
 
     def _text(self, node: Node, line: int) -> str:
         text: str = node.value
+        self._characters += len(text)
+        PAYLOAD.check(self._characters, f"{self._source}, with its aliases expanded,")
         if text.isascii():
             return text
         if not getattr(node, "style", None) and (found := _PASTED.search(text)):

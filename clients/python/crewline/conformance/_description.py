@@ -78,6 +78,4 @@ def _usable(message: Json, subject: str) -> Schema:
         schema.problems(dict.fromkeys(schema.properties))
     except ConfigurationError as error:
         raise ConfigurationError(f"{subject}: {error.message}") from None
-    except RecursionError:
-        raise ConfigurationError(f"{subject}: a `$ref` leads back to itself") from None
     return schema

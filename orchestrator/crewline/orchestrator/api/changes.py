@@ -8,6 +8,7 @@ from crewline.orchestrator.api import fields
 from crewline.orchestrator.directory import Directory
 from crewline.orchestrator.engine import control, rerun, tokens
 from crewline.orchestrator.engine.live import LiveRun
+from crewline.orchestrator.planning.computing import compute
 from crewline.orchestrator.planning.planner import Arguments, Planner
 from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Change, Kind
@@ -73,7 +74,7 @@ class Changes:
         if spreads or step.kind not in (Kind.PLANNED, Kind.ITEM):
             fields.refuse(Violation("step_id", "must be a step of the workflow, or one item of a `for_each`"))
         skill = (await self._directory.describe(agent_of(step.skill))).skill(step.skill)
-        corrections = fields.arguments(request).read(skill.input)
-        if step.parameters is not None:
-            skill.check_parameters(step.parameters | corrections)
+        corrections = await compute(lambda: fields.arguments(request).read(skill.input))
+        if (parameters := step.parameters) is not None:
+            await compute(lambda: skill.check_parameters(parameters | corrections))
         return corrections

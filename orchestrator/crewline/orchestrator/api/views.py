@@ -39,7 +39,8 @@ def run(stored: StoredRun) -> run_pb2.Run:
         message.gaps.extend([*stored.run.known_gaps, *gaps_of(stored.steps)])
     message.gaps.extend(stored.omissions)
     message.result.CopyFrom(payloads.wrap(stored.result))
-    message.steps.extend(map(_step, stored.steps))
+    for step in stored.steps:
+        _add_step(message, step)
     return message
 
 
@@ -71,16 +72,15 @@ def timestamp(seconds: float) -> Timestamp:
     return message
 
 
-def _step(step: Step) -> run_pb2.Step:
+def _add_step(run: run_pb2.Run, step: Step) -> None:
     agent, _, name = step.skill.partition("/")
-    message = run_pb2.Step(
+    message = run.steps.add(
         id=step.id,
         parent_id=step.parent_id,
         agent=agent,
         skill=name,
         state=step.state.wire,
         attempts=step.attempts,
-        result=payloads.wrap(step.result),
         error=_error(step.error),
         progress=step.progress,
         approval=step.question,
@@ -89,8 +89,9 @@ def _step(step: Step) -> run_pb2.Step:
         needs=step.needs,
         answered_by=step.answered_by,
     )
+    # Set in place, since protobuf copies each message that it is handed.
+    message.result.json = payloads.dump(step.result)
     _set_times(message, step.started_at, step.ended_at)
-    return message
 
 
 def _error(failure: Failure | None) -> values_pb2.SkillError | None:

@@ -64,7 +64,9 @@ class Attempt:
     async def _converse(self) -> None:
         await self._stream.send(self._work.request())
         while not self._ended.done():
-            await self._handle(await self._stream.read())
+            message = await self._stream.read()
+            await self._live.pace(message.ByteSize())
+            await self._handle(message)
             if not self._ended.done():
                 await self._live.keep_up(self._step)
 
@@ -219,7 +221,7 @@ class Attempt:
         self._tokens.total_is(metadata.tokens_used)
         updates = {key: value for call in calls for key, value in call.context_updates.items()}
         result = payloads.decode(response.result, "the result")
-        lifecycle.note_answer(self._live, self._step, result)
+        await lifecycle.note_answer(self._live, self._step, result)
         files, snapshot = await self._working.save()
         limits.GAPS.check(len(response.gaps), self._step.id)
         gaps = [gap for call in calls for gap in call.gaps] + [

@@ -144,6 +144,8 @@ class Dispatcher:
             # A skill whose reply was lost may have had its effect, which is undone only if it answers again.
             step.under_way = may_have_run and error.code == errors.AgentUnavailable.code
             error.message = mask(error.message)
+            # Its frames hold the agent's messages in a cycle, which would stay until a full garbage collection.
+            error.__traceback__ = None
             return Failure.of(error)
 
     async def _prepare(
@@ -152,7 +154,7 @@ class Dispatcher:
         agent = agent_of(step.skill)
         working = await self._working_files(live, step, terms)
         skill = (await contact.describe(self._directory, agent)).skill(step.skill)
-        skill.check_parameters(step.parameters or {})
+        await live.compute(lambda: skill.check_parameters(step.parameters or {}))
         context = skill.select_context(live.context)
         step.context_keys = list(skill.context_keys)
         live.touch(step)

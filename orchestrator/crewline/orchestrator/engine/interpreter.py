@@ -17,9 +17,7 @@ async def advance(live: LiveRun, steps: Steps, sessions: SessionStore) -> None:
     """Call this again whenever `live.signal` has been resolved since the call before."""
     run = live.run
     if run.paused:
-        # The attempts that were under way when the last orchestrator died.
-        for step in [step for step in live.steps.values() if step.state is State.RUNNING]:
-            lifecycle.hold(live, step)
+        _hold_broken_off(live)
     if run.state.ended or live.is_paused:
         return
     if live.size.total > LARGEST_RUN:
@@ -30,7 +28,7 @@ async def advance(live: LiveRun, steps: Steps, sessions: SessionStore) -> None:
         if live.is_paused:
             return
         if finished and run.ending is None:
-            _set_output(live)
+            await _set_output(live)
         elif run.ending is None and not signal.done():
             live.move_run(State.PAUSED, "waiting for an approval")
     if run.ending is State.COMPLETED:
@@ -43,9 +41,18 @@ async def advance(live: LiveRun, steps: Steps, sessions: SessionStore) -> None:
             await _wind_up(live, steps)
 
 
-def _set_output(live: LiveRun) -> None:
+def _hold_broken_off(live: LiveRun) -> None:
+    """Hold the attempts that were under way when the last orchestrator died."""
+    for step in [step for step in live.steps.values() if step.state is State.RUNNING]:
+        lifecycle.hold(live, step)
+
+
+async def _set_output(live: LiveRun) -> None:
     try:
-        live.save_result(scope.evaluate(live, live.plan.workflow.output))
+        output = await scope.evaluate(live, live.plan.workflow.output)
+        if live.is_paused:
+            return
+        live.save_result(output)
     except CrewlineError as error:
         live.end_as(State.FAILED, Failure.of(error))
     else:

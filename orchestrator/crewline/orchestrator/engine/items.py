@@ -19,9 +19,9 @@ from crewline.protocol.snapshots import Entry
 from crewline.protocol.states import EventType, State
 
 
-def spread(live: LiveRun, step: Step) -> None:
+async def spread(live: LiveRun, step: Step) -> None:
     if step.item_count is None:
-        values = scope.evaluate(live, scope.node_of(live, step).for_each, step)
+        values = await scope.evaluate(live, scope.node_of(live, step).for_each, step)
         if not isinstance(values, list):
             raise errors.ExpressionFailed(f"the `for_each` of {step.id} must give a list")
         new = sum(_item_id(step, index) not in live.steps for index in range(len(values)))

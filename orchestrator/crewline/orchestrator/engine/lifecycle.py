@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from crewline.orchestrator.engine import scope
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.records import Failure, Kind, Step
 from crewline.protocol import limits
-from crewline.protocol.errors import CrewlineError, LimitExceeded
+from crewline.protocol.errors import CrewlineError, ExpressionFailed, LimitExceeded
 from crewline.protocol.masking import mask
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
@@ -40,34 +40,41 @@ class Held:
 Outcome = Success | Failure | Held
 
 
-def note_answer(live: LiveRun, step: Step, result: Any) -> None:
-    """A skill has succeeded. Its step may yet be cancelled or fail to merge, but the effect stands."""
+async def note_answer(live: LiveRun, step: Step, result: Any) -> None:
+    """A skill has succeeded. Its step may yet be cancelled, fail to merge or find no room, but the effect stands."""
     step = live.steps[step.parent_id] if step.kind is Kind.FALLBACK else step
-    if step.kind in (Kind.PLANNED, Kind.ITEM):
-        step.answered, step.result, step.completed_at_sequence = True, result, live.run.last_sequence
-        step.undo_parameters = None
-        live.touch(step)
+    can_be_undone = step.kind in (Kind.PLANNED, Kind.ITEM)
     try:
         if step.kind is not Kind.UNDO:
             live.make_room(step, result, "the result")
     except LimitExceeded:
-        if step.answered:
-            _drop_result(live, step)
+        if can_be_undone:
+            await _prepare_undo(live, step, result)
         raise
+    if can_be_undone:
+        _set_answer(live, step, result, None)
 
 
-def _drop_result(live: LiveRun, step: Step) -> None:
-    """Keep only what the step's undo reads of its result."""
+async def _prepare_undo(live: LiveRun, step: Step, result: Any) -> None:
+    """Of a result that the run has no room for, keep only what the step's undo reads."""
+    if (undo := scope.undo_of(live, step)) is None:
+        return
     try:
-        if undo := scope.undo_of(live, step):
-            parameters = scope.evaluate(live, undo.parameters, step)
-            if not (isinstance(parameters, dict) and live.size.reserve(step, parameters, for_undo=True)):
-                raise limits.RUN_SIZE.exceeded("the run, with the parameters of its undo,")
-            step.undo_parameters = parameters
+        parameters = await scope.evaluate(live, undo.parameters, replace(step, answered=True, result=result))
+        if not isinstance(parameters, dict):
+            raise ExpressionFailed(f"the `with` of the undo of {step.id} must give a mapping")
+        if not live.size.reserve(step, parameters, for_undo=True):
+            raise limits.RUN_SIZE.exceeded("the run, with the parameters of its undo,")
     except CrewlineError as error:
-        step.answered = False
         live.add_gaps(step, [f"{step.id} was not undone: {error.code}: {error.message[:500]}"])
-    step.result = None
+    else:
+        _set_answer(live, step, None, parameters)
+
+
+def _set_answer(live: LiveRun, step: Step, result: Any, undo_parameters: JsonObject | None) -> None:
+    step.answered, step.completed_at_sequence = True, live.run.last_sequence
+    step.result, step.undo_parameters = result, undo_parameters
+    live.touch(step)
 
 
 def complete(live: LiveRun, step: Step, success: Success) -> None:

@@ -6,11 +6,12 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from prometheus_client import Counter, Histogram
 
 from crewline.orchestrator.engine.size import RunSize
+from crewline.orchestrator.planning import computing
 from crewline.orchestrator.records import Event, Failure, Kind, Plan, Run, Step, gaps_of
 from crewline.orchestrator.store.journal import Journal, Write, not_stored
 from crewline.protocol import limits, payloads
@@ -19,6 +20,8 @@ from crewline.protocol.masking import mask
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
 from crewline.protocol.states import EventType, State
+
+_T = TypeVar("_T")
 
 _RUNS_ENDED = Counter("crewline_runs_ended", "Runs that ended, by their state.", ["state"])
 _RUN_SECONDS = Histogram(
@@ -35,6 +38,7 @@ _LONGEST_MESSAGE = 8000
 _MOST_UNSAVED_EVENTS = 500
 _MOST_UNSAVED_BYTES = 4 * limits.MIB
 _EVENT_OVERHEAD_BYTES = 100
+_SECONDS_BETWEEN_LARGE_MESSAGES = 0.01
 _KEPT = (
     "id",
     "position",
@@ -70,6 +74,8 @@ class LiveRun:
         self.refusal: Exception | None = None
         """Why a change could not be stored. From then on this object is ahead of the store, and of no more use."""
         self.on_refusal: Callable[[], object] = lambda: None
+        self._computing = asyncio.Lock()
+        self._reading = asyncio.Lock()
         self._journal = journal
         self._saved: asyncio.Event | None = None
         self._unsaved_steps: dict[str, Step] = {}
@@ -176,6 +182,16 @@ class LiveRun:
             self.run.ending = state
             self.run.error = self.run.error or error
             self.notify()
+
+    async def compute(self, work: Callable[[], _T]) -> _T:
+        """Do work that may be slow. A run gets one thread at a time, so that its steps cannot take them all."""
+        return await computing.compute(work, self._computing)
+
+    async def pace(self, message_bytes: int) -> None:
+        """Reading a large message blocks the event loop, so those of one run take turns, with gaps for other work."""
+        if message_bytes > limits.MIB:
+            async with self._reading:
+                await asyncio.sleep(_SECONDS_BETWEEN_LARGE_MESSAGES)
 
     def make_room(self, step: Step, value: Any, name: str) -> None:
         """Call this before a step keeps a value from outside. With no room for it, the whole run fails."""

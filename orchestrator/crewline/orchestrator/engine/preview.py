@@ -34,7 +34,7 @@ async def preview(plan: Plan, files: Files, snapshot: str, dispatcher: Dispatche
     live = LiveRun(run, plan, [], files, journal=None)
     for name, node in plan.workflow.steps.items():
         live.add(name, node.skill)
-    parameters = scope.evaluate(live, call.parameters)
+    parameters = await scope.evaluate(live, call.parameters)
     if not isinstance(parameters, dict):
         raise ExpressionFailed("the `with` of the preview must give a mapping")
     step = live.add(":preview", call.skill, parameters=parameters)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from crewline.orchestrator.engine.live import LiveRun
@@ -23,18 +24,20 @@ def undo_of(live: LiveRun, step: Step) -> Call | None:
     return (node.fallback.undo if node.fallback and step.exhausted else None) or node.undo
 
 
-def evaluate(live: LiveRun, value: Any, step: Step | None = None) -> Any:
+async def evaluate(live: LiveRun, value: Any, step: Step | None = None) -> Any:
     """Evaluate for a planned step or an item, or with no step for the run as a whole."""
-    return expressions.evaluate(value, _scope(live, value, step))
+    return await live.compute(partial(expressions.evaluate, value, _scope(live, value, step)))
 
 
-def holds(live: LiveRun, condition: Any, step: Step) -> bool:
-    return expressions.holds(condition, _scope(live, condition, step))
+async def holds(live: LiveRun, condition: Any, step: Step) -> bool:
+    return await live.compute(partial(expressions.holds, condition, _scope(live, condition, step)))
 
 
-def lacks_its_source(live: LiveRun, value: Any, step: Step) -> bool:
+async def lacks_its_source(live: LiveRun, value: Any, step: Step) -> bool:
     """Whether it comes from the result of a step that was skipped, or that was optional and failed."""
-    return isinstance(value, str) and expressions.lacks_its_source(value, _scope(live, value, step))
+    if not isinstance(value, str):
+        return False
+    return await live.compute(partial(expressions.lacks_its_source, value, _scope(live, value, step)))
 
 
 def _scope(live: LiveRun, value: Any, step: Step | None) -> JsonObject:

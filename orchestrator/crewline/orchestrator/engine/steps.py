@@ -12,10 +12,12 @@ from crewline.orchestrator.engine.dispatch import Dispatcher, Terms
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.planning import expressions
+from crewline.orchestrator.planning.meter import Meter
 from crewline.orchestrator.planning.workflow import Call
 from crewline.orchestrator.records import Failure, Kind, Step
 from crewline.orchestrator.store.files import FileStore
 from crewline.protocol import errors, payloads, snapshots, spellings
+from crewline.protocol.payloads import JsonObject
 from crewline.protocol.states import EventType, State
 
 
@@ -85,8 +87,8 @@ class Steps:
         if step.waiting:
             return Held()
         if step.parameters is None:
-            step.skipped = (spreads and scope.lacks_its_source(live, node.for_each, step)) or (
-                concerns_this_step(node.condition) and not scope.holds(live, node.condition, step)
+            step.skipped = (spreads and await scope.lacks_its_source(live, node.for_each, step)) or (
+                concerns_this_step(node.condition) and not await scope.holds(live, node.condition, step)
             )
             if step.skipped:
                 if spreads:
@@ -94,15 +96,15 @@ class Steps:
                 live.move(step, State.PENDING)
                 return Success(None)
         if not spreads:
-            self._fix_parameters(step, node, step)
+            await self._fix_parameters(step, node, step)
         begun = step.queued_at is not None or step.item_count is not None
         if node.approval and concerns_this_step(node.approval) and not begun:
-            question = scope.evaluate(live, node.approval, step)
+            question = await scope.evaluate(live, node.approval, step)
             text = question if isinstance(question, str) else spellings.dump(question)
             if not lifecycle.ask(live, step, text or f"May {step.id} run?"):
                 return Held()
         if spreads:
-            items.spread(live, step)
+            await items.spread(live, step)
             return Held()
         return await self._call_or_fall_back(step)
 
@@ -144,7 +146,7 @@ class Steps:
         return outcome
 
     async def _call(self, step: Step, call: Call, owner: Step) -> Outcome:
-        self._fix_parameters(step, call, owner)
+        await self._fix_parameters(step, call, owner)
         terms = Terms(call.timeout, call.retry)
         if owner.kind is Kind.ITEM:
             left = owner.snapshot if step.kind is Kind.UNDO else None
@@ -152,19 +154,18 @@ class Steps:
             terms = replace(terms, files=(await self._store.load(snapshot), snapshot))
         return await self._dispatcher.run(self._live, step, terms)
 
-    def _fix_parameters(self, step: Step, call: Call, owner: Step) -> None:
+    async def _fix_parameters(self, step: Step, call: Call, owner: Step) -> None:
         if step.parameters is not None:
             return
         parameters = owner.undo_parameters if step.kind is Kind.UNDO else None
         if parameters is None:
-            parameters = scope.evaluate(self._live, call.parameters, owner)
+            parameters = await scope.evaluate(self._live, call.parameters, owner)
         if not isinstance(parameters, dict):
             raise errors.ExpressionFailed(f"the `with` of {step.id} must give a mapping")
         parameters = parameters | step.corrections
-        payloads.encode(parameters, f"the parameters of {step.id}")
+        digest = await self._live.compute(lambda: _checked_digest(parameters, f"the parameters of {step.id}"))
         if step.kind is not Kind.UNDO:
             self._live.make_room(step, parameters, "the parameters")
-        digest = hashlib.sha256(payloads.canonical(parameters)).hexdigest()
         other_files = step.earlier_base not in (None, self._starting_snapshot(owner))
         if other_files or step.parameters_digest not in ("", digest):
             lifecycle.renew(step)
@@ -206,6 +207,12 @@ class Steps:
             live.context_updates |= success.context_updates
             keys = sorted(success.context_updates)
             live.emit(EventType.CONTEXT_UPDATED, step, f"set {', '.join(keys)}", keys=keys)
+
+
+def _checked_digest(parameters: JsonObject, name: str) -> str:
+    Meter().charge_copy(parameters)  # Large ones leave the event loop here.
+    payloads.encode(parameters, name)
+    return hashlib.sha256(payloads.canonical(parameters)).hexdigest()
 
 
 def _is_fault(outcome: Outcome) -> TypeGuard[Failure]:

@@ -12,6 +12,7 @@ from typing import Any
 from jmespath.exceptions import JMESPathError, JMESPathTypeError, LexerError
 
 from crewline.orchestrator.planning import operators, syntax
+from crewline.orchestrator.planning.meter import Meter
 from crewline.orchestrator.planning.syntax import Reference, Tree
 from crewline.protocol import lookalikes, payloads, spellings
 from crewline.protocol.errors import ExpressionFailed, ParameterInvalid
@@ -31,24 +32,29 @@ class Expression:
 
 def evaluate(value: Any, scope: Mapping[str, Any]) -> Any:
     """Fill in every expression. Text that is one expression keeps the type of its value."""
+    return _fill(value, scope, Meter())
+
+
+def _fill(value: Any, scope: Mapping[str, Any], meter: Meter) -> Any:
+    meter.timer.check()
     if isinstance(value, dict):
-        return {key: evaluate(item, scope) for key, item in value.items()}
+        return {key: _fill(item, scope, meter) for key, item in value.items()}
     if isinstance(value, list):
-        return [evaluate(item, scope) for item in value]
+        return [_fill(item, scope, meter) for item in value]
     if not isinstance(value, str) or OPEN not in value:
         return value
     match split(value):
         case [Expression() as only]:
-            return _search(only, scope)
+            return _search(only, scope, meter)
         case parts:
-            return "".join(part if isinstance(part, str) else _as_text(part, scope) for part in parts)
+            return "".join(part if isinstance(part, str) else _as_text(part, scope, meter) for part in parts)
 
 
 def holds(condition: Any, scope: Mapping[str, Any]) -> bool:
     """Evaluate an `if`: true, false or one expression."""
     match split(condition) if isinstance(condition, str) else ():
         case [Expression() as only]:
-            return bool(_search(only, scope, as_condition=True))
+            return bool(_search(only, scope, Meter(), as_condition=True))
     return bool(condition)
 
 
@@ -57,7 +63,7 @@ def lacks_its_source(value: Any, scope: Mapping[str, Any]) -> bool:
     match split(value) if isinstance(value, str) else ():
         case [Expression() as only] if operators.lacks_a_result(only.references, scope):
             try:
-                return _search(only, scope) is None
+                return _search(only, scope, Meter()) is None
             except ExpressionFailed as error:
                 # A function such as sort() or keys() was given the null.
                 return (
@@ -136,11 +142,14 @@ def _compile_next(text: str) -> tuple[Expression, int]:
     raise ExpressionFailed(f"{text[: ends[0]].strip()!r} is not JMESPath; {cause or advice}")
 
 
-def _search(expression: Expression, scope: Mapping[str, Any], *, as_condition: bool = False) -> Any:
-    interpreter = operators.Interpreter(scope)
+def _search(
+    expression: Expression, scope: Mapping[str, Any], meter: Meter, *, as_condition: bool = False
+) -> Any:
+    interpreter = operators.Interpreter(scope, meter)
     tree: Any = expression.tree
     try:
         value = interpreter.holds(tree, scope) if as_condition else interpreter.visit(tree, scope)
+        meter.charge_copy(value)
         # JMESPath can give what JSON cannot hold: a bare `&name`, NaN, or half of a surrogate pair.
         payloads.encode(value, "its value")
         return value
@@ -156,8 +165,8 @@ def _search(expression: Expression, scope: Mapping[str, Any], *, as_condition: b
     raise ExpressionFailed(f"{expression.text}: {problem}")
 
 
-def _as_text(expression: Expression, scope: Mapping[str, Any]) -> str:
-    value = _search(expression, scope)
+def _as_text(expression: Expression, scope: Mapping[str, Any], meter: Meter) -> str:
+    value = _search(expression, scope, meter)
     if value is None:
         raise ExpressionFailed(
             f"{expression.text} is null, so it cannot be written into text",

@@ -11,7 +11,8 @@ from typing import Any
 from jmespath.functions import Functions, signature
 from jmespath.visitor import Options, TreeInterpreter
 
-from crewline.orchestrator.planning import syntax
+from crewline.orchestrator.planning import computing, syntax
+from crewline.orchestrator.planning.meter import Meter
 from crewline.orchestrator.planning.syntax import Reference, Tree
 from crewline.protocol import spellings
 from crewline.protocol.states import State
@@ -19,6 +20,7 @@ from crewline.protocol.states import State
 _ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
 _NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)")
 _MEANT_AS_FALSE = {"false", "False", "FALSE", "no", "No", "off", "Off", "0"}
+_MAX_ELEMENTS_ON_THE_LOOP = 20_000
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 
 
@@ -65,6 +67,9 @@ def _equal(left: Any, right: Any) -> bool:
 
 
 class _Functions(Functions):
+    def __init__(self, meter: Meter) -> None:
+        self._meter = meter
+
     @signature({"types": ["array", "string"]}, {"types": []})
     def _func_contains(self, subject: Any, search: Any) -> bool:
         if isinstance(subject, str):
@@ -73,21 +78,42 @@ class _Functions(Functions):
             return True
         return any(_equal(element, search) for element in subject)
 
+    @signature({"types": ["string"]}, {"types": ["array-string"]})
+    def _func_join(self, separator: str, texts: list[str]) -> str:
+        self._meter.charge(len(separator) * len(texts))
+        return separator.join(texts)
+
     @signature({"types": []})
     def _func_to_string(self, value: Any) -> str:
         return value if isinstance(value, str) else spellings.dump(value)
 
 
-_FUNCTIONS = _Functions()
-
-
 class Interpreter(TreeInterpreter):
     """Raises ValueError or JMESPath's errors for what makes no sense."""
 
-    def __init__(self, scope: Mapping[str, Any]) -> None:
-        super().__init__(Options(custom_functions=_FUNCTIONS))
+    def __init__(self, scope: Mapping[str, Any], meter: Meter) -> None:
+        self._library = _Functions(meter)
+        super().__init__(Options(custom_functions=self._library))
         self._scope = scope
+        self._meter = meter
         self._open_filters = 0
+        self._has_read_outer_name = False
+
+    def visit(self, node: Any, value: Any) -> Any:
+        """Every operation passes here, and those that can give more than they were given are charged."""
+        self._meter.timer.check()
+        kind = node["type"]
+        found = getattr(self, f"visit_{kind}")(node, value)
+        may_copy = kind in ("multi_select_list", "multi_select_dict", "literal")
+        if kind == "function_expression" and self._has_read_outer_name:
+            # Within a projection, it may give a whole input for each element. A filter keeps nothing.
+            may_copy = node["value"] == "map" or not self._open_filters
+        if may_copy:
+            self._meter.charge_copy(found)
+        elif isinstance(found, list) and len(found) > _MAX_ELEMENTS_ON_THE_LOOP:
+            # A function would go through it without passing here again.
+            computing.expect_slow()
+        return found
 
     def holds(self, node: Tree, value: Any) -> bool:
         """Evaluate as a condition."""
@@ -133,7 +159,10 @@ class Interpreter(TreeInterpreter):
     def visit_field(self, node: Any, value: Any) -> Any:
         if isinstance(value, dict) and node["value"] in value:
             return value[node["value"]]
-        return self._scope.get(node["value"]) if node.get("outer") else None
+        if not node.get("outer"):
+            return None
+        self._has_read_outer_name = True
+        return self._scope.get(node["value"])
 
     def visit_function_expression(self, node: Any, value: Any) -> Any:
         if node["value"] == "contains" and len(node["children"]) == 2:
@@ -141,7 +170,7 @@ class Interpreter(TreeInterpreter):
             subject, search = self.visit(first, value), self.visit(second, value)
             if search is None and isinstance(subject, list):
                 _check_not_meant_as_text(second, first, subject)
-            return _FUNCTIONS.call_function("contains", [subject, search])
+            return self._library.call_function("contains", [subject, search])
         return super().visit_function_expression(node, value)
 
     def visit_comparator(self, node: Any, value: Any) -> Any:

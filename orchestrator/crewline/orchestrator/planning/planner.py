@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from crewline.orchestrator.directory import Directory
+from crewline.orchestrator.planning.computing import compute
 from crewline.orchestrator.planning.library import Library, WorkflowFile
 from crewline.orchestrator.planning.schemas import Schema
 from crewline.orchestrator.planning.skills import Crew
@@ -68,21 +69,23 @@ class Planner:
         output = f'${{{{ steps."{name}".result }}}}'
         workflow = Workflow.model_validate({"name": skill, "steps": {name: step}, "output": output})
         plan = Plan(workflow=workflow, single=True, inputs={}, context=context)
-        return _bind(plan, arguments, await self._directory.crew(workflow.agents()))
+        return await _bind(plan, arguments, await self._directory.crew(workflow.agents()))
 
     async def corrected(self, plan: Plan, arguments: Arguments, context: JsonObject) -> Plan:
         crew = await self._directory.crew(plan.workflow.agents())
-        return _bind(plan.model_copy(update={"context": plan.context | context}), arguments, crew).plan
+        return (
+            await _bind(plan.model_copy(update={"context": plan.context | context}), arguments, crew)
+        ).plan
 
     async def _from_file(self, file: WorkflowFile, arguments: Arguments, context: JsonObject) -> Checked:
         crew = await self._directory.crew(file.workflow.agents())
         if self._passed.get(file) != crew:
             await asyncio.to_thread(file.checked, crew)
             self._passed[file] = crew
-        return _bind(Plan(workflow=file.workflow, inputs={}, context=context), arguments, crew)
+        return await _bind(Plan(workflow=file.workflow, inputs={}, context=context), arguments, crew)
 
 
-def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
+async def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
     workflow = plan.workflow
     if not plan.single:
         schema = Schema(workflow.input_schema())
@@ -91,11 +94,11 @@ def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
     else:
         schema = Schema({})
     defaults = {name: item["default"] for name, item in workflow.inputs.items() if "default" in item}
-    inputs = defaults | plan.inputs | arguments.read(schema)
+    inputs = defaults | plan.inputs | await compute(lambda: arguments.read(schema))
     # `default: null` is how an input of any type is made optional. A retry keeps a null that its run accepted.
     optional = {name for name, x in defaults.items() if x is None or plan.inputs.get(name, x) is None}
     given = {name: value for name, value in inputs.items() if value is not None or name not in optional}
-    schema.check(given, f"bad parameters for {workflow.name}")
+    await compute(lambda: schema.check(given, f"bad parameters for {workflow.name}"))
     # A later step may get its context from an earlier one, so only the first steps can be judged now.
     for node in workflow.steps.values():
         must_run_first = node.condition is True and not (node.needs or node.optional or node.fallback)

@@ -12,6 +12,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
 
+from crewline.orchestrator.planning import validator
 from crewline.protocol import payloads, spellings, validation
 from crewline.protocol.errors import ConfigurationError, ParameterInvalid, Violation, suggest
 from crewline.protocol.payloads import JsonObject
@@ -24,8 +25,7 @@ _TYPING_KEYWORDS = {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 class Schema:
     def __init__(self, document: JsonObject) -> None:
         self.document = document
-        # With an empty registry, a $ref to a URL is an error instead of a download.
-        self._validator = Draft202012Validator(document, registry=Registry())
+        self._validator = validator.create(document)
 
     @property
     def properties(self) -> JsonObject:
@@ -35,17 +35,22 @@ class Schema:
         self, value: Any, excused: Callable[[ValidationError], bool] = lambda _: False
     ) -> list[tuple[Location, str]]:
         errors = (error for error in self._errors(value) if not excused(error))
-        return list(dict.fromkeys(islice((x for error in errors for x in _explain(error)), _MOST_FINDINGS)))
+        with validator.checking(value):
+            found = (x for error in errors for x in _explain(error))
+            return list(dict.fromkeys(islice(found, _MOST_FINDINGS)))
 
     def check(self, value: Any, subject: str) -> None:
         if found := self.problems(value):
-            violations = [Violation(validation.field_name(location), text) for location, text in found]
+            violations = [Violation(validation.field_name(location)[:500], text) for location, text in found]
             raise validation.parameter_error(violations, subject)
 
     def read_texts(self, texts: Mapping[str, str]) -> JsonObject:
         """Typed values. Each is read as JSON, if it is JSON, unless its property is declared to take that text."""
         values: JsonObject = dict(texts)
-        refused = {error.path[0] for error in self._errors(values) if error.path}
+        if not texts:
+            return values
+        with validator.checking(values):
+            refused = {error.path[0] for error in self._errors(values) if error.path}
         properties = self.properties
         for key, text in texts.items():
             schema = properties.get(key)
@@ -107,8 +112,8 @@ def _explain(error: ValidationError) -> Iterator[tuple[Location, str]]:
     elif error.validator == "additionalProperties":
         known, patterns = schema.get("properties", {}), schema.get("patternProperties", {})
         for key in instance:
-            if key not in known and not any(re.search(pattern, key) for pattern in patterns):
-                yield (*location, key), f"unknown key{suggest(key, known)}"
+            if key not in known and not any(validator.matches(pattern, key) for pattern in patterns):
+                yield (*location, key), f"unknown key{suggest(key[:200], known)}"
     elif error.validator in ("anyOf", "oneOf") and error.context:
         # Where the value has the type of one alternative, what that one says is the real finding.
         wrong_type = [x for x in error.context if x.validator == "type" and not x.path]
