@@ -190,7 +190,8 @@ class Journal:
             offered = [run_id for run_id, stored in offers.items() if run_id in writes and not stored.done()]
             try:
                 with self._database.room.refusing() if offered else nullcontext():
-                    return await self._database.run(work)
+                    await self._database.run(work)
+                return None
             except (DiskFull, DatabaseUnusable) as refusal:
                 if not offered:
                     raise
