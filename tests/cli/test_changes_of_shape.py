@@ -66,6 +66,15 @@ async def test_a_private_file_that_becomes_a_program_stays_private(accept, mine,
     assert (mine / "run").stat().st_mode & 0o777 == 0o700
 
 
+async def test_a_new_private_file_and_its_folder_are_private(accept, mine, tmp_path):
+    write_files(mine, {"run": "1"})
+    theirs = write_files(tmp_path / "theirs", {"run": "1", "keys/key": "2"})
+    (theirs / "keys/key").chmod(0o600)
+    (theirs / "keys").chmod(0o700)
+    assert await accept({}) == 0
+    assert [(mine / x).stat().st_mode & 0o777 for x in ("keys", "keys/key")] == [0o700, 0o600]
+
+
 async def test_a_failure_half_way_puts_the_file_back_with_its_mode(accept, mine, monkeypatch):
     (write_files(mine, FILE) / "app/models").chmod(0o640)
     write = _changes._write

@@ -132,6 +132,8 @@ os.makedirs("bin/глубоко")
 open("bin/глубоко/большой.bin", "wb").write(random.Random(8).randbytes(5 * 2**20 + 1))
 open("bin/run", "w").write("#!/bin/sh")
 os.chmod("bin/run", 0o755)
+os.chmod("bin/глубоко", 0o700), os.chmod("bin/глубоко/большой.bin", 0o600)
+os.close(os.open("bin/mine", os.O_CREAT, 0o700))
 open("empty", "w"), open(".crewline-git-describe", "w")
 os.symlink("../run", "bin/глубоко/link")
 """
@@ -144,6 +146,8 @@ os.symlink("../run", "bin/глубоко/link")
     assert sorted(x.name for x in files.iterdir()) == ["bin", "empty"]
     assert (files / "bin/глубоко/большой.bin").read_bytes() == random.Random(8).randbytes(5 * 2**20 + 1)
     assert [bool((files / x).stat().st_mode & 0o100) for x in ("bin/run", "empty")] == [True, False]
+    private = ("bin/глубоко", "bin/глубоко/большой.bin", "bin/mine")
+    assert [(files / x).stat().st_mode & 0o777 for x in private] == [0o700, 0o600, 0o700]
     assert str((files / "bin/глубоко/link").readlink()) == "../run"
 
     again = await example(reach, script(["write", "empty", "overwritten"]))

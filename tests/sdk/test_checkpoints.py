@@ -55,3 +55,17 @@ async def test_model_responses_stored_before_checkpoints_had_names_get_their_nam
     async with stack.client() as client:
         assert (await client.wait(run_id)).state is State.COMPLETED
     assert [saved(x) for x in stack.effects(run_id)] == [(None, {"crewline.model": JOURNAL})]
+
+
+@pytest.mark.parametrize("save", ["checkpoint", "remember"])
+async def test_gaps_and_context_from_before_a_checkpoint_count_though_that_work_is_skipped(
+    save, stack, client
+):
+    called = ["call", "b/do", [["gap", "in a call"], ["set_context", "called", 1]]]
+    once = [["gap", "its own"], ["set_context", "own", 1], ["set_context", "twice", 1], called, [save, 1]]
+    script = [["unless_saved", once], ["approve", "Go?"], ["set_context", "twice", 2]]
+    session = await client.sessions.create()
+    run = await client.run(Job("a/do", {"script": script}, session=session.session_id))
+    await client.approve(run.run_id, "do")
+    assert sorted((await client.wait(run.run_id)).gaps) == ["in a call", "its own"]
+    assert (await client.sessions.get(session.session_id)).context == {"own": 1, "twice": 2, "called": 1}

@@ -159,6 +159,10 @@ class Step:
     """The calls whose changes `snapshot` already holds."""
     finished_calls: list[str] = field(default_factory=list)
     """The calls that had returned by its last checkpoint. Their gaps and context updates are still owed."""
+    saved_gaps: list[str] = field(default_factory=list)
+    """Its skill's own gaps by its last checkpoint, which are owed in the same way."""
+    saved_updates: JsonObject = field(default_factory=dict)
+    """Likewise, its context updates."""
 
     result: Any = None
     error: Failure | None = None

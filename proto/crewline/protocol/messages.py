@@ -60,5 +60,10 @@ def listing(files: Files) -> list[FileEntry]:
     ]
 
 
+def may_skip_work(checkpoint: agent_pb2.Checkpoint) -> bool:
+    """Whether the skill may go on from here. Crewline's own libraries save only what a run from the top replays."""
+    return not checkpoint.name.startswith("crewline.")
+
+
 def new_id() -> str:
     return uuid.uuid4().hex

@@ -587,6 +587,8 @@ class Checkpoint(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     STATE_ONLY_FIELD_NUMBER: _builtins.int
     NAME_FIELD_NUMBER: _builtins.int
+    GAPS_FIELD_NUMBER: _builtins.int
+    CONTEXT_UPDATES_FIELD_NUMBER: _builtins.int
     state_only: _builtins.bool
     """Leave the files out: the next attempt starts from those that this one did, or that were last saved."""
     name: _builtins.str
@@ -597,16 +599,26 @@ class Checkpoint(_message.Message):
     def state(self) -> _values_pb2.Json:
         """Any JSON value."""
 
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The gaps found so far. They count when the step succeeds, though the next attempt skips the work that found them."""
+
+    @_builtins.property
+    def context_updates(self) -> _values_pb2.Json:
+        """Likewise, an object with the context keys set so far. A later value for a key replaces it."""
+
     def __init__(
         self,
         *,
         state: _values_pb2.Json | None = ...,
         state_only: _builtins.bool = ...,
         name: _builtins.str = ...,
+        gaps: _abc.Iterable[_builtins.str] | None = ...,
+        context_updates: _values_pb2.Json | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["state", b"state"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["context_updates", b"context_updates", "state", b"state"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "state", b"state", "state_only", b"state_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_updates", b"context_updates", "gaps", b"gaps", "name", b"name", "state", b"state", "state_only", b"state_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -15,7 +15,7 @@ from typing import Any, Literal
 from opentelemetry import trace
 from pydantic_core import to_jsonable_python
 
-from crewline.protocol import payloads, telemetry, values
+from crewline.protocol import messages, payloads, telemetry, values
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.payloads import JsonObject
@@ -135,7 +135,8 @@ class SkillContext:
 
         def settle(used: Usage) -> None:
             self._tokens += used.input_tokens + used.output_tokens
-            settled = agent_pb2.TokenUsage(reservation_id=request.message_id, **vars(used))
+            counts = vars(used) | {"model": mask(used.model)}
+            settled = agent_pb2.TokenUsage(reservation_id=request.message_id, **counts)
             self._link.post(AgentMessage(token_usage=settled))
 
         def give_back(answer: AgentMessage) -> None:
@@ -156,6 +157,9 @@ class SkillContext:
         """
         saved = values.encode_input(state, "the checkpoint")
         checkpoint = agent_pb2.Checkpoint(state=saved, state_only=not files, name=name)
+        if messages.may_skip_work(checkpoint):
+            checkpoint.gaps.extend(self._gaps)
+            checkpoint.context_updates.CopyFrom(values.encode_output(self._context_updates, "the context"))
         # In turn, or an older state that waits for its files would replace a newer one.
         async with self._saving:
             if files:

@@ -127,6 +127,7 @@ def _check_payload(message: AgentMessage) -> None:
     payloads.decode_object(message.response.context_updates, "response.context_updates")
     payloads.decode(message.progress.partial_result, "progress.partial_result")
     payloads.decode(message.checkpoint.state, "checkpoint.state")
+    payloads.decode_object(message.checkpoint.context_updates, "checkpoint.context_updates")
     payloads.decode_object(message.call.parameters, "call.parameters")
     if message.HasField("call") and not re.fullmatch(SKILL, message.call.skill):
         raise ParameterInvalid(f'call.skill is {message.call.skill!r}, not "agent/skill"')

@@ -22,6 +22,7 @@ from crewline.orchestrator.store.files import FileStore
 from crewline.protocol import errors, limits, messages, payloads, status
 from crewline.protocol.configuration import AgentEntry
 from crewline.protocol.masking import mask
+from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
 from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage
@@ -178,21 +179,35 @@ class Attempt:
         self._end(Held(() if self._stopping else tuple(self._calls.held.values())))
 
     async def _checkpoint(self, checkpoint: agent_pb2.Checkpoint) -> None:
-        state = payloads.decode(checkpoint.state, "the checkpoint")
-        self._live.make_room(self._step, (checkpoint.name, state), "the checkpoint")
-        unnamed, named = self._step.checkpoint, self._step.named_checkpoints or {}
+        step, state = self._step, payloads.decode(checkpoint.state, "the checkpoint")
+        gaps, updates = self._reported(checkpoint)
+        self._live.make_room(step, (checkpoint.name, state, gaps, updates), "the checkpoint")
+        unnamed, named = step.checkpoint, step.named_checkpoints or {}
         if checkpoint.name:
             named = named | {checkpoint.name: state}
             limits.PAYLOAD.check(len(payloads.dump(named).encode()), "the total of the named checkpoints")
         else:
             unnamed = state
+        merged, finished = list(self._working.merged_calls), list(self._finished_calls)
         if not checkpoint.state_only:
-            merged, finished = list(self._working.merged_calls), list(self._finished_calls)
-            _, self._step.snapshot = await self._working.save()
-            self._step.merged_calls, self._step.finished_calls = merged, finished
-        self._step.checkpoint, self._step.named_checkpoints = unnamed, named
-        self._live.touch(self._step)
+            _, step.snapshot = await self._working.save()
+            step.merged_calls = merged
+        if messages.may_skip_work(checkpoint):
+            step.finished_calls = finished
+        step.checkpoint, step.named_checkpoints = unnamed, named
+        step.saved_gaps, step.saved_updates = gaps, updates
+        self._live.touch(step)
         await self._live.flush()
+
+    def _reported(
+        self, message: agent_pb2.Checkpoint | agent_pb2.SkillResponse
+    ) -> tuple[list[str], JsonObject]:
+        """The skill's own gaps and context updates, with those that its checkpoints have saved."""
+        step = self._step
+        limits.GAPS.check(len(message.gaps), step.id)
+        gaps = [*dict.fromkeys([*step.saved_gaps, *(status.cut(mask(x), 2000) for x in message.gaps)])]
+        updates = payloads.decode_object(message.context_updates, "the context updates")
+        return gaps, step.saved_updates | updates
 
     async def _send_files(self, request: AgentMessage, files: Files) -> None:
         async for chunk in self._store.read(files, request.read_files.paths or files):
@@ -223,11 +238,8 @@ class Attempt:
         result = payloads.decode(response.result, "the result")
         await lifecycle.note_answer(self._live, self._step, result)
         files, snapshot = await self._working.save()
-        limits.GAPS.check(len(response.gaps), self._step.id)
-        gaps = [gap for call in calls for gap in call.gaps] + [
-            status.cut(mask(x), 2000) for x in response.gaps
-        ]
-        updates |= payloads.decode_object(response.context_updates, "the context updates")
+        own_gaps, own_updates = self._reported(response)
+        gaps, updates = [gap for call in calls for gap in call.gaps] + own_gaps, updates | own_updates
         self._live.make_room(self._step, (gaps, updates), "the gaps and context updates")
         return Success(
             result=result,

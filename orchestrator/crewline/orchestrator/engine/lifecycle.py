@@ -80,6 +80,7 @@ def _set_answer(live: LiveRun, step: Step, result: Any, undo_parameters: JsonObj
 def complete(live: LiveRun, step: Step, success: Success) -> None:
     step.result, step.error, step.progress = success.result, None, 100
     step.checkpoint = step.named_checkpoints = None
+    step.saved_gaps, step.saved_updates = [], {}
     step.context_updates, step.snapshot = success.context_updates, success.snapshot
     live.add_gaps(step, success.gaps)
     live.move(step, State.COMPLETED)
@@ -175,5 +176,6 @@ def renew(step: Step) -> None:
     """Make a step other work: it gets a new idempotency key, and nothing that was saved or agreed to holds."""
     step.generation += 1
     step.checkpoint = step.named_checkpoints = None
+    step.saved_gaps, step.saved_updates = [], {}
     step.snapshot = step.base_snapshot = step.repaired_snapshot = None
     step.approved, step.finished_calls, step.merged_calls = [], [], []

@@ -11,7 +11,7 @@ from opentelemetry import trace
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.records import Step
 from crewline.protocol import payloads
-from crewline.protocol.masking import mask
+from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.states import EventType
 from crewline.v1.agent_pb2 import Log, Progress, ToolUse
 
@@ -40,7 +40,7 @@ class Reports:
             self._step.progress = min(max(progress.percent, 0), 100)
         if progress.HasField("partial_result"):
             partial = payloads.decode(progress.partial_result, "the partial result")
-            self._emit_progress(progress.message, partial_result=partial)
+            self._emit_progress(progress.message, partial_result=mask_values(partial))
             return
         self._withheld = progress.message
         if self._busy_until - time.monotonic() < _BURST * _INTERVAL:
