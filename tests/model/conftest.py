@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 
@@ -5,8 +7,9 @@ import pytest
 def use(model_server, monkeypatch):
     """Makes a model, such as "anthropic:NAME", the agent's own, behind the scripted server."""
 
-    monkeypatch.delenv("AWS_PROFILE", raising=False)
-    monkeypatch.delenv("AWS_BEARER_TOKEN_BEDROCK", raising=False)
+    # boto3 would use a developer's own profile, role or container credentials.
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
 
     def use(model):
         for name, value in model_server.environment_for(model).items():

@@ -43,6 +43,29 @@ async def test_thinking_that_shows_only_in_the_count_gets_more_room_too(model_se
     assert [request.cap for request in model_server.requests] == [8192, 32_768]
 
 
+async def test_thinking_that_is_counted_apart_gets_more_room_too(model_server):
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": "word " * 3000},
+        "finish_reason": "length",
+    }
+    usage = {"prompt_tokens": 100, "completion_tokens": 8192, "total_tokens": 8292}
+    usage["completion_tokens_details"] = {"reasoning_tokens": 5000}
+    model_server.raw(
+        {
+            "id": "1",
+            "object": "chat.completion",
+            "created": 1,
+            "model": "m",
+            "choices": [choice],
+            "usage": usage,
+        }
+    )
+    model_server.say("Hi")
+    assert (await attempt(asking())).result == "Hi"
+    assert [request.cap for request in model_server.requests] == [8192, 32_768]
+
+
 async def test_a_cap_that_the_user_set_is_never_passed_nor_tried_in_vain(model_server, use, monkeypatch):
     use(SONNET)
     monkeypatch.setenv("CREWLINE_MODEL_OUTPUT_TOKENS", "20000")
@@ -59,6 +82,15 @@ async def test_a_raised_cap_that_is_refused_is_taken_back(model_server, use):
     use("openai:gpt-6.1-sol")
     think_until_cut_off(model_server, 8192)
     model_server.fail(400, "max_tokens is too large: 32768. This model supports at most 16384.")
+    model_server.say("Hi")
+    assert (await attempt(asking())).result == "Hi"
+    assert sent(model_server) == [(8192, False), (32_768, False), (8192, True)]
+
+
+async def test_a_raised_cap_that_takes_too_long_is_taken_back(model_server, use):
+    use(SONNET)
+    think_until_cut_off(model_server, 8192)
+    model_server.fail(408)
     model_server.say("Hi")
     assert (await attempt(asking())).result == "Hi"
     assert sent(model_server) == [(8192, False), (32_768, False), (8192, True)]

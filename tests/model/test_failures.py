@@ -1,7 +1,6 @@
 """Providers that are slow, busy or broken, in each wire format."""
 
 import json
-import time
 
 import pytest
 
@@ -27,7 +26,7 @@ def waits(monkeypatch):
         waits.append(seconds)
 
     monkeypatch.setattr(_sender, "sleep", sleep)
-    monkeypatch.setattr(_sender, "monotonic", lambda: time.monotonic() + sum(waits))
+    monkeypatch.setattr(_sender, "monotonic", lambda: sum(waits))
     return waits
 
 
@@ -114,6 +113,15 @@ async def test_a_403_of_bedrock_gives_its_reason(model_server, use):
     reason = "You don't have access to the model with the specified model ID."
     refuse(model_server, 403, reason, headers={"x-amzn-ErrorType": "AccessDeniedException"})
     assert (await attempt(asking())).result["message"].endswith(f"forbade the request: {reason}")
+
+
+async def test_missing_cloud_credentials_are_a_final_error_that_costs_nothing(use, monkeypatch):
+    use(BEDROCK)
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    outcome = await attempt(asking())
+    assert (outcome.result["code"], outcome.tokens_used) == ("MODEL_KEY_REFUSED", 0)
+    assert "Unable to locate credentials" in outcome.result["message"]
 
 
 @pytest.mark.parametrize(("name", "mark"), [(SONNET, "cache_control"), (BEDROCK, "cachePoint")])

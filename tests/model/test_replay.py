@@ -89,7 +89,7 @@ async def test_a_changed_prompt_is_asked_anew_and_so_is_the_approval(model_serve
     second = await attempt(approving("To Bob"), first)
     third = await attempt(approving("To Bob"), second)
     assert (first.approvals, second.result, third.result) == (["Send it?"], "Dear Bob", "Dear Bob")
-    assert second.approvals == third.approvals and second.approvals[0].startswith("Send it? (Asked again")
+    assert second.approvals == third.approvals and second.approvals[0].startswith("(Asked again")
     assert "`key`" in second.logs[0]
 
 
@@ -193,7 +193,7 @@ async def test_a_run_that_version_0_1_0_left_open_keeps_its_answers(model_server
         "model": "openai:gpt",
         "responses": {"draft#1": [response("one")], "draft#2": [response("two")]},
     }
-    first = await attempt(work, checkpoint=stored)
+    first = await attempt(work, named_checkpoints={"crewline.model": stored})
     second = await attempt(work, first)
     assert (first.result, second.result, model_server.requests) == (["one", "two"], ["one", "two"], [])
     assert second.approvals == ["Send it?"]

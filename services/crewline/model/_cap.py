@@ -37,7 +37,7 @@ class OutputCap:
         return True
 
     def take_back_raise(self) -> bool:
-        """For a provider that refuses the raised cap: go back to the last one, with less thinking."""
+        """When the raised cap fails a request: go back to the last one, with less thinking."""
         if self._before_raise is None:
             return False
         self.tokens, self._before_raise = self._before_raise, None
@@ -51,7 +51,7 @@ def _has_thought(response: ModelResponse) -> bool:
     shown = "".join([response.text or "", *(str(call.args) for call in response.tool_calls)])
     return (
         any(isinstance(part, ThinkingPart) for part in response.parts)
-        or any(usage.details.get(x) for x in ("reasoning_tokens", "thinking_tokens", "thoughts_tokens"))
+        or usage.output_reasoning_tokens > 0
         or not shown
         or usage.output_tokens > len(shown.encode()) + _FRAMING_TOKENS
     )

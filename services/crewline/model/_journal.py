@@ -22,7 +22,7 @@ from crewline.sdk import SkillContext
 
 CHECKPOINT = "crewline.model"
 
-_ASKED_AGAIN = "(Asked again: the model's answer is not the one that was approved. This is version {}.)"
+_ASKED_AGAIN = "(Asked again: the model's answer has changed. This is version {}.)"
 
 _Given = dict[str, list[str]]
 """What a skill has got from the model: for each conversation, the ids of its responses and then how it ended."""
@@ -118,7 +118,8 @@ class Journal:
         if index == len(versions):
             versions.append(deepcopy(self._given))
             await self.save(ctx)
-        return f"{question} {_ASKED_AGAIN.format(index + 1)}" if index else question
+        # In front, where no cut of a long question can remove it.
+        return f"{_ASKED_AGAIN.format(index + 1)} {question}" if index else question
 
     async def discard(self, ctx: SkillContext, conversations: Iterable[Conversation]) -> None:
         if chosen := [x for x in conversations if x.exchanges]:
@@ -161,10 +162,8 @@ def _is_swap(then: _Given, now: _Given) -> bool:
 
 
 def _load(ctx: SkillContext) -> _Saved:
-    if CHECKPOINT in ctx.last_checkpoints:
-        return _Saved.model_validate(ctx.last_checkpoints[CHECKPOINT])
-    # Version 0.1.0 used the skill's own checkpoint, and its runs may still be open.
-    match ctx.last_checkpoint:
-        case {"model": str(), "responses": dict(responses)} if all("#" in name for name in responses):
-            return _Saved(by_label=responses)
-    return _Saved()
+    state = ctx.last_checkpoints.get(CHECKPOINT) or {}
+    # The form of version 0.1.0, whose runs may still be open.
+    if "responses" in state:
+        return _Saved(by_label=state["responses"])
+    return _Saved.model_validate(state)

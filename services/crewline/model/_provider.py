@@ -52,14 +52,18 @@ class Connection:
 
     @property
     def may_be_self_hosted(self) -> bool:
-        return isinstance(self.model, OpenAIChatModel) and self.model.system in _SELF_HOSTED
+        return (
+            isinstance(self.model, OpenAIChatModel)
+            and self.model.system in _SELF_HOSTED
+            and not self.is_claude
+        )
 
     @property
     def client_settings(self) -> ModelSettings:
         """Turn off the SDK's own retries, and keep its time-out from ending a request before the deadline."""
-        if _is_boto(self.model):
-            return {}
-        return {"max_retries": 0, "timeout": self.settings.model_seconds}
+        wanted = {"max_retries": 0, "timeout": self.settings.model_seconds}
+        supported = {name: x for name, x in wanted.items() if name not in self.model.unsupported_settings}
+        return cast(ModelSettings, supported)
 
     def for_tools(self) -> Connection:
         """OpenAI's current models take tools only through the Responses API, unless their reasoning is off."""
@@ -115,7 +119,8 @@ def _build(name: str, settings: Settings) -> Model:
         # Its later sentences are advice for a Python program.
         reason = masking.mask(str(error)).split(" or pass ")[0]
         raise ModelError("MODEL_NOT_CONFIGURED", f"{name} cannot be used: {reason}") from None
-    if _is_boto(built):
+    # By name, since importing the class needs boto3.
+    if type(built).__name__ == "BedrockConverseModel":
         # botocore has no setting for one request. The first answer to this event decides, and False is "no retry".
         client: Any = built.provider and built.provider.client
         client.meta.events.register_first("needs-retry.bedrock-runtime", lambda **_: False)
@@ -127,8 +132,3 @@ def _provider(settings: Settings, name: str) -> Provider[Any]:
         bedrock: Any = infer_provider_class(name)
         return cast(Provider[Any], bedrock(aws_read_timeout=settings.model_seconds))
     return infer_provider(name)
-
-
-def _is_boto(model: Model) -> bool:
-    # By name, since importing the class needs boto3.
-    return type(model).__name__ == "BedrockConverseModel"

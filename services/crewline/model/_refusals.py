@@ -87,8 +87,10 @@ def is_about_tool_choice(error: failed.AgentRunError) -> bool:
 
 
 def may_be_about_cap(error: failed.AgentRunError) -> bool:
-    """Providers have no common words for a cap above the model's own."""
-    return _status(error) in (400, 413, 422)
+    """Providers have no common words for a cap above the model's own. And thinking that long may pass the deadline."""
+    return _status(error) in (400, 413, 422) or isinstance(
+        error, failed.ModelRequestTimeout | failed.ModelTimeoutError
+    )
 
 
 def retry_after(error: failed.AgentRunError) -> float:

@@ -73,7 +73,7 @@ class Sender:
         return monotonic() + wait <= give_up_at and (left is None or wait + _SECONDS_TO_ANSWER <= left)
 
     def _adapt_to(self, error: failed.AgentRunError, parameters: ModelRequestParameters) -> bool:
-        """Give up something optional that the provider refused. False if the refusal is about something else."""
+        """Give up something optional that may have failed the request. False if there is no such thing."""
         if self._may_force_tool and parameters.output_tools and _refusals.is_about_tool_choice(error):
             self._may_force_tool = False
             return True
@@ -119,8 +119,12 @@ class Sender:
         except (failed.AgentRunError, failed.UserError):
             raise
         except Exception as error:
+            said = f"{type(error).__name__}: {error}"
+            # A cloud's SDK looks for its credentials only now.
+            if "Credentials" in type(error).__name__:
+                raise failed.ModelAuthenticationError(model.model_name, said) from None
             # The SDKs do not validate a reply, so JSON of another shape fails somewhere in its reading.
-            raise failed.UnexpectedModelBehavior(f"{type(error).__name__}: {error}") from None
+            raise failed.UnexpectedModelBehavior(said) from None
         if response.finish_reason == "error" or response.state in ("incomplete", "interrupted"):
             raise failed.UnexpectedModelBehavior("the response broke off before its end")
         return response
