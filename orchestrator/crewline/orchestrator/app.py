@@ -14,17 +14,20 @@ from typing import Any
 
 from crewline.orchestrator.api.catalogue import Catalogue
 from crewline.orchestrator.api.changes import Changes
+from crewline.orchestrator.api.environment import with_callers_environment
 from crewline.orchestrator.api.jobs import Jobs
 from crewline.orchestrator.api.runs import Runs
 from crewline.orchestrator.api.sessions import Sessions
 from crewline.orchestrator.api.workspaces import Workspaces
-from crewline.orchestrator.directory import Directory, Launcher
+from crewline.orchestrator.directory import Directory
 from crewline.orchestrator.engine import contact
 from crewline.orchestrator.engine.dispatch import Dispatcher
 from crewline.orchestrator.engine.runs import Engine
+from crewline.orchestrator.environments import Environments
 from crewline.orchestrator.planning.inquiries import Inquiries
 from crewline.orchestrator.planning.library import Library
 from crewline.orchestrator.planning.planner import Planner
+from crewline.orchestrator.processes import Launcher
 from crewline.orchestrator.store import Store, open_store
 from crewline.orchestrator.store.census import report_census
 from crewline.orchestrator.store.database import Fenced
@@ -49,20 +52,26 @@ class Orchestrator:
 
 @asynccontextmanager
 async def run_orchestrator(
-    settings: Settings, agents: Mapping[str, AgentEntry], launch: Launcher, *, listen: str, metrics_port: int
+    settings: Settings,
+    agents: Mapping[str, AgentEntry],
+    launcher: Launcher,
+    environments: Environments,
+    *,
+    listen: str,
+    metrics_port: int,
 ) -> AsyncIterator[Orchestrator]:
     """Serve until the block ends, then drain."""
     share_one_heap()
     async with AsyncExitStack() as stack:
         store = stack.enter_context(open_store(settings))
         stack.enter_context(report_census(store))
-        directory = Directory(agents, settings, launch)
+        directory = Directory(agents, settings, launcher)
         stack.push_async_callback(directory.close)
         stack.callback(asyncio.create_task(contact.keep_rechecking(directory)).cancel)
         library = Library(settings.home)
         planner = Planner(directory, library)
-        dispatcher = Dispatcher(directory, store.files, Inquiries(directory, planner))
-        engine = Engine(store, dispatcher, Changes(planner, directory, store.files).apply)
+        dispatcher = Dispatcher(directory, store.files, Inquiries(directory, planner), environments)
+        engine = Engine(store, dispatcher, Changes(planner, directory, store.files, environments).apply)
         await engine.expect_recovery()
         stack.enter_context(engine.durable.running())
         duties = [store.journal.keep_writing(), engine.open_gates()]
@@ -75,7 +84,7 @@ async def run_orchestrator(
             lambda: engine.finish_draining(0 if store.room.is_halted else settings.drain_seconds)
         )
 
-        services = _services(store, engine, directory, dispatcher, library, planner, settings)
+        services = _services(store, engine, directory, dispatcher, library, planner, environments, settings)
         token = settings.client_token()
         async with serve(
             services, settings, token=token, listen=listen, metrics_port=metrics_port
@@ -105,14 +114,17 @@ def _services(
     dispatcher: Dispatcher,
     library: Library,
     planner: Planner,
+    environments: Environments,
     settings: Settings,
 ) -> list[Service]:
     parts = [
-        Jobs(store, engine, planner, directory, dispatcher, settings.token_budget),
-        Runs(store, engine),
+        Jobs(store, engine, planner, directory, dispatcher, environments, settings.token_budget),
+        Runs(store, engine, environments),
         Catalogue(directory, library),
     ]
     rpcs = {name: getattr(part, name) for part in parts for name in dir(part) if name[0].isupper()}
+    if settings.personal:
+        rpcs = {name: with_callers_environment(rpc, environments) for name, rpc in rpcs.items()}
     return [
         Service(
             "crewline.v1.OrchestratorService",

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import time
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Mapping
+import weakref
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,76 +15,93 @@ import grpc
 
 from crewline.orchestrator.planning import schemas
 from crewline.orchestrator.planning.skills import AgentInfo, Crew, SkillInfo, unknown_agent
+from crewline.orchestrator.processes import Launcher, Process
 from crewline.protocol import channels, errors, masking, payloads, status
 from crewline.protocol.configuration import AgentEntry
 from crewline.protocol.replicas import NoReplica, Replicas
 from crewline.protocol.settings import Settings
 from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
 
-Launcher = Callable[[str], Awaitable[str]]
-"""Gives the address of an agent that has a `module`, starting its process if none is running."""
-
+UNBLOCK = "Move blocking work to a thread, with `await asyncio.to_thread(...)`."
 DESCRIBE_SECONDS = 5
 _FRESH_SECONDS = 2
+# How long a start waits for an agent that let its last Describe run out.
+_SECONDS_FOR_A_SILENT_AGENT = 0.25
 
 
-@dataclass
+@dataclass(eq=False)
 class Connection:
     address: str
     token: str
     channel: grpc.aio.Channel | Replicas
     stub: agent_pb2_grpc.AgentServiceStub
+    description: asyncio.Task[AgentInfo] | None = None
+    """The last Describe, or the one under way. Callers share it, so that none waits in line."""
+    fresh_until: float = 0
+    silent: bool = False
+    """The last Describe ran out of time."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where one call goes. Only an agent that this orchestrator started has a `process`."""
+
+    name: str
+    connection: Connection
+    process: Process | None = None
 
 
 class Directory:
-    def __init__(self, entries: Mapping[str, AgentEntry], settings: Settings, launch: Launcher) -> None:
+    def __init__(self, entries: Mapping[str, AgentEntry], settings: Settings, launcher: Launcher) -> None:
         self.entries = entries
         self._settings = settings
-        self._launch = launch
+        self._launcher = launcher
         # Read now, so that faulty files stop the start and not some later step.
         self._certificates = {
             name: channels.certificates_for(x.address, settings) for name, x in entries.items() if x.address
         }
-        self._connections: dict[str, Connection] = {}
+        self._remote: dict[str, Connection] = {}
+        # A channel may still carry calls when its process is forgotten, and goes away with the last of them.
+        self._local = weakref.WeakKeyDictionary[Process, Connection]()
         self._described: dict[str, tuple[agent_pb2.DescribeResponse, AgentInfo]] = {}
-        self._fresh_until: dict[str, float] = {}
-        self._describing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def entry(self, name: str) -> AgentEntry:
         if name not in self.entries:
             raise unknown_agent(name, self.entries)
         return self.entries[name]
 
-    async def connect(self, name: str) -> Connection:
-        entry = self.entry(name)
-        address = entry.address or await self._launch(name)
-        if (known := self._connections.get(name)) and known.address == address:
-            return known
-        token = entry.token(name, self._settings)
-        masking.remember(token)
-        channel: Any
-        if entry.address:
-            channel = Replicas(address, self._settings, self._certificates[name], agents=True)
-        else:
-            # An agent that this orchestrator started is on loopback, whatever TLS the other links use.
-            channel = channels.dial(address, address, None, self._settings, ping_rarely=True)
-        new = Connection(address, token, channel, agent_pb2_grpc.AgentServiceStub(channel))
-        # A channel that this replaces may still carry calls, and goes away with the last of them.
-        self._connections[name] = new
-        self._fresh_until.pop(name, None)
-        return new
+    @asynccontextmanager
+    async def connect(self, name: str, attempt: str = "", *, alone: bool = False) -> AsyncIterator[Target]:
+        """`attempt` and `alone` are for the launcher."""
+        if address := self.entry(name).address:
+            if name not in self._remote:
+                replicas = Replicas(address, self._settings, self._certificates[name], agents=True)
+                self._remote[name] = self._connection(name, address, replicas)
+            yield Target(name, self._remote[name])
+            return
+        async with self._launcher.use(name, attempt, alone=alone) as process:
+            if process not in self._local:
+                # An agent that this orchestrator started is on loopback, whatever TLS the other links use.
+                channel = channels.dial(
+                    process.address, process.address, None, self._settings, ping_rarely=True
+                )
+                self._local[process] = self._connection(name, process.address, channel)
+            yield Target(name, self._local[process], process)
 
     async def describe(self, name: str) -> AgentInfo:
+        async with self.connect(name) as target:
+            return await self.describe_target(target)
+
+    async def describe_target(self, target: Target) -> AgentInfo:
         """What the agent says now, give or take two seconds: it may have been deployed anew."""
-        connection = await self.connect(name)
-        await _reach(name, connection)
-        async with self._describing[name]:
-            if time.monotonic() > self._fresh_until.get(name, 0):
-                answer = await _ask(name, connection)
-                if name not in self._described or self._described[name][0] != answer:
-                    self._described[name] = (answer, _read_agent(name, connection.address, answer))
-                self._fresh_until[name] = time.monotonic() + _FRESH_SECONDS
-        return self._described[name][1]
+        connection = target.connection
+        await _reach(target.name, connection)
+        last = connection.description
+        if last is None or (last.done() and time.monotonic() > connection.fresh_until):
+            last = connection.description = asyncio.create_task(self._describe(target))
+            # Nobody may be waiting by the time that it fails.
+            last.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return await asyncio.shield(last)
 
     async def describe_all(self) -> dict[str, AgentInfo | errors.CrewlineError]:
         """Every configured agent, or why it could not be described."""
@@ -100,8 +119,10 @@ class Directory:
 
         async def best_known(name: str) -> AgentInfo | None:
             try:
-                return await self.describe(name)
-            except errors.AgentUnavailable:
+                silent = name in self._remote and self._remote[name].silent
+                async with asyncio.timeout(_SECONDS_FOR_A_SILENT_AGENT if silent else None):
+                    return await self.describe(name)
+            except (errors.AgentUnavailable, TimeoutError):
                 return self._described[name][1] if name in self._described else None
 
         names = [name for name in self.entries if name in needed]
@@ -109,7 +130,21 @@ class Directory:
         return Crew(dict.fromkeys(self.entries) | dict(zip(names, described, strict=True)))
 
     async def close(self) -> None:
-        await asyncio.gather(*(connection.channel.close() for connection in self._connections.values()))
+        await asyncio.gather(*(x.channel.close() for x in [*self._remote.values(), *self._local.values()]))
+
+    def _connection(self, name: str, address: str, channel: Any) -> Connection:
+        token = self.entries[name].token(name, self._settings)
+        masking.remember(token)
+        return Connection(address, token, channel, agent_pb2_grpc.AgentServiceStub(channel))
+
+    async def _describe(self, target: Target) -> AgentInfo:
+        name, connection = target.name, target.connection
+        answer = await _ask(name, connection)
+        if name not in self._described or self._described[name][0] != answer:
+            self._described[name] = (answer, _read_agent(name, connection.address, answer))
+        # A process that this orchestrator started is replaced when its skills change.
+        connection.fresh_until = math.inf if target.process else time.monotonic() + _FRESH_SECONDS
+        return self._described[name][1]
 
 
 async def _reach(name: str, connection: Connection) -> None:
@@ -123,14 +158,17 @@ async def _reach(name: str, connection: Connection) -> None:
 async def _ask(name: str, connection: Connection, *, again: bool = True) -> agent_pb2.DescribeResponse:
     metadata = channels.call_metadata(connection.token)
     try:
-        return await connection.stub.Describe(
+        answer = await connection.stub.Describe(
             agent_pb2.DescribeRequest(), metadata=metadata, timeout=DESCRIBE_SECONDS
         )
     except grpc.aio.AioRpcError as error:
+        connection.silent = error.code() is grpc.StatusCode.DEADLINE_EXCEEDED
         others = isinstance(connection.channel, Replicas) and connection.channel.serving
         if not (again and others and status.is_connection_failure(error)):
             raise call_failure(name, connection.address, error) from None
-    return await _ask(name, connection, again=False)
+        return await _ask(name, connection, again=False)
+    connection.silent = False
+    return answer
 
 
 def call_failure(name: str, address: str, error: grpc.aio.AioRpcError) -> errors.CrewlineError:
@@ -143,6 +181,11 @@ def call_failure(name: str, address: str, error: grpc.aio.AioRpcError) -> errors
         )
     if refusal := status.from_rpc_error(error):
         return refusal
+    if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+        return errors.AgentUnavailable(
+            f"{name} at {address} did not answer in time: a skill may be blocking its event loop, or it is frozen",
+            suggested_fix=f"A Python agent's log names the blocking line. {UNBLOCK}",
+        )
     if status.is_connection_failure(error):
         return errors.AgentUnavailable(f"{name} at {address} did not answer: {text}")
     return errors.SkillExecutionFailed(f"{name} at {address} answered {code.name}: {text}")

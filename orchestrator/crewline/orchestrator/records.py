@@ -120,6 +120,8 @@ class Step:
     attempts: int = 0
     failures: int = 0
     """The attempts that count against the retry policy. One cut short by the orchestrator's death does not."""
+    losses: int = 0
+    """How often its agent died or was blocked under it. Such a step is kept apart from others."""
     resuming: bool = False
     """The next dispatch goes on with the same attempt."""
     under_way: bool = False
@@ -214,10 +216,12 @@ class Run(BaseModel):
     priority: Priority = Priority.MEDIUM
     session_id: str = ""
     session_version: str = ""
+    environment: str = ""
+    """On a local stack, the id of the variables that its skills get."""
     trace_context: dict[str, str] = {}
     state: State = State.PENDING
     paused: bool = False
-    """By PauseRun or for its token budget, as against waiting for an approval."""
+    """By PauseRun, for its token budget or for its environment, as against waiting for an approval."""
     ending: State | None = None
     """The state that it will end in, once running steps have stopped and finished ones are undone."""
     error: Failure | None = None

@@ -27,7 +27,7 @@ from crewline.v1 import values_pb2 as crewline_dot_v1_dot_values__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63rewline/v1/orchestrator.proto\x12\x0b\x63rewline.v1\x1a\x15\x63rewline/v1/run.proto\x1a\x18\x63rewline/v1/values.proto\x1a\x1egoogle/protobuf/duration.proto\"\xe1\x03\n\x03Job\x12\x12\n\x08workflow\x18\x01 \x01(\tH\x00\x12\x0f\n\x05skill\x18\x02 \x01(\tH\x00\x12\x32\n\rworkflow_file\x18\x03 \x01(\x0b\x32\x19.crewline.v1.WorkflowFileH\x00\x12%\n\nparameters\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\x12=\n\x0ftext_parameters\x18\x05 \x03(\x0b\x32$.crewline.v1.Job.TextParametersEntry\x12\x13\n\x0bsnapshot_id\x18\x06 \x01(\t\x12\'\n\x08priority\x18\x07 \x01(\x0e\x32\x15.crewline.v1.Priority\x12\x12\n\nsession_id\x18\x08 \x01(\t\x12\"\n\x07\x63ontext\x18\t \x01(\x0b\x32\x11.crewline.v1.Json\x12*\n\x07timeout\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x19\n\x0ctoken_budget\x18\x0b \x01(\x04H\x01\x88\x01\x01\x12\x0c\n\x04gaps\x18\x0c \x03(\t\x1a\x35\n\x13TextParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06targetB\x0f\n\r_token_budget\"*\n\x0cWorkflowFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"/\n\x0ePlanRunRequest\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Job\"\x97\x01\n\x0fPlanRunResponse\x12\x10\n\x08workflow\x18\x01 \x01(\t\x12\'\n\x05steps\x18\x02 \x03(\x0b\x32\x18.crewline.v1.PlannedStep\x12%\n\nparameters\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12\"\n\x07preview\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\"^\n\x0bPlannedStep\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05skill\x18\x02 \x01(\t\x12\r\n\x05needs\x18\x03 \x03(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\x12\x10\n\x08\x61pproval\x18\x05 \x01(\t\"m\n\x0fStartRunRequest\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Job\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\'\n\x04wait\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"1\n\x10StartRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"^\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x04\x12\r\n\x05types\x18\x03 \x03(\t\x12\x14\n\x0cuntil_paused\x18\x04 \x01(\x08\"5\n\x10WatchRunResponse\x12!\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x12.crewline.v1.Event\"\x1f\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"/\n\x0eGetRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"p\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\"\n\x06states\x18\x03 \x03(\x0e\x32\x12.crewline.v1.State\x12\x12\n\nsession_id\x18\x04 \x01(\t\"K\n\x10ListRunsResponse\x12\x1e\n\x04runs\x18\x01 \x03(\x0b\x32\x10.crewline.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"!\n\x0fPauseRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"1\n\x10PauseRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"N\n\x10ResumeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x19\n\x0ctoken_budget\x18\x02 \x01(\x04H\x00\x88\x01\x01\x42\x0f\n\r_token_budget\"2\n\x11ResumeRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"\"\n\x10\x43\x61ncelRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"2\n\x11\x43\x61ncelRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"\x80\x01\n\x16ResolveApprovalRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07step_id\x18\x02 \x01(\t\x12\x15\n\x08\x61pproved\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x0f\n\x07\x63omment\x18\x04 \x01(\t\x12\x10\n\x08question\x18\x05 \x01(\tB\x0b\n\t_approved\"8\n\x17ResolveApprovalResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"\xff\x01\n\x0fRetryRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12%\n\nparameters\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json\x12I\n\x0ftext_parameters\x18\x03 \x03(\x0b\x32\x30.crewline.v1.RetryRunRequest.TextParametersEntry\x12\"\n\x07\x63ontext\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x0f\n\x07step_id\x18\x05 \x01(\t\x1a\x35\n\x13TextParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"1\n\x10RetryRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"\x13\n\x11ListAgentsRequest\"<\n\x12ListAgentsResponse\x12&\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x16.crewline.v1.AgentInfo\"r\n\tAgentInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\"\n\x06skills\x18\x04 \x03(\x0b\x32\x12.crewline.v1.Skill\x12\r\n\x05\x65rror\x18\x05 \x01(\t\"\x16\n\x14ListWorkflowsRequest\"E\n\x15ListWorkflowsResponse\x12,\n\tworkflows\x18\x01 \x03(\x0b\x32\x19.crewline.v1.WorkflowInfo\"i\n\x0cWorkflowInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\'\n\x0cinput_schema\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12\r\n\x05\x65rror\x18\x04 \x01(\t\"\'\n\x13MatchRequestRequest\x12\x10\n\x08sentence\x18\x01 \x01(\t\"k\n\x14MatchRequestResponse\x12*\n\ncandidates\x18\x01 \x03(\x0b\x32\x16.crewline.v1.Candidate\x12\x0f\n\x07\x63\x65rtain\x18\x02 \x01(\x08\x12\x16\n\x0e\x64rafting_skill\x18\x03 \x01(\t\"U\n\tCandidate\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Job\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x14\n\x0cunused_words\x18\x03 \x03(\t\"=\n\x0cPruneRequest\x12-\n\nolder_than\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\"L\n\rPruneResponse\x12\x0c\n\x04runs\x18\x01 \x01(\x04\x12\r\n\x05\x66iles\x18\x02 \x01(\x04\x12\r\n\x05\x62ytes\x18\x03 \x01(\x04\x12\x0f\n\x07warning\x18\x04 \x01(\t\"\\\n\x17PruneSessionRunsRequest\x12-\n\nolder_than\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nsession_id\x18\x02 \x01(\t\"F\n\x18PruneSessionRunsResponse\x12*\n\x06pruned\x18\x01 \x01(\x0b\x32\x1a.crewline.v1.PruneResponse2\xa0\t\n\x13OrchestratorService\x12\x44\n\x07PlanRun\x12\x1b.crewline.v1.PlanRunRequest\x1a\x1c.crewline.v1.PlanRunResponse\x12G\n\x08StartRun\x12\x1c.crewline.v1.StartRunRequest\x1a\x1d.crewline.v1.StartRunResponse\x12I\n\x08WatchRun\x12\x1c.crewline.v1.WatchRunRequest\x1a\x1d.crewline.v1.WatchRunResponse0\x01\x12\x41\n\x06GetRun\x12\x1a.crewline.v1.GetRunRequest\x1a\x1b.crewline.v1.GetRunResponse\x12G\n\x08ListRuns\x12\x1c.crewline.v1.ListRunsRequest\x1a\x1d.crewline.v1.ListRunsResponse\x12G\n\x08PauseRun\x12\x1c.crewline.v1.PauseRunRequest\x1a\x1d.crewline.v1.PauseRunResponse\x12J\n\tResumeRun\x12\x1d.crewline.v1.ResumeRunRequest\x1a\x1e.crewline.v1.ResumeRunResponse\x12J\n\tCancelRun\x12\x1d.crewline.v1.CancelRunRequest\x1a\x1e.crewline.v1.CancelRunResponse\x12\\\n\x0fResolveApproval\x12#.crewline.v1.ResolveApprovalRequest\x1a$.crewline.v1.ResolveApprovalResponse\x12G\n\x08RetryRun\x12\x1c.crewline.v1.RetryRunRequest\x1a\x1d.crewline.v1.RetryRunResponse\x12M\n\nListAgents\x12\x1e.crewline.v1.ListAgentsRequest\x1a\x1f.crewline.v1.ListAgentsResponse\x12V\n\rListWorkflows\x12!.crewline.v1.ListWorkflowsRequest\x1a\".crewline.v1.ListWorkflowsResponse\x12S\n\x0cMatchRequest\x12 .crewline.v1.MatchRequestRequest\x1a!.crewline.v1.MatchRequestResponse\x12>\n\x05Prune\x12\x19.crewline.v1.PruneRequest\x1a\x1a.crewline.v1.PruneResponse\x12_\n\x10PruneSessionRuns\x12$.crewline.v1.PruneSessionRunsRequest\x1a%.crewline.v1.PruneSessionRunsResponseBG\n\x0b\x63rewline.v1B\x11OrchestratorProtoP\x01Z#crewline/gen/crewline/v1;crewlinev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1e\x63rewline/v1/orchestrator.proto\x12\x0b\x63rewline.v1\x1a\x15\x63rewline/v1/run.proto\x1a\x18\x63rewline/v1/values.proto\x1a\x1egoogle/protobuf/duration.proto\"\xe1\x03\n\x03Job\x12\x12\n\x08workflow\x18\x01 \x01(\tH\x00\x12\x0f\n\x05skill\x18\x02 \x01(\tH\x00\x12\x32\n\rworkflow_file\x18\x03 \x01(\x0b\x32\x19.crewline.v1.WorkflowFileH\x00\x12%\n\nparameters\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\x12=\n\x0ftext_parameters\x18\x05 \x03(\x0b\x32$.crewline.v1.Job.TextParametersEntry\x12\x13\n\x0bsnapshot_id\x18\x06 \x01(\t\x12\'\n\x08priority\x18\x07 \x01(\x0e\x32\x15.crewline.v1.Priority\x12\x12\n\nsession_id\x18\x08 \x01(\t\x12\"\n\x07\x63ontext\x18\t \x01(\x0b\x32\x11.crewline.v1.Json\x12*\n\x07timeout\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x19\n\x0ctoken_budget\x18\x0b \x01(\x04H\x01\x88\x01\x01\x12\x0c\n\x04gaps\x18\x0c \x03(\t\x1a\x35\n\x13TextParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x08\n\x06targetB\x0f\n\r_token_budget\"*\n\x0cWorkflowFile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\"/\n\x0ePlanRunRequest\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Job\"\x97\x01\n\x0fPlanRunResponse\x12\x10\n\x08workflow\x18\x01 \x01(\t\x12\'\n\x05steps\x18\x02 \x03(\x0b\x32\x18.crewline.v1.PlannedStep\x12%\n\nparameters\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12\"\n\x07preview\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\"^\n\x0bPlannedStep\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05skill\x18\x02 \x01(\t\x12\r\n\x05needs\x18\x03 \x03(\t\x12\x13\n\x0b\x64\x65scription\x18\x04 \x01(\t\x12\x10\n\x08\x61pproval\x18\x05 \x01(\t\"m\n\x0fStartRunRequest\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Job\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\'\n\x04wait\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"1\n\x10StartRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"^\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x16\n\x0e\x61\x66ter_sequence\x18\x02 \x01(\x04\x12\r\n\x05types\x18\x03 \x03(\t\x12\x14\n\x0cuntil_paused\x18\x04 \x01(\x08\"5\n\x10WatchRunResponse\x12!\n\x05\x65vent\x18\x01 \x01(\x0b\x32\x12.crewline.v1.Event\"\x1f\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"/\n\x0eGetRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"p\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\"\n\x06states\x18\x03 \x03(\x0e\x32\x12.crewline.v1.State\x12\x12\n\nsession_id\x18\x04 \x01(\t\"K\n\x10ListRunsResponse\x12\x1e\n\x04runs\x18\x01 \x03(\x0b\x32\x10.crewline.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"!\n\x0fPauseRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"1\n\x10PauseRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"h\n\x10ResumeRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x19\n\x0ctoken_budget\x18\x02 \x01(\x04H\x00\x88\x01\x01\x12\x18\n\x10this_environment\x18\x03 \x01(\x08\x42\x0f\n\r_token_budget\"2\n\x11ResumeRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"\"\n\x10\x43\x61ncelRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"2\n\x11\x43\x61ncelRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"\x80\x01\n\x16ResolveApprovalRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07step_id\x18\x02 \x01(\t\x12\x15\n\x08\x61pproved\x18\x03 \x01(\x08H\x00\x88\x01\x01\x12\x0f\n\x07\x63omment\x18\x04 \x01(\t\x12\x10\n\x08question\x18\x05 \x01(\tB\x0b\n\t_approved\"8\n\x17ResolveApprovalResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"\x99\x02\n\x0fRetryRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12%\n\nparameters\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json\x12I\n\x0ftext_parameters\x18\x03 \x03(\x0b\x32\x30.crewline.v1.RetryRunRequest.TextParametersEntry\x12\"\n\x07\x63ontext\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x0f\n\x07step_id\x18\x05 \x01(\t\x12\x18\n\x10this_environment\x18\x06 \x01(\x08\x1a\x35\n\x13TextParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"1\n\x10RetryRunResponse\x12\x1d\n\x03run\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Run\"\x13\n\x11ListAgentsRequest\"<\n\x12ListAgentsResponse\x12&\n\x06\x61gents\x18\x01 \x03(\x0b\x32\x16.crewline.v1.AgentInfo\"r\n\tAgentInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x03 \x01(\t\x12\"\n\x06skills\x18\x04 \x03(\x0b\x32\x12.crewline.v1.Skill\x12\r\n\x05\x65rror\x18\x05 \x01(\t\"\x16\n\x14ListWorkflowsRequest\"E\n\x15ListWorkflowsResponse\x12,\n\tworkflows\x18\x01 \x03(\x0b\x32\x19.crewline.v1.WorkflowInfo\"i\n\x0cWorkflowInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\'\n\x0cinput_schema\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12\r\n\x05\x65rror\x18\x04 \x01(\t\"\'\n\x13MatchRequestRequest\x12\x10\n\x08sentence\x18\x01 \x01(\t\"k\n\x14MatchRequestResponse\x12*\n\ncandidates\x18\x01 \x03(\x0b\x32\x16.crewline.v1.Candidate\x12\x0f\n\x07\x63\x65rtain\x18\x02 \x01(\x08\x12\x16\n\x0e\x64rafting_skill\x18\x03 \x01(\t\"U\n\tCandidate\x12\x1d\n\x03job\x18\x01 \x01(\x0b\x32\x10.crewline.v1.Job\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x14\n\x0cunused_words\x18\x03 \x03(\t\"=\n\x0cPruneRequest\x12-\n\nolder_than\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\"L\n\rPruneResponse\x12\x0c\n\x04runs\x18\x01 \x01(\x04\x12\r\n\x05\x66iles\x18\x02 \x01(\x04\x12\r\n\x05\x62ytes\x18\x03 \x01(\x04\x12\x0f\n\x07warning\x18\x04 \x01(\t\"\\\n\x17PruneSessionRunsRequest\x12-\n\nolder_than\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x12\n\nsession_id\x18\x02 \x01(\t\"F\n\x18PruneSessionRunsResponse\x12*\n\x06pruned\x18\x01 \x01(\x0b\x32\x1a.crewline.v1.PruneResponse2\xa0\t\n\x13OrchestratorService\x12\x44\n\x07PlanRun\x12\x1b.crewline.v1.PlanRunRequest\x1a\x1c.crewline.v1.PlanRunResponse\x12G\n\x08StartRun\x12\x1c.crewline.v1.StartRunRequest\x1a\x1d.crewline.v1.StartRunResponse\x12I\n\x08WatchRun\x12\x1c.crewline.v1.WatchRunRequest\x1a\x1d.crewline.v1.WatchRunResponse0\x01\x12\x41\n\x06GetRun\x12\x1a.crewline.v1.GetRunRequest\x1a\x1b.crewline.v1.GetRunResponse\x12G\n\x08ListRuns\x12\x1c.crewline.v1.ListRunsRequest\x1a\x1d.crewline.v1.ListRunsResponse\x12G\n\x08PauseRun\x12\x1c.crewline.v1.PauseRunRequest\x1a\x1d.crewline.v1.PauseRunResponse\x12J\n\tResumeRun\x12\x1d.crewline.v1.ResumeRunRequest\x1a\x1e.crewline.v1.ResumeRunResponse\x12J\n\tCancelRun\x12\x1d.crewline.v1.CancelRunRequest\x1a\x1e.crewline.v1.CancelRunResponse\x12\\\n\x0fResolveApproval\x12#.crewline.v1.ResolveApprovalRequest\x1a$.crewline.v1.ResolveApprovalResponse\x12G\n\x08RetryRun\x12\x1c.crewline.v1.RetryRunRequest\x1a\x1d.crewline.v1.RetryRunResponse\x12M\n\nListAgents\x12\x1e.crewline.v1.ListAgentsRequest\x1a\x1f.crewline.v1.ListAgentsResponse\x12V\n\rListWorkflows\x12!.crewline.v1.ListWorkflowsRequest\x1a\".crewline.v1.ListWorkflowsResponse\x12S\n\x0cMatchRequest\x12 .crewline.v1.MatchRequestRequest\x1a!.crewline.v1.MatchRequestResponse\x12>\n\x05Prune\x12\x19.crewline.v1.PruneRequest\x1a\x1a.crewline.v1.PruneResponse\x12_\n\x10PruneSessionRuns\x12$.crewline.v1.PruneSessionRunsRequest\x1a%.crewline.v1.PruneSessionRunsResponseBG\n\x0b\x63rewline.v1B\x11OrchestratorProtoP\x01Z#crewline/gen/crewline/v1;crewlinev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -72,49 +72,49 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PAUSERUNRESPONSE']._serialized_start=1576
   _globals['_PAUSERUNRESPONSE']._serialized_end=1625
   _globals['_RESUMERUNREQUEST']._serialized_start=1627
-  _globals['_RESUMERUNREQUEST']._serialized_end=1705
-  _globals['_RESUMERUNRESPONSE']._serialized_start=1707
-  _globals['_RESUMERUNRESPONSE']._serialized_end=1757
-  _globals['_CANCELRUNREQUEST']._serialized_start=1759
-  _globals['_CANCELRUNREQUEST']._serialized_end=1793
-  _globals['_CANCELRUNRESPONSE']._serialized_start=1795
-  _globals['_CANCELRUNRESPONSE']._serialized_end=1845
-  _globals['_RESOLVEAPPROVALREQUEST']._serialized_start=1848
-  _globals['_RESOLVEAPPROVALREQUEST']._serialized_end=1976
-  _globals['_RESOLVEAPPROVALRESPONSE']._serialized_start=1978
-  _globals['_RESOLVEAPPROVALRESPONSE']._serialized_end=2034
-  _globals['_RETRYRUNREQUEST']._serialized_start=2037
-  _globals['_RETRYRUNREQUEST']._serialized_end=2292
+  _globals['_RESUMERUNREQUEST']._serialized_end=1731
+  _globals['_RESUMERUNRESPONSE']._serialized_start=1733
+  _globals['_RESUMERUNRESPONSE']._serialized_end=1783
+  _globals['_CANCELRUNREQUEST']._serialized_start=1785
+  _globals['_CANCELRUNREQUEST']._serialized_end=1819
+  _globals['_CANCELRUNRESPONSE']._serialized_start=1821
+  _globals['_CANCELRUNRESPONSE']._serialized_end=1871
+  _globals['_RESOLVEAPPROVALREQUEST']._serialized_start=1874
+  _globals['_RESOLVEAPPROVALREQUEST']._serialized_end=2002
+  _globals['_RESOLVEAPPROVALRESPONSE']._serialized_start=2004
+  _globals['_RESOLVEAPPROVALRESPONSE']._serialized_end=2060
+  _globals['_RETRYRUNREQUEST']._serialized_start=2063
+  _globals['_RETRYRUNREQUEST']._serialized_end=2344
   _globals['_RETRYRUNREQUEST_TEXTPARAMETERSENTRY']._serialized_start=530
   _globals['_RETRYRUNREQUEST_TEXTPARAMETERSENTRY']._serialized_end=583
-  _globals['_RETRYRUNRESPONSE']._serialized_start=2294
-  _globals['_RETRYRUNRESPONSE']._serialized_end=2343
-  _globals['_LISTAGENTSREQUEST']._serialized_start=2345
-  _globals['_LISTAGENTSREQUEST']._serialized_end=2364
-  _globals['_LISTAGENTSRESPONSE']._serialized_start=2366
-  _globals['_LISTAGENTSRESPONSE']._serialized_end=2426
-  _globals['_AGENTINFO']._serialized_start=2428
-  _globals['_AGENTINFO']._serialized_end=2542
-  _globals['_LISTWORKFLOWSREQUEST']._serialized_start=2544
-  _globals['_LISTWORKFLOWSREQUEST']._serialized_end=2566
-  _globals['_LISTWORKFLOWSRESPONSE']._serialized_start=2568
-  _globals['_LISTWORKFLOWSRESPONSE']._serialized_end=2637
-  _globals['_WORKFLOWINFO']._serialized_start=2639
-  _globals['_WORKFLOWINFO']._serialized_end=2744
-  _globals['_MATCHREQUESTREQUEST']._serialized_start=2746
-  _globals['_MATCHREQUESTREQUEST']._serialized_end=2785
-  _globals['_MATCHREQUESTRESPONSE']._serialized_start=2787
-  _globals['_MATCHREQUESTRESPONSE']._serialized_end=2894
-  _globals['_CANDIDATE']._serialized_start=2896
-  _globals['_CANDIDATE']._serialized_end=2981
-  _globals['_PRUNEREQUEST']._serialized_start=2983
-  _globals['_PRUNEREQUEST']._serialized_end=3044
-  _globals['_PRUNERESPONSE']._serialized_start=3046
-  _globals['_PRUNERESPONSE']._serialized_end=3122
-  _globals['_PRUNESESSIONRUNSREQUEST']._serialized_start=3124
-  _globals['_PRUNESESSIONRUNSREQUEST']._serialized_end=3216
-  _globals['_PRUNESESSIONRUNSRESPONSE']._serialized_start=3218
-  _globals['_PRUNESESSIONRUNSRESPONSE']._serialized_end=3288
-  _globals['_ORCHESTRATORSERVICE']._serialized_start=3291
-  _globals['_ORCHESTRATORSERVICE']._serialized_end=4475
+  _globals['_RETRYRUNRESPONSE']._serialized_start=2346
+  _globals['_RETRYRUNRESPONSE']._serialized_end=2395
+  _globals['_LISTAGENTSREQUEST']._serialized_start=2397
+  _globals['_LISTAGENTSREQUEST']._serialized_end=2416
+  _globals['_LISTAGENTSRESPONSE']._serialized_start=2418
+  _globals['_LISTAGENTSRESPONSE']._serialized_end=2478
+  _globals['_AGENTINFO']._serialized_start=2480
+  _globals['_AGENTINFO']._serialized_end=2594
+  _globals['_LISTWORKFLOWSREQUEST']._serialized_start=2596
+  _globals['_LISTWORKFLOWSREQUEST']._serialized_end=2618
+  _globals['_LISTWORKFLOWSRESPONSE']._serialized_start=2620
+  _globals['_LISTWORKFLOWSRESPONSE']._serialized_end=2689
+  _globals['_WORKFLOWINFO']._serialized_start=2691
+  _globals['_WORKFLOWINFO']._serialized_end=2796
+  _globals['_MATCHREQUESTREQUEST']._serialized_start=2798
+  _globals['_MATCHREQUESTREQUEST']._serialized_end=2837
+  _globals['_MATCHREQUESTRESPONSE']._serialized_start=2839
+  _globals['_MATCHREQUESTRESPONSE']._serialized_end=2946
+  _globals['_CANDIDATE']._serialized_start=2948
+  _globals['_CANDIDATE']._serialized_end=3033
+  _globals['_PRUNEREQUEST']._serialized_start=3035
+  _globals['_PRUNEREQUEST']._serialized_end=3096
+  _globals['_PRUNERESPONSE']._serialized_start=3098
+  _globals['_PRUNERESPONSE']._serialized_end=3174
+  _globals['_PRUNESESSIONRUNSREQUEST']._serialized_start=3176
+  _globals['_PRUNESESSIONRUNSREQUEST']._serialized_end=3268
+  _globals['_PRUNESESSIONRUNSRESPONSE']._serialized_start=3270
+  _globals['_PRUNESESSIONRUNSRESPONSE']._serialized_end=3340
+  _globals['_ORCHESTRATORSERVICE']._serialized_start=3343
+  _globals['_ORCHESTRATORSERVICE']._serialized_end=4527
 # @@protoc_insertion_point(module_scope)

@@ -542,19 +542,23 @@ class ResumeRunRequest(_message.Message):
 
     RUN_ID_FIELD_NUMBER: _builtins.int
     TOKEN_BUDGET_FIELD_NUMBER: _builtins.int
+    THIS_ENVIRONMENT_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     token_budget: _builtins.int
     """A new budget for the whole run, what it has spent included. Unset keeps the one that it has."""
+    this_environment: _builtins.bool
+    """On a local stack, the run's skills get this caller's environment from now on, in place of the run's own."""
     def __init__(
         self,
         *,
         run_id: _builtins.str = ...,
         token_budget: _builtins.int | None = ...,
+        this_environment: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_token_budget", b"_token_budget", "token_budget", b"token_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_token_budget", b"_token_budget", "run_id", b"run_id", "token_budget", b"token_budget"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_token_budget", b"_token_budget", "run_id", b"run_id", "this_environment", b"this_environment", "token_budget", b"token_budget"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__token_budget: _TypeAlias = _typing.Literal["token_budget"]  # noqa: Y015
     _WhichOneofArgType__token_budget: _TypeAlias = _typing.Literal["_token_budget", b"_token_budget"]  # noqa: Y015
@@ -727,10 +731,13 @@ class RetryRunRequest(_message.Message):
     TEXT_PARAMETERS_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     STEP_ID_FIELD_NUMBER: _builtins.int
+    THIS_ENVIRONMENT_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     step_id: _builtins.str
     """With this set, the parameters are that step's, and replace what its `with` gives."""
+    this_environment: _builtins.bool
+    """As in ResumeRunRequest."""
     @_builtins.property
     def parameters(self) -> _values_pb2.Json:
         """An object with inputs to replace."""
@@ -751,10 +758,11 @@ class RetryRunRequest(_message.Message):
         text_parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         context: _values_pb2.Json | None = ...,
         step_id: _builtins.str = ...,
+        this_environment: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "parameters", b"parameters"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "parameters", b"parameters", "run_id", b"run_id", "step_id", b"step_id", "text_parameters", b"text_parameters"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "parameters", b"parameters", "run_id", b"run_id", "step_id", b"step_id", "text_parameters", b"text_parameters", "this_environment", b"this_environment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

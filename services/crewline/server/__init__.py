@@ -4,7 +4,13 @@ from crewline.server._access import caller
 from crewline.server._edge import untimed
 from crewline.server._metrics import metrics_from
 from crewline.server._probes import answer_probes
-from crewline.server._process import observe_process, settle_memory, share_one_heap, stop_signal
+from crewline.server._process import (
+    mask_printing,
+    observe_process,
+    settle_memory,
+    share_one_heap,
+    stop_signal,
+)
 from crewline.server._server import Listening, Service, serve
 
 __all__ = [
@@ -12,6 +18,7 @@ __all__ = [
     "Service",
     "answer_probes",
     "caller",
+    "mask_printing",
     "metrics_from",
     "observe_process",
     "serve",

@@ -8,7 +8,10 @@ import json
 import logging
 import platform
 import signal
+import sys
+from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import partial
 
 from opentelemetry import trace
 
@@ -26,6 +29,17 @@ def observe_process(service: str) -> None:
     logging.captureWarnings(True)
     logging.getLogger("crewline").setLevel(logging.INFO)
     start_tracing(f"crewline-{service}")
+
+
+def mask_printing() -> None:
+    """Mask what `print` writes, where no local stack reads the process's output."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.write = partial(_write_masked, stream.write)  # type: ignore[method-assign]
+
+
+def _write_masked(write: Callable[[str], object], text: str) -> int:
+    write(mask(text))
+    return len(text)
 
 
 def stop_signal() -> asyncio.Event:

@@ -15,7 +15,7 @@ from grpc_health.v1.health import aio as health
 from grpc_reflection.v1alpha import reflection
 
 from crewline.protocol import masking
-from crewline.protocol.limits import MESSAGE_BYTES
+from crewline.protocol.limits import MESSAGE_BYTES, MIB
 from crewline.protocol.settings import Settings
 from crewline.server._access import Access
 from crewline.server._binding import bind
@@ -63,12 +63,16 @@ async def serve(
     # An agent may share the orchestrator's home, and its clients' tokens must not open the agent.
     is_agent = any(service.name == AGENT_SERVICE for service in services)
     keyring = Keyring(token, None if is_agent else settings.named_tokens_file())
+    # Commands send a local stack their environment. 8 KiB is gRPC's own limit.
+    metadata_bytes = 4 * MIB if settings.personal and not is_agent else 8192
     edge = Edge()
     server = grpc.aio.server(
         interceptors=[Access(keyring), edge],
         options=[
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", MESSAGE_BYTES),
+            ("grpc.max_metadata_size", metadata_bytes),
+            ("grpc.absolute_max_metadata_size", 2 * metadata_bytes),
             ("grpc.keepalive_time_ms", int(settings.keepalive_seconds * 1000)),
             ("grpc.http2.max_pings_without_data", 0),
             ("grpc.http2.max_ping_strikes", 0),

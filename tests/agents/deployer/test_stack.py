@@ -39,7 +39,7 @@ def files(folder):
 
 def kill_deployer(stack):
     children = psutil.Process(stack.info["pid"]).children()
-    (agent,) = (x for x in children if any(file.path.endswith("deployer.log") for file in x.open_files()))
+    (agent,) = (x for x in children if x.cmdline()[-1:] == ["deployer"])
     agent.kill()
 
 

@@ -21,6 +21,9 @@ app = group("List, follow and steer runs.")
 _RunId = Annotated[str, typer.Argument(metavar="RUN")]
 _StepId = Annotated[str, typer.Argument(metavar="STEP")]
 _Comment = Annotated[str, typer.Option(help="The reason, kept in the run's events.")]
+_ThisEnvironment = Annotated[
+    bool, typer.Option("--this-environment", help="Go on with this shell's variables, and not the run's own.")
+]
 _Question = Annotated[
     str, typer.Option(metavar="ID", help="Answer only the question that was shown with this id.")
 ]
@@ -117,12 +120,13 @@ async def resume(
     client: "Client",
     run_id: _RunId,
     token_budget: _inputs.TokenBudget = None,
+    this_environment: _ThisEnvironment = False,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> Exit:
     """Go on with a paused run."""
     after = (await client.get(run_id)).last_sequence
-    run = await client.resume(run_id, token_budget=token_budget)
+    run = await client.resume(run_id, token_budget=token_budget, this_environment=this_environment)
     return await take_up(client, run, as_json=as_json, detach=detach, after=after)
 
 
@@ -190,6 +194,7 @@ async def retry(
     step: Annotated[
         str, typer.Option(metavar="ID", help="The parameters are this step's, not the run's.")
     ] = "",
+    this_environment: _ThisEnvironment = False,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> Exit:
@@ -201,6 +206,7 @@ async def retry(
         text_parameters=_inputs.pairs(parameters),
         context=_inputs.context_values(context),
         step_id=step,
+        this_environment=this_environment,
     )
     return await take_up(client, run, as_json=as_json, detach=detach, after=after)
 

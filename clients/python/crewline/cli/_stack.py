@@ -110,7 +110,8 @@ async def agent(
     """Serve one agent: at its `address` in crewline.toml if it has one, and otherwise on a free loopback port."""
     from crewline.protocol.configuration import AgentEntry, built_in_agents, find_agent, load_agents
     from crewline.sdk.hosting import host, load_agent
-    from crewline.server import answer_probes, observe_process, stop_signal
+    from crewline.sdk.watchdog import logging_blocks
+    from crewline.server import answer_probes, mask_printing, observe_process, stop_signal
 
     settings = _settings()
     entry = (
@@ -124,8 +125,12 @@ async def agent(
     if "model" in entry.model_fields_set:
         os.environ["CREWLINE_MODEL"] = entry.model_name(settings) or ""
     observe_process(name)
+    mask_printing()
     listen = listen or entry.address or "127.0.0.1:0"
-    with answer_probes(listen, settings.health_port if health_port is None else health_port):
+    with (
+        answer_probes(listen, settings.health_port if health_port is None else health_port),
+        logging_blocks(),
+    ):
         await host(
             load_agent(name, module),
             settings,

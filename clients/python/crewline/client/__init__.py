@@ -4,6 +4,7 @@ async with Client() as client:
     run = await client.run(Job("create", {"request": "Create a CRM"}))
 """
 
+from crewline.client import errors
 from crewline.client._client import Client
 from crewline.client._files import check_destination
 from crewline.client._job import Job
@@ -22,7 +23,6 @@ from crewline.client._models import (
     WorkflowInfo,
 )
 from crewline.client._sessions import ContextChange, ContextVersion, DeletedSession, PrunedSessions, Session
-from crewline.protocol import errors
 from crewline.protocol.errors import CrewlineError, SkillError
 from crewline.protocol.states import EventType, Priority, State
 

@@ -171,9 +171,16 @@ class Client:
     async def pause(self, run_id: str) -> Run:
         return await self._insist(lambda x: x.runs.PauseRun, pb.PauseRunRequest(run_id=run_id), State.PAUSED)
 
-    async def resume(self, run_id: str, *, token_budget: int | None = None) -> Run:
-        """Lift a pause. `token_budget` is a new total for the run."""
-        request = pb.ResumeRunRequest(run_id=run_id, token_budget=token_budget)
+    async def resume(
+        self, run_id: str, *, token_budget: int | None = None, this_environment: bool = False
+    ) -> Run:
+        """Lift a pause. `token_budget` is a new total for the run.
+
+        With `this_environment`, a run on the local stack goes on with this process's variables, and not its own.
+        """
+        request = pb.ResumeRunRequest(
+            run_id=run_id, token_budget=token_budget, this_environment=this_environment
+        )
         return await self._steer(lambda x: x.runs.ResumeRun, request)
 
     async def cancel(self, run_id: str) -> Run:
@@ -201,6 +208,7 @@ class Client:
         text_parameters: Mapping[str, str] | None = None,
         context: Mapping[str, Any] | None = None,
         step_id: str = "",
+        this_environment: bool = False,
     ) -> Run:
         """Reopen a failed or cancelled run, with corrected inputs or, given `step_id`, that step's parameters."""
         request = pb.RetryRunRequest(
@@ -209,6 +217,7 @@ class Client:
             text_parameters=text_parameters,
             context=values.encode_input(context or {}, "context"),
             step_id=step_id,
+            this_environment=this_environment,
         )
         return await self._steer(lambda x: x.runs.RetryRun, request)
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from crewline import local
-from crewline.protocol import channels, disks, errors, status
+from crewline.protocol import channels, disks, errors, status, variables
 from crewline.protocol.replicas import NoReplica, Replicas
 from crewline.protocol.settings import Settings, read_token
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
@@ -37,15 +37,23 @@ class Stubs:
     runs: OrchestratorServiceStub
     sessions: SessionServiceStub
     files: WorkspaceServiceStub
+    wants_environment: bool
+
+
+@dataclass
+class _Channels:
+    """Those of one event loop. gRPC ties a channel to the loop that opened it."""
+
+    stubs: Stubs | None = None
+    opened: list[Replicas] = field(default_factory=list)
+    locating: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Connection:
     def __init__(self, settings: Settings, patience: float) -> None:
         self.settings = settings
         self._patience = patience
-        self._stubs: Stubs | None = None
-        self._opened: list[Replicas] = []
-        self._locating = asyncio.Lock()
+        self._channels: dict[asyncio.AbstractEventLoop, _Channels] = {}
         self._answered = False
         self._token = ""
 
@@ -63,7 +71,10 @@ class Connection:
         """A call that is not `repeatable` is sent at most once, and raises ReplyLost if no answer comes."""
 
         async def send(stubs: Stubs) -> _Reply:
-            return await method(stubs)(request, metadata=self.metadata(), timeout=_CALL_SECONDS)
+            environment = [(variables.METADATA_KEY, variables.pack())] if stubs.wants_environment else []
+            return await method(stubs)(
+                request, metadata=(*self.metadata(), *environment), timeout=_CALL_SECONDS
+            )
 
         async def send_once(stubs: Stubs) -> _Reply:
             await check_health(stubs)
@@ -105,39 +116,49 @@ class Connection:
 
     async def pause_if_lost(self, failure: grpc.aio.AioRpcError) -> None:
         """Raise a stream's refusal. If the stream was only cut, wait a moment before it is opened again."""
-        error = _translate(failure, self._stubs.address if self._stubs else "")
+        stubs = self._of_this_loop().stubs
+        error = _translate(failure, stubs.address if stubs else "")
         if not isinstance(error, errors.Unreachable):
             raise error from None
         await asyncio.sleep(0.2)
 
     async def close(self) -> None:
-        await asyncio.gather(*(channel.close() for channel in self._opened))
+        own = self._channels.pop(asyncio.get_running_loop(), None)
+        await asyncio.gather(*(channel.close() for channel in (own.opened if own else ())))
+
+    def _of_this_loop(self) -> _Channels:
+        loop = asyncio.get_running_loop()
+        if loop not in self._channels:
+            for closed in [other for other in list(self._channels) if other.is_closed()]:
+                self._channels.pop(closed, None)
+            self._channels[loop] = _Channels()
+        return self._channels[loop]
 
     async def _locate(self, *, again: bool, revive: bool) -> Stubs:
-        settings, home = self.settings, self.settings.home
-        async with self._locating:
-            if self._stubs and (settings.address or not again):
-                return self._stubs
-            address = settings.address
+        settings, home, own = self.settings, self.settings.home, self._of_this_loop()
+        async with own.locating:
+            if own.stubs and (settings.address or not again):
+                return own.stubs
+            address, personal = settings.address, False
             if address is None:
-                info = local.find_stack(home) if self._stubs else None
-                if info is None and self._stubs and not (revive or local.crashed(home)):
-                    return self._stubs
+                info = local.find_stack(home) if own.stubs else None
+                if info is None and own.stubs and not (revive or local.crashed(home)):
+                    return own.stubs
                 with disks.writing_to(home):
                     info = info or await local.ensure_stack(settings)
                 address = info.address.replace("0.0.0.0", "localhost").replace("[::]", "localhost")
-                settings = settings if info.tls else settings.without_tls()
+                settings, personal = settings if info.tls else settings.without_tls(), info.personal
                 self._answered = True
-            if self._stubs is None or self._stubs.address != address:
+            if own.stubs is None or own.stubs.address != address:
                 channel: Any = Replicas(address, settings, channels.certificates_for(address, settings))
-                self._opened.append(channel)
+                own.opened.append(channel)
                 stubs = (
                     OrchestratorServiceStub(channel),
                     SessionServiceStub(channel),
                     WorkspaceServiceStub(channel),
                 )
-                self._stubs = Stubs(address, channel, *stubs)
-            return self._stubs
+                own.stubs = Stubs(address, channel, *stubs, wants_environment=personal)
+            return own.stubs
 
     def _read_token(self) -> str:
         settings = self.settings

@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager, suppress
 import filelock
 import grpc
 
-from crewline.local import _process, _registry
+from crewline.local import _logs, _process, _registry
 from crewline.local._registry import StackInfo
 from crewline.protocol import channels
 from crewline.protocol.errors import ConfigurationError, Unreachable
@@ -67,15 +67,17 @@ def _one_at_a_time(settings: Settings) -> filelock.BaseAsyncFileLock:
 
 
 async def _start(settings: Settings) -> StackInfo:
-    log = _process.log_file(settings.home, "orchestrator")
-    process = _process.spawn("crewline.local.stack", settings.home, log, os.environ)
+    log = _logs.path(settings.home, "orchestrator")
+    with log.open("ab") as output:
+        environment = {**os.environ, "CREWLINE_HOME": str(settings.home)}
+        process = _process.spawn("crewline.local.stack", "orchestrator", environment, output)
     # Reaped here if it ends before this process does.
     threading.Thread(target=process.wait, daemon=True).start()
     assert process.stdin and process.stdout
     with process.stdin, process.stdout:
         try:
             async with asyncio.timeout(_process.START_SECONDS + settings.drain_seconds):
-                report = await asyncio.to_thread(_process.read_report, process)
+                report = await _process.read_report(process)
         except TimeoutError:
             process.kill()
             report = None

@@ -1,127 +1,143 @@
-"""A process for each agent that has a `module`: started when first needed, and again if it dies or is edited."""
+"""The processes of the agents that have a `module`.
+
+An agent usually has one, started when first needed. It gets another for each other environment, in place of one that
+has died, is blocked or has been edited, and for an attempt that must run alone.
+"""
 
 from __future__ import annotations
 
 import asyncio
-import json
+import itertools
+import logging
 import os
-import select
-import subprocess
-from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from functools import cache
+from typing import NoReturn
 
-from crewline.local import _process, _registry
+from crewline.local import _logs
+from crewline.local._agent_process import AgentProcess
+from crewline.orchestrator.environments import Environment, current_environment
 from crewline.protocol import disks, providers, variables
 from crewline.protocol.configuration import AgentEntry, configured_models
-from crewline.protocol.errors import AgentUnavailable
 from crewline.protocol.settings import Settings
 
-_ORCHESTRATOR_ONLY = ("CREWLINE_TOKEN", "CREWLINE_DATABASE_URL", "CREWLINE_TLS_")
+_log = logging.getLogger("crewline.local")
 
-
-@dataclass(frozen=True)
-class _Running:
-    process: subprocess.Popen[bytes]
-    address: str
-    metrics_url: str
-    sources: Mapping[str, tuple[int, int] | None]
-
-    def is_current(self) -> bool:
-        assert self.process.stdout
-        # The agent closes this pipe when it starts to drain, and the system does when it dies.
-        closed = select.poll()
-        closed.register(self.process.stdout)
-        return not closed.poll(0) and _registry.versions(self.sources) == self.sources
+_CHECK_SECONDS = 0.5
+# Beside the process that an agent used last, this many may stay idle, for this long.
+_MAX_SPARE = 3
+_SPARE_SECONDS = 60
+_STOP_SECONDS = 30
 
 
 class AgentProcesses:
     def __init__(self, entries: Mapping[str, AgentEntry], settings: Settings) -> None:
         self._entries = entries
         self._settings = settings
-        self._running: dict[str, _Running] = {}
-        self._starting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._processes: list[subprocess.Popen[bytes]] = []
+        self._own = Environment.of(os.environ)
+        self._processes: dict[AgentProcess, asyncio.Task[None]] = {}
+        """Each with the task that starts it."""
+        self._labels: dict[str, AgentProcess] = {}
+        self._log = cache(lambda name: _logs.AgentLog(_logs.path(settings.home, f"agent-{name}")))
+        self._supervising = asyncio.create_task(self._keep_supervising())
 
-    async def address(self, name: str) -> str:
-        if (running := self._running.get(name)) and running.is_current():
-            return running.address
-        # A step that is cancelled meanwhile must not leave a process half started.
-        return await asyncio.shield(self._replace(name))
+    @asynccontextmanager
+    async def use(self, name: str, attempt: str = "", *, alone: bool = False) -> AsyncIterator[AgentProcess]:
+        environment = current_environment.get() or self._own
+        process = (None if alone else self._find(name, environment)) or self._add(name, environment, alone)
+        process.attempts[attempt] += 1
+        try:
+            # A step that is cancelled meanwhile must not leave a process half started.
+            await asyncio.shield(self._processes[process])
+            yield process
+        finally:
+            process.attempts -= Counter([attempt])
+            process.used_at = time.monotonic()
 
     def metrics_urls(self) -> dict[str, str | None]:
-        """Of the agents started so far, with None for one that has ended. Any thread may ask."""
-        return {
-            name: running.metrics_url if running.process.poll() is None else None
-            for name, running in self._running.copy().items()
-        }
+        """Of the processes started so far, with None for one that has died. Any thread may ask."""
+        return {label: None if x.ended else x.metrics_url for label, x in self._labels.copy().items()}
 
     async def stop(self) -> None:
-        def stop() -> None:
-            for process in self._processes:
-                process.terminate()
-            for process in self._processes:
-                try:
-                    _release(process)
-                except subprocess.TimeoutExpired:
-                    process.kill()
+        self._supervising.cancel()
+        for process in self._processes:
+            process.stop()
+        await asyncio.gather(*(asyncio.to_thread(process.release) for process in self._processes))
 
-        await asyncio.to_thread(stop)
+    def _find(self, name: str, environment: Environment) -> AgentProcess | None:
+        fitting = (x for x in self._processes if x.name == name and x.environment_id == environment.id)
+        return next((x for x in fitting if not (x.alone or x.blocked) and x.is_current()), None)
 
-    async def _replace(self, name: str) -> str:
-        async with self._starting[name]:
-            if old := self._running.get(name):
-                if old.is_current():
-                    return old.address
-                self._running.pop(name).process.terminate()
-            self._running[name] = await self._start(name)
-            return self._running[name].address
+    def _add(self, name: str, environment: Environment, alone: bool) -> AgentProcess:
+        for old in self._processes:
+            if old.name == name and not (old.attempts or old.ended or old.is_current()):
+                old.stop()
+        process = AgentProcess(name, environment.id, alone=alone)
+        starting = self._processes[process] = asyncio.create_task(self._start(process, environment))
 
-    async def _start(self, name: str) -> _Running:
-        for ended in [process for process in self._processes if process.poll() is not None]:
-            self._processes.remove(ended)
-            _release(ended)
-        entry, home = self._entries[name], self._settings.home
+        def stop_if_failed(_: object) -> None:
+            if starting.cancelled() or starting.exception():
+                process.stop()
+
+        starting.add_done_callback(stop_if_failed)
+        return process
+
+    async def _start(self, process: AgentProcess, environment: Environment) -> None:
+        name, entry = process.name, self._entries[process.name]
         order = {"name": name, "module": entry.module, "token": entry.token(name, self._settings)}
-        log = _process.log_file(home, f"agent-{name}")
-        with disks.writing_to(log):
-            process = _process.spawn("crewline.local.agent", home, log, self._environment(entry))
-        self._processes.append(process)
-        assert process.stdin
-        report = None
-        with suppress(TimeoutError, BrokenPipeError):
-            process.stdin.write(json.dumps(order).encode() + b"\n")
-            process.stdin.flush()
-            report = await asyncio.wait_for(
-                asyncio.to_thread(_process.read_report, process), _process.START_SECONDS
-            )
-        if report is None:
-            process.kill()
-            raise AgentUnavailable(f"the process of {name} did not start", suggested_fix=f"See {log}")
-        sources = {path: version and tuple(version) for path, version in report["sources"].items()}
-        return _Running(process, report["address"], report["metrics_url"], sources)
+        with disks.writing_to(self._settings.home):
+            await process.start(order, self._variables(entry, environment), self._log(name))
+        labels = (f"{name}#{number}" if number > 1 else name for number in itertools.count(1))
+        free = next(x for x in labels if x not in self._labels or not self._labels[x].is_current())
+        self._labels[free] = process
 
-    def _environment(self, entry: AgentEntry) -> dict[str, str]:
+    def _variables(self, entry: AgentEntry, environment: Environment) -> dict[str, str]:
         """An agent gets its own model, and of the configured providers' credentials only that model's."""
-        model = entry.model_name(self._settings)
-        withheld = providers.credentials(configured_models(self._entries, self._settings), os.environ)
-        withheld -= providers.credentials([model] if model else [], os.environ)
-        inherited = {
-            key: value
-            for key, value in os.environ.items()
-            if key not in withheld and not key.startswith(_ORCHESTRATOR_ONLY)
-        }
-        return inherited | {
+        values, settings = environment.values, environment.settings
+        model = entry.model_name(settings)
+        withheld = providers.credentials(configured_models(self._entries, settings), values)
+        withheld -= providers.credentials([model] if model else [], values)
+        return {
+            **{name: value for name, value in os.environ.items() if variables.is_noise(name)},
+            **{name: value for name, value in values.items() if name not in withheld},
+            "CREWLINE_HOME": str(self._settings.home),
             "CREWLINE_PERSONAL": str(self._settings.personal),
             "CREWLINE_MODEL": model or "",
             variables.WITHHELD: " ".join(sorted(withheld)),
         }
 
+    async def _keep_supervising(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(_CHECK_SECONDS)
+            newer = Counter[str]()
+            for process in sorted(self._processes, key=lambda x: x.used_at, reverse=True):
+                if self._processes[process].done():
+                    self._supervise(process, newer[process.name])
+                    newer[process.name] += process.stopped_at is None and not process.alone
 
-def _release(process: subprocess.Popen[bytes]) -> None:
-    assert process.stdin and process.stdout
-    with suppress(BrokenPipeError):
-        process.stdin.close()
-    process.wait(timeout=5)
-    process.stdout.close()
+    def _supervise(self, process: AgentProcess, newer: int) -> None:
+        """`newer` is how many of the agent's shared processes were used more lately."""
+        idle_seconds = 0 if process.attempts else time.monotonic() - process.used_at
+        if process.ended or not process.address:
+            self._forget(process)
+        elif process.stopped_at is not None:
+            if time.monotonic() - process.stopped_at > _STOP_SECONDS:
+                process.kill()
+        elif process.blocked or idle_seconds < 2 * _CHECK_SECONDS:
+            process.check()
+        elif process.alone or newer > _MAX_SPARE or (newer and idle_seconds > _SPARE_SECONDS):
+            process.stop()
+
+    def _forget(self, process: AgentProcess) -> None:
+        died = process.stopped_at is None
+        if died:
+            _log.warning("%s", process.ending())
+        del self._processes[process]
+        asyncio.get_running_loop().run_in_executor(None, process.release)
+        # The agent's first label stays after a death, and shows it as down until another process takes it.
+        self._labels = {
+            label: x for label, x in self._labels.items() if x is not process or (died and label == x.name)
+        }

@@ -1,48 +1,52 @@
-"""Starting one of the stack's processes, and the one line with which it says that it is ready, or why not."""
+"""Starting one of the stack's processes, and the lines with which it reports to its parent."""
 
 from __future__ import annotations
 
+import asyncio
 import json
 import os
 import subprocess
 import sys
 from collections.abc import Mapping
-from pathlib import Path
 from typing import IO, Any
 
 from crewline.protocol.errors import ConfigurationError, CrewlineError, DatabaseUnusable, DiskFull
 
 START_SECONDS = 60
-_LOG_BYTES = 10_000_000
 # Looking for garbage among new modules takes a fifth of a start. A server turns the collector on once it is up.
-_BOOT = "import gc, importlib, sys; gc.disable(); importlib.import_module(sys.argv.pop()).main()"
+_BOOT = (
+    "import gc, importlib, sys; gc.disable(); sys.argv.pop(); importlib.import_module(sys.argv.pop()).main()"
+)
 
 
-def log_file(home: Path, name: str) -> Path:
-    return home / "logs" / f"{name}.log"
+def spawn(
+    module: str, name: str, environment: Mapping[str, str], output: IO[bytes] | int
+) -> subprocess.Popen[bytes]:
+    """`name` is for `ps` to show."""
+    # -P keeps the current folder, which may be anyone's project, off the import path.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-u", "-c", _BOOT, module, name],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=output,
+        env={"GRPC_VERBOSITY": "ERROR", **environment},
+        start_new_session=True,
+    )
 
 
-def spawn(module: str, home: Path, log: Path, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
-    log.parent.mkdir(mode=0o700, exist_ok=True)
-    if log.exists() and log.stat().st_size > _LOG_BYTES:
-        log.replace(log.with_suffix(".old"))
-    with log.open("ab") as output:
-        # -P keeps the current folder, which may be anyone's project, off the import path.
-        return subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", _BOOT, module],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=output,
-            env={"GRPC_VERBOSITY": "ERROR", **environment, "CREWLINE_HOME": str(home)},
-            start_new_session=True,
-        )
-
-
-def read_report(process: subprocess.Popen[bytes]) -> dict[str, Any] | None:
-    """Block until the process reports. None if it died first; raises the error that it reports."""
+async def read_report(process: subprocess.Popen[bytes]) -> dict[str, Any] | None:
+    """The process's next report, or None if it makes no more. Raises the error that it reports."""
     assert process.stdout
-    line = process.stdout.readline()
-    report: dict[str, Any] | None = json.loads(line) if line else None
+    # Not in a thread, of which a few blocked agents would take up all.
+    reader, pipe = asyncio.StreamReader(2**26), os.fdopen(os.dup(process.stdout.fileno()), "rb", buffering=0)
+    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(reader), pipe
+    )
+    try:
+        line = await reader.readline()
+    finally:
+        transport.close()
+    report: dict[str, Any] | None = json.loads(line) if line.endswith(b"\n") else None
     if report and "error" in report:
         kind = {x.code: x for x in (DatabaseUnusable, DiskFull)}.get(report["code"], ConfigurationError)
         raise kind(report["error"], suggested_fix=report["suggested_fix"])

@@ -7,21 +7,16 @@ import hashlib
 import importlib.util
 import json
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from crewline.protocol import providers
+from crewline.protocol import providers, variables
 from crewline.protocol.configuration import configured_models, load_agents
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.settings import Settings
-
-_SETTING = re.compile(
-    r"(?i)(CREWLINE_(?!HOME$|ADDRESS$)|OTEL_|UV_|PIP_|SSL_CERT_).*|PYTHONPATH|.*_(PROXY|API_KEY)"
-)
 
 
 @dataclass(frozen=True)
@@ -32,6 +27,8 @@ class StackInfo:
     background: bool
     tls: bool
     fingerprint: str
+    personal: bool = False
+    """It serves only its home's owner, and runs skills with the environment of their commands."""
 
 
 def find_stack(home: Path) -> StackInfo | None:
@@ -90,7 +87,7 @@ def fingerprint(settings: Settings) -> str:
     facts = [
         sys.prefix,
         settings.client_token(),
-        sorted(item for item in os.environ.items() if _SETTING.fullmatch(item[0])),
+        sorted(item for item in os.environ.items() if variables.is_setting(item[0])),
         _provider_variables(settings),
         configuration.read_bytes() if configuration.is_file() else b"",
         versions(sorted(code)),

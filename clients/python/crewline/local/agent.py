@@ -7,9 +7,10 @@ import json
 import os
 import signal
 import sys
-import sysconfig
 import threading
 import time
+from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +19,7 @@ from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.settings import Settings
 from crewline.sdk import Agent
 from crewline.sdk.hosting import host, load_agent
+from crewline.sdk.watchdog import LIBRARY_FOLDERS, Watchdog
 from crewline.server import Listening, observe_process, settle_memory, stop_signal
 
 # An agent that is replaced finishes its attempts, whose own deadlines bound the wait.
@@ -28,7 +30,8 @@ _ORPHAN_SECONDS = 3
 def main() -> None:
     lifeline, parent = _process.take_pipes()
     order = json.loads(lifeline.readline())
-    threading.Thread(target=_leave_with_parent, args=(lifeline,), daemon=True).start()
+    watchdog: Future[Watchdog] = Future()
+    threading.Thread(target=_answer_parent, args=(lifeline, parent, watchdog), daemon=True).start()
     name = order["name"]
     observe_process(name)
     settings = Settings.load().model_copy(update={"drain_seconds": _DRAIN_SECONDS})
@@ -39,14 +42,17 @@ def main() -> None:
     except ConfigurationError as error:
         _process.report_error(parent, error)
         sys.exit(1)
-    asyncio.run(_serve(agent, settings, order["token"], parent))
+    asyncio.run(_serve(agent, settings, order["token"], parent, watchdog))
 
 
-async def _serve(agent: Agent, settings: Settings, token: str, parent: IO[str]) -> None:
+async def _serve(
+    agent: Agent, settings: Settings, token: str, parent: IO[str], watchdog: Future[Watchdog]
+) -> None:
     def on_ready(listening: Listening) -> None:
         sources = _registry.versions(_own_sources())
         _process.report(parent, address=listening.address, metrics_url=listening.metrics_url, sources=sources)
 
+    watchdog.set_result(Watchdog())
     stop = stop_signal()
     draining = asyncio.create_task(stop.wait())
     draining.add_done_callback(lambda _: parent.close())
@@ -55,10 +61,7 @@ async def _serve(agent: Agent, settings: Settings, token: str, parent: IO[str]) 
 
 def _own_sources() -> set[Path]:
     """The user's files that this process has imported, and their neighbours, which it may import later."""
-    installed = (
-        *map(sysconfig.get_path, ("stdlib", "platstdlib", "purelib", "platlib")),
-        *_registry.package_roots(),
-    )
+    installed = (*LIBRARY_FOLDERS, *_registry.package_roots())
     files = [
         vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")
     ]
@@ -68,9 +71,16 @@ def _own_sources() -> set[Path]:
     return {file for folder in folders for file in folder.glob("*.py")}
 
 
-def _leave_with_parent(lifeline: IO[str]) -> None:
-    while os.read(lifeline.fileno(), 1):
-        pass
+def _answer_parent(lifeline: IO[str], parent: IO[str], watchdog: Future[Watchdog]) -> None:
+    """Each line from the parent asks whether the event loop is blocked. When the parent is gone, so is this process."""
+    while os.read(lifeline.fileno(), 1024):
+        # The loop or the pipe may have been closed.
+        with suppress(RuntimeError, ValueError, OSError):
+            blocked = watchdog.result().check()
+            _process.report(parent, **(vars(blocked) if blocked else {}))
+    # Nobody reads the output any more, and a `print` that failed would cut a skill's clean-up short.
+    for descriptor in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     os.kill(os.getpid(), signal.SIGTERM)
     # A skill that blocks the event loop would never see the signal.
     time.sleep(_ORPHAN_SECONDS)

@@ -11,12 +11,13 @@ from dataclasses import asdict
 
 import uvloop
 
-from crewline.local import _process, _registry
+from crewline.local import _logs, _process, _registry
 from crewline.local._control import take_over
 from crewline.local._launcher import AgentProcesses
 from crewline.local._registry import StackInfo
 from crewline.local._scrape import StackMetrics
 from crewline.orchestrator.app import Orchestrator, run_orchestrator
+from crewline.orchestrator.environments import Environments
 from crewline.protocol.configuration import load_agents
 from crewline.protocol.disks import writing_to
 from crewline.protocol.errors import ConfigurationError, CrewlineError
@@ -44,20 +45,29 @@ async def run_stack(
             stop = stop_signal()
             fingerprint, agents = _registry.fingerprint(settings), load_agents(settings.home)
             processes = AgentProcesses(agents, settings)
+            environments = Environments(settings, agents, foreground=not background)
             serving.push_async_callback(processes.stop)
             starting.enter_context(metrics_from(StackMetrics(processes.metrics_urls)))
             orchestrator = await serving.enter_async_context(
                 run_orchestrator(
-                    settings, agents, processes.address, listen=listen, metrics_port=metrics_port
+                    settings, agents, processes, environments, listen=listen, metrics_port=metrics_port
                 )
             )
             listening, tls = orchestrator.listening, settings.tls_cert is not None
             info = StackInfo(
-                os.getpid(), listening.address, listening.metrics_url, background, tls, fingerprint
+                os.getpid(),
+                listening.address,
+                listening.metrics_url,
+                background,
+                tls,
+                fingerprint,
+                settings.personal,
             )
             serving.enter_context(_registry.published(settings.home, info))
         on_ready(info)
         while not stop.is_set() and not (background and _is_unwanted(orchestrator, settings)):
+            if background:
+                _logs.rotate_own(settings.home, "orchestrator")
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), min(1, settings.idle_seconds))
 

@@ -31,7 +31,8 @@ class Catalogue:
                     name=name, address=self._directory.entry(name).address, error=agent.message
                 )
             else:
-                address = (await self._directory.connect(name)).address
+                async with self._directory.connect(name) as target:
+                    address = target.connection.address
                 skills = map(views.skill, agent.skills.values())
                 response.agents.add(name=name, description=agent.description, address=address, skills=skills)
         return response

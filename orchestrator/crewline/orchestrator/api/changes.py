@@ -6,8 +6,9 @@ from google.protobuf import any_pb2
 
 from crewline.orchestrator.api import fields
 from crewline.orchestrator.directory import Directory
-from crewline.orchestrator.engine import control, rerun, tokens
+from crewline.orchestrator.engine import control, rerun, run_environment, tokens
 from crewline.orchestrator.engine.live import LiveRun
+from crewline.orchestrator.environments import Environments
 from crewline.orchestrator.planning.computing import compute
 from crewline.orchestrator.planning.planner import Arguments, Planner
 from crewline.orchestrator.planning.workflow import agent_of
@@ -34,7 +35,10 @@ def pack(request: Request) -> Change:
 
 
 class Changes:
-    def __init__(self, planner: Planner, directory: Directory, files: FileStore) -> None:
+    def __init__(
+        self, planner: Planner, directory: Directory, files: FileStore, environments: Environments
+    ) -> None:
+        self._environments = environments
         self._planner = planner
         self._directory = directory
         self._files = files
@@ -47,7 +51,8 @@ class Changes:
                 control.pause(live)
             case pb.ResumeRunRequest():
                 budget = min(request.token_budget, tokens.MOST) if request.HasField("token_budget") else None
-                control.resume(live, budget)
+                with run_environment.resuming(live, self._environments, switch=request.this_environment):
+                    control.resume(live, budget)
             case pb.CancelRunRequest():
                 control.cancel(live, change.caller)
             case pb.ResolveApprovalRequest():
@@ -60,7 +65,8 @@ class Changes:
                     question=request.question,
                 )
             case pb.RetryRunRequest():
-                await self._retry(live, request)
+                with run_environment.retrying(live, self._environments, switch=request.this_environment):
+                    await self._retry(live, request)
 
     async def _retry(self, live: LiveRun, request: pb.RetryRunRequest) -> None:
         arguments, values = fields.arguments(request), fields.context(request.context)

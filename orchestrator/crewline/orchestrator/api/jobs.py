@@ -14,6 +14,7 @@ from crewline.orchestrator.engine import tokens
 from crewline.orchestrator.engine.dispatch import Dispatcher
 from crewline.orchestrator.engine.preview import preview
 from crewline.orchestrator.engine.runs import Engine
+from crewline.orchestrator.environments import Environments, current_environment, listed
 from crewline.orchestrator.planning.planner import Checked, Planner
 from crewline.orchestrator.records import Run, StoredRun
 from crewline.orchestrator.store import Store
@@ -37,8 +38,10 @@ class Jobs:
         planner: Planner,
         directory: Directory,
         dispatcher: Dispatcher,
+        environments: Environments,
         token_budget: int,
     ) -> None:
+        self._environments = environments
         self._token_budget = token_budget
         self._store = store
         self._engine = engine
@@ -119,6 +122,7 @@ class Jobs:
         self._check_room(checked)
         self._store.room.check()
         budget = min(job.token_budget, tokens.MOST) if job.HasField("token_budget") else self._token_budget
+        environment = current_environment.get()
         run = Run(
             id=secrets.token_hex(8),
             workflow=checked.plan.workflow.name,
@@ -128,6 +132,7 @@ class Jobs:
             priority=Priority.from_wire(job.priority),
             session_id=job.session_id,
             session_version=session_version,
+            environment=self._environments.save(environment),
             token_budget=budget,
             size_limit=limits.RUN_SIZE.value,
             known_gaps=[status.cut(gap, 2000) for gap in job.gaps[:100]],
@@ -137,8 +142,12 @@ class Jobs:
         )
         telemetry.propagator.inject(run.trace_context)
         silent = ", ".join(checked.unchecked_agents())
-        warning = silent and f"no answer from {silent}, whose steps are checked only when they run"
-        return await self._engine.start(run, checked.plan, warning)
+        warnings = [f"no answer from {silent}, whose steps are checked only when they run"] if silent else []
+        if environment and environment.from_server:
+            warnings.append(
+                f"skills also get {listed(environment.from_server)}, from the shell of `crewline up`"
+            )
+        return await self._engine.start(run, checked.plan, "; ".join(warnings))
 
     async def _plan(self, job: pb.Job) -> tuple[Checked, str]:
         target = job.WhichOneof("target")

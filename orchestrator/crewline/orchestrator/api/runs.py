@@ -8,7 +8,9 @@ import grpc
 
 from crewline.orchestrator.api import changes, fields, views
 from crewline.orchestrator.engine.runs import Engine
+from crewline.orchestrator.environments import Environments
 from crewline.orchestrator.store import Store, pruning
+from crewline.orchestrator.store.files import KEPT_SECONDS
 from crewline.orchestrator.store.runs import Cursor
 from crewline.protocol.errors import Unreachable, Violation, suggest
 from crewline.protocol.states import EventType, State
@@ -17,7 +19,8 @@ from crewline.v1 import run_pb2
 
 
 class Runs:
-    def __init__(self, store: Store, engine: Engine) -> None:
+    def __init__(self, store: Store, engine: Engine, environments: Environments) -> None:
+        self._environments = environments
         self._store = store
         self._engine = engine
 
@@ -109,6 +112,7 @@ class Runs:
                 async with self._engine.lock(run_id):
                     count += await pruning.delete_run(database, run_id, before)
             await self._engine.durable.forget(run_ids)
+        self._environments.prune(await pruning.oldest_start(database) - KEPT_SECONDS)
         files, size = await pruning.delete_unused_files(database, await self._engine.oldest_start())
         warning = await database.erase_deleted() if count or files else ""
         return pb.PruneResponse(runs=count, files=files, bytes=size, warning=warning)

@@ -6,7 +6,7 @@ import asyncio
 
 import grpc
 
-from crewline.orchestrator.directory import Directory
+from crewline.orchestrator.directory import Directory, Target, call_failure
 from crewline.orchestrator.engine import metrics
 from crewline.orchestrator.planning.skills import AgentInfo
 from crewline.protocol import channels, errors, status
@@ -16,10 +16,11 @@ _PROBE_SECONDS = 2
 _RECHECK_SECONDS = 3
 
 
-async def describe(directory: Directory, agent: str) -> AgentInfo:
+async def describe(directory: Directory, target: Target) -> AgentInfo:
     """The agent's skills. Its metrics learn of them, or that it is away."""
+    agent = target.name
     try:
-        described = await directory.describe(agent)
+        described = await directory.describe_target(target)
     except errors.AgentUnavailable:
         metrics.of(agent).failed = True
         raise
@@ -37,11 +38,10 @@ async def keep_rechecking(directory: Directory) -> None:
 
 async def is_away(directory: Directory, agent: str) -> bool:
     try:
-        await describe(directory, agent)
-        # That answer may be two seconds old, and from a replica that has since left.
-        connection = await directory.connect(agent)
-        metadata = channels.call_metadata(connection.token)
-        await connection.stub.Describe(DescribeRequest(), metadata=metadata, timeout=_PROBE_SECONDS)
+        async with directory.connect(agent) as target:
+            await describe(directory, target)
+            # That answer may be two seconds old, and from a replica that has since left.
+            await _probe(target)
     except grpc.aio.AioRpcError as error:
         away = status.is_connection_failure(error)
     except errors.CrewlineError as error:
@@ -51,3 +51,19 @@ async def is_away(directory: Directory, agent: str) -> bool:
         away = False
     metrics.of(agent).failed = away
     return away
+
+
+async def silence(target: Target) -> errors.CrewlineError | None:
+    """The error that says so, if the agent takes calls and does not answer them."""
+    try:
+        await _probe(target)
+    except grpc.aio.AioRpcError as error:
+        if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+            target.connection.silent = True
+            return call_failure(target.name, target.connection.address, error)
+    return None
+
+
+async def _probe(target: Target) -> None:
+    metadata = channels.call_metadata(target.connection.token)
+    await target.connection.stub.Describe(DescribeRequest(), metadata=metadata, timeout=_PROBE_SECONDS)

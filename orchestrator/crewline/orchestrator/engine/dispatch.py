@@ -9,20 +9,30 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from crewline.orchestrator.directory import Connection, Directory
-from crewline.orchestrator.engine import contact, hand_back, lifecycle, metrics, observing, retry
+from crewline.orchestrator.directory import Directory, Target
+from crewline.orchestrator.engine import (
+    contact,
+    hand_back,
+    lifecycle,
+    metrics,
+    observing,
+    retry,
+    run_environment,
+)
 from crewline.orchestrator.engine.assignment import Assignment
 from crewline.orchestrator.engine.attempt import Attempt
 from crewline.orchestrator.engine.gates import Gate, Place
+from crewline.orchestrator.engine.isolation import Interrupted, Isolation, attempt_name
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.working import WorkingFiles
+from crewline.orchestrator.environments import Environments
 from crewline.orchestrator.planning.inquiries import Inquiries
 from crewline.orchestrator.planning.workflow import RetryRule, agent_of
 from crewline.orchestrator.records import Failure, Kind, Step
 from crewline.orchestrator.store.files import FileStore
 from crewline.protocol import errors
-from crewline.protocol.masking import mask
+from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.snapshots import Files
 from crewline.protocol.states import EventType, State
 
@@ -39,11 +49,20 @@ class Terms:
     """A nested call ends with its caller, at this time on the monotonic clock."""
     files: tuple[Files, str] | None = None
     """What it starts from, with their snapshot's id, if not the run's files."""
+    has_fallback: bool = False
+
+
+class _Interruption(Failure):
+    """A failure that may be another attempt's fault, and so is not counted."""
 
 
 class Dispatcher:
-    def __init__(self, directory: Directory, store: FileStore, inquiries: Inquiries) -> None:
+    def __init__(
+        self, directory: Directory, store: FileStore, inquiries: Inquiries, environments: Environments
+    ) -> None:
         self._directory = directory
+        self._environments = environments
+        self._isolation = Isolation()
         self._inquiries = inquiries
         self._store = store
         self.gates = {name: Gate(entry.concurrency) for name, entry in directory.entries.items()}
@@ -53,13 +72,21 @@ class Dispatcher:
     async def run(self, live: LiveRun, step: Step, terms: Terms) -> Outcome:
         """The step's parameters are set. Its end is the caller's to record."""
         hand_backs = 0
-        while not (step.waiting or step.rejection or live.is_held(step)):
+        while self._may_go_on(live, step):
             live.move(step, State.PENDING)
+            if self._isolation.needs_turn(live, step):
+                async with self._isolation.turn(live, step):
+                    return await self.run(live, step, terms)
             signal = live.signal
             if (wait := await self._seconds_to_wait(step, terms)) > 0:
                 await asyncio.wait([signal], timeout=wait)
                 continue
             outcome = await self._take_turn(live, step, terms)
+            if isinstance(outcome, _Interruption):
+                lifecycle.note_failure(
+                    live, step, outcome, "it shared the agent; this uses no retry", retry_in=0
+                )
+                continue
             if isinstance(outcome, Failure) and hand_back.is_one(outcome):
                 too_many = hand_back.accept(live, step, outcome, hand_backs)
                 hand_backs += 1
@@ -75,9 +102,22 @@ class Dispatcher:
         lifecycle.hold(live, step)
         return Held()
 
+    def _may_go_on(self, live: LiveRun, step: Step) -> bool:
+        if step.waiting or step.rejection or live.is_held(step):
+            return False
+        # A preview is not stored, and has the environment of the call that waits for it.
+        if live.is_stored and (entry := self._directory.entries.get(agent_of(step.skill))) and entry.module:
+            run_environment.enter(live, self._environments)
+        return not live.is_paused
+
+    def _expects_agent_back(self, step: Step, terms: Terms) -> bool:
+        since = None if terms.retry or terms.has_fallback else self._isolation.seconds_since_loss(step)
+        restarting = since is not None and since < min(terms.timeout, hand_back.MAX_ABSENCE_SECONDS)
+        return restarting or hand_back.is_awaiting_agent(step, terms.timeout)
+
     async def _seconds_to_wait(self, step: Step, terms: Terms) -> float:
         wait = step.retry_at - time.time()
-        if wait <= 0 and hand_back.is_awaiting_agent(step, terms.timeout):
+        if wait <= 0 and self._expects_agent_back(step, terms):
             away = await contact.is_away(self._directory, agent_of(step.skill))
             return _SECONDS_BETWEEN_PROBES if away else 0
         return wait
@@ -135,31 +175,33 @@ class Dispatcher:
         live.emit(EventType.SKILL_STARTED, step, message, attempt=step.attempts, resumed=resumed)
         try:
             with observing.attempt(live.run, step) as observed:
-                attempt, connection = await self._prepare(live, step, terms, place)
-                may_have_run = True
-                outcome = await attempt.run(connection)
+                agent, name = agent_of(step.skill), attempt_name(live, step)
+                async with self._directory.connect(agent, name, alone=step.losses > 0) as target:
+                    attempt = await self._prepare(live, step, terms, place, target)
+                    may_have_run = True
+                    async with self._isolation.watching(target, live, step):
+                        outcome = await attempt.run(target.connection)
                 observed.held = isinstance(outcome, Held)
                 return outcome
         except errors.CrewlineError as error:
             # A skill whose reply was lost may have had its effect, which is undone only if it answers again.
             step.under_way = may_have_run and error.code == errors.AgentUnavailable.code
-            error.message = mask(error.message)
             # Its frames hold the agent's messages in a cycle, which would stay until a full garbage collection.
             error.__traceback__ = None
-            return Failure.of(error)
+            error.message, error.suggested_fix = mask(error.message), mask(error.suggested_fix)
+            error.details, error.result = mask_values(error.details), mask_values(error.result)
+            return (_Interruption if isinstance(error, Interrupted) else Failure).of(error)
 
     async def _prepare(
-        self, live: LiveRun, step: Step, terms: Terms, place: Place
-    ) -> tuple[Attempt, Connection]:
-        agent = agent_of(step.skill)
+        self, live: LiveRun, step: Step, terms: Terms, place: Place, target: Target
+    ) -> Attempt:
         working = await self._working_files(live, step, terms)
-        skill = (await contact.describe(self._directory, agent)).skill(step.skill)
+        skill = (await contact.describe(self._directory, target)).skill(step.skill)
         await live.compute(lambda: skill.check_parameters(step.parameters or {}))
         context = skill.select_context(live.context)
         step.context_keys = list(skill.context_keys)
         live.touch(step)
-        connection = await self._directory.connect(agent)
-        observing.note_address(connection.address)
+        observing.note_address(target.connection.address)
         # The attempt is on record before it can have an effect.
         await live.flush()
         deadline = min(time.monotonic() + terms.timeout, terms.deadline)
@@ -168,7 +210,7 @@ class Dispatcher:
             return await self.run(live, call, Terms(deadline=deadline, files=(files, snapshot)))
 
         work = Assignment(live, step, context, working, deadline, self._inquiries)
-        return Attempt(work, self._directory.entry(agent), self._store, place, run_call), connection
+        return Attempt(work, self._directory.entry(target.name), self._store, place, run_call)
 
     async def _working_files(self, live: LiveRun, step: Step, terms: Terms) -> WorkingFiles:
         """A step starts from the files as they are now, unless it has a checkpoint or calls to go on from."""

@@ -16,7 +16,7 @@ from crewline.protocol import errors
 
 _MOST = 10
 _DELAY_GROWTH = 0.1
-_LONGEST_ABSENCE = 300
+MAX_ABSENCE_SECONDS = 300
 
 
 def is_one(failure: Failure | None) -> bool:
@@ -37,4 +37,4 @@ def accept(live: LiveRun, step: Step, failure: Failure, earlier: int) -> Failure
 
 def is_awaiting_agent(step: Step, timeout: float) -> bool:
     """Whether an agent that does not answer is still expected back, so that trying it would waste a retry."""
-    return is_one(step.error) and time.time() < step.retry_at + min(timeout, _LONGEST_ABSENCE)
+    return is_one(step.error) and time.time() < step.retry_at + min(timeout, MAX_ABSENCE_SECONDS)

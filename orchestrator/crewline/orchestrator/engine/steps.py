@@ -13,7 +13,7 @@ from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.planning import expressions
 from crewline.orchestrator.planning.meter import Meter
-from crewline.orchestrator.planning.workflow import Call
+from crewline.orchestrator.planning.workflow import Call, Node
 from crewline.orchestrator.records import Failure, Kind, Step
 from crewline.orchestrator.store.files import FileStore
 from crewline.protocol import errors, payloads, snapshots, spellings
@@ -147,7 +147,7 @@ class Steps:
 
     async def _call(self, step: Step, call: Call, owner: Step) -> Outcome:
         await self._fix_parameters(step, call, owner)
-        terms = Terms(call.timeout, call.retry)
+        terms = Terms(call.timeout, call.retry, has_fallback=isinstance(call, Node) and bool(call.fallback))
         if owner.kind is Kind.ITEM:
             left = owner.snapshot if step.kind is Kind.UNDO else None
             snapshot = left or self._starting_snapshot(owner)

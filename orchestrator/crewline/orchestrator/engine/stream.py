@@ -20,6 +20,14 @@ _SECONDS_BEFORE_EOF = 0.1
 _closing: set[asyncio.Task[None]] = set()
 
 
+class StreamLost(errors.AgentUnavailable):
+    """The connection broke. An agent's own report of that code, for a nested call, is not of this class."""
+
+
+class StreamTimedOut(errors.SkillTimeout):
+    """Likewise, for the stream's deadline."""
+
+
 class Stream:
     def __init__(self, connection: Connection, run: Run, step: Step, deadline: float) -> None:
         self.answered = False
@@ -95,7 +103,7 @@ class Stream:
         # Each end runs its own clock, so the agent's may close the stream a moment early.
         if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED or self._deadline - now < 0.02:
             self._metrics.responded(self._step.skill, now - self._started)
-            return errors.SkillTimeout(f"{self._step.skill} did not finish within {self._seconds:.3g} s")
+            return StreamTimedOut(f"{self._step.skill} did not finish within {self._seconds:.3g} s")
         failure = call_failure(self._agent, self._address, error)
         self._metrics.failed = isinstance(failure, errors.AgentUnavailable)
-        return failure
+        return StreamLost(failure.message) if self._metrics.failed else failure

@@ -33,6 +33,12 @@ async def delete_run(database: Database, run_id: str, ended_before: float) -> in
     return await database.run(lambda connection: connection.execute(statement).rowcount)
 
 
+async def oldest_start(database: Database) -> float:
+    """When the oldest stored run began, or now if there is none."""
+    query = sa.select(sa.func.min(runs.c.started_at))
+    return await database.run(lambda connection: connection.scalar(query)) or time.time()
+
+
 async def delete_unused_files(database: Database, busy_since: float) -> tuple[int, int]:
     """Delete the blobs that no run refers to, and return their count and size.
 

@@ -43,7 +43,7 @@ async def prepare(ctx: SkillContext, job: Job) -> None:
     if settings.personal and theirs is not None and (differing := variables.differences(theirs, os.environ)):
         await ctx.require_approval(
             f"The stack was started from another shell, so the commands would get other values of "
-            f"{', '.join(differing)}. Go on? To use yours, say no, run `crewline down` and deploy again."
+            f"{', '.join(differing)}. Go on? To use yours alone, say no, run `crewline down` and deploy again."
         )
 
 
