@@ -9,7 +9,7 @@ import pytest
 from crewline.client import Job, State, errors
 from harness.pgbouncer import pooled
 from harness.postgres import new_database, running_postgres
-from harness.stacks import eventually, step, unique
+from harness.stacks import eventually, history, step, unique
 
 pytestmark = pytest.mark.wide
 
@@ -151,6 +151,40 @@ async def test_runs_go_on_through_a_failover_to_a_standby(new_stack):
             await carries_runs(client)
             assert (stack.labels(run_id), stack.info["pid"]) == (["gate"], pid)
             stack.kill()
+
+
+async def test_a_standby_that_lagged_gets_no_run_with_holes_in_it(new_stack):
+    with running_postgres() as primary, running_postgres(standby_of=primary) as standby:
+        url = f"postgresql://postgres@/postgres?host={primary.address}&host={standby.address}"
+        stack = new_stack(CREWLINE_DATABASE_URL=url, CREWLINE_LEASE_SECONDS="2")
+
+        def stored(server, query):
+            return execute(f"{server.url}/postgres", query)[0][0]
+
+        async with stack.client() as client:
+            steps = {"one": step(["wait", "first"]), "two": step(["wait", "second"], needs="one")}
+            run_id = (await client.start(stack.job(steps))).run_id
+            await stack.reached(run_id, "first")
+            position = stored(primary, "SELECT pg_current_wal_flush_lsn()")
+            await eventually(lambda: stored(standby, f"SELECT pg_last_wal_replay_lsn() >= '{position}'"))
+            standby.crash()
+            stack.open("first")
+            await stack.reached(run_id, "second")
+            beat = stored(primary, "SELECT beat FROM crewline_replicas")
+            await eventually(lambda: stored(primary, "SELECT beat FROM crewline_replicas") > beat + 1)
+            primary.crash()
+            stack.open("second")
+            standby.start()
+            standby.promote()
+
+            await logged(stack, "lost its latest writes")
+            run = await client.wait(run_id)
+            assert [x.state for x in (run, *run.steps)] == [State.COMPLETED] * 3
+            assert [x.sequence for x in await history(client, run_id)] == list(
+                range(1, run.last_sequence + 1)
+            )
+        stack.kill()
+        (stack.home / "logs/orchestrator.log").unlink()
 
 
 @pytest.mark.parametrize("in_turn", [0, 1])

@@ -30,7 +30,10 @@ _FAILURES = Counter(
 
 class Fenced(Unreachable):
     def __init__(self) -> None:
-        super().__init__("this replica was silent for its whole lease, and others have taken over its runs")
+        super().__init__(
+            "this replica was silent for its whole lease, and others have taken over its runs;"
+            " or the database has lost its latest writes"
+        )
 
 
 class Database:

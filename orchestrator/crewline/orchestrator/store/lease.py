@@ -67,6 +67,7 @@ class Lease:
         self._renewed = asyncio.Event()
         self._stopping = threading.Event()
         self._last_beat = -math.inf
+        self._beats = 0
         self._seen: dict[str, tuple[int, float]] = {}
 
     def join(self, predecessor: str) -> None:
@@ -101,7 +102,7 @@ class Lease:
             sa.func.pg_notify(_CHANNEL, " ".join([self.replica, *ordered[start : start + _KEYS_AT_ONCE]]))
             for start in range(0, len(ordered), _KEYS_AT_ONCE)
         ]
-        own = sa.select(replicas.c.id, *notices).where(replicas.c.id == self.replica)
+        own = sa.select(replicas.c.id, *notices).where(self._is_own_row())
         if connection.scalar(own.with_for_update(read=True, key_share=True)) is None:
             self._tell(self._fail, Fenced())
             raise Fenced
@@ -110,6 +111,13 @@ class Lease:
         """Raises when the lease is lost."""
         await self._failure
         raise AssertionError
+
+    def _is_own_row(self) -> sa.ColumnElement[bool]:
+        """A database that lacks a committed beat has lost other writes too, as a standby that lagged has.
+
+        Going on from memory would leave holes in the stored runs, so that counts as losing the lease.
+        """
+        return sa.and_(replicas.c.id == self.replica, replicas.c.beat >= self._beats)
 
     def _keep_beating(self) -> None:
         pause = self._seconds / _BEATS_A_LEASE
@@ -143,13 +151,12 @@ class Lease:
     def _beat(self, connection: sa.Connection) -> None:
         started = time.monotonic()
         with connection.begin():
-            renewal = (
-                sa.update(replicas).where(replicas.c.id == self.replica).values(beat=replicas.c.beat + 1)
-            )
-            if not connection.execute(renewal).rowcount:
+            renewal = sa.update(replicas).where(self._is_own_row()).values(beat=replicas.c.beat + 1)
+            if (beats := connection.scalar(renewal.returning(replicas.c.beat))) is None:
                 raise Fenced
             rows = connection.execute(sa.select(replicas)).all()
             connection.execute(_CUT_OWN_BLOCKERS, {"name": connection_name(self.replica)})
+        self._beats = beats
         if time.monotonic() - self._last_beat > self._seconds / 2:
             # Whatever held this replica up may have held up the others too.
             self._seen = {}
