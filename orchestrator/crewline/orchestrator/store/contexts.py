@@ -29,34 +29,49 @@ _FIRST_FORMAT_WITH_DELTAS = 3
 _OLDER_REPLICA = sa.select(sa.exists().where(replicas.c.format < _FIRST_FORMAT_WITH_DELTAS))
 
 
+class _Statements:
+    """Those for one of the two tables. They are built once, since that costs more than executing them."""
+
+    def __init__(self, table: sa.Table) -> None:
+        of_session = table.c.session_id == sa.bindparam("session_id")
+        of_version = table.c.version == sa.bindparam("version")
+        self.get = sa.select(table).where(of_session, of_version)
+        self.versions = sa.select(table.c.version).where(of_session)
+        self.delete = sa.delete(table).where(of_session, of_version)
+
+
+_WHOLE, _DELTAS = _Statements(contexts), _Statements(context_deltas)
+
+
 class Contexts:
     """One session's contexts, within one transaction. To write, that transaction must have locked the session."""
 
     def __init__(self, connection: sa.Connection, session_id: str) -> None:
         self._connection = connection
-        self._session_id = session_id
+        self._session = {"session_id": session_id}
+        self._whole_texts: dict[str, bytes] = {}
 
     def read(self, version: str) -> bytes:
         chain = []
-        while delta := self._connection.execute(self._select(context_deltas, version)).first():
-            chain.append(delta.data)
-            version = delta.base
-        text: bytes = self._connection.execute(self._select(contexts, version)).one().body.encode()
+        while version not in self._whole_texts:
+            if whole := self._connection.execute(_WHOLE.get, self._key(version)).first():
+                self._whole_texts[version] = whole.body.encode()
+            else:
+                delta = self._connection.execute(_DELTAS.get, self._key(version)).one()
+                chain.append(delta.data)
+                version = delta.base
+        text = self._whole_texts[version]
         for data in reversed(chain):
             text = zstd.decompress(data, zstd_dict=_prefix(text))
         return text
 
     def add(self, version: str, text: str) -> None:
         """Store the version that is about to become current."""
-        if self._connection.execute(self._select(context_deltas, version)).first():
+        if self._connection.execute(_DELTAS.get, self._key(version)).first():
             # The stored text stays even if its keys are in another order, because deltas refer to its bytes.
             self._unpack(version)
         else:
-            put(
-                self._connection,
-                contexts,
-                [{"session_id": self._session_id, "version": version, "body": text}],
-            )
+            put(self._connection, contexts, [self._key(version) | {"body": text}])
 
     def pack(self, history: Sequence[str]) -> bool:
         """Turn a few of the earlier versions that are still whole into deltas, and say whether more remain."""
@@ -65,10 +80,11 @@ class Contexts:
         count = len(history)
         # A version that was current more than once counts at its last position, so bases cannot form a loop.
         positions = {version: position for position, version in enumerate(history, 1)}
-        stored = sa.select(contexts.c.version).where(contexts.c.session_id == self._session_id)
-        whole = sorted({positions[version] for version in self._connection.scalars(stored)} - {count})
+        whole = sorted(
+            {positions[x] for x in self._connection.scalars(_WHOLE.versions, self._session)} - {count}
+        )
         with_new_base = {count - stride for stride in _STRIDES[1:] if count % stride == 0 and count > stride}
-        for position in {*whole[-_PACKED_AT_ONCE:], *with_new_base}:
+        for position in sorted({*whole[-_PACKED_AT_ONCE:], *with_new_base}):
             version = history[position - 1]
             if positions[version] == position:
                 stride = max(x for x in _STRIDES if position % x == 0 and position + x <= count)
@@ -77,38 +93,26 @@ class Contexts:
 
     def keep_only(self, kept: Collection[str]) -> None:
         """Delete the other versions. Those that lose their base are whole until they are packed again."""
-        deltas = sa.select(context_deltas.c.version, context_deltas.c.base).filter_by(
-            session_id=self._session_id
-        )
-        for version, base in self._connection.execute(deltas).all():
+        bases = sa.select(context_deltas.c.version, context_deltas.c.base).filter_by(**self._session)
+        for version, base in self._connection.execute(bases).all():
             if version in kept and base not in kept:
                 self._unpack(version)
-        for table in (context_deltas, contexts):
-            stored = self._connection.scalars(
-                sa.select(table.c.version).filter_by(session_id=self._session_id)
-            )
-            self._delete(table, [version for version in stored if version not in kept])
+        for statements in (_DELTAS, _WHOLE):
+            stored = self._connection.scalars(statements.versions, self._session)
+            if others := [self._key(version) for version in stored if version not in kept]:
+                self._connection.execute(statements.delete, others)
 
     def _store_delta(self, version: str, base: str) -> None:
-        data = _delta(self.read(version), self.read(base))
-        row = {"session_id": self._session_id, "version": version, "base": base, "data": data}
+        row = {**self._key(version), "base": base, "data": _delta(self.read(version), self.read(base))}
         put(self._connection, context_deltas, [row], update=("base", "data"))
-        self._delete(contexts, [version])
+        self._connection.execute(_WHOLE.delete, self._key(version))
 
     def _unpack(self, version: str) -> None:
-        row = {"session_id": self._session_id, "version": version, "body": self.read(version).decode()}
-        put(self._connection, contexts, [row])
-        self._delete(context_deltas, [version])
+        put(self._connection, contexts, [self._key(version) | {"body": self.read(version).decode()}])
+        self._connection.execute(_DELTAS.delete, self._key(version))
 
-    def _select(self, table: sa.Table, version: str) -> sa.Executable:
-        return sa.select(table).filter_by(session_id=self._session_id, version=version)
-
-    def _delete(self, table: sa.Table, versions: Sequence[str]) -> None:
-        if versions:
-            statement = sa.delete(table).filter_by(
-                session_id=self._session_id, version=sa.bindparam("doomed")
-            )
-            self._connection.execute(statement, [{"doomed": version} for version in versions])
+    def _key(self, version: str) -> dict[str, str]:
+        return self._session | {"version": version}
 
 
 def _delta(text: bytes, base: bytes) -> bytes:

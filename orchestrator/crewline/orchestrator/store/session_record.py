@@ -18,6 +18,9 @@ from crewline.protocol import limits, payloads
 from crewline.protocol.errors import IllegalTransition, NotFound, StaleWrite, suggest
 from crewline.protocol.payloads import JsonObject
 
+_READ = sa.select(sessions.c.body).where(sessions.c.id == sa.bindparam("id"))
+_LOCK = _READ.with_for_update()
+
 
 class Version(BaseModel):
     version: str
@@ -65,11 +68,10 @@ class SessionRecord:
     """A session within one transaction. With `lock`, no other transaction changes it until this one ends."""
 
     def __init__(self, connection: sa.Connection, session_id: str, *, lock: bool = True) -> None:
-        query = sa.select(sessions.c.body).where(sessions.c.id == session_id)
         if not lock and connection.dialect.name == "postgresql":
             # The session and its contexts must be read as of one moment.
             connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-        body = connection.scalar(query.with_for_update() if lock else query)
+        body = connection.scalar(_LOCK if lock else _READ, {"id": session_id})
         if body is None:
             raise NotFound(
                 f"there is no session {session_id!r}", suggested_fix="See `crewline sessions list`."
