@@ -78,7 +78,7 @@ def test_a_service_mounts_no_other_services_volume_and_only_the_orchestrator_rea
 
 def in_postgres(postgres, beginning, **options):
     """Runs the manual's `docker compose exec` line that begins so."""
-    line = re.search(rf"exec -T postgres ({beginning}[^<>\n]*)", example("sh", "docker compose exec -T"))[1]
+    line = re.search(rf"exec -T postgres ({beginning}[^<>\n]*)", example("sh", "umask 077"))[1]
     return postgres.run(*line.split(), **options).stdout
 
 
