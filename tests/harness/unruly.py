@@ -45,6 +45,20 @@ async def work(params: Work, ctx: SkillContext) -> int:
     return os.getpid()
 
 
+@agent.skill(files=False)
+async def hang(params: Work, ctx: SkillContext) -> None:
+    """Give up on threads that go on hanging."""
+    await asyncio.wait(
+        [asyncio.create_task(asyncio.to_thread(time.sleep, 150)) for _ in range(40)], timeout=0.1
+    )
+
+
+@agent.skill()
+async def write(params: Work, ctx: SkillContext) -> None:
+    """Write a file from a thread."""
+    await asyncio.to_thread((ctx.workspace / "file").write_text, "text")
+
+
 class Output(BaseModel):
     megabytes: int = 0
 

@@ -100,6 +100,12 @@ async def test_a_skill_that_blocks_within_its_deadline_runs_once_and_so_does_its
         ] * 2
 
 
+async def test_threads_that_hang_leave_others_for_the_next_run(new_stack):
+    async with new_stack(LOCAL).client() as client:
+        await client.call("unruly/hang")
+        assert (await client.run(Job("unruly/write", timeout=60))).state == "COMPLETED"
+
+
 @contextmanager
 def remote(new_stack, **environment):
     stack = new_stack(f'[agents.unruly]\naddress = "127.0.0.1:{free_port()}"\n')

@@ -10,6 +10,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from crewline.protocol.errors import ConfigurationError
@@ -20,6 +21,10 @@ from crewline.sdk._agent import Agent
 from crewline.sdk._drain import CLEAN_UP_SECONDS, Drain
 from crewline.sdk._service import agent_service
 from crewline.server import Listening, serve, settle_memory
+
+# A thread cannot be stopped when its attempt is. With asyncio's own limit, which is six on two cores, a few calls that
+# hang would leave no thread for any other run.
+_MAX_THREADS = 1024
 
 
 def load_agent(name: str, reference: str) -> Agent:
@@ -72,6 +77,7 @@ async def host(
 ) -> None:
     """Serve until `stop` is set, then drain, and hand back what is left."""
     threading.Thread(target=remove_abandoned, daemon=True).start()
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MAX_THREADS))
     drain = Drain()
     services = [agent_service(agent, drain)]
     longer = settings.model_copy(update={"drain_seconds": settings.drain_seconds + CLEAN_UP_SECONDS})
