@@ -20,6 +20,11 @@ app.add_typer(_apps.app, name="apps")
 
 _COMMANDS_QUESTION = "Run these commands outside the sandbox"
 _FAULTS_SHOWN = 10
+# Without it an app may start on its defaults, such as an empty database, and be healthy.
+_ENV_FILES = {
+    name: f"{name} is not deployed, since git ignores it. Give a local app its variables with --env."
+    for name in (".env", "solution/mvp/.env")
+}
 
 
 def _text(metavar: str, description: str) -> Any:
@@ -80,7 +85,7 @@ async def deploy(
         "deployer/deploy",
         {key: value for key, value in given.items() if value is not None},
         timeout=_inputs.seconds(timeout, "--timeout"),
-        files=await _inputs.upload(client, path),
+        files=await _inputs.upload(client, path, if_ignored=_ENV_FILES),
     )
     run, after = await client.start(job, request_id=request_id), 0
     if yes and command:

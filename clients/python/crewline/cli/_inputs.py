@@ -104,10 +104,14 @@ def seconds(text: str, option: str) -> float:
         raise ParameterInvalid(f"{option}: {error}") from None
 
 
-async def upload(client: "Client", folder: Path | None) -> str:
+async def upload(client: "Client", folder: Path | None, *, if_ignored: dict[str, str] | None = None) -> str:
+    """`if_ignored` has what to say of a file, by its name, if the folder has it and the upload does not."""
     if folder is None:
         return ""
     uploaded = await client.upload(folder)
     for path in uploaded.left_out:
         note(f"Left out, being a special file or a link that leaves the folder: {path}")
+    for name, remark in (if_ignored or {}).items():
+        if (folder / name).is_file() and name not in uploaded.paths:
+            note(remark)
     return uploaded.snapshot_id
