@@ -12,6 +12,7 @@ from py_landlock.abi import MIN_NET_ABI, get_supported_fs, get_supported_scope
 from py_landlock.prctl import set_no_new_privs
 
 from . import _linux
+from ._addresses import AddressGuard
 from ._order import Order
 
 # Before ABI 3 (Linux 6.2), Landlock lets a process truncate any file that its user may write.
@@ -22,6 +23,12 @@ _READ = AccessFs.READ_FILE | AccessFs.READ_DIR | AccessFs.EXECUTE
 _USE = AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE | AccessFs.IOCTL_DEV
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
 _LISTENING = "0A"
+
+
+def guard_addresses(order: Order) -> AddressGuard | None:
+    """What a command with no network needs besides, unless namespaces and Landlock cover every address."""
+    is_covered = order.mechanism == "namespaces" and landlock.get_abi_version() >= _RESOLVE_UNIX_ABI
+    return None if order.network or is_covered else AddressGuard.install(order.write)
 
 
 def confine(order: Order) -> None:

@@ -21,30 +21,30 @@ _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 def adopt_orphans() -> None:
     """Descendants whose parent ends become this process's children, whatever session they are in."""
-    _call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def drop_capabilities() -> None:
     """With no_new_privs set as well, not even root gets them back from exec."""
-    _call("capset", ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION_3, 0)), bytes(24))
+    call("capset", ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION_3, 0)), bytes(24))
 
 
 def enter_namespaces(write: Sequence[str], network: bool) -> None:
     """Cover what Landlock cannot: files' modes and times, shared memory, terminals and addresses."""
     user, group = os.getuid(), os.getgid()
-    _call("unshare", _NEW_USER | _NEW_MOUNTS | _NEW_IPC | (0 if network else _NEW_NETWORK))
+    call("unshare", _NEW_USER | _NEW_MOUNTS | _NEW_IPC | (0 if network else _NEW_NETWORK))
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
     Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
-    _call("mount", None, b"/", None, _MS_REC | _MS_PRIVATE, None)
+    call("mount", None, b"/", None, _MS_REC | _MS_PRIVATE, None)
     paths = sorted(map(os.fsencode, write))
     for path in paths:
-        _call("mount", path, path, None, _MS_BIND | _MS_REC, None)
+        call("mount", path, path, None, _MS_BIND | _MS_REC, None)
     _set_mount(b"/", _AT_RECURSIVE, add=_READ_ONLY)
     for path in paths:
         _set_mount(path, 0, remove=_READ_ONLY)
-    _call("mount", b"tmpfs", b"/dev/shm", b"tmpfs", 0, None)
-    _call("mount", b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666")
+    call("mount", b"tmpfs", b"/dev/shm", b"tmpfs", 0, None)
+    call("mount", b"devpts", b"/dev/pts", b"devpts", 0, b"newinstance,ptmxmode=0666")
     if not network:
         import socket
 
@@ -54,10 +54,12 @@ def enter_namespaces(write: Sequence[str], network: bool) -> None:
 
 def _set_mount(path: bytes, flags: int, *, add: int = 0, remove: int = 0) -> None:
     attributes = struct.pack("4Q", add, remove, 0, 0)
-    _call("syscall", _SYS_MOUNT_SETATTR, _AT_FDCWD, path, flags, attributes, len(attributes))
+    call("syscall", _SYS_MOUNT_SETATTR, _AT_FDCWD, path, flags, attributes, len(attributes))
 
 
-def _call(name: str, *arguments: object) -> None:
-    if _libc[name](*(ctypes.c_long(x) if isinstance(x, int) else x for x in arguments)) < 0:
+def call(name: str, *arguments: object) -> int:
+    result: int = _libc[name](*(ctypes.c_long(x) if isinstance(x, int) else x for x in arguments))
+    if result < 0:
         number = ctypes.get_errno()
         raise OSError(number, f"{name}: {os.strerror(number)}")
+    return result

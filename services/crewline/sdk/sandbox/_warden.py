@@ -23,6 +23,7 @@ from ._order import Order
 if TYPE_CHECKING:
     import psutil
 
+
 _GIB = 2**30
 _MORE_TASKS = 4096
 _POLL_SECONDS, _SHORTEST_POLL_SECONDS = 0.1, 0.005
@@ -41,6 +42,11 @@ def main() -> NoReturn:
         from ._linux import adopt_orphans
 
         adopt_orphans()
+    guard = None
+    if order.mechanism in ("landlock", "namespaces"):
+        from ._landlock import guard_addresses
+
+        guard = guard_addresses(order)
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -52,7 +58,7 @@ def main() -> NoReturn:
         os.setpgid(child, child)
     seen: set[psutil.Process] = set()
     try:
-        code = _watch(child, agent, signals, seen, memory)
+        code = _watch(child, agent, signals, seen, memory, guard)
     except MemoryError as error:
         code = 128 + signal.SIGKILL
         with contextlib.suppress(OSError):
@@ -101,13 +107,20 @@ def _limit_resources(memory: MemoryBudget | None) -> None:
 
 
 def _watch(
-    child: int, agent: int, signals: int, seen: set[psutil.Process], memory: MemoryBudget | None
+    child: int,
+    agent: int,
+    signals: int,
+    seen: set[psutil.Process],
+    memory: MemoryBudget | None,
+    guard: AddressGuard | None,
 ) -> int:
     """The command's exit code, as a shell reports it. Returns early if the command must be stopped."""
     while os.getppid() == agent:
         pause = _check_memory(memory) if memory else _POLL_SECONDS
-        ready, _, _ = select.select([0, signals], [], [], pause)
-        if 0 in ready or (ready and set(os.read(signals, 4096)) != {signal.SIGCHLD}):
+        ready, _, _ = select.select([0, signals, *([guard] if guard else [])], [], [], pause)
+        if guard and guard in ready:
+            guard.answer()
+        if 0 in ready or (signals in ready and set(os.read(signals, 4096)) != {signal.SIGCHLD}):
             break
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == child:
