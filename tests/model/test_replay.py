@@ -197,3 +197,10 @@ async def test_a_run_that_version_0_1_0_left_open_keeps_its_answers(model_server
     second = await attempt(work, first)
     assert (first.result, second.result, model_server.requests) == (["one", "two"], ["one", "two"], [])
     assert second.approvals == ["Send it?"]
+
+
+async def test_a_password_in_the_base_url_is_not_saved(model_server, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", model_server.url.replace("://", "://ada:hunter2abc@"))
+    script(model_server, "Hi")
+    saved = str((await attempt(asking())).named_checkpoints)
+    assert "Hi" in saved and "hunter2abc" not in saved
