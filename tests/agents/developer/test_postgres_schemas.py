@@ -25,6 +25,7 @@ def test_it_makes_no_empty_twins_of_tables_that_are_off_the_search_path(app_pyth
         ).stderr
         assert "customers is in the schema sales" in refusal
         assert not connection.execute("SELECT * FROM pg_tables WHERE schemaname = 'public'").fetchall()
-    assert (advice := "options=-csearch_path=sales,public") in refusal
+    advice = "options=-csearch_path=sales,public"
+    assert advice in refusal
     with api_of(app_python, tmp_path, DATABASE_URL=f"{postgres_url}?{advice}") as api:
         assert [x["name"] for x in api.get("/customers").json()["items"]] == ["Ada"]

@@ -23,6 +23,8 @@ from ._order import Order
 if TYPE_CHECKING:
     import psutil
 
+    from ._addresses import AddressGuard
+
 
 _GIB = 2**30
 _MORE_TASKS = 4096
