@@ -3,8 +3,9 @@
 import json
 import math
 import sqlite3
+from collections.abc import Iterable
 from contextlib import closing
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -209,6 +210,53 @@ async def test_a_result_is_written_as_its_model_says():
     figures = Figures(mean=math.nan, hidden=[math.nan, SecretStr("x"), b"\xff"], count=2)
     for returns in (Figures, Any):
         assert await result_of(figures, returns) == {"mean": None, "n": 2, "double": 4}
+
+
+async def test_a_typed_result_is_refused_with_its_place():
+    class Figure(BaseModel):
+        mean: float = 0
+        raw: bytes = b""
+
+    for name, value in (("mean", math.nan), ("raw", b"\xff")):
+        with pytest.raises(errors.SkillExecutionFailed) as refusal:
+            await result_of([{}, {name: value}], list[Figure])
+        assert [x.field for x in refusal.value.violations] == [f"result[1].{name}"]
+
+
+async def test_a_models_settings_for_writing_apply_to_results_and_not_to_parameters():
+    class Timed(BaseModel, ser_json_timedelta="float"):
+        took: timedelta
+
+    class Loose(BaseModel, ser_json_bytes="hex"):
+        data: Any
+
+    assert await result_of(Loose(data=b"\xff"), Loose) == {"data": "ff"}
+    assert await result_of(Timed(took=90), Timed) == {"took": 90}
+    assert await parameters_of(Timed(took=90)) == {"took": "PT1M30S"}
+
+
+async def test_a_field_that_can_be_read_only_once_arrives_whole():
+    class Lazy(Login):
+        numbers: Iterable[int]
+
+    assert await parameters_of(Lazy(password="x", numbers=range(3))) == {
+        "password": "x",
+        "numbers": [0, 1, 2],
+    }
+
+
+async def test_a_model_that_is_only_complete_inside_another_crosses():
+    class Leaf(BaseModel):
+        tree: "Tree | None" = None
+        tags: set[str]
+
+    class Tree(BaseModel):
+        leaf: Leaf
+        note: Any = None
+
+    tree = Tree(leaf={"tags": ["a"]})
+    expected = {"leaf": {"tree": None, "tags": ["a"]}, "note": None}
+    assert await parameters_of(tree) == await result_of(tree, Tree) == expected
 
 
 async def test_a_checkpoint_is_read_back_by_its_model():

@@ -135,8 +135,8 @@ class SkillContext:
 
         def settle(used: Usage) -> None:
             self._tokens += used.input_tokens + used.output_tokens
-            counts = vars(used) | {"model": mask(used.model)}
-            settled = agent_pb2.TokenUsage(reservation_id=request.message_id, **counts)
+            settled = agent_pb2.TokenUsage(reservation_id=request.message_id, **vars(used))
+            settled.model = mask(used.model)
             self._link.post(AgentMessage(token_usage=settled))
 
         def give_back(answer: AgentMessage) -> None:

@@ -37,8 +37,10 @@ def as_input(value: Any, field: str, received: JsonObject | None = None) -> Any:
     def write_model(model: Any, shape: Shape) -> Any:
         if not shape.is_pydantic:
             return _write_fields(model, shape, write_model)
+        features = shape.features
+        if features.has_iterators:
+            return _write_once(model, shape)
         with suppress(Unsendable):
-            features = shape.features
             if features.dumps_in_order and features.reads_back():
                 with suppress(ValueError):
                     return shape.serializer.to_python(model, mode="json", warnings="error")
@@ -73,6 +75,16 @@ def _write_fields(model: Any, shape: Shape, nested: _WriteModel | None = None) -
         return to_plain(model.root, write)
     fields = to_plain(shape.values(model), write)
     return _with_keys(shape, fields) if shape.has_input_aliases else fields
+
+
+def _write_once(model: Any, shape: Shape) -> Any:
+    """Writing uses up a field of the type Iterable, so what is read back can be compared only with the JSON."""
+    data = _write_fields(model, shape)
+    with suppress(ValueError):
+        if _write_fields(read_model(shape.cls, payloads.dump(data)), shape) == data:
+            return data
+    payloads.find_fault(data)
+    raise Unsendable(_CHANGED)
 
 
 def _with_keys(shape: Shape, fields: dict[str, Any]) -> JsonObject:

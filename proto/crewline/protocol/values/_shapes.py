@@ -42,6 +42,7 @@ class Features:
         if schema["type"] == "model":
             del self._classes[0]
         self.has_alias_paths = "alias_path" in self._used
+        self.has_iterators = "generator" in self._used
         self.has_borrowed_aliases = "borrowed_alias" in self._used
         """A TypedDict or a dataclass has aliases, which its values may know nothing of."""
         self.writes_whole = self._used <= _LOSSLESS
@@ -77,9 +78,12 @@ class Features:
         # Keys of several types may be the same in JSON.
         if kind == "dict" and schema.get("keys_schema", {}).get("type") not in (*_JSON_SCALARS, "any"):
             self._used.add("other_keys")
-        if schema.get("config", {}).get("extra_fields_behavior") == "allow":
+        config = schema.get("config", {})
+        if any(option.startswith("ser_json_") for option in config):
+            self._used.add("serialization")
+        if config.get("extra_fields_behavior") == "allow":
             self._used.add("any")
-        if schema["type"] in ("typed-dict-field", "dataclass-field") and schema.get("validation_alias"):
+        if kind in ("typed-dict-field", "dataclass-field") and schema.get("validation_alias"):
             self._used.add("borrowed_alias")
         if isinstance(alias := schema.get("validation_alias"), list) and not any(
             isinstance(choice, list) and len(choice) == 1 for choice in alias
@@ -92,17 +96,20 @@ class Shape:
 
     def __init__(self, cls: Any) -> None:
         self.cls: Any = cls
-        self.is_pydantic = "__pydantic_validator__" in vars(cls)
         self._is_model = issubclass(cls, BaseModel)
+        # A model with a forward reference may only ever have been built as a part of another.
+        if self._is_model:
+            self.cls.model_rebuild(raise_errors=False)
+        self.is_pydantic = isinstance(vars(cls).get("__pydantic_core_schema__"), dict)
+        """It has a validator and a serializer of its own."""
         self.is_root: bool = getattr(cls, "__pydantic_root_model__", False)
         self.fields: dict[str, FieldInfo] = (
             cls.__pydantic_fields__
-            if self.is_pydantic
+            if "__pydantic_fields__" in vars(cls)
             else {field.name: FieldInfo() for field in dataclasses.fields(cls)}
         )
-        self.config = config = getattr(cls, "model_config", None) or getattr(
-            cls, "__pydantic_config__", ConfigDict()
-        )
+        config = getattr(cls, "model_config" if self._is_model else "__pydantic_config__", ConfigDict())
+        self.config = config
         self.bytes_mode = config.get("val_json_bytes", "utf8")
         by_alias = config.get("validate_by_alias", True)
         self.input_keys = {name: (by_alias and _input_alias(x)) or name for name, x in self.fields.items()}
@@ -159,7 +166,11 @@ def shape_of(cls: type) -> Shape | None:
 
 def serializer_of(schema: Any) -> SchemaSerializer:
     """By default pydantic writes NaN as null where the type is Any. This keeps it, so that it can be refused."""
-    return SchemaSerializer(schema, {"ser_json_inf_nan": "constants"})
+    definitions, root = {x["ref"]: x for x in schema.get("definitions", ())}, schema
+    while root and "config" not in root:
+        root = definitions.get(root.get("schema_ref")) or root.get("schema")
+    config: Any = root["config"] if root else {}
+    return SchemaSerializer(schema, config | {"ser_json_inf_nan": "constants"})
 
 
 def _input_alias(field: FieldInfo) -> str | None:
