@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -18,6 +18,9 @@ from ._advisories import Advisory, look_up
 from ._undeclared import find_undeclared
 
 _NOT_INSTALLED = ("ENVIRONMENT_BROKEN", "INDEX_UNREACHABLE", "UNSUPPORTED_PROJECT")
+_FOR_MAINTAINERS = re.compile(
+    r"(^|[-_.])(dev\w*|docs?|documentation|lint\w*|(py)?test\w*|typ(es|ing))($|[-_.])", re.I
+)
 _USER_INFO = re.compile(r"://[^\s/@]+@")
 
 
@@ -32,7 +35,9 @@ class Package(BaseModel):
 
 
 class Dependencies(Report):
-    packages: list[Package] = Field(description="The runtime packages, with those that they need.")
+    packages: list[Package] = Field(
+        description="The runtime packages, with those that they need, and those that extras pin."
+    )
 
 
 async def check_dependencies(params: DependencyParams, ctx: SkillContext) -> Dependencies:
@@ -75,7 +80,8 @@ async def check_dependencies(params: DependencyParams, ctx: SkillContext) -> Dep
 async def _audit(
     project: pyenv.Project, scope: Scope, installed: list[pyenv.Distribution] | None
 ) -> tuple[list[Package], list[Finding], list[str]]:
-    versions = dict(_pinned(project)) if installed is None else {x.name: x.version for x in installed}
+    versions = dict(_pinned(project.runtime)) if installed is None else {x.name: x.version for x in installed}
+    versions = _of_extras(project) | versions
     # The index may have another package of the same name and version.
     elsewhere = {str(canonicalize_name(x.requirement.name)) for x in project.runtime if x.requirement.url}
     answers = await look_up(
@@ -96,8 +102,18 @@ async def _audit(
     return packages, found, unchecked("known vulnerabilities", causes)
 
 
-def _pinned(project: pyenv.Project) -> Iterator[tuple[str, str]]:
-    for declared in project.runtime:
+def _of_extras(project: pyenv.Project) -> dict[str, str]:
+    """The versions pinned or locked in extras such as `postgres`, which are deployed but not installed here."""
+    extras = (x for x in project.declared if x.kind == "extra" and not _FOR_MAINTAINERS.search(x.name))
+    shipped = [x for x in extras if not x.requirement.url]
+    names = {canonicalize_name(x.requirement.name) for x in shipped}
+    pins = (line.split()[0].partition("==") for line in project.pins)
+    locked = {str(canonicalize_name(name)): version for name, _, version in pins}
+    return {name: version for name, version in locked.items() if name in names} | dict(_pinned(shipped))
+
+
+def _pinned(requirements: Iterable[pyenv.Declared]) -> Iterator[tuple[str, str]]:
+    for declared in requirements:
         for clause in declared.requirement.specifier:
             if clause.operator == "==" and "*" not in clause.version:
                 yield canonicalize_name(declared.requirement.name), clause.version
@@ -154,7 +170,8 @@ def _next_fixed(version: str, fixed: list[str]) -> str:
 
 def _place(project: pyenv.Project, scope: Scope, name: str) -> tuple[str | None, int | None]:
     """Where the package is declared; for one that another brings, where the project lists its own."""
-    own = [x.file for x in project.runtime if canonicalize_name(x.requirement.name) == name]
+    extras = (x for x in project.declared if x.kind == "extra")
+    own = [x.file for x in (*project.runtime, *extras) if canonicalize_name(x.requirement.name) == name]
     if not (listing := next(filter(None, [*own, project.lock_file, *(x.file for x in project.runtime)]), "")):
         return None, None
     path = (project.folder / listing).resolve()
