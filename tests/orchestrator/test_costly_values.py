@@ -8,6 +8,13 @@ from crewline.client import Job, State, errors
 from crewline.protocol.limits import MIB
 from harness.stacks import history, step
 
+
+@pytest.fixture
+def database():
+    """Only the last test reaches the database with its values."""
+    return "sqlite"
+
+
 TEXT = step(["produce", MIB])
 X = "steps.source.result"
 DOUBLINGS = " | ".join(["[@, @]"] * 15)
@@ -119,6 +126,7 @@ async def test_schemas_still_mean_what_the_standard_says(stack, client):
             await client.plan(with_schema(stack, schema, misfits))
 
 
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.wide)])
 async def test_what_one_database_cannot_hold_as_text_is_kept_in_every_place(stack, client):
     value = {"nul\0key": ["\0", 10**400, -(2**63) - 1, "\U0001f600"]}
     script = [["log", "a\0b"], ["gap", "a\0b"], ["set_context", "a\0b", value], ["checkpoint", value]]

@@ -1,7 +1,8 @@
 """A run that grows too large fails alone, early, and by the name of its limit."""
 
 import asyncio
-from contextlib import asynccontextmanager
+import sqlite3
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import pytest
@@ -70,6 +71,31 @@ async def test_61_items_of_16_mib_fail_early_are_undone_and_can_be_retried(own_s
         assert run.step("each").result == [{"id": f"each[{x}]", "text": "xxx"} for x in range(61)]
 
 
+async def test_a_run_that_was_stored_with_no_limit_and_is_too_large_to_gather_is_ended(new_stack):
+    stack = new_stack()
+    steps = {
+        "first": undoable("first"),
+        "each": step(["wait", "never"], for_each=list(range(61)), needs="first"),
+    }
+    async with stack.client() as client:
+        run_id = (await client.start(stack.job(steps))).run_id
+        await stack.reached(run_id, "never")
+        stack.kill()
+    with closing(sqlite3.connect(stack.home / "crewline.db")) as database, database:
+        database.execute("PRAGMA journal_mode = MEMORY")
+        database.execute("UPDATE crewline_runs SET body = json_remove(body, '$.size_limit', '$.event_bytes')")
+        complete = "json_set(body, '$.state', 'COMPLETED', '$.under_way', json('false'), '$.result', ?)"
+        database.execute(
+            f"UPDATE crewline_steps SET body = {complete} WHERE position > 1", ["x" * NEARLY_16_MIB]
+        )
+    async with stack.client() as client, healthy_runs(stack, client):
+        await history(client, run_id, "run_state")
+        assert_too_large([x async for x in client.runs()][-1])
+    assert stack.labels(run_id)[-1] == "undo first"
+    stack.kill()
+    (stack.home / "crewline.db").unlink()
+
+
 async def test_100_mb_of_results_are_kept_whole_and_can_be_read_by_a_later_step(new_stack):
     stack = new_stack(BULKY)
     steps = {
@@ -81,6 +107,13 @@ async def test_100_mb_of_results_are_kept_whole_and_can_be_read_by_a_later_step(
     assert (run.state, run.gaps) == (State.COMPLETED, [])
     assert run.step("last").result == [{"id": f"each[{x}]", "size": 10**7} for x in range(10)]
     assert [len(x["text"]) for x in run.step("each").result] == [10**7] * 10
+    item = run.step("each[9]")
+    assert (item.parent_id, item.state, item.attempts, item.result["id"]) == (
+        "each",
+        State.COMPLETED,
+        1,
+        "each[9]",
+    )
 
 
 MANY = {"for_each": list(range(9000)), "optional": True, "retry": {"on": "LIMIT_EXCEEDED", "attempts": 99}}

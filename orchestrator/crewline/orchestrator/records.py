@@ -265,6 +265,8 @@ class StoredRun:
     result: Any = None
     omissions: list[str] = field(default_factory=list)
     """What is stored and is not here, and why."""
+    size: int = 0
+    """The length of its steps' records."""
 
 
 @dataclass(frozen=True)

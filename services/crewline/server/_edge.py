@@ -71,7 +71,7 @@ class Edge(grpc.aio.ServerInterceptor):
         handler = wrapped(handler, lambda behaviour: self._observed(behaviour, method, metadata))
         return handler._replace(
             request_deserializer=_counting(handler.request_deserializer, method, "received"),
-            response_serializer=_counting(handler.response_serializer, method, "sent"),
+            response_serializer=_counting(_unless_bytes(handler.response_serializer), method, "sent"),
         )
 
     def _observed(self, behaviour: Behaviour, method: str, metadata: dict[str, Any]) -> Behaviour:
@@ -117,6 +117,11 @@ def _counting(convert: Callable[[Any], Any], method: str, direction: str) -> Cal
         return convert(message)
 
     return counted
+
+
+def _unless_bytes(serialize: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
+    """A handler may serialize a large reply itself, off the event loop."""
+    return lambda reply: reply if isinstance(reply, bytes) else serialize(reply)
 
 
 def _why_cancelled(context: Context) -> grpc.StatusCode:

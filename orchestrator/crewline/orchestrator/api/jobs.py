@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from crewline.orchestrator.api import fields, job_digests, views
+from crewline.orchestrator.api import fields, job_digests, replies
 from crewline.orchestrator.directory import Directory
 from crewline.orchestrator.engine import tokens
 from crewline.orchestrator.engine.dispatch import Dispatcher
@@ -66,7 +66,7 @@ class Jobs:
             response.preview.CopyFrom(payloads.wrap(await preview(plan, files, snapshot, self._dispatcher)))
         return response
 
-    async def StartRun(self, request: pb.StartRunRequest, context: Any) -> pb.StartRunResponse:
+    async def StartRun(self, request: pb.StartRunRequest, context: Any) -> pb.StartRunResponse | bytes:
         fields.check(optional={"request_id": request.request_id})
         if len(request.request_id) > 200:
             fields.refuse(Violation("request_id", "must have at most 200 characters"))
@@ -81,7 +81,7 @@ class Jobs:
                 async with asyncio.timeout(min(wait, _LONGEST_WAIT_SECONDS)):
                     await self._until_stopped(stored.run.id)
             stored = await self._store.runs.get(stored.run.id)
-        return pb.StartRunResponse(run=views.run(stored))
+        return await replies.with_run(pb.StartRunResponse, stored)
 
     async def _until_stopped(self, run_id: str) -> None:
         with self._store.signals.watch(run_id) as committed:

@@ -6,9 +6,10 @@ from typing import Any
 
 import grpc
 
-from crewline.orchestrator.api import changes, fields, views
+from crewline.orchestrator.api import changes, fields, replies, views
 from crewline.orchestrator.engine.runs import Engine
 from crewline.orchestrator.environments import Environments
+from crewline.orchestrator.records import StoredRun
 from crewline.orchestrator.store import Store, pruning
 from crewline.orchestrator.store.files import KEPT_SECONDS
 from crewline.orchestrator.store.runs import Cursor
@@ -24,9 +25,9 @@ class Runs:
         self._store = store
         self._engine = engine
 
-    async def GetRun(self, request: pb.GetRunRequest, context: Any) -> pb.GetRunResponse:
+    async def GetRun(self, request: pb.GetRunRequest, context: Any) -> pb.GetRunResponse | bytes:
         fields.check(required={"run_id": request.run_id})
-        return pb.GetRunResponse(run=views.run(await self._store.runs.get(request.run_id)))
+        return await replies.with_run(pb.GetRunResponse, await self._store.runs.get(request.run_id))
 
     async def ListRuns(self, request: pb.ListRunsRequest, context: Any) -> pb.ListRunsResponse:
         fields.check(optional={"session_id": request.session_id, "page_token": request.page_token})
@@ -71,25 +72,25 @@ class Runs:
                     self._store.room.check_not_stalled()
                 await committed.wait()
 
-    async def PauseRun(self, request: pb.PauseRunRequest, context: Any) -> pb.PauseRunResponse:
-        return pb.PauseRunResponse(run=await self._change(request))
+    async def PauseRun(self, request: pb.PauseRunRequest, context: Any) -> pb.PauseRunResponse | bytes:
+        return await replies.with_run(pb.PauseRunResponse, await self._change(request))
 
-    async def ResumeRun(self, request: pb.ResumeRunRequest, context: Any) -> pb.ResumeRunResponse:
-        return pb.ResumeRunResponse(run=await self._change(request))
+    async def ResumeRun(self, request: pb.ResumeRunRequest, context: Any) -> pb.ResumeRunResponse | bytes:
+        return await replies.with_run(pb.ResumeRunResponse, await self._change(request))
 
-    async def CancelRun(self, request: pb.CancelRunRequest, context: Any) -> pb.CancelRunResponse:
-        return pb.CancelRunResponse(run=await self._change(request))
+    async def CancelRun(self, request: pb.CancelRunRequest, context: Any) -> pb.CancelRunResponse | bytes:
+        return await replies.with_run(pb.CancelRunResponse, await self._change(request))
 
     async def ResolveApproval(
         self, request: pb.ResolveApprovalRequest, context: Any
-    ) -> pb.ResolveApprovalResponse:
+    ) -> pb.ResolveApprovalResponse | bytes:
         decided = request.HasField("approved")
         fields.check(required={"run_id": request.run_id, "step_id": request.step_id, "approved": decided})
-        return pb.ResolveApprovalResponse(run=await self._change(request))
+        return await replies.with_run(pb.ResolveApprovalResponse, await self._change(request))
 
-    async def RetryRun(self, request: pb.RetryRunRequest, context: Any) -> pb.RetryRunResponse:
+    async def RetryRun(self, request: pb.RetryRunRequest, context: Any) -> pb.RetryRunResponse | bytes:
         fields.check(required={"run_id": request.run_id}, optional={"step_id": request.step_id})
-        return pb.RetryRunResponse(run=await self._change(request))
+        return await replies.with_run(pb.RetryRunResponse, await self._change(request))
 
     async def Prune(self, request: pb.PruneRequest, context: Any) -> pb.PruneResponse:
         with self._store.room.refusing():
@@ -117,11 +118,11 @@ class Runs:
         warning = await database.erase_deleted() if count or files else ""
         return pb.PruneResponse(runs=count, files=files, bytes=size, warning=warning)
 
-    async def _change(self, request: changes.Request) -> run_pb2.Run:
+    async def _change(self, request: changes.Request) -> StoredRun:
         fields.check(required={"run_id": request.run_id})
         self._store.room.check()
         await self._store.room.promptly(self._engine.change(changes.pack(request)))
-        return views.run(await self._store.runs.get(request.run_id))
+        return await self._store.runs.get(request.run_id)
 
 
 def _cursor(token: str) -> Cursor | None:

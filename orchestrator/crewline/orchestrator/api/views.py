@@ -34,13 +34,17 @@ def run_summary(run: Run) -> run_pb2.Run:
 
 
 def run(stored: StoredRun) -> run_pb2.Run:
+    message = run_without_steps(stored)
+    message.steps.extend(map(step, stored.steps))
+    return message
+
+
+def run_without_steps(stored: StoredRun) -> run_pb2.Run:
     message = run_summary(stored.run)
     if not stored.run.state.ended:
         message.gaps.extend([*stored.run.known_gaps, *gaps_of(stored.steps)])
     message.gaps.extend(stored.omissions)
     message.result.CopyFrom(payloads.wrap(stored.result))
-    for step in stored.steps:
-        _add_step(message, step)
     return message
 
 
@@ -72,26 +76,26 @@ def timestamp(seconds: float) -> Timestamp:
     return message
 
 
-def _add_step(run: run_pb2.Run, step: Step) -> None:
-    agent, _, name = step.skill.partition("/")
-    message = run.steps.add(
-        id=step.id,
-        parent_id=step.parent_id,
+def step(record: Step) -> run_pb2.Step:
+    agent, _, name = record.skill.partition("/")
+    message = run_pb2.Step(
+        id=record.id,
+        parent_id=record.parent_id,
         agent=agent,
         skill=name,
-        state=step.state.wire,
-        attempts=step.attempts,
-        error=_error(step.error),
-        progress=step.progress,
-        approval=step.question,
-        skipped=step.skipped,
-        tokens_used=step.tokens_used,
-        needs=step.needs,
-        answered_by=step.answered_by,
+        state=record.state.wire,
+        attempts=record.attempts,
+        result=payloads.wrap(record.result),
+        error=_error(record.error),
+        progress=record.progress,
+        approval=record.question,
+        skipped=record.skipped,
+        tokens_used=record.tokens_used,
+        needs=record.needs,
+        answered_by=record.answered_by,
     )
-    # Set in place, since protobuf copies each message that it is handed.
-    message.result.json = payloads.dump(step.result)
-    _set_times(message, step.started_at, step.ended_at)
+    _set_times(message, record.started_at, record.ended_at)
+    return message
 
 
 def _error(failure: Failure | None) -> values_pb2.SkillError | None:

@@ -17,6 +17,7 @@ from crewline.orchestrator.engine.dispatch import Dispatcher
 from crewline.orchestrator.engine.durable import Durable
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.peers import peers_of
+from crewline.orchestrator.engine.size import Garbage
 from crewline.orchestrator.engine.steps import Steps
 from crewline.orchestrator.records import Change, Plan, Run, StoredRun
 from crewline.orchestrator.store import Store
@@ -48,6 +49,7 @@ class Engine:
         self._drivers: dict[str, asyncio.Task[bool]] = {}
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._unrecovered: set[str] = set()
+        self._garbage = Garbage()
         _ACTIVE.set_function(lambda: len(self._live))
 
     @property
@@ -235,6 +237,7 @@ class Engine:
         self._store.tails.drop(run_id)
         if self.peers:
             await self.peers.release(run_id, unfinished=unfinished)
+        self._garbage.add(self._live[run_id].size)
         del self._live[run_id], self._drivers[run_id]
 
     async def _keep_advancing(self, live: LiveRun) -> None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import gc
 from typing import Any
 
 import pydantic_core
@@ -14,6 +16,7 @@ from crewline.protocol import limits
 _ALWAYS_FITS = 4096
 # Work that undoes a run may go this far past its limit.
 _UNDO_RESERVE = 128 * limits.MIB
+_MAX_GARBAGE = 64 * limits.MIB
 
 
 class RunSize:
@@ -45,3 +48,17 @@ class RunSize:
     def _set(self, step_id: str, amount: int) -> None:
         self.total += amount - self._by_step.get(step_id, 0)
         self._by_step[step_id] = amount
+
+
+class Garbage:
+    """Frees the runs that have left memory. Python's collector counts objects, so it overlooks a few large ones."""
+
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def add(self, size: RunSize) -> None:
+        self._bytes += size.total
+        if self._bytes > _MAX_GARBAGE:
+            self._bytes = 0
+            # By then the run's driver has returned.
+            asyncio.get_running_loop().call_later(0.1, gc.collect)

@@ -215,7 +215,7 @@ def _read_to_show(connection: sa.Connection, run_id: str) -> StoredRun:
         result = _parse(json.loads, bodies.get(_RESULT_POSITION, "null"), "the result", run_id)
     except Unreadable as error:
         omissions.append(error.message)
-    shown, room, left_out = [], _SHOWN_BYTES, []
+    shown, size, left_out = [], 0, []
     for name, body in _step_bodies(connection, run_id, bodies):
         try:
             step = _parse(Step.from_json, body, name, run_id)
@@ -224,7 +224,8 @@ def _read_to_show(connection: sa.Connection, run_id: str) -> StoredRun:
             continue
         # No reply holds these, and they can be most of a large run.
         step.parameters = step.item = step.checkpoint = step.named_checkpoints = None
-        if len(body) > _SMALL_ROW_BYTES and (room := room - _utf8_length(body)) < 0:
+        size += _utf8_length(body)
+        if size > _SHOWN_BYTES and len(body) > _SMALL_ROW_BYTES and step.result is not None:
             step.result = None
             left_out.append(step.id)
         shown.append(step)
@@ -233,7 +234,7 @@ def _read_to_show(connection: sa.Connection, run_id: str) -> StoredRun:
             f"the run is too large for one reply, so the results of {len(left_out):,} steps, "
             f"from {left_out[0]} on, are left out"
         )
-    return StoredRun(run, shown, result, omissions)
+    return StoredRun(run, shown, result, omissions, size)
 
 
 def _bodies(connection: sa.Connection, run_id: str) -> dict[int, str | None]:

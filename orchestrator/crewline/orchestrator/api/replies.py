@@ -1,0 +1,62 @@
+"""The replies whose only field is a whole run.
+
+protobuf would make five copies of a large run's results, in one call that blocks the event loop for seconds. So a
+large reply is put together here, in a thread, and handed to the server as bytes.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+from typing import TypeVar
+
+import pydantic_core
+
+from crewline.orchestrator.api import views
+from crewline.orchestrator.records import StoredRun
+from crewline.protocol.limits import MIB
+from crewline.v1 import orchestrator_pb2 as pb
+from crewline.v1 import run_pb2, values_pb2
+
+_Reply = TypeVar(
+    "_Reply",
+    pb.StartRunResponse,
+    pb.GetRunResponse,
+    pb.PauseRunResponse,
+    pb.ResumeRunResponse,
+    pb.CancelRunResponse,
+    pb.ResolveApprovalResponse,
+    pb.RetryRunResponse,
+)
+
+_MAX_BYTES_ON_THE_LOOP = 4 * MIB
+_LENGTH_DELIMITED = 2
+
+
+async def with_run(reply: type[_Reply], stored: StoredRun) -> _Reply | bytes:
+    """This uses `stored` up."""
+    if stored.size <= _MAX_BYTES_ON_THE_LOOP:
+        return reply(run=views.run(stored))
+    return await asyncio.to_thread(_serialize, reply.RUN_FIELD_NUMBER, stored)
+
+
+def _serialize(run_field: int, stored: StoredRun) -> bytes:
+    parts = [views.run_without_steps(stored).SerializeToString()]
+    while stored.steps:
+        # Each step is let go as it is written, so that the run is not in memory twice.
+        step = stored.steps.pop(0)
+        message = views.step(replace(step, result=None))
+        message.ClearField("result")
+        text = _field(values_pb2.Json.JSON_FIELD_NUMBER, [pydantic_core.to_json(step.result)])
+        result = _field(run_pb2.Step.RESULT_FIELD_NUMBER, text)
+        parts += _field(run_pb2.Run.STEPS_FIELD_NUMBER, [message.SerializeToString(), *result])
+    return b"".join(_field(run_field, parts))
+
+
+def _field(number: int, parts: list[bytes]) -> list[bytes]:
+    """A message or a text in protobuf's wire format: its tag, its length and its content."""
+    return [_varint(number << 3 | _LENGTH_DELIMITED) + _varint(sum(map(len, parts))), *parts]
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
