@@ -126,3 +126,18 @@ async def test_damage_that_no_run_touches_stops_no_run(new_stack):
         with pytest.raises(errors.DatabaseUnusable, match=r"crewline\.db is damaged"):
             await client.sessions.get("work")
         assert (await client.run(Job("a/do"))).state is State.COMPLETED
+
+
+@pytest.mark.wide
+@pytest.mark.parametrize("garbage", [b"\xff", b"\0"])
+async def test_damage_inside_a_long_value_is_named_without_quoting_it(new_stack, garbage):
+    stack, value = new_stack(), "hunter2 " * 2000
+    async with stack.client() as client:
+        await client.sessions.create("work", {"long": value})
+    stack.cli("down")
+    file = stack.home / "crewline.db"
+    file.write_bytes(file.read_bytes().replace(b"hunter2 " * 400, b"hunter2 " * 399 + garbage * 8))
+    async with stack.client() as client:
+        with pytest.raises(errors.DatabaseUnusable, match=r"crewline\.db is damaged") as caught:
+            await client.sessions.get("work")
+        assert "hunter2" not in caught.value.message

@@ -1,24 +1,19 @@
 """The text of every version of a session's context, stored at the cost of what changed.
 
-The current version is stored whole, so reading it takes one row. Each earlier one is a Zstandard delta against
+The current version is stored whole, so reading it takes one row. Each earlier one is a delta against
 its base: a version that comes later in the history. A delta holds nothing but its own version's text, so deleting
 a version leaves none of it in the others.
 """
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
+from crewline.orchestrator.store import deltas
 from crewline.orchestrator.store.database import put
 from crewline.orchestrator.store.tables import context_deltas, contexts, replicas
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 # A version's base is the next one, but every 16th version's is 16 later, and so on. Reading any version then
 # takes a few dozen deltas, however long the history is.
@@ -62,7 +57,7 @@ class Contexts:
                 version = delta.base
         text = self._whole_texts[version]
         for data in reversed(chain):
-            text = zstd.decompress(data, zstd_dict=_prefix(text))
+            text = deltas.apply(data, text)
         return text
 
     def add(self, version: str, text: str) -> None:
@@ -103,7 +98,7 @@ class Contexts:
                 self._connection.execute(statements.delete, others)
 
     def _store_delta(self, version: str, base: str) -> None:
-        row = {**self._key(version), "base": base, "data": _delta(self.read(version), self.read(base))}
+        row = {**self._key(version), "base": base, "data": deltas.make(self.read(version), self.read(base))}
         put(self._connection, context_deltas, [row], update=("base", "data"))
         self._connection.execute(_WHOLE.delete, self._key(version))
 
@@ -113,18 +108,3 @@ class Contexts:
 
     def _key(self, version: str) -> dict[str, str]:
         return self._session | {"version": version}
-
-
-def _delta(text: bytes, base: bytes) -> bytes:
-    options: dict[int, int] = {
-        # With these two, a match is found anywhere in the base, as `zstd --patch-from` finds it.
-        zstd.CompressionParameter.enable_long_distance_matching: 1,
-        zstd.CompressionParameter.window_log: max(10, (len(text) + len(base)).bit_length()),
-        zstd.CompressionParameter.checksum_flag: 1,
-    }
-    return zstd.compress(text, options=options, zstd_dict=_prefix(base))
-
-
-def _prefix(base: bytes) -> tuple[zstd.ZstdDict, int]:
-    # A dictionary must have at least 8 bytes.
-    return zstd.ZstdDict(base.ljust(8), is_raw=True).as_prefix

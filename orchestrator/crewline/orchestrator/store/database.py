@@ -64,7 +64,7 @@ class Database:
             while True:
                 try:
                     return await attempt()
-                except sa.exc.DBAPIError as error:
+                except Exception as error:
                     unusable = as_unusable(error, self.engine.url)
                     # A privilege can be granted again, so runs wait for it, while a call is told at once.
                     if unusable and not (is_passing(error) and (maybe_committed or self.room.may_wait)):
@@ -78,7 +78,11 @@ class Database:
                         stalled = True
                         stall.enter_context(self.room.waiting())
                     _FAILURES.inc()
-                    _log.warning("the database failed; trying again in %.2f s: %s", delay, error.orig)
+                    _log.warning(
+                        "the database failed; trying again in %.2f s: %s",
+                        delay,
+                        getattr(error, "orig", error),
+                    )
                     await asyncio.sleep(delay)
                     delay = min(delay * 2, 2)
 

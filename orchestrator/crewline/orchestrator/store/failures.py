@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import sqlite3
 
+import pydantic
 import sqlalchemy as sa
 
+from crewline.orchestrator.store import deltas
 from crewline.protocol.errors import DatabaseUnusable
 
 _PASSING_ON_SQLITE = {
@@ -36,7 +39,10 @@ _PASSING_ON_POSTGRESQL = (
 _DAMAGED = ("XX001", "XX002", "58P01")
 _TABLE_MISSING = "42P01"
 
-_RESTORE = "Stop the orchestrator and restore a backup"
+_RESTORE_SQLITE = (
+    "Stop the orchestrator (`crewline down` for a local stack) and restore a backup, or save what is readable"
+    " with the sqlite3 program's `.recover`. To start empty, move the file and its -wal file away."
+)
 
 
 def name_of(url: sa.URL) -> str:
@@ -56,34 +62,40 @@ def is_read_only(error: BaseException | None) -> bool:
     return _sqlstate(error) == _READ_ONLY
 
 
-def is_passing(error: sa.exc.DBAPIError) -> bool:
+def is_passing(error: Exception) -> bool:
     """Whether the same transaction can succeed later."""
-    if code := _sqlite_code(error):
-        return code in _PASSING_ON_SQLITE
+    if not isinstance(error, sa.exc.DBAPIError):
+        return False
+    if isinstance(error.orig, sqlite3.Error):
+        return _sqlite_code(error) in _PASSING_ON_SQLITE
     if state := _sqlstate(error):
         return error.connection_invalidated or state.startswith(_PASSING_ON_POSTGRESQL)
     # The server has not answered.
     return error.connection_invalidated or isinstance(error, sa.exc.OperationalError)
 
 
-def as_unusable(error: sa.exc.DBAPIError, url: sa.URL) -> DatabaseUnusable | None:
+def as_unusable(error: Exception, url: sa.URL) -> DatabaseUnusable | None:
     """The error to show when the database itself is at fault, and only an operator can mend it."""
-    code, state, reason = _sqlite_code(error), _sqlstate(error), str(error.orig).partition("\n")[0]
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-        problem = "is damaged" if code == sqlite3.SQLITE_CORRUPT else "is damaged, or is not a SQLite file"
-        fix = (
-            f"{_RESTORE}, or save what is readable with the sqlite3 program's `.recover`."
-            " To start empty, move the file and its -wal file away. `crewline down` stops a local stack."
-        )
-    elif state in _DAMAGED:
-        problem, fix = "is damaged", f"{_RESTORE}. PostgreSQL's own log has the details."
-    elif state == _TABLE_MISSING or (code and reason.startswith("no such table")):
-        problem, fix = "has lost a table", f"{_RESTORE}."
-    elif state == _NOT_PERMITTED:
+    code, state, reason = _sqlite_code(error), _sqlstate(error), str(_cause(error)).partition("\n")[0]
+    if state == _NOT_PERMITTED:
         return lacks_privilege(name_of(url), reason)
+    if code == sqlite3.SQLITE_NOTADB:
+        problem = "is damaged, or is not a SQLite file"
+    elif code == sqlite3.SQLITE_CORRUPT or state in _DAMAGED:
+        problem = f"is damaged ({reason})"
+    elif _is_garbled(error):
+        # The reason is left out because it quotes the value.
+        problem = "is damaged (a stored value cannot be read)"
+    elif state == _TABLE_MISSING or (code and reason.startswith("no such table")):
+        problem = f"has lost a table ({reason})"
     else:
         return None
-    return DatabaseUnusable(f"{name_of(url)} {problem} ({reason})", suggested_fix=fix)
+    fix = (
+        _RESTORE_SQLITE
+        if url.get_backend_name() == "sqlite"
+        else "Stop the orchestrator and restore a backup."
+    )
+    return DatabaseUnusable(f"{name_of(url)} {problem}", suggested_fix=fix)
 
 
 def lacks_privilege(name: str, reason: str) -> DatabaseUnusable:
@@ -92,6 +104,15 @@ def lacks_privilege(name: str, reason: str) -> DatabaseUnusable:
         suggested_fix="Make the user its owner, or grant CREATE on the database and on the schema, and every"
         " privilege on the tables of Crewline and of the schema dbos.",
     )
+
+
+def _is_garbled(error: Exception) -> bool:
+    """Damage inside a long value passes the database's own checks, and shows when the value is decoded."""
+    if isinstance(error, pydantic.ValidationError):
+        return error.errors()[0]["type"] == "json_invalid"
+    if isinstance(cause := _cause(error), sqlite3.OperationalError):
+        return str(cause).startswith("Could not decode to UTF-8")
+    return isinstance(error, json.JSONDecodeError | UnicodeDecodeError | deltas.DeltaError)
 
 
 def _cause(error: BaseException | None) -> BaseException | None:

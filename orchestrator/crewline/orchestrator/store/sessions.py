@@ -49,8 +49,7 @@ class SessionStore:
 
     async def page(self, size: int, after: str) -> list[Session]:
         query = sa.select(sessions.c.body).where(sessions.c.id > after).order_by(sessions.c.id).limit(size)
-        bodies = await self._database.run(lambda connection: connection.scalars(query).all())
-        return [Session.model_validate_json(body) for body in bodies]
+        return await self._database.run(lambda x: list(map(Session.model_validate_json, x.scalars(query))))
 
     async def update(self, session_id: str, expected: str, values: JsonObject, remove: list[str]) -> Current:
         def change(record: SessionRecord) -> None:
