@@ -125,6 +125,7 @@ class FolderWriter:
         self._unfinished: str | None = None
         self._hash = hashlib.sha256()
         self._size = 0
+        self._ready: tuple[object, ...] | None = None
         self.written: dict[str, Entry | None] = {}
 
     def write(self, chunk: FileChunk) -> None:
@@ -147,9 +148,10 @@ class FolderWriter:
     def move_in(self, source: Path, path: str, entry: Entry | None) -> None:
         """Take over a path that another writer has written under `source`."""
         folders = entry.private_folders if entry else ()
-        self._clear(self._root / path, FileChunk(path=path, deleted=entry is None, private_folders=folders))
+        file = self._root / path
+        self._clear(file, FileChunk(path=path, deleted=entry is None, private_folders=folders))
         if entry:
-            (source / path).rename(self._root / path)
+            (source / path).rename(file)
 
     def _append(self, file: Path, chunk: FileChunk) -> None:
         allowed = 0o600 if chunk.private else 0o666
@@ -178,13 +180,19 @@ class FolderWriter:
 
     def _clear(self, file: Path, chunk: FileChunk) -> None:
         check_path(chunk.path, chunk.link_target)
-        self._check_parents(chunk)
+        # Files come in path order, so most are in the folder that was checked and made for the one before.
+        folder = (chunk.path.rpartition("/")[0], *chunk.private_folders)
+        is_ready, self._ready = folder == self._ready, None
+        if not is_ready:
+            self._check_parents(chunk)
         if file.is_dir() and not file.is_symlink():
             shutil.rmtree(file)
         elif os.path.lexists(file):
             file.unlink()
         if not chunk.deleted:
-            self._make_parents(chunk)
+            if not is_ready:
+                self._make_parents(chunk)
+            self._ready = folder
         self._hash, self._size = hashlib.sha256(), 0
 
     def _make_parents(self, chunk: FileChunk) -> None:
