@@ -22,7 +22,10 @@ _PREFIXES = {
     "vercel": "VERCEL_AI_GATEWAY|VERCEL_OIDC",
 }
 # An address may hold a password, and headers a key.
-_CREDENTIAL = r"(_((API_|ADMIN_)?KEY|(API_|AUTH_|OAUTH_|IDENTITY_)?TOKEN|BEARER_TOKEN_BEDROCK|CUSTOM_HEADERS|BASE_URL))?"
+_CREDENTIAL = (
+    r"(_((API_|ADMIN_)?KEY|(API_|AUTH_|OAUTH_|IDENTITY_)?TOKEN"
+    r"|BEARER_TOKEN_BEDROCK|CUSTOM_HEADERS|BASE_URL))?"
+)
 
 
 def checked(model: str) -> str:

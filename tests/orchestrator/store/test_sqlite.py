@@ -141,3 +141,18 @@ async def test_damage_inside_a_long_value_is_named_without_quoting_it(new_stack,
         with pytest.raises(errors.DatabaseUnusable, match=r"crewline\.db is damaged") as caught:
             await client.sessions.get("work")
         assert "hunter2" not in caught.value.message
+
+
+async def test_damage_inside_a_stored_file_is_named_and_never_handed_on(new_stack, tmp_path):
+    stack = new_stack()
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/prices.csv").write_text("tea,4.10")
+    async with stack.client() as client:
+        snapshot = (await client.upload(tmp_path / "in")).snapshot_id
+        with closing(sqlite3.connect(stack.home / "crewline.db", timeout=30)) as database, database:
+            database.execute("UPDATE crewline_chunks SET data = ? WHERE data = ?", [b"tea,9.10", b"tea,4.10"])
+        with pytest.raises(errors.DatabaseUnusable, match=r"crewline.db is damaged .*prices.csv"):
+            await client.download(snapshot, tmp_path / "out")
+        run = await client.run(Job("a/do", {"script": [["read"]]}, files=snapshot))
+        assert (run.state, run.error.code) == (State.FAILED, "DATABASE_UNUSABLE")
+    assert list((tmp_path / "out").iterdir()) == []

@@ -90,6 +90,14 @@ def as_unusable(error: Exception, url: sa.URL) -> DatabaseUnusable | None:
         problem = f"has lost a table ({reason})"
     else:
         return None
+    return _needs_restoring(url, problem)
+
+
+def damaged(url: sa.URL, sign: str) -> DatabaseUnusable:
+    return _needs_restoring(url, f"is damaged ({sign})")
+
+
+def _needs_restoring(url: sa.URL, problem: str) -> DatabaseUnusable:
     fix = (
         _RESTORE_SQLITE
         if url.get_backend_name() == "sqlite"

@@ -15,6 +15,7 @@ from typing import IO
 import sqlalchemy as sa
 
 from crewline.orchestrator.store.database import Database, put
+from crewline.orchestrator.store.failures import damaged
 from crewline.orchestrator.store.tables import blobs, chunks
 from crewline.protocol import disks, folders, payloads, snapshots
 from crewline.protocol.errors import NotFound, ParameterInvalid
@@ -108,10 +109,14 @@ class FileStore:
                 if entry.link_target:
                     yield FileChunk(path=path, link_target=entry.link_target)
                     continue
-                count = max(1, -(-entry.size // CHUNK_BYTES))
+                count, content = max(1, -(-entry.size // CHUNK_BYTES)), hashlib.sha256()
                 for position in range(count):
                     found = await self._chunks([entry.sha256], position) if position else first
-                    data, offset = found[entry.sha256], position * CHUNK_BYTES
+                    data, offset = found.get(entry.sha256, b""), position * CHUNK_BYTES
+                    content.update(data)
+                    # Neither database notices damage inside a value.
+                    if position + 1 == count and content.hexdigest() != entry.sha256:
+                        raise damaged(self._database.engine.url, f"the stored file {path} has changed")
                     yield folders.chunk_of(path, entry, data, offset, more=position + 1 < count)
 
     async def _chunks(self, digests: Sequence[str], position: int) -> dict[str, bytes]:
