@@ -67,6 +67,11 @@ async def test_aliases_cannot_multiply_a_text(stack, client):
         await client.start(Job(file))
 
 
+async def test_the_gaps_of_a_job_that_are_not_kept_are_counted(client):
+    run = await client.run(Job("a/do", gaps=[f"gap {x}" for x in range(130)]))
+    assert run.gaps[99:] == ["gap 99", "and 30 more that came with the job"]
+
+
 def with_schema(stack, schema, value):
     return stack.job({"one": step()}, {"x": value}, inputs={"x": schema})
 

@@ -95,7 +95,9 @@ class Job(_message.Message):
 
     @_builtins.property
     def gaps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What was asked for and is not in this job. They join the run's `gaps`. The first 100 are kept, 2,000 bytes of each."""
+        """What was asked for and is not in this job. They join the run's `gaps`. The first 100 are kept, 2,000 bytes of each,
+        and a last one counts the rest.
+        """
 
     def __init__(
         self,
@@ -435,7 +437,7 @@ class ListRunsRequest(_message.Message):
     STATES_FIELD_NUMBER: _builtins.int
     SESSION_ID_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
-    """50 when 0, and at most 1,000."""
+    """50 when 0, and at most 1,000. A page of runs with large errors or gaps is shorter."""
     page_token: _builtins.str
     """From the previous page."""
     session_id: _builtins.str

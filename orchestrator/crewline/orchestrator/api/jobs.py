@@ -26,6 +26,7 @@ from crewline.server import untimed
 from crewline.v1 import orchestrator_pb2 as pb
 
 _CONTEXT_SECONDS = 10
+_MAX_KNOWN_GAPS = 100
 # A call's token is checked only at its start, so one that is revoked must not be served for long.
 _LONGEST_WAIT_SECONDS = 30
 
@@ -135,7 +136,7 @@ class Jobs:
             environment=self._environments.save(environment),
             token_budget=budget,
             size_limit=limits.RUN_SIZE.value,
-            known_gaps=[status.cut(gap, 2000) for gap in job.gaps[:100]],
+            known_gaps=_known_gaps(job),
             started_at=time.time(),
             first_snapshot=job.snapshot_id,
             snapshot=job.snapshot_id,
@@ -189,3 +190,10 @@ class Jobs:
                     f"the queue of {agent} is at its limit of {limit:,} waiting steps",
                     suggested_fix=f"Try later, or raise queue_limit or concurrency under [agents.{agent}].",
                 )
+
+
+def _known_gaps(job: pb.Job) -> list[str]:
+    """They are in the record that is written at every step, so only the first are kept, and a count of the rest."""
+    gaps = [status.cut(gap, 2000) for gap in job.gaps[:_MAX_KNOWN_GAPS]]
+    more = len(job.gaps) - len(gaps)
+    return [*gaps, f"and {more:,} more that came with the job"] if more else gaps

@@ -47,7 +47,6 @@ async def load_or_fail(store: Store, run_id: str) -> LiveRun:
         except (NotFound, ValueError) as error:
             raise Unreadable("the file listing", run_id, error) from None
     except Unreadable as error:
-        _log.error("%s", error.message)
         await _fail_in_store(store, run_id, Failure.of(error))
         raise
     live = LiveRun(stored.run, stored.plan, stored.steps, files, store.journal)
@@ -60,7 +59,6 @@ async def after_refusal(store: Store, refused: LiveRun, *, may_undo: bool) -> Li
     """Fail a run whose change was not stored. Returns the run, as it is stored, if it is still to be undone."""
     assert refused.refusal
     run_id, failure = refused.run.id, Failure.of(not_stored(refused.refusal))
-    _log.error("the run %s fails: %s", run_id, failure.message)
     try:
         if not may_undo:
             await _fail_in_store(store, run_id, failure)
@@ -70,6 +68,7 @@ async def after_refusal(store: Store, refused: LiveRun, *, may_undo: bool) -> Li
         return None
     if live.run.state.ended:
         return None
+    _log.error("the run %s fails: %s", run_id, failure.message)
     live.run.paused = False
     live.move_run(State.RUNNING)
     for step in refused.succeeded():
@@ -112,6 +111,7 @@ async def _fail_in_store(store: Store, run_id: str, failure: Failure) -> None:
     run = await store.runs.summary(run_id)
     if run.state.ended:
         return
+    _log.error("the run %s fails: %s", run_id, failure.message)
     _note_not_undone(run, failure)
     run.state, run.ending, run.ended_at, run.paused = State.FAILED, State.FAILED, time.time(), False
     sequence, data = run.last_sequence + 1, payloads.dump({"state": run.state})

@@ -222,7 +222,7 @@ class Engine:
                 try:
                     await advancing
                     return live.draining
-                except asyncio.CancelledError:
+                except (asyncio.CancelledError, CrewlineError):
                     if self.draining or not live.refusal:
                         raise
             async with self.lock(run_id):
