@@ -44,7 +44,8 @@ def imported():
 def test_every_package_that_is_imported_is_declared():
     names = {canonicalize_name(x.name) for x in declared()}
     providers = importlib.metadata.packages_distributions()
-    modules = set(imported()) - sys.stdlib_module_names - {"crewline"}
+    # `compression` is in the standard library from Python 3.14.
+    modules = set(imported()) - sys.stdlib_module_names - {"crewline", "compression"}
     assert {"psycopg", "grpc"} <= modules
     assert [x for x in modules if names.isdisjoint(map(canonicalize_name, providers.get(x, ())))] == []
 

@@ -46,7 +46,9 @@ class AddressGuard:
     """Make it before the fork. The warden is filtered too, and so must never connect."""
 
     def __init__(self, listener: int, numbers: _Numbers, folders: Sequence[str]) -> None:
-        self._listener, self._numbers = listener, numbers
+        self.listener = listener
+        """A descriptor that is readable while a call waits for its answer."""
+        self._numbers = numbers
         self._folders = [*folders, "/dev/shm"]
 
     @classmethod
@@ -61,14 +63,10 @@ class AddressGuard:
                 return cls(listener, numbers, folders)
         return None
 
-    def fileno(self) -> int:
-        """Readable while a call waits for its answer."""
-        return self._listener
-
     def answer(self) -> None:
         # Either ioctl fails if the caller has been interrupted or killed meanwhile.
         with contextlib.suppress(OSError):
-            fcntl.ioctl(self._listener, _RECEIVE, question := bytearray(_QUESTION.size))
+            fcntl.ioctl(self.listener, _RECEIVE, question := bytearray(_QUESTION.size))
             number, thread, _, call, _, _, *arguments = _QUESTION.unpack(question)
             pointer, length = arguments[1:3] if call == self._numbers.connect else arguments[4:6]
             try:
@@ -76,7 +74,7 @@ class AddressGuard:
                     error = self._refusal(os.pread(memory.fileno(), min(length, 128), pointer), thread)
             except (OSError, OverflowError):
                 error = errno.EFAULT
-            fcntl.ioctl(self._listener, _SEND, _ANSWER.pack(number, 0, -error, 0 if error else _CONTINUE))
+            fcntl.ioctl(self.listener, _SEND, _ANSWER.pack(number, 0, -error, 0 if error else _CONTINUE))
 
     def _refusal(self, address: bytes, thread: int) -> int:
         """The errno for a struct sockaddr, as in a network namespace, or 0 if it may be used."""

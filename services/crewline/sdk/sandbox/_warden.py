@@ -117,10 +117,11 @@ def _watch(
     guard: AddressGuard | None,
 ) -> int:
     """The command's exit code, as a shell reports it. Returns early if the command must be stopped."""
+    watched = [0, signals, guard.listener] if guard else [0, signals]
     while os.getppid() == agent:
         pause = _check_memory(memory) if memory else _POLL_SECONDS
-        ready, _, _ = select.select([0, signals, *([guard] if guard else [])], [], [], pause)
-        if guard and guard in ready:
+        ready, _, _ = select.select(watched, [], [], pause)
+        if guard and guard.listener in ready:
             guard.answer()
         if 0 in ready or (signals in ready and set(os.read(signals, 4096)) != {signal.SIGCHLD}):
             break
