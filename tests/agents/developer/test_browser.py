@@ -1,53 +1,19 @@
 """The CRM's pages in a real browser. It needs `chromium` on PATH."""
 
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from harness.apps import running
-from harness.stacks import free_port
+from harness.browser import PASSWORD, button, choose
 
 pytestmark = pytest.mark.wide
 
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PASSWORD = "only for this test"
 MARKDOWN = "*A* `b` :smile: $c$ -> <i>d</i> www.example.com [e](f)"
 
 
-@pytest.fixture
-def app(installed_crm, tmp_path):
-    """A client of the API, and the pages' address."""
-    port = free_port()
-    database = f"sqlite:///{tmp_path}/app.db"
-    with running(installed_crm, tmp_path / "log", pages_port=port, DATABASE_URL=database) as api:
-        yield api, f"http://127.0.0.1:{port}"
-
-
-@pytest.fixture
-def page():
-    chromium = shutil.which("chromium") or pytest.fail("chromium is not on PATH")
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        page = browser.new_page(viewport={"width": 1280, "height": 900})
-        page.set_default_timeout(60_000)
-        yield page
-        browser.close()
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name)
-
-
-def choose(page, picker, name):
-    picker.click()
-    page.get_by_role("option", name=name, exact=True).click()
-
-
-def test_a_clerk_signs_in_and_enters_an_order(app, page):
-    api, address = app
+def test_a_clerk_signs_in_and_enters_an_order(site, page):
+    api, address = site.api, site.address
     clerk = {"username": "clerk", "password": PASSWORD, "role": "editor"}
     api.post("/auth/users", json=clerk).raise_for_status()
     # More customers than a dropdown holds.
