@@ -30,6 +30,8 @@ async def evaluate(live: LiveRun, value: Any, step: Step | None = None) -> Any:
 
 
 async def holds(live: LiveRun, condition: Any, step: Step) -> bool:
+    if not isinstance(condition, str):
+        return bool(condition)
     return await live.compute(partial(expressions.holds, condition, _scope(live, condition, step)))
 
 
