@@ -82,7 +82,6 @@ async def test_a_run_that_was_stored_with_no_limit_and_is_too_large_to_gather_is
         await stack.reached(run_id, "never")
         stack.kill()
     with closing(sqlite3.connect(stack.home / "crewline.db")) as database, database:
-        database.execute("PRAGMA journal_mode = MEMORY")
         database.execute("UPDATE crewline_runs SET body = json_remove(body, '$.size_limit', '$.event_bytes')")
         complete = "json_set(body, '$.state', 'COMPLETED', '$.under_way', json('false'), '$.result', ?)"
         database.execute(
