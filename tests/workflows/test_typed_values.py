@@ -133,7 +133,7 @@ async def test_null_is_no_way_around_an_inputs_type(flow):
 
 
 async def test_a_key_that_is_given_twice_is_refused(flow):
-    with pytest.raises(errors.ParameterInvalid, match="'v' is given twice"):
+    with pytest.raises(errors.ParameterInvalid, match='duplicate key "v"'):
         await flow.run(VERSIONS, text_parameters={"all": '[{"v": 1, "v": 2}]'})
 
 

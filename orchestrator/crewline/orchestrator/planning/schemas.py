@@ -57,7 +57,10 @@ class Schema:
             if key in refused or not (isinstance(schema, dict) and schema.keys() & _TYPING_KEYWORDS):
                 try:
                     payloads.parse(text, key)
-                except ParameterInvalid:
+                except ParameterInvalid as error:
+                    # With a key given twice it was meant as JSON, and must not pass as text.
+                    if "duplicate key" in error.message:
+                        raise
                     continue
                 values[key] = spellings.parse(text, key)
         return values
