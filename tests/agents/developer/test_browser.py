@@ -28,7 +28,7 @@ def test_a_clerk_signs_in_and_enters_an_order(site, page):
     button(page, "Sign in").click()
     button(page, "New").click()
     page.get_by_label("Customer").fill("smile")
-    button(page, "smile").click()
+    page.get_by_role("option", name="smile").click()
     expect(page.get_by_role("combobox", name="Customer")).to_be_visible()
     for line, (product, price) in enumerate([("Tea", "4.10"), ("Kettle", "39.99")]):
         button(page, "Add a line").click()
@@ -54,9 +54,7 @@ def test_a_clerk_signs_in_and_enters_an_order(site, page):
 
     # A fresh load is still signed in, and a click on the list's first row opens the order.
     page.goto(f"{address}/orders")
-    grid = page.get_by_test_id("stDataFrame")
-    expect(grid.locator("td").last).to_have_text("52.29")
-    grid.click(position={"x": 300, "y": 50}, delay=100)
+    page.get_by_role("cell", name="52.29").click()
     expect(page).to_have_url(re.compile(r"/orders\?record=1$"))
     button(page, "Sign out").click()
     expect(button(page, "Sign in")).to_be_visible()
