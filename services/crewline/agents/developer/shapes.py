@@ -1,5 +1,6 @@
 """What the templates need to know about a table, beyond what the spec says outright."""
 
+import re
 import zlib
 from collections.abc import Iterable, Mapping
 
@@ -10,6 +11,7 @@ Group = tuple[Column, ...]
 Tables = Mapping[str, Table]
 
 _MOST_CHARTS = 8
+_SUM = re.compile(r"(grand_|order_)?total(_amount|_price)?|amount|revenue|summa|itogo")
 
 
 def columns(table: Table, names: Iterable[str]) -> list[Column]:
@@ -112,7 +114,7 @@ def charts(tables: Iterable[Table]) -> dict[str, list[tuple[str, list[str]]]]:
             ranked.append((1, table.name, "CountBy", [title, state.name]))
         dates = [x for x in shown if x.field.type in ("date", "datetime") and not _is_incidental(x)]
         if when := min(dates, key=lambda x: x.nullable, default=None):
-            sums = [x for x in shown if x.field.type == "decimal" and x.name in ("total", "amount")]
+            sums = [x for x in shown if x.field.type == "decimal" and _SUM.fullmatch(x.name)]
             title = f"{table.plural}{f': {sums[0].label.lower()}' if sums else ''} by month"
             arguments = [title, when.name, *(x.name for x in sums[:1])]
             ranked.append((0 if sums else 2, table.name, "Monthly", arguments))
