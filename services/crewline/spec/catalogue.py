@@ -34,13 +34,14 @@ class Entry(BaseModel):
     automatic: bool = False
     lines_of: str | None = None
     link: bool = False
+    comments: bool = False
     fields: dict[str, FieldSpec]
     fields_without: dict[str, dict[str, FieldSpec]] = {}
     rules: list[Rule] = []
 
     @property
     def needs(self) -> list[str]:
-        return [field.to for field in self.fields.values() if field.to and field.required]
+        return [x.to for x in self.fields.values() if x.to and x.required and not self.comments]
 
     def entity(self, present: Collection[str]) -> Entity:
         """The entity in an app that has only the `present` entities to refer to."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from crewline.protocol.errors import suggest
 from crewline.protocol.yamlfile import Location
 from crewline.spec import key_checks, names, relations, value_checks
-from crewline.spec.layout import code_names
+from crewline.spec.layout import code_names, tables_of
 from crewline.spec.model import Entity, Spec
 from crewline.spec.tables import DISPLAY_TYPES
 
@@ -14,10 +14,18 @@ Problem = tuple[Location, str]
 
 def problems(spec: Spec) -> Iterator[Problem]:
     """Each fault, with its place in the spec. A stage relies on what the earlier ones have checked."""
-    for stage in (_name_problems, key_checks.problems, value_checks.problems):
+    for stage in (_name_problems, key_checks.problems, value_checks.problems, _conversation_problems):
         if found := list(stage(spec)):
             yield from found
             return
+
+
+def _conversation_problems(spec: Spec) -> Iterator[Problem]:
+    if wanted := {key for key, entity in spec.entities.items() if entity.conversation}:
+        for table in tables_of(spec):
+            if table.key in wanted and not table.conversation:
+                needs = "a conversation needs a text field, and a reference to another entity that has a page"
+                yield ("entities", table.key, "conversation"), needs
 
 
 def _name_problems(spec: Spec) -> Iterator[Problem]:

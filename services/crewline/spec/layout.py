@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from crewline.spec import formulas, names, relations
+from crewline.spec.conversations import with_conversation
 from crewline.spec.fields import FieldSpec
 from crewline.spec.formulas import Formula, Operation, Own, Total
 from crewline.spec.model import Entity, Spec
@@ -20,6 +21,8 @@ def tables_of(spec: Spec) -> list[Table]:
     entities = relations.expanded(spec)
     cyclic = _required_cycles(entities)
     tables = [_table(key, entities, cyclic) for key in entities]
+    by_name = {table.name: table for table in tables}
+    tables = [with_conversation(x, entities[x.key].conversation, by_name) for x in tables]
     declared = {
         relations.link_key(key, name): (name, field)
         for key, entity in spec.entities.items()

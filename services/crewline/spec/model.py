@@ -58,6 +58,7 @@ class Entity(Part):
     part_of: Name | None = None
     link: bool = False
     internal: bool = False
+    conversation: bool | None = None
     fields: Annotated[dict[Name, FieldSpec], Field(min_length=1, max_length=MAX_FIELDS)]
     rules: list[Rule] = Field(default=[])
 

@@ -46,6 +46,13 @@ class Column:
     formula: Formula | None = None
     # The `attribute` of a link, and the name of the column to copy from that record.
     copied: tuple[str, str] | None = None
+    # It holds a comment's author, and the API sets it to the user who is signed in.
+    signed: bool = False
+
+    @property
+    def filled_in(self) -> bool:
+        """Whether the API has a value for it when a request gives none."""
+        return bool(self.copied or self.signed)
 
     @property
     def default(self) -> bool | int | float | str | None:
@@ -56,7 +63,7 @@ class Column:
 
     @property
     def must_be_given(self) -> bool:
-        supplied = self.field.auto or self.formula is not None or self.copied or self.default is not None
+        supplied = self.field.auto or self.formula is not None or self.filled_in or self.default is not None
         return not (self.nullable or supplied)
 
     @property
@@ -87,6 +94,17 @@ class Many:
 
 
 @dataclass(frozen=True)
+class Conversation:
+    """A table's records are comments on those that `parents` point at. Columns are given by name."""
+
+    parents: tuple[Link, ...]
+    text: str
+    time: str | None
+    # A note may stand alone, and a comment may not.
+    needs_parent: bool
+
+
+@dataclass(frozen=True)
 class Table:
     """`key` is its name in the spec, `name` in code and URLs, and `sql_name` in the database."""
 
@@ -113,6 +131,7 @@ class Table:
     internal: bool
     lines: tuple[Lines, ...] = ()
     many: tuple[Many, ...] = ()
+    conversation: Conversation | None = None
 
     @property
     def path(self) -> str:

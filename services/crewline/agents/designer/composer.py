@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from crewline.agents.designer.fields import describe, find_field, make_field
-from crewline.agents.designer.nouns import title
+from crewline.agents.designer.nouns import are_comments, title
 from crewline.agents.designer.wishes import LinkWish, LooseField, Report, TableWish, Wishes
 from crewline.spec import Entity, FieldSpec, Spec, catalogue, names, value_checks
 
@@ -14,7 +14,7 @@ _PLAIN = {"name": FieldSpec(type="string", required=True), "notes": FieldSpec(ty
 _BOOKABLE = ("room", "service", "doctor", "teacher", "event", "book")
 
 
-def compose(wishes: Wishes) -> dict[str, Entity]:
+def compose(wishes: Wishes, *, is_new_app: bool = True) -> dict[str, Entity]:
     subjects = _subjects(wishes)
     keys = _choose(wishes, subjects)
     tables = {key: _fields(key, keys, wishes) for key in keys}
@@ -23,6 +23,8 @@ def compose(wishes: Wishes) -> dict[str, Entity]:
             tables[child] = {subject: FieldSpec(type="reference", to=subject), **tables[child]}
     for link in wishes.links:
         _link(link, tables, wishes.report)
+    if is_new_app:
+        _attach_comments(wishes, tables)
     for loose in wishes.loose_fields:
         _settle(loose, tables, wishes.report)
     _note_limits(wishes, tables)
@@ -115,8 +117,25 @@ def _linked(tables: dict[str, Fields], one: str, other: str) -> bool:
 def _link(link: LinkWish, tables: dict[str, Fields], report: Report) -> None:
     if link.child not in tables or link.parent not in tables or _linked(tables, link.child, link.parent):
         return
+    if are_comments(link.child):
+        parent = FieldSpec(type="reference", to=link.parent, on_delete="cascade")
+        tables[link.child] = {link.parent: parent, **tables[link.child]}
+        report.assumed.append(f"{title(link.child)}: a conversation on each of the {title(link.parent)}")
+        return
     tables[link.child][link.parent] = FieldSpec(type="reference", to=link.parent)
     report.assumed.append(f"each of the {title(link.child)} may refer to one of the {title(link.parent)}")
+
+
+def _attach_comments(wishes: Wishes, tables: dict[str, Fields]) -> None:
+    """Comments that refer to nothing are on the table that was named before them, or on the app's main one."""
+    named = list(wishes.tables)
+    core = [x for kind in wishes.kinds for x in catalogue.kinds()[kind].core]
+    for key in (x for x in named if x in tables and are_comments(x)):
+        others = [
+            x for x in (*reversed(named[: named.index(key)]), *core, *tables) if x in tables and x != key
+        ]
+        if others and not any(field.to for field in tables[key].values()):
+            _link(LinkWish(key, others[0]), tables, wishes.report)
 
 
 def _settle(loose: LooseField, tables: dict[str, Fields], report: Report) -> None:

@@ -7,7 +7,7 @@ import re
 from crewline.agents.designer import inline
 from crewline.agents.designer.lexicon import Term, is_russian, stem
 from crewline.agents.designer.phrases import Phrase
-from crewline.spec import names
+from crewline.spec import catalogue, names
 
 _QUALITY = re.compile(r"(ed|[ai]ble|ive|al|ic|ant|less|ous|ful|fast|ly|[а-я]{3}(ый|ий|ая|ую|ое|ые|ыми|ой))$")
 _ACTION = re.compile(r"(...ing|tion|sis|[аеи]ть|[ае]ни[яеюй]|инга?)$")
@@ -22,6 +22,10 @@ def title(key: str) -> str:
 
 def table_key(term: Term) -> str | None:
     return term.roles.get("entity") or term.roles.get("thing")
+
+
+def are_comments(key: str) -> bool:
+    return key in catalogue.entries() and catalogue.entries()[key].comments
 
 
 def key_of(phrase: Phrase) -> str:

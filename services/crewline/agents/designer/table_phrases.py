@@ -9,6 +9,9 @@ from crewline.agents.designer.reading import NOT_UNDERSTOOD, Reading
 from crewline.agents.designer.wishes import FieldWish, LinkWish
 from crewline.spec import catalogue, names
 
+# They mean comments only where they belong to a table, as in "tickets with messages".
+_LIKE_COMMENTS = ("messages", "remarks", "discussions")
+
 
 def read_listed_table(reading: Reading, phrase: Phrase) -> bool:
     """Read `boats (name, length)`."""
@@ -21,7 +24,10 @@ def read_listed_table(reading: Reading, phrase: Phrase) -> bool:
     if not (known or any(map(inline.is_surely_a_field, fields)) or _could_be_table(phrase, fields)):
         return False
     said = reading.said(phrase)
-    table = reading.wishes.tables[reading.add_table(nouns.key_of(phrase), said)]
+    key = reading.add_table(nouns.key_of(phrase), said)
+    if nouns.are_comments(key):
+        _relate_comments(reading, key)
+    table = reading.wishes.tables[key]
     table.listed += fields
     if phrase.russian:
         table.label = names.label(nouns.russian_name(phrase))
@@ -50,6 +56,8 @@ def read_tables(reading: Reading, phrase: Phrase, asked: list[Term]) -> bool:
     if phrase.russian and not head.roles and nouns.is_quality(head.text):
         head = asked[-1]
     key = nouns.table_key(head)
+    if key is None and reading.owner and len(asked) == 1 and head.text.lower() in _LIKE_COMMENTS:
+        key = "comment"
     if key is None:
         return _read_unknown_table(reading, phrase)
     others = [term for term in asked if term is not head]
@@ -74,7 +82,11 @@ def read_tables(reading: Reading, phrase: Phrase, asked: list[Term]) -> bool:
 def _read_unknown_table(reading: Reading, phrase: Phrase) -> bool:
     """An unknown word is a table only where the sentence says so. Elsewhere it could be a feature."""
     following = reading.ahead[0] if reading.ahead else None
-    has_fields = following and following.joint in ("with", "has") and nouns.is_field(following)
+    has_fields = (
+        following
+        and following.joint in ("with", "has")
+        and (nouns.is_field(following) or nouns.are_comments(nouns.table_key(following.head) or ""))
+    )
     if not nouns.is_countable(phrase) or not (
         phrase.link == "keep" or has_fields or phrase.head.has("domain")
     ):
@@ -105,6 +117,9 @@ def _read_qualifier(reading: Reading, term: Term, key: str) -> None:
 
 def _relate(reading: Reading, key: str, phrase: Phrase) -> None:
     owner = reading.owner
+    if nouns.are_comments(key):
+        _relate_comments(reading, key)
+        return
     if owner is None or owner == key or reading.owner_names_the_app:
         return
     many = phrase.russian or names.is_plural(phrase.head.text)
@@ -112,3 +127,12 @@ def _relate(reading: Reading, key: str, phrase: Phrase) -> None:
         reading.wishes.links.append(LinkWish(owner, key))
     elif phrase.link == "has" or not {key, owner} & catalogue.entries().keys():
         reading.wishes.links.append(LinkWish(key, owner))
+
+
+def _relate_comments(reading: Reading, key: str) -> None:
+    """Read "comments on orders" and "orders with comments"."""
+    following = reading.ahead[0] if reading.ahead else None
+    is_on = following and following.joint in ("on", "for", "to", "belongs") and not following.negated
+    parent = (following and is_on and nouns.table_key(following.head)) or reading.owner
+    if parent and parent != key:
+        reading.wishes.links.append(LinkWish(key, parent))

@@ -18,7 +18,7 @@ Case = tuple[str, str]
 def refused(column: Column) -> list[Case]:
     """Why a value must be refused, and its source, for each of the field's rules."""
     field = column.field
-    cases = [] if column.nullable or column.copied else [("is empty", "None")]
+    cases = [] if column.nullable or column.filled_in else [("is empty", "None")]
     if field.type in ("string", "text"):
         cases.append(("is too long", f'"x" * {field.length + 1}'))
         if cases[0][1] == "None":
@@ -74,6 +74,8 @@ def example_table(by_name: Tables) -> Table | None:
         name = table.display
         if name is None or name.field.type not in ("string", "text") or name.field.length < 40:
             return False
+        if table.conversation:
+            return False
         plain = shapes.named_by(table) == [name] and name.name in changeable(table) and not in_cycle(table)
         hidden = any(x.must_be_given and not x.served for x in shapes.accepted_columns(table))
         return plain and not hidden and can_add(table, by_name) and not any(map(_is_scarce, table.unique))
@@ -106,6 +108,7 @@ def changeable(table: Table) -> list[str]:
     fixed = {x.name for x in table.primary_key} | {x for link in table.links for x in link.columns}
     ordered = {x.name for pair in table.ordered for x in pair}
     fixed |= ordered if ordered & fixed else set()
+    fixed |= {x.name for x in table.columns if x.signed}
     return [
         x.name for x in shapes.accepted_columns(table) if x.name not in fixed and x.field.transitions is None
     ]

@@ -23,7 +23,7 @@ class PageCases:
 
 def page_cases(pages: dict[str, Page], by_name: Tables) -> PageCases:
     entered = [x.table for x in pages.values() if cases.can_add(x.table, by_name)]
-    plain = {x.name: x for x in entered if not cases.in_cycle(x) and pages[x.name].listed}
+    plain = {x.name: x for x in entered if not (cases.in_cycle(x) or x.conversation) and pages[x.name].listed}
     texts = (
         (table, column)
         for table in plain.values()

@@ -119,12 +119,13 @@ def _inputs(table: Table, shown: Tables) -> Iterator[Column | Link]:
 
 
 def _listed(table: Table, inputs: list[Column | Link]) -> list[str]:
-    """The first few short fields, and always the record's name and its totals."""
+    """The first few short fields, and always the record's name, its totals and a comment's text."""
+    said = table.conversation and table.conversation.text
 
     def rank(item: Column | Link) -> int:
         if isinstance(item, Link):
             return 1
-        if item == table.display or item.formula is not None:
+        if item == table.display or item.formula is not None or item.name == said:
             return 0
         return 2 if item.value.type in ("text", "json") else 1
 
@@ -154,10 +155,16 @@ def _reference(table: Table, link: Link) -> Call:
         _label(table, link),
         link.table,
         dict(zip(link.columns, link.targets, strict=True)),
-        required=link.required,
+        required=link.required or _is_only_parent(table, link),
         default=columns[0].default if len(columns) == 1 else None,
         fixed=all(x in table.primary_key for x in columns),
         kept=[x.name for x in columns if len(columns) > 1 and not link.required and _needed(x, shared)],
+    )
+
+
+def _is_only_parent(table: Table, link: Link) -> bool:
+    return bool(
+        table.conversation and table.conversation.needs_parent and table.conversation.parents == (link,)
     )
 
 
@@ -180,9 +187,9 @@ def _field(table: Table, column: Column, shown: Tables) -> Call:
         *([value.choices] if value.choices else []),
         places=value.scale if value.type == "decimal" else None,
         naive=value.type == "datetime" and not value.timezone,
-        required=not (column.nullable or column.field.auto or generated),
+        required=not (column.nullable or column.field.auto or column.signed or generated),
         default=None if generated or value.secret else column.default,
-        auto=column.field.auto,
+        auto=column.field.auto or column.signed,
         fixed=column in table.primary_key and not column.field.auto,
         secret=value.secret,
         copy_from=column.copied,

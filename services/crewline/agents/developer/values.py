@@ -80,7 +80,7 @@ def _number(column: Column, value: Decimal | Json) -> str:
 def _default(column: Column) -> dict[str, str]:
     field, value = column.value, column.default
     if value is None:
-        return {"default": "None"} if column.nullable or column.copied else {}
+        return {"default": "None"} if column.nullable or column.filled_in else {}
     if factory := _factory(field, value):
         return {"default_factory": factory}
     if field.type in ("date", "time", "datetime"):

@@ -5,6 +5,7 @@
 #   automatic       it is added when everything in part_of is there
 #   lines_of        the reference that it is `part_of`, in the sense of a spec
 #   link            it only joins its two references, as in a spec
+#   comments        its records are comments, so it refers to whichever table the request says they are on
 #   fields_without  fields that stand in for an entity that the app lacks
 #   note            a limit that whoever asks for it should hear
 
@@ -165,9 +166,10 @@ ticket:
 reply:
   words: ответ
   part_of: [ticket]
+  comments: true
   fields:
     ticket: {to: ticket, required: true, on_delete: cascade}
-    agent: {to: agent}
+    written_by: string
     body: &body {type: text, required: true}
     written_at: &now {type: datetime, required: true, default: now}
 author:
@@ -207,6 +209,7 @@ post:
     body: *body
 comment:
   words: комментарий
+  comments: true
   fields:
     post: {to: post, on_delete: cascade}
     task: {to: task, on_delete: cascade}
@@ -301,7 +304,12 @@ task_tag:
   link: true
 note:
   words: заметка
-  fields: {title: *name, customer: {to: customer, on_delete: cascade}, contact: {to: contact}, body: text}
+  fields:
+    title: *name
+    customer: {to: customer, on_delete: cascade}
+    contact: {to: contact}
+    task: {to: task, on_delete: cascade}
+    body: text
 event:
   words: событие, мероприятие
   fields: {title: *name, starts_at: *moment, ends_at: datetime, location: string, description: text}

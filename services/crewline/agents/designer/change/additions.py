@@ -9,10 +9,11 @@ from crewline.agents.designer.change import choices, naming
 from crewline.agents.designer.change.draft import Draft, Unclear
 from crewline.agents.designer.composer import compose
 from crewline.agents.designer.fields import describe, make_field
-from crewline.agents.designer.nouns import title
+from crewline.agents.designer.nouns import are_comments, title
 from crewline.agents.designer.reader import read_request
 from crewline.agents.designer.wishes import FieldWish, TableWish, Wishes
 from crewline.spec import FieldSpec, catalogue, names
+from crewline.spec.fields import OnDelete
 
 # What is written, and not kept in a field.
 _CODE = re.compile(
@@ -66,7 +67,8 @@ def add_fields(draft: Draft, entity: str, said: str) -> None:
 def link(draft: Draft, child: str, parent: str) -> None:
     if any(field.to == parent for field in draft.fields(child).values()):
         raise Unclear(f"{title(child)} refer to {title(parent)} already")
-    _put(draft, child, names.singular(parent), FieldSpec(type="reference", to=parent))
+    on_delete: OnDelete | None = "cascade" if are_comments(naming.meaning(child) or "") else None
+    _put(draft, child, names.singular(parent), FieldSpec(type="reference", to=parent, on_delete=on_delete))
 
 
 def _is_about_fields(draft: Draft, said: str, rest: str) -> bool:
@@ -159,7 +161,7 @@ def _add_tables(draft: Draft, said: str) -> None:
     lacking = set(catalogue.complete(own)) - own.keys() - set(catalogue.complete(asked))
     before = Wishes(tables={key: TableWish() for key in own}, excluded=sorted(lacking))
     wishes.tables, wishes.excluded = asked | before.tables, before.excluded
-    usual, entities = compose(before), compose(wishes)
+    usual, entities = compose(before, is_new_app=False), compose(wishes, is_new_app=False)
     for key in (key for key in entities if key not in own):
         draft.entities[key] = data = entities[key].model_dump(exclude_defaults=True)
         _retarget(data["fields"], own, draft)
