@@ -37,6 +37,9 @@ def as_json(column: Column, value: Decimal | Json) -> Json:
 def assignment(column: Column) -> str:
     """What follows a field's type in its input model: the default and the limits."""
     default, limits = _default(column), _limits(column)
+    # A secret is not in the output model, where the other fields have their labels.
+    if column.field.secret and titled(column.label, column.name):
+        limits["title"] = quoted(column.label)
     if not limits and "default_factory" not in default:
         return f" = {default['default']}" if default else ""
     return f" = Field({', '.join(f'{key}={value}' for key, value in (default | limits).items())})"

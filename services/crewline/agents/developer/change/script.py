@@ -30,7 +30,8 @@ def steps() -> dict[str, str]:
     templates = environment(_PACKAGE)
     found = (name for name in templates.list_templates() if name.startswith("change/steps/"))
     # Without the outer one, mypy would know the steps by two names.
-    return {"migrations/__init__.py": ""} | {
-        x.replace("change/", "migrations/").removesuffix(".jinja"): templates.get_template(x).render()
-        for x in found
-    }
+    files = {"migrations/__init__.py": ""}
+    for name in found:
+        path = name.replace("change/", "migrations/").removesuffix(".jinja")
+        files[path] = templates.get_template(name).render(own_prefix=names.OWN_PREFIX)
+    return files
