@@ -138,11 +138,11 @@ def test_it_keeps_its_data_and_hand_edits(released, stack, app_python):
 
 
 def test_its_database_gains_the_apps_own_tables_and_can_give_them_up(released, database):
-    assert database.alembic(released, ["upgrade", "head"]) is None
+    assert database.alembic(released, "upgrade head") is None
     database.run(*ROWS)
     build = changes.update(released.folder, read_record(released.folder), changes.draft(released.folder), {})
     assert "create the table _crewline_history" in build.database and not build.losses
-    assert database.alembic(released, ["upgrade", "head"], ["check"], ["downgrade", "0001"]) is None
+    assert database.alembic(released, "upgrade head", "check", "downgrade 0001") is None
     assert database.run("SELECT quantity FROM order_lines") == [(3,)]
 
 
