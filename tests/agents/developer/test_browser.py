@@ -38,7 +38,7 @@ def test_a_clerk_signs_in_and_enters_an_order(site, page):
     quantity = page.get_by_label("Quantity").first
     quantity.fill("0")
     button(page, "Save").click()
-    expect(page.get_by_text("greater than or equal to 1")).to_be_visible()
+    expect(page.get_by_text("Must be at least 1")).to_be_visible()
     quantity.fill("3")
     quantity.press("Enter")
     expect(page.get_by_test_id("stMetricValue")).to_have_text("52.29")
