@@ -146,6 +146,14 @@ def test_its_database_gains_the_apps_own_tables_and_can_give_them_up(released, d
     assert database.run("SELECT quantity FROM order_lines") == [(3,)]
 
 
+def test_a_project_that_is_created_anew_opens_its_database(released, database, project):
+    assert database.alembic(released, "upgrade head") is None
+    anew = project((released.folder / SPEC_PATH).read_text())
+    assert database.alembic(anew, "upgrade head") is None
+    assert database.run("SELECT count(*) FROM _crewline_history") == [(0,)]
+    assert database.alembic(anew, "check", "downgrade base") is None
+
+
 def test_the_apps_own_tables_can_be_added_on_mysql(released, app_python):
     changes.update(released.folder, read_record(released.folder), changes.draft(released.folder), {})
     upgrade = ("-m", "alembic", "upgrade", "0001:head", "--sql")

@@ -65,6 +65,9 @@ def test_an_admins_override_is_recorded_and_can_reopen(shop):
     assert shop.past(url)[0] == ("changed", [("Items", None, "What: More"), mark])
     assert not shop.api.patch(f"{url}?override=true", json={"status": "new"}).json()["_final"]
     assert shop.past(url)[0] == ("changed", [("Status", "done", "new"), mark])
+    shop.api.patch(url, json={"status": "done"})
+    assert shop.api.delete(f"{url}?override=true").status_code == 204
+    assert shop.past(url)[0][0] == "deleted" and mark in shop.past(url)[0][1]
 
 
 def test_several_records_change_together_or_not_at_all(shop):
