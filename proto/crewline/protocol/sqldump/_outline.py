@@ -72,6 +72,15 @@ def _written(tokens: list[Token]) -> Iterator[str]:
     yield " ;"
 
 
+def _without_connection(tokens: list[Token]) -> Iterator[Token]:
+    """A MySQL FEDERATED table has `CONNECTION='mysql://user:password@host/...'` after its columns."""
+    depth, named = 0, False
+    for token in tokens:
+        depth += (token.key == "(") - (token.key == ")")
+        yield token._replace(value="", written="''") if named and token.kind == "string" else token
+        named = (token.key == "CONNECTION" and depth == 0) or (named and token.key == "=")
+
+
 def _split(stream: TextIO, source: str) -> Dump:
     window = Window(stream, source)
     if "\0" in window.text[:16]:
@@ -93,5 +102,5 @@ def _split(stream: TextIO, source: str) -> Dump:
             except UnicodeEncodeError:
                 raise window.refuse(token.line, "this is not UTF-8 text", "Save it as UTF-8.") from None
         SCHEMA_BYTES.check(size, f"{source}, without its rows,")
-        kept.append(tokens)
+        kept.append(list(_without_connection(tokens)))
     return Dump(source, dialect, kept)

@@ -138,3 +138,9 @@ def test_rows_have_no_limit_and_the_rest_has_one():
     assert len(sqldump.parse(f"INSERT INTO t VALUES ({text}); CREATE TABLE t (a);", "").statements) == 1
     with pytest.raises(LimitExceeded, match="SQL schema size"):
         sqldump.parse(f"CREATE TABLE t (a DEFAULT {text});", "")
+
+
+def test_the_password_of_a_federated_table_is_not_kept():
+    table = "CREATE TABLE `t` (`connection` int) ENGINE=FEDERATED CONNECTION='mysql://ada:hunter2@db/shop/t';"
+    outline = sqldump.outline(sqldump.parse(table, "shop.sql"))
+    assert "`connection` int" in outline and "hunter2" not in outline
