@@ -63,3 +63,9 @@ def test_a_command_says_nothing_of_an_http_collector_that_is_away(stack):
     variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
     done = stack.cli("runs", "list", "--json", OTEL_EXPORTER_OTLP_PROTOCOL="http/protobuf", **variables)
     assert done.stderr == ""
+
+
+@pytest.mark.wide
+def test_providers_that_another_program_has_installed_stop_no_command(new_stack):
+    stack = new_stack(OTEL_PYTHON_TRACER_PROVIDER="absent", OTEL_PYTHON_METER_PROVIDER="absent")
+    assert stack.json("call", "a/do", "-p", "value=1")["result"] == 1

@@ -43,7 +43,8 @@ propagator = CompositePropagator([TraceContextTextMapPropagator(), W3CBaggagePro
 """
 
 _log = logging.getLogger("crewline.telemetry")
-_tracer = trace.get_tracer("crewline")
+# Unlike `get_tracer`, this does not fail where OTEL_PYTHON_TRACER_PROVIDER names a package that is not installed.
+_tracer = trace.ProxyTracer("crewline")
 
 
 def start_tracing(service: str, *, command: bool = False) -> None:
@@ -54,10 +55,14 @@ def start_tracing(service: str, *, command: bool = False) -> None:
     """
     name = os.environ.get("OTEL_SERVICE_NAME") or service
     try:
+        from opentelemetry.metrics import NoOpMeterProvider
         from opentelemetry.sdk.resources import Resource
         from opentelemetry.sdk.trace import TracerProvider
 
-        provider = TracerProvider(resource=Resource.create({"service.name": name}), shutdown_on_exit=False)
+        resource = Resource.create({"service.name": name})
+        provider = TracerProvider(
+            resource=resource, shutdown_on_exit=False, meter_provider=NoOpMeterProvider()
+        )
         trace.set_tracer_provider(provider)
         if exports_spans():
             from crewline.protocol.exporting import start_exporting
