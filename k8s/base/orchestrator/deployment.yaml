@@ -29,7 +29,8 @@ spec:
               valueFrom: {secretKeyRef: {name: crewline-database, key: url}}
           resources:
             requests: {cpu: 500m, memory: 512Mi}
-            limits: {memory: 2Gi}
+            # Reading back a run of the largest size takes 2.3 GB.
+            limits: {memory: 4Gi}
           volumeMounts:
             - {name: workflows, mountPath: /var/lib/crewline/workflows, readOnly: true}
       volumes:
