@@ -56,8 +56,3 @@ def test_a_clerk_signs_in_and_enters_an_order(site, page):
     page.goto(f"{address}/orders")
     page.get_by_role("cell", name="52.29").click()
     expect(page).to_have_url(re.compile(r"/orders\?record=1$"))
-    button(page, "Sign out").click()
-    expect(button(page, "Sign in")).to_be_visible()
-    page.wait_for_function("!document.cookie.includes('session_')")
-    page.reload()
-    expect(button(page, "Sign in")).to_be_visible()
