@@ -81,6 +81,8 @@ EDITS = {
         ("API = TableApi(", RULE),
         ("    rules=[\n", "    rules=[\n        NoRudeNotes(),\n"),
     ],
+    # The app's other tests do not depend on its past, and would triple the time.
+    "pyproject.toml": [('testpaths = ["tests"]', 'testpaths = ["tests/test_service.py"]')],
     "backend/main.py": [
         ("first_records, overview\n", "first_records, greeting, overview\n"),
         ("(auth.router, ", "(auth.router, greeting.router, "),

@@ -95,7 +95,7 @@ def shop_folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql", "adopted"])
+@pytest.fixture(scope="session", params=["sqlite", "postgresql", "adopted"])
 def shop(request, app_python, shop_folder, tmp_path_factory):
     file = tmp_path_factory.mktemp("data") / "shop.db"
     url = f"sqlite:///{file}"
