@@ -19,6 +19,8 @@ class PageCases:
     reference: tuple[Table, Link] | None
     lines: tuple[Table, Lines] | None
     many: tuple[Table, Many] | None
+    # A table of comments, and the link to what they are on.
+    comments: tuple[Table, Link] | None
 
 
 def page_cases(pages: dict[str, Page], by_name: Tables) -> PageCases:
@@ -48,6 +50,11 @@ def page_cases(pages: dict[str, Page], by_name: Tables) -> PageCases:
         if not shapes.allows_one(plain[x.table], x.link)
     )
     many = ((table, x) for table in plain.values() for x in table.many if x.other.table in plain)
+    comments = (
+        (table, table.conversation.parents[0])
+        for table in entered
+        if table.conversation and table.conversation.parents[0] in cases.free_links(table, by_name)
+    )
     return PageCases(
         entered,
         next(iter(plain.values()), None),
@@ -55,4 +62,5 @@ def page_cases(pages: dict[str, Page], by_name: Tables) -> PageCases:
         next(references, None),
         next(lines, None),
         next(many, None),
+        next(comments, None),
     )

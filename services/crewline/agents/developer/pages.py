@@ -60,17 +60,12 @@ def pages_of(tables: list[Table]) -> dict[str, Page]:
 def _page(table: Table, shown: Tables, referrers: list[tuple[Table, Link]]) -> Page:
     inputs = list(_inputs(table, shown))
     many = [x for x in table.many if x.other.table in shown]
-    lines = [x for x in table.lines if (x.table, x.link) in ((y.name, link) for y, link in referrers)]
-    others = [(other, link) for other, link in referrers if link != other.part_of]
+    others = [(other, link) for other, link in referrers if link != other.part_of or other.conversation]
+    owned = [(other.name, link) for other, link in referrers if (other, link) not in others]
+    lines = [x for x in table.lines if (x.table, x.link) in owned]
     uses = Counter(other.name for other, _ in others)
     related = [
-        _call(
-            "Related",
-            other.plural if uses[other.name] == 1 else f"{other.plural} ({_label(other, link)})",
-            other.name,
-            link.attribute,
-            cascade=link.on_delete == "cascade",
-        )
+        _related(other.plural if uses[other.name] == 1 else f"{other.plural} ({_label(other, link)})", other, link)
         for other, link in others
     ]
     for side in many:
@@ -94,6 +89,23 @@ def _page(table: Table, shown: Tables, referrers: list[tuple[Table, Link]]) -> P
         related=related,
         listed=_listed(table, inputs),
         sort=_sort(table),
+    )
+
+
+def _related(label: str, other: Table, link: Link) -> Call:
+    arguments, cascade = (label, other.name, link.attribute), link.on_delete == "cascade"
+    if not (other.conversation and link in other.conversation.parents):
+        return _call("Related", *arguments, cascade=cascade)
+    text, name = other.conversation.text, other.display
+    has_title = name and name.name in ("title", "subject") and name.must_be_given and name.name != text
+    return _call(
+        "Conversation",
+        *arguments,
+        cascade=cascade,
+        text=text,
+        author=next((x.name for x in other.columns if x.signed), None),
+        time=other.conversation.time,
+        title=name.name if name and has_title else None,
     )
 
 
@@ -206,7 +218,9 @@ def _preview(formula: Formula, table: Table, shown: Tables) -> str | None:
             return f'x.number("{name}")' if _in_form(table, name, shown) else None
         case Total(other, name):
             lines = next((x for x in table.lines if x.table == other and other in shown), None)
-            if lines is None or not (name is None or _in_form(shown[other], name, shown)):
+            if lines is None or shown[other].conversation:
+                return None
+            if not (name is None or _in_form(shown[other], name, shown)):
                 return None
             return f'x.total("{lines.name}", "{name}")' if name else f'x.count("{lines.name}")'
         case Operation(operator, left, right):

@@ -1,0 +1,62 @@
+"""A ticket's conversation and history, in a real browser at a phone's width."""
+
+import pytest
+from playwright.sync_api import expect
+
+from crewline.agents.developer.project import write_project
+from crewline.spec import catalogue
+from harness.browser import PHONE, Site, button, chromium, new_page, sign_in
+
+pytestmark = pytest.mark.wide
+
+TEXT = f"<b>Two</b> *lines*\n  {'x' * 200}"
+
+
+@pytest.fixture
+def helpdesk(app_python, tmp_path):
+    write_project(catalogue.usual_spec("helpdesk"), tmp_path)
+    with Site(app_python, tmp_path, tmp_path) as site, chromium() as browser:
+        yield site, new_page(browser, PHONE)
+
+
+def test_a_reply_is_kept_until_it_is_added_once_and_the_history_opens(helpdesk):
+    site, page = helpdesk
+    site.add("/tickets", subject="No sound")
+    site.api.patch("/tickets/1", json={"priority": "high"}, headers=site.headers("bob")).raise_for_status()
+    site.add("/replies", ticket_id=1, body="Is it plugged in?")
+    page.goto(f"{site.address}/tickets?record=1")
+    sign_in(page)
+    box, replies, add = page.get_by_label("Your reply"), page.locator(".comments li"), button(page, "Add reply")
+    expect(page.get_by_text("Added by admin on")).to_be_visible()
+
+    # The box never loses the focus, so Streamlit has not seen the text.
+    box.fill(TEXT)
+    page.reload()
+    expect(box).to_have_value(TEXT)
+    add.dblclick(delay=20)
+    expect(replies).to_have_count(2)
+    expect(box).to_have_value("")
+    expect(replies.last.locator("strong")).to_have_text("ann")
+    assert replies.last.locator("p").inner_text() == TEXT
+
+    box.fill("x" * 100_001)
+    add.click()
+    expect(page.get_by_text("Not added.")).to_be_visible()
+    assert len(box.input_value()) == 100_001
+
+    box.fill("After a restart")
+    site.restart()
+    expect(page.locator(".stApp")).to_have_attribute("data-test-connection-state", "CONNECTED")
+    box.press("Control+Enter")
+    expect(replies).to_have_count(3)
+    stored = [(x["written_by"], x["body"]) for x in site.read("/replies")["items"]]
+    assert stored == [("admin", "Is it plugged in?"), ("ann", TEXT), ("ann", "After a restart")]
+
+    assert "/_history" not in (site.scratch / "log").read_text()
+    page.get_by_text("History", exact=True).click()
+    newest = page.locator(".history > li").first
+    expect(newest).to_contain_text("Changed by bob")
+    expect(newest).to_contain_text("Priority: normal → high")
+    assert "/_history" in (site.scratch / "log").read_text()
+    for part in (newest, replies.nth(1)):
+        assert part.evaluate("x => x.scrollWidth + x.getBoundingClientRect().left") <= PHONE["width"]
