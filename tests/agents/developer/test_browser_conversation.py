@@ -26,7 +26,11 @@ def test_a_reply_is_kept_until_it_is_added_once_and_the_history_opens(helpdesk):
     site.add("/replies", ticket_id=1, body="Is it plugged in?")
     page.goto(f"{site.address}/tickets?record=1")
     sign_in(page)
-    box, replies, add = page.get_by_label("Your reply"), page.locator(".comments li"), button(page, "Add reply")
+    box, replies, add = (
+        page.get_by_label("Your reply"),
+        page.locator(".comments li"),
+        button(page, "Add reply"),
+    )
     expect(page.get_by_text("Added by admin on")).to_be_visible()
 
     # The box never loses the focus, so Streamlit has not seen the text.

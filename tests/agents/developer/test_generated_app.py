@@ -57,9 +57,9 @@ def test_the_crms_tests_pass_on_postgresql(installed_crm, app_python, postgres_u
 
 
 @pytest.mark.parametrize("kind", [kind for kind in catalogue.kinds() if kind != "crm"])
-def test_each_kind_passes_its_own_tests(app_python, tmp_path, kind):
+def test_each_kind_passes_its_own_tests_which_cover_it(app_python, tmp_path, kind):
     write_project(catalogue.usual_spec(kind), tmp_path)
-    succeed(app_python, tmp_path, *PYTEST)
+    succeed(app_python, tmp_path, *PYTEST, "--cov", "--cov-fail-under=85", "--cov-precision=2")
 
 
 @pytest.mark.parametrize(

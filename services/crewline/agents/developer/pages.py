@@ -65,7 +65,9 @@ def _page(table: Table, shown: Tables, referrers: list[tuple[Table, Link]]) -> P
     lines = [x for x in table.lines if (x.table, x.link) in owned]
     uses = Counter(other.name for other, _ in others)
     related = [
-        _related(other.plural if uses[other.name] == 1 else f"{other.plural} ({_label(other, link)})", other, link)
+        _related(
+            other.plural if uses[other.name] == 1 else f"{other.plural} ({_label(other, link)})", other, link
+        )
         for other, link in others
     ]
     for side in many:
