@@ -32,7 +32,8 @@ def refuse(stack, table, condition):
 
 
 def take_logged_errors(stack):
-    """The messages of the errors in the orchestrator's log, which is then emptied."""
+    """End the orchestrator, which may log after it has answered, and take the errors out of its log."""
+    stack.kill()
     messages = [json.loads(line)["message"] for line in stack.logged_errors()]
     (stack.home / "logs/orchestrator.log").write_text("")
     return messages

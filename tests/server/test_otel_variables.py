@@ -49,8 +49,8 @@ def test_a_run_is_one_trace_over_http_whatever_propagators_the_shell_names(new_s
 @pytest.mark.parametrize(
     "setting", [{"OTEL_EXPORTER_OTLP_PROTOCOL": "thrift"}, {"OTEL_EXPORTER_OTLP_COMPRESSION": "zstd"}]
 )
-def test_a_value_that_cannot_be_used_costs_only_the_spans(stack, setting):
-    stack.cli("runs", "list")
+def test_a_value_that_cannot_be_used_costs_only_the_spans(new_stack, setting):
+    stack = new_stack()
     with collecting() as (collector, variables):
         done = stack.cli("runs", "list", **variables, **setting)
     assert "No spans are exported" in done.stderr and next(iter(setting.values())) in done.stderr
@@ -58,8 +58,8 @@ def test_a_value_that_cannot_be_used_costs_only_the_spans(stack, setting):
 
 
 @pytest.mark.wide
-def test_a_command_says_nothing_of_an_http_collector_that_is_away(stack):
-    stack.cli("runs", "list")
+def test_a_command_says_nothing_of_an_http_collector_that_is_away(new_stack):
+    stack = new_stack()
     variables = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
     done = stack.cli("runs", "list", "--json", OTEL_EXPORTER_OTLP_PROTOCOL="http/protobuf", **variables)
     assert done.stderr == ""
