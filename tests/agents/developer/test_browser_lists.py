@@ -69,6 +69,7 @@ def test_each_move_is_one_entry_in_the_history(site, page, word):
     moved(rows(page).first, f"{word} 26")
     link(page, "Next").click()
     moved(rows(page).first, f"{word} 01")
+    expect(rows(page).first).to_be_in_viewport()
     choose(page, page.get_by_role("combobox", name="Filter by"), "Name")
     page.keyboard.press("Escape")
     page.get_by_label("Name contains").fill(f"{word} 1")
