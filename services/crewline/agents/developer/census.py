@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 _METHODS = ("get", "post", "put", "patch", "delete")
 _NO_PAGE = "pages/__init__.py"
-_FOR_EACH_TABLE = "backend/routing.py"
+_FOR_EACH_TABLE = ("backend/routing.py", "backend/spreadsheets/routes.py")
 
 
 class Route(BaseModel):
@@ -32,8 +32,8 @@ def take_census(folder: Path, paths: list[str]) -> Census:
     routes: list[Route] = []
     for path, module in backend.items():
         if prefix := _argument_of(module, "TableApi", "path"):
-            routes += _routes(backend[_FOR_EACH_TABLE], prefix)
-        elif path != _FOR_EACH_TABLE:
+            routes += (route for x in _FOR_EACH_TABLE for route in _routes(backend[x], prefix))
+        elif path not in _FOR_EACH_TABLE:
             routes += _routes(module, _argument_of(module, "APIRouter", "prefix"))
     return Census(
         tables=sum(
