@@ -1,6 +1,6 @@
 """Measures generated apps: requests to a CRM of 100,000 orders, and how tests grow with tables.
 
-    PYTHONPATH=.:tests .venv/bin/python benchmarks/apps.py lists|tables APP_PYTHON
+    PYTHONPATH=.:tests .venv/bin/python benchmarks/apps.py lists|imports|tables APP_PYTHON
 
 APP_PYTHON is the `.venv/bin/python` of any generated app. Times are CPU seconds, so other load matters little.
 """
@@ -11,7 +11,9 @@ import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
+import httpx
 import psutil
 from benchmarks.speed.processes import cpu_seconds
 
@@ -54,17 +56,33 @@ def lists(python: str, folder: Path) -> None:
         with closing(sqlite3.connect(folder / "app.db")) as connection:
             connection.executescript(FILL)
 
-        def measure(method: str, url: str, content: str | None = None) -> None:
-            before = cpu_seconds(server)
-            api.request(method, url, content=content, timeout=600).raise_for_status()
-            print(f"{cpu_seconds(server) - before:6.2f} s  {method} {url}", flush=True)
-
         api.get("/orders?limit=1")
         for url in REQUESTS:
-            measure("GET", url)
-        measure(
-            "POST", "/products/import", "name,sku,price\n" + "".join(f"P,{i},1.5\n" for i in range(10_000))
-        )
+            before = cpu_seconds(server)
+            api.get(url, timeout=600).raise_for_status()
+            print(f"{cpu_seconds(server) - before:6.2f} s  GET {url}", flush=True)
+
+
+def imports(python: str, folder: Path) -> None:
+    """Add customers, export them, and import the export as it is and with every row edited."""
+    for count in (10_000, ROWS):
+        write_project(catalogue.usual_spec("crm"), app := folder / str(count))
+        with api_of(python, app) as api:
+            rows = (f"Person {i},{i}@firm{i % 500}.example,030 {i},{i} Long Street\n" for i in range(count))
+            _send(api, f"add {count}", "", ("name,email,phone,address\n" + "".join(rows)).encode())
+            exported = api.get("/customers/export.csv").content
+            _send(api, "preview of the untouched export", "/preview", exported)
+            edited = exported.replace(b"Long Street", b"Short Road")
+            confirm = _send(api, "preview with every row edited", "/preview", edited)["confirm"]
+            _send(api, "its import", f"?confirm={confirm}", edited)
+
+
+def _send(api: httpx.Client, name: str, ending: str, file: bytes) -> Any:
+    (server,) = psutil.Process().children()
+    before = cpu_seconds(server)
+    answer = api.post(f"/customers/import{ending}", content=file, timeout=600).raise_for_status()
+    print(f"{cpu_seconds(server) - before:6.2f} s  {name}", flush=True)
+    return answer.json()
 
 
 def tables(python: str, folder: Path) -> None:
@@ -87,4 +105,6 @@ def tables(python: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        {"lists": lists, "tables": tables}[sys.argv[1]](str(Path(sys.argv[2]).absolute()), Path(name))
+        {"lists": lists, "imports": imports, "tables": tables}[sys.argv[1]](
+            str(Path(sys.argv[2]).absolute()), Path(name)
+        )
