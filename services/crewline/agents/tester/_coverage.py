@@ -79,7 +79,9 @@ class _Coverage(BaseModel):
     files: dict[str, _File]
 
 
-def read_coverage(path: Path, project: pyenv.Project, suite: pyenv.Suite, scope: Scope) -> float | None:
+def read_coverage(
+    paths: list[Path], project: pyenv.Project, suite: pyenv.Suite, scope: Scope
+) -> float | None:
     """Percent of the statements (and branches, if measured) that ran."""
 
     def counts(name: str) -> bool:
@@ -90,9 +92,10 @@ def read_coverage(path: Path, project: pyenv.Project, suite: pyenv.Suite, scope:
         return bool(file.parts) and (is_product(file) if scope.folders else not is_test_file(file))
 
     try:
-        files = _Coverage.model_validate_json(read_report(path)).files
+        parts = [_Coverage.model_validate_json(read_report(path)) for path in paths]
     except ValidationError:
         return None
+    files = {name: file for part in parts for name, file in part.files.items()}
     summaries = [file.summary for name, file in files.items() if counts(name)]
     ran = sum(summary.covered_lines + summary.covered_branches for summary in summaries)
     total = sum(summary.num_statements + summary.num_branches for summary in summaries)

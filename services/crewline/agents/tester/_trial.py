@@ -24,14 +24,26 @@ _SHARING = Path(__file__).with_name("_sharing_hook.py")
 _TO_JSON = """
 import sys
 del sys.path[0]
-import coverage
-meter = coverage.Coverage(config_file=sys.argv[2] or True)
-meter.load()
-meter.combine()
+import coverage, coverage.python
+report, settings, share, shares = sys.argv[1], sys.argv[2] or True, int(sys.argv[3]), int(sys.argv[4])
+# Figures for each function and class would take a third of the time, and are not read.
+coverage.python.PythonFileReporter.code_regions = coverage.python.PythonFileReporter.code_region_kinds = lambda _: []
+if shares == 1:
+    meter, files = coverage.Coverage(config_file=settings), None
+    meter.load()
+    meter.combine()
+else:
+    meter = coverage.Coverage(config_file=settings, data_file=None)
+    meter.combine(sys.argv[5:], keep=True)
+    files = sorted(meter.get_data().measured_files())[share::shares]
 # Written for tox's installed copy, such a pattern matches nothing of the editable one.
 if "site-packages" in str(meter.get_option("report:include")):
     meter.set_option("report:include", ["*"])
-meter.json_report(outfile=sys.argv[1], ignore_errors=True)
+try:
+    meter.json_report(files, outfile=report, ignore_errors=True)
+except coverage.CoverageException as error:
+    if "No data" in str(error):
+        open(report, "w").write('{"files": {}}')
 """
 
 
@@ -71,12 +83,17 @@ async def run_trial(environment: pyenv.Environment, suite: pyenv.Suite, scope: S
         processes = await _all(
             [run(commands[n], env={**sharing.env, "COVERAGE_FILE": str(data[n])}) for n in shares]
         )
-        if any(reports.glob("data*")):
-            to_json = ["python", "-c", _TO_JSON, str(reports / "coverage.json"), scope.settings_file]
-            await run(to_json, env={**suite.env, "COVERAGE_FILE": str(reports / "data")})
+        jsons = [reports / f"coverage{n}.json" for n in shares]
+        if written := [str(file) for file in reports.glob("data*")]:
+            # Each process parses its share of the source files.
+            script, env = ["python", "-c", _TO_JSON], {**suite.env, "COVERAGE_FILE": str(reports / "data")}
+            orders = [
+                [str(jsons[n]), scope.settings_file, str(n), str(len(shares)), *written] for n in shares
+            ]
+            await _all([run([*script, *order], env=env) for order in orders])
         parts = [await asyncio.to_thread(read_junit, junit, project.folder) for junit in junits]
         report = await asyncio.to_thread(join, parts)
-        coverage = await asyncio.to_thread(read_coverage, reports / "coverage.json", project, suite, scope)
+        coverage = await asyncio.to_thread(read_coverage, jsons, project, suite, scope)
     # The one that ended worst speaks for all.
     process = processes[max(shares, key=lambda n: (parts[n] is None, processes[n].exit_code))]
     seconds = max(x.seconds for x in processes)
