@@ -39,6 +39,8 @@ entities:
       what: {required: true}
       price: {type: money, min: 0}
   remark: {fields: {order: {to: order, required: true, on_delete: cascade}, body: text}}
+  sign_out: {fields: {name: string}}
+  history_entry: {fields: {sign_out: {to: sign_out}}}
 """
 # Made by another program: it gives out the keys of deleted rows again, and has a check of its own.
 ADOPTED = """

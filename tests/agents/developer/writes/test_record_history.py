@@ -115,3 +115,8 @@ def test_an_import_of_several_batches_is_recorded_whole_or_not_at_all(shop):
     shop.api.post("/customers/import", content=rows).raise_for_status()
     assert shop.sql(count) == [(before + 2100,)]
     assert {x["_created_by"] for x in shop.read("/customers?q=Batch&limit=1000")["items"]} == {"admin"}
+
+
+def test_a_table_can_be_named_like_the_apps_own(shop):
+    url, _ = shop.add("/history-entries", sign_out_id=shop.add("/sign-outs", name="Drill")[1]["id"])
+    assert shop.past(url) == [("created", [("Sign out", None, "Drill")])]
