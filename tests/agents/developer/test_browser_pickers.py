@@ -20,6 +20,7 @@ def site_spec():
         "client": {"fields": name | {"rate": "money"}},
         "tag": {"fields": name},
         "job": {"fields": name | {"client": {"to": "client"}, "fee": fee, "tags": {"many": "tag"}}},
+        "visit": {"fields": name | {"client": {"to": "client"}}},
         # With this many tables, the menu has a search.
         **{f"spare {letter}": {"fields": name} for letter in "abcdefghijklmnopqr"},
     }
@@ -133,6 +134,18 @@ def test_a_picker_sets_a_field_of_several_records(site, page):
     button(page, "Change 2 records").click()
     expect(page.get_by_text("Changed 2 records.")).to_be_visible()
     assert [site.read(f"/jobs/{job['id']}")["client_id"] for job in jobs] == [300, 300]
+
+
+def test_back_returns_to_the_tab_that_was_open(site, page):
+    site.add("/visits", name="Call", client_id=5)
+    page.goto(f"{site.address}/clients?record=5")
+    sign_in(page)
+    page.get_by_role("tab", name="Visits").click()
+    page.get_by_role("link", name="Call").click()
+    expect(page).to_have_title("Call · Visits")
+    for name in ("Visits", "Jobs"):
+        page.go_back()
+        expect(page.get_by_role("tab", selected=True)).to_have_text(name)
 
 
 def test_back_from_the_menus_search_is_the_record_that_was_open(site, page):
