@@ -1,4 +1,4 @@
-"""Pickers in a real browser, on a table that is too long for any dropdown."""
+"""Pickers, filters and tabs in a real browser, with a table that is too long for any dropdown."""
 
 import pytest
 from playwright.sync_api import expect
