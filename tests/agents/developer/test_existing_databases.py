@@ -67,7 +67,10 @@ def test_rows_that_break_the_rules_list_and_survive_a_downgrade(app_python, tmp_
         assert api.get("/people?born=2001-02-03").json()["total"] == 1
         assert api.get("/people?q=hunter2").json()["total"] == 0
         assert "hunter2" not in api.get("/people/export.csv").text
-        assert api.get("/people/export.xlsx").status_code == 200
+        for suffix in ("csv", "xlsx"):
+            exported = api.get(f"/people/export.{suffix}").raise_for_status().content
+            shown = api.post("/people/import/preview", content=exported).json()
+            assert (shown["problems"], shown["additions"], shown["changes"]) == ([], [], [])
         assert api.delete(f"/people/{people[1]['_key']}").status_code == 409
         assert api.post("/pets", json={"owner_id": "a/b c"}).json()["owner"]["_key"] == people[1]["_key"]
         for active in (False, True):

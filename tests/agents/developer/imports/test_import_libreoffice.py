@@ -38,7 +38,9 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("libreoffice")
 
 
-@pytest.mark.parametrize("locale", LOCALES)
+@pytest.mark.parametrize(
+    ("shop", "locale"), [*(("sqlite", x) for x in LOCALES), ("postgresql", "de-DE")], indirect=["shop"]
+)
 def test_an_export_that_was_only_saved_again_changes_nothing(api, folder, locale):
     product = api.post("/products", json={"name": "0042", "price": "1.00"}).json()
     columns = VALUES | {"code": TEXTS, "product_id": [product["id"], None]}

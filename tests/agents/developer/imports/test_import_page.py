@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from harness.browser import PHONE, button, new_page, sign_in
+from harness.apps import succeed
+from harness.browser import PHONE, button, choose, new_page, sign_in
 from harness.spreadsheets import SHOP, as_file, export
 
 pytestmark = pytest.mark.wide
@@ -55,3 +56,28 @@ def test_an_edited_export_is_settled_previewed_and_imported_once(site, browser, 
     expect(page.get_by_text("Imported: 1 record added, 1 record changed.")).to_be_visible()
     found = [(x["name"], x["phone"], x["joined"]) for x in site.read("/customers?sort=name")["items"]]
     assert found == [("Ann *Lee*", "030 2", None), ("Bob", None, "2030-02-01")]
+
+
+def test_a_workbook_s_sheets_are_said_and_one_click_imports(site, page, tmp_path):
+    script = """
+import openpyxl
+book = openpyxl.Workbook()
+for sheet, count in ((book.active, 1), (book.create_sheet("South"), 25)):
+    for row in [["name", "price"], *([f"{sheet.title} {x}", 2.5] for x in range(count))]:
+        sheet.append(row)
+book.save("products.xlsx")
+"""
+    succeed(site.python, tmp_path, "-c", script)
+    page.goto(f"{site.address}/products?view=import")
+    sign_in(page)
+    page.locator("input[type=file]").set_input_files(tmp_path / "products.xlsx")
+    expect(page.get_by_text("The workbook also has “South”")).to_be_visible()
+    button(page, "Import: 1 record to add").click()
+    expect(page.get_by_text("Imported: 1 record added.")).to_be_visible()
+
+    button(page, "Import").click()
+    page.locator("input[type=file]").set_input_files(tmp_path / "products.xlsx")
+    choose(page, page.get_by_role("combobox", name="Sheet"), "South")
+    button(page, "Import: 25 records to add").click()
+    expect(page.get_by_text("Imported: 25 records added.")).to_be_visible()
+    assert site.read("/products")["total"] == 26

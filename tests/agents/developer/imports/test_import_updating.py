@@ -119,6 +119,28 @@ def test_a_copied_row_is_a_new_record_once_its_key_is_emptied(api, ann):
     assert (shown["added"], shown["unchanged"]) == (1, 1)
 
 
+def test_a_row_with_an_emptied_key_and_the_same_address_still_reverts_nothing(api, ann):
+    (row,) = export(api, PATH)
+    change(api, ann, phone="030 9")
+    assert edits(preview(api, PATH, as_file([row | {"Id": "", "Postcode": "N1"}]))) == [
+        (2, "Postcode", "", "N1")
+    ]
+
+
+def test_what_excel_makes_of_an_export_is_no_edit(api):
+    for day in ("2030-01-02", "2030-03-04"):
+        add(api, PATH, name=day, phone="4917012345678", postcode="01067", joined=day, credit="1234.50")
+    first, second = export(api, PATH)
+    altered = {"Phone": "4.91701E+12", "Postcode": "1067", "Credit": "1234.5"}
+    rows = [
+        first | altered | {"Name": "1/2/2030", "Joined": "1/2/2030"},
+        second | altered | {"Joined": "3/4/30"},
+    ]
+    assert preview(api, PATH, as_file(rows))["unchanged"] == 2
+    shown = preview(api, PATH, as_file([first | {"Postcode": "1067"}]), verbatim=True)
+    assert edits(shown) == [(2, "Postcode", "01067", "1067")]
+
+
 def test_a_reference_is_changed_by_its_name_or_by_its_key(api, ann, bob):
     cy = add(api, PATH, name="Cy")
     row = export(api, PATH)[1]
