@@ -33,6 +33,7 @@ from backend.auth import users
 from backend.database import open_session
 
 start.migrate()
+start.add_first_admin()
 with open_session() as session, session.begin():
     users.add(session, "clerk", "from before", "editor")
 """
