@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from harness.browser import PASSWORD, button, choose, sign_in
 from harness.orders import OrderForm, add_catalogue, add_order, lines_of
+from harness.wire import Wire
 
 pytestmark = pytest.mark.wide
 
@@ -62,28 +63,25 @@ def test_forms_on_the_screen_are_saved_after_a_restart(site, page):
 
 
 def test_what_is_entered_while_the_network_is_silent_is_saved_in_a_new_session(site, page):
-    key, sockets, lost = add_order(site)["_key"], [], []
-
-    def relay(socket):
-        server = socket.connect_to_server()
-        socket.on_message(lambda message: None if socket in lost else server.send(message))
-        sockets.append(socket)
-
-    page.route_web_socket("**/stream", relay)
+    key, wire = add_order(site)["_key"], Wire(page)
     form = OrderForm(site, page, key, "ann")
     form.remove_line(1)
     form.add_line("Cups")
-    lost += sockets
-    choose(page, form.box("Customer"), "Birch")
+    form.box("Customer").click()
+    expect(page.get_by_role("option", name="Birch")).to_be_visible()
+    wire.hold()
+    page.get_by_role("option", name="Birch").click()
+    choose(page, form.box("Status"), "paid")
     form.box("Quantity", 2).fill("7")
     form.box("Order date").fill("2031-05-06")
     form.box("Notes").fill("still typing")
     # Streamlit forgets the session, as it does after two minutes.
     site.restart()
-    lost[-1].close()
+    wire.cut()
     expect(page.get_by_test_id("stMetricValue")).to_have_text("123.99")
     form.save()
     assert_stored(site, key)
+    assert site.read(f"/orders/{key}")["status"] == "paid"
 
 
 def test_a_draft_comes_back_after_a_reload_a_link_back_and_a_closed_tab(site, page):
@@ -150,6 +148,21 @@ def test_a_draft_outlasts_the_sign_in_and_is_for_its_author_alone(site, page):
     form.box("Notes").fill("still typing")
     form.save()
     assert_stored(site, key)
+
+
+def test_text_that_is_being_typed_when_the_sign_in_appears_comes_back(site, page):
+    key, wire = add_order(site)["_key"], Wire(page)
+    form = OrderForm(site, page, key, "ann")
+    form.enter("Quantity", "2")
+    end_sign_ins(site, "ann")
+    wire.hold()
+    form.box("Order date").fill("2031-05-06")
+    form.box("Notes").fill("still typing")
+    wire.release()
+    sign_in(page, "ann")
+    expect(form.box("Notes")).to_have_value("still typing")
+    saved = site.read(f"/orders/{form.save()}")
+    assert (saved["order_date"], saved["notes"]) == ("2031-05-06", "still typing")
 
 
 def test_a_double_click_does_its_job_once(site, page):

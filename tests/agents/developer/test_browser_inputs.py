@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from harness.browser import PHONE, button
 from harness.orders import OrderForm, add_catalogue, add_order, lines_of
+from harness.wire import Wire
 
 pytestmark = pytest.mark.wide
 
@@ -47,6 +48,25 @@ def test_a_price_is_the_products_when_it_is_picked(site, page):
     form.add_line("Jam")
     prices = [x[2] for x in lines_of(site.read(f"/orders/{form.save()}"))]
     assert prices[2:] == ["1.00", "2.50"]
+
+
+def test_a_save_before_the_price_has_arrived_stores_the_new_products(site, page):
+    wire = Wire(page)
+    form = OrderForm(site, page, add_order(site)["_key"], "ann")
+    form.box("Product").click()
+    expect(page.get_by_role("option", name="Cups")).to_be_visible()
+    wire.hold()
+    page.get_by_role("option", name="Cups").click()
+    wire.wait_for_messages(1)
+    button(page, "Remove line 2").click()
+    wire.wait_for_messages(2)
+    sent = len(wire.held)
+    button(page, "Save").click()
+    wire.wait_for_messages(sent + 1)
+    wire.release(count=len(wire.held) - 1)
+    expect(page.get_by_test_id("stMetricValue")).to_have_text("12.00")
+    wire.release()
+    assert lines_of(site.read(f"/orders/{form.saved_key()}")) == [("Cups", 1, "12.00")]
 
 
 def test_on_a_phone_each_line_has_its_own_labels_and_bin(site, page):
