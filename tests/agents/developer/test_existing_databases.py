@@ -115,8 +115,10 @@ def test_chinook_runs_on_the_database_of_its_own_dump(app_python, tmp_path, data
         tables = api.get("/overview").json()["tables"]
         assert len(tables) == 11
         for table in tables:
-            assert api.get(table["path"], params={"q": "1"}).json()["items"]
-        track = api.get("/tracks?sort=album").json()["items"][0]
+            record = api.get(table["path"]).json()["items"][0]
+            for typed in (record["display_name"], record["_key"].split("/")[0]):
+                assert record in api.get(table["path"], params={"q": typed, "limit": 1000}).json()["items"]
+        track = next(x for x in api.get("/tracks?sort=album").json()["items"] if x["album"])
         assert (
             api.patch(f"/tracks/{track['_key']}", json={"unit_price": "0.99"}).json()["unit_price"] == "0.99"
         )
