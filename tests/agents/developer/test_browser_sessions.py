@@ -68,6 +68,16 @@ def test_a_new_password_keeps_the_browsers_tabs_signed_in(site, page):
     assert status(site, old) == 401
 
 
+def test_the_pages_load_nothing_from_another_host(site, page):
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    signed_in(page, site)
+    page.goto(f"{site.address}/orders?view=new")
+    expect(button(page, "Save")).to_be_visible()
+    icon = page.locator("link[rel~=icon]").get_attribute("href")
+    assert [x for x in [*asked, icon] if x.startswith("http") and not x.startswith(site.address)] == []
+
+
 def test_listening_on_every_address_makes_no_outside_call(site, tmp_path):
     script = Path(__file__).with_name("outside_calls.py")
     settings = environment(HOST="0.0.0.0", DATABASE_URL=f"sqlite:///{tmp_path}/app.db")
