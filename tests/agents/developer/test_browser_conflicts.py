@@ -112,3 +112,10 @@ def test_an_order_that_becomes_final_changes_only_after_an_admin_unlocks_it(site
     assert lines_of(site.read(f"/orders/{form.save()}"))[0][:2] == ("Tea", 4)
     expect(button(page, "Save")).to_have_count(0)
     expect(form.box("Quantity")).to_have_count(0)
+
+    page.reload()
+    button(page, "Unlock").click()
+    button(page, "Yes, unlock").click()
+    expect(form.box("Quantity")).to_have_value("4")
+    form.choose("Status", "new")
+    assert site.read(f"/orders/{form.save()}")["status"] == "new"

@@ -189,3 +189,19 @@ def test_a_double_click_does_its_job_once(site, page):
     key = form.saved_key()
     assert [x[0] for x in lines_of(site.read(f"/orders/{key}"))] == ["Kettle", "Cups"]
     assert site.read("/orders")["total"] == count + 1
+    form.expect_no_drafts()
+
+
+def test_leaving_warns_if_the_browser_has_no_room_for_the_draft(site, page):
+    form, warnings = OrderForm(site, page, user="ann"), []
+    page.on("dialog", lambda dialog: (warnings.append(dialog.message), dialog.dismiss()))
+    form.enter("Notes", "short")
+    page.evaluate("""() => {
+        for (let size = 2 ** 23; size >= 1; size /= 2)
+            try { localStorage.setItem(size, "x".repeat(size)) } catch {}
+    }""")
+    form.box("Notes").fill("long " * 100)
+    page.get_by_role("link", name="Products").click()
+    assert warnings == ["This browser has no room to keep your unsaved changes. Leave them?"]
+    choose(page, form.box("Customer"), "Acme")
+    assert site.read(f"/orders/{form.save()}")["notes"].split() == ["long"] * 100

@@ -38,6 +38,8 @@ def test_what_is_no_value_gets_a_message_and_stays_as_typed(site, page):
     # The calendar itself is the browser's, and out of a test's reach.
     page.locator(".calendar input").fill("2031-07-08")
     expect(form.box("Order date")).to_have_value("2031-07-08")
+    expect(button(page, "Discard changes")).to_be_visible()
+    assert site.read(f"/orders/{form.save()}")["order_date"] == "2031-07-08"
 
 
 def test_a_price_is_the_products_when_it_is_picked(site, page):
