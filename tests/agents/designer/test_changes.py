@@ -73,6 +73,15 @@ SUPPLIERS = {
         ("add a fee to orders and products", {"order.fee:decimal", "product.fee:decimal"}),
         ("add boats (length, customer)", {"boat.length:float", "boat.customer:reference"}),
         ("add a zeppelins table", {"zeppelin.name:string", "zeppelin.notes:text"}),
+        (
+            "add replies to products",
+            {
+                "reply.product:reference",
+                "reply.written_by:string",
+                "reply.body:text",
+                "reply.written_at:datetime",
+            },
+        ),
         ("add tags to products", {"tag.name:string", "product.tags:many"}),
         ('add a "VIP" flag to customers', {"customer.vip:boolean"}),
         ("add a status reason to orders", {"order.status_reason:string"}),

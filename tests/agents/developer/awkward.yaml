@@ -146,6 +146,9 @@ entities:
       store: {to: store, required: true}
       boss: {to: staff, required: true}
       mentor: {to: staff, on_delete: set_null}
+  shout:
+    conversation: true
+    fields: {author: {required: true}, doc: {to: doc, on_delete: cascade}, what: {type: text, required: true}}
   account:
     internal: true
     table: auth_user

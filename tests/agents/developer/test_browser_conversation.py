@@ -52,6 +52,8 @@ def test_a_reply_is_kept_until_it_is_added_once_and_the_history_opens(helpdesk):
     site.restart()
     expect(page.locator(".stApp")).to_have_attribute("data-test-connection-state", "CONNECTED")
     box.press("Control+Enter")
+    # Another run of the page interrupts the one that takes the reply.
+    page.evaluate("dispatchEvent(new PopStateEvent('popstate'))")
     expect(replies).to_have_count(3)
     stored = [(x["written_by"], x["body"]) for x in site.read("/replies")["items"]]
     assert stored == [("admin", "Is it plugged in?"), ("ann", TEXT), ("ann", "After a restart")]
