@@ -83,6 +83,18 @@ def test_edits_to_a_deleted_order_can_become_a_new_one(site, page):
     assert (saved["notes"], saved["total"]) == ("by ann", "44.09")
 
 
+def test_edits_never_reach_a_later_order_with_the_same_number(site, page):
+    order = add_order(site)
+    form = OrderForm(site, page, order["_key"], "ann")
+    form.enter("Notes", "by ann")
+    as_bob(site, "DELETE", order)
+    site.api.post("/orders/import", content=f"id,Customer\n{order['id']},Birch").raise_for_status()
+    later = site.read(f"/orders/{order['_key']}")
+    button(page, "Save").click()
+    expect(page.get_by_text("This record was deleted")).to_be_visible()
+    assert site.read(f"/orders/{later['_key']}") == later
+
+
 def test_deleting_a_changed_order_asks_again(site, page):
     order = add_order(site)
     OrderForm(site, page, order["_key"], "ann")
