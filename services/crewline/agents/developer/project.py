@@ -50,6 +50,12 @@ def write_project(spec: Spec, folder: Path) -> list[str]:
     return paths
 
 
+def write_manifest(spec: Spec, folder: Path) -> None:
+    """Write pyproject.toml alone, which is all that the lock needs."""
+    template = environment("crewline.agents.developer").get_template("project/pyproject.toml.jinja")
+    write_files(folder, {"pyproject.toml": template.render(spec=spec, distribution=_distribution(spec))})
+
+
 def render(spec: Spec) -> dict[str, str]:
     templates = environment("crewline.agents.developer")
     templates.filters.update({function.__name__: function for function in _FILTERS})
@@ -66,6 +72,11 @@ def render(spec: Spec) -> dict[str, str]:
     return files
 
 
+def _distribution(spec: Spec) -> str:
+    # The suffix keeps a project called "Streamlit" from depending on itself.
+    return f"{names.identifier(spec.name) or 'app'}-mvp".replace("_", "-")
+
+
 def _context(spec: Spec) -> dict[str, Any]:
     tables = tables_of(spec)
     by_name = {table.name: table for table in tables}
@@ -74,8 +85,7 @@ def _context(spec: Spec) -> dict[str, Any]:
     pages = pages_of(tables)
     return {
         "spec": spec,
-        # The suffix keeps a project called "Streamlit" from depending on itself.
-        "distribution": f"{names.identifier(spec.name) or 'app'}-mvp".replace("_", "-"),
+        "distribution": _distribution(spec),
         "start_command": START_COMMAND,
         "own_prefix": names.OWN_PREFIX,
         "tables": tables,
