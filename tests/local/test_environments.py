@@ -156,3 +156,28 @@ async def test_many_environments_leave_few_processes_and_pruning_forgets_them(ne
         assert len(list((stack.home / "environments").iterdir())) == 1
     stack.cli("down")
     assert stack.json("runs", "approve", paused.run_id, "do")["result"]["SHOP_JOB"] == "0"
+
+
+LOCKING = """
+import fcntl, os
+from pydantic import BaseModel
+from crewline.sdk import Agent, SkillContext
+lock = open("agent.lock", "w")
+fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+agent = Agent("locking")
+class Nothing(BaseModel): pass
+@agent.skill()
+async def job(params: Nothing, ctx: SkillContext) -> str:
+    return os.environ["SHOP_JOB"]
+"""
+
+
+@pytest.mark.wide
+async def test_an_agent_that_cannot_be_loaded_twice_serves_one_environment_after_another(
+    new_stack, monkeypatch
+):
+    stack = new_stack('[agents.locking]\nmodule = "locking.py:agent"\n')
+    (stack.home / "locking.py").write_text(LOCKING)
+    async with stack.client() as client:
+        for number in "121":
+            assert (await started(client, monkeypatch, Job("locking/job"), SHOP_JOB=number)).result == number

@@ -82,6 +82,25 @@ async def test_an_expression_gives_what_it_plainly_says(flow):
     assert await flow.result(workflow(True, {x: f"${{{{ {x} }}}}" for x in expected})) == expected
 
 
+async def test_a_key_that_only_some_elements_have_is_never_taken_from_the_loop(flow):
+    text = """
+        name: test
+        inputs: {rows: {default: [{id: p, index: 1}, {id: q}]}}
+        steps:
+          pick: {skill: a/do, for_each: [a, b], with: {value: "${{ inputs.rows[?index == `1`].id }}"}}
+        output: ${{ steps.pick.result }}
+    """
+    assert await flow.result(text) == [["p"], ["p"]]
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "words"),
+    [("context.x", "OFF", "neither true nor false"), ("context.x > '1.9.0'", "1.10.0", "compare versions")],
+)
+async def test_text_that_would_mislead_a_condition_fails_the_step(flow, expression, value, words):
+    assert words in await flow.failure(workflow(f"${{{{ {expression} }}}}"), context={"x": value})
+
+
 async def test_a_filter_sees_the_item_unless_the_element_has_such_a_key(flow):
     text = """
         name: test

@@ -55,6 +55,7 @@ async def test_a_pasted_character_is_named_with_its_line(flow, old, new, line, w
     [
         ("10\xa0km", "10\xa0km"),
         ('"\xa0“Ann”"', "\xa0“Ann”"),
+        ("“Hi” she said “bye”", "“Hi” she said “bye”"),
         ("“Ann” isn’t here", "“Ann” isn’t here"),
         ("Ann  # “a”\xa0", "Ann"),
         ("|\n          \xa0a:\xa0b", "\xa0a:\xa0b\n"),

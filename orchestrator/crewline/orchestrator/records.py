@@ -96,6 +96,8 @@ class Step:
 
     parameters: JsonObject | None = None
     """Fixed when first evaluated, so that every attempt and the approval are about the same values."""
+    unset_fields: JsonObject | None = None
+    """For a call, the parameters that only hold their defaults."""
     parameters_digest: str = ""
     corrections: JsonObject = field(default_factory=dict)
     """Parameters that a person gave when retrying."""

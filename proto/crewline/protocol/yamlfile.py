@@ -27,7 +27,7 @@ _PASTED = re.compile(
     rf"""
     \A (?:[\w-]+:|-)? ({_BLANK})                           # as indentation, or after a key or a dash
     | ({_BLANK}) (?:\Z|\#)                                 # at the end, or before a comment
-    | \A ([{QUOTES}]) (?:.*[{QUOTES}"']|[^{QUOTES}]*) \Z   # quotes around it, or cut off by a comma
+    | \A ([{QUOTES}]) (?:[^”»]*[{QUOTES}"']|[^{QUOTES}]*) \Z   # quotes around it, or cut off by a comma
     """,
     re.VERBOSE,
 )

@@ -27,7 +27,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x63rewline/v1/agent.proto\x12\x0b\x63rewline.v1\x1a\x18\x63rewline/v1/values.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x11\n\x0f\x44\x65scribeRequest\"Y\n\x10\x44\x65scribeResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\"\n\x06skills\x18\x03 \x03(\x0b\x32\x12.crewline.v1.Skill\"\x8d\x07\n\x0c\x41gentMessage\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x12\n\nfrom_agent\x18\x02 \x01(\t\x12\x10\n\x08to_agent\x18\x03 \x01(\t\x12.\n\x0cmessage_type\x18\x04 \x01(\x0e\x32\x18.crewline.v1.MessageType\x12\x0c\n\x04task\x18\x05 \x01(\t\x12,\n\x07\x63ontext\x18\x06 \x01(\x0b\x32\x1b.crewline.v1.MessageContext\x12-\n\ttimestamp\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\'\n\x08priority\x18\x08 \x01(\x0e\x32\x15.crewline.v1.Priority\x12,\n\x07request\x18\n \x01(\x0b\x32\x19.crewline.v1.SkillRequestH\x00\x12.\n\x08response\x18\x0b \x01(\x0b\x32\x1a.crewline.v1.SkillResponseH\x00\x12(\n\x05\x65rror\x18\x0c \x01(\x0b\x32\x17.crewline.v1.SkillErrorH\x00\x12)\n\x08progress\x18\r \x01(\x0b\x32\x15.crewline.v1.ProgressH\x00\x12\x1f\n\x03log\x18\x0e \x01(\x0b\x32\x10.crewline.v1.LogH\x00\x12$\n\x04tool\x18\x0f \x01(\x0b\x32\x14.crewline.v1.ToolUseH\x00\x12-\n\ncheckpoint\x18\x10 \x01(\x0b\x32\x17.crewline.v1.CheckpointH\x00\x12&\n\x04\x63\x61ll\x18\x11 \x01(\x0b\x32\x16.crewline.v1.SkillCallH\x00\x12\x30\n\x08\x61pproval\x18\x12 \x01(\x0b\x32\x1c.crewline.v1.ApprovalRequestH\x00\x12,\n\nread_files\x18\x13 \x01(\x0b\x32\x16.crewline.v1.ReadFilesH\x00\x12&\n\x04\x66ile\x18\x14 \x01(\x0b\x32\x16.crewline.v1.FileChunkH\x00\x12\x37\n\x0f\x61\x63knowledgement\x18\x15 \x01(\x0b\x32\x1c.crewline.v1.AcknowledgementH\x00\x12\x32\n\rtoken_request\x18\x16 \x01(\x0b\x32\x19.crewline.v1.TokenRequestH\x00\x12.\n\x0btoken_usage\x18\x17 \x01(\x0b\x32\x17.crewline.v1.TokenUsageH\x00\x42\t\n\x07payload\"\x8a\x01\n\x0eMessageContext\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0e\n\x06run_id\x18\x03 \x01(\t\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\x0f\n\x07project\x18\x05 \x01(\t\x12!\n\x06values\x18\x06 \x01(\x0b\x32\x11.crewline.v1.Json\"\x8f\x03\n\x0cSkillRequest\x12\x12\n\nskill_name\x18\x01 \x01(\t\x12%\n\nparameters\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x17\n\x0fidempotency_key\x18\x03 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x04 \x01(\r\x12%\n\ncheckpoint\x18\x05 \x01(\x0b\x32\x11.crewline.v1.Json\x12(\n\tworkspace\x18\x06 \x01(\x0b\x32\x15.crewline.v1.Snapshot\x12\x17\n\x0ftoken_allowance\x18\x07 \x01(\x04\x12J\n\x11named_checkpoints\x18\x08 \x03(\x0b\x32/.crewline.v1.SkillRequest.NamedCheckpointsEntry\x12\x18\n\x10has_former_calls\x18\t \x01(\x08\x1aJ\n\x15NamedCheckpointsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json:\x02\x38\x01\"\xb1\x01\n\rSkillResponse\x12!\n\x06result\x18\x01 \x01(\x0b\x32\x11.crewline.v1.Json\x12,\n\x08metadata\x18\x02 \x01(\x0b\x32\x1a.crewline.v1.SkillMetadata\x12\x0c\n\x04gaps\x18\x03 \x03(\t\x12*\n\x0f\x63ontext_updates\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x15\n\rchanged_paths\x18\x05 \x03(\t\"r\n\rSkillMetadata\x12\x31\n\x0e\x65xecution_time\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x19\n\x11memory_used_bytes\x18\x02 \x01(\x04\x12\x13\n\x0btokens_used\x18\x03 \x01(\x04\"h\n\x08Progress\x12\x14\n\x07percent\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07message\x18\x02 \x01(\t\x12)\n\x0epartial_result\x18\x03 \x01(\x0b\x32\x11.crewline.v1.JsonB\n\n\x08_percent\"%\n\x03Log\x12\r\n\x05level\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xac\x01\n\x07ToolUse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x05phase\x18\x02 \x01(\x0e\x32\x1a.crewline.v1.ToolUse.Phase\x12\x0f\n\x07message\x18\x03 \x01(\t\"W\n\x05Phase\x12\x15\n\x11PHASE_UNSPECIFIED\x10\x00\x12\x10\n\x0cPHASE_CALLED\x10\x01\x12\x13\n\x0fPHASE_COMPLETED\x10\x02\x12\x10\n\x0cPHASE_FAILED\x10\x03\"\x8a\x01\n\nCheckpoint\x12 \n\x05state\x18\x01 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x12\n\nstate_only\x18\x02 \x01(\x08\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0c\n\x04gaps\x18\x04 \x03(\t\x12*\n\x0f\x63ontext_updates\x18\x05 \x01(\x0b\x32\x11.crewline.v1.Json\"|\n\tSkillCall\x12\r\n\x05skill\x18\x01 \x01(\t\x12%\n\nparameters\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x0b\n\x03key\x18\x03 \x01(\t\x12,\n\x11\x66ormer_parameters\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\"#\n\x0f\x41pprovalRequest\x12\x10\n\x08question\x18\x01 \x01(\t\"3\n\x0cTokenRequest\x12\x0e\n\x06tokens\x18\x01 \x01(\x04\x12\x13\n\x0breservation\x18\x02 \x01(\x08\"`\n\nTokenUsage\x12\x16\n\x0ereservation_id\x18\x01 \x01(\t\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x04\x12\x15\n\routput_tokens\x18\x03 \x01(\x04\x12\r\n\x05model\x18\x04 \x01(\t\"\x1a\n\tReadFiles\x12\r\n\x05paths\x18\x01 \x03(\t\"\x11\n\x0f\x41\x63knowledgement*\x8e\x01\n\x0bMessageType\x12\x1c\n\x18MESSAGE_TYPE_UNSPECIFIED\x10\x00\x12\x18\n\x14MESSAGE_TYPE_REQUEST\x10\x01\x12\x19\n\x15MESSAGE_TYPE_RESPONSE\x10\x02\x12\x16\n\x12MESSAGE_TYPE_ERROR\x10\x03\x12\x14\n\x10MESSAGE_TYPE_LOG\x10\x04\x32\x9c\x01\n\x0c\x41gentService\x12G\n\x08\x44\x65scribe\x12\x1c.crewline.v1.DescribeRequest\x1a\x1d.crewline.v1.DescribeResponse\x12\x43\n\x07\x45xecute\x12\x19.crewline.v1.AgentMessage\x1a\x19.crewline.v1.AgentMessage(\x01\x30\x01\x42@\n\x0b\x63rewline.v1B\nAgentProtoP\x01Z#crewline/gen/crewline/v1;crewlinev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x63rewline/v1/agent.proto\x12\x0b\x63rewline.v1\x1a\x18\x63rewline/v1/values.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x11\n\x0f\x44\x65scribeRequest\"Y\n\x10\x44\x65scribeResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\"\n\x06skills\x18\x03 \x03(\x0b\x32\x12.crewline.v1.Skill\"\x8d\x07\n\x0c\x41gentMessage\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\x12\n\nfrom_agent\x18\x02 \x01(\t\x12\x10\n\x08to_agent\x18\x03 \x01(\t\x12.\n\x0cmessage_type\x18\x04 \x01(\x0e\x32\x18.crewline.v1.MessageType\x12\x0c\n\x04task\x18\x05 \x01(\t\x12,\n\x07\x63ontext\x18\x06 \x01(\x0b\x32\x1b.crewline.v1.MessageContext\x12-\n\ttimestamp\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\'\n\x08priority\x18\x08 \x01(\x0e\x32\x15.crewline.v1.Priority\x12,\n\x07request\x18\n \x01(\x0b\x32\x19.crewline.v1.SkillRequestH\x00\x12.\n\x08response\x18\x0b \x01(\x0b\x32\x1a.crewline.v1.SkillResponseH\x00\x12(\n\x05\x65rror\x18\x0c \x01(\x0b\x32\x17.crewline.v1.SkillErrorH\x00\x12)\n\x08progress\x18\r \x01(\x0b\x32\x15.crewline.v1.ProgressH\x00\x12\x1f\n\x03log\x18\x0e \x01(\x0b\x32\x10.crewline.v1.LogH\x00\x12$\n\x04tool\x18\x0f \x01(\x0b\x32\x14.crewline.v1.ToolUseH\x00\x12-\n\ncheckpoint\x18\x10 \x01(\x0b\x32\x17.crewline.v1.CheckpointH\x00\x12&\n\x04\x63\x61ll\x18\x11 \x01(\x0b\x32\x16.crewline.v1.SkillCallH\x00\x12\x30\n\x08\x61pproval\x18\x12 \x01(\x0b\x32\x1c.crewline.v1.ApprovalRequestH\x00\x12,\n\nread_files\x18\x13 \x01(\x0b\x32\x16.crewline.v1.ReadFilesH\x00\x12&\n\x04\x66ile\x18\x14 \x01(\x0b\x32\x16.crewline.v1.FileChunkH\x00\x12\x37\n\x0f\x61\x63knowledgement\x18\x15 \x01(\x0b\x32\x1c.crewline.v1.AcknowledgementH\x00\x12\x32\n\rtoken_request\x18\x16 \x01(\x0b\x32\x19.crewline.v1.TokenRequestH\x00\x12.\n\x0btoken_usage\x18\x17 \x01(\x0b\x32\x17.crewline.v1.TokenUsageH\x00\x42\t\n\x07payload\"\x8a\x01\n\x0eMessageContext\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\x12\n\nsession_id\x18\x02 \x01(\t\x12\x0e\n\x06run_id\x18\x03 \x01(\t\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\x0f\n\x07project\x18\x05 \x01(\t\x12!\n\x06values\x18\x06 \x01(\x0b\x32\x11.crewline.v1.Json\"\xb8\x03\n\x0cSkillRequest\x12\x12\n\nskill_name\x18\x01 \x01(\t\x12%\n\nparameters\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x17\n\x0fidempotency_key\x18\x03 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x04 \x01(\r\x12%\n\ncheckpoint\x18\x05 \x01(\x0b\x32\x11.crewline.v1.Json\x12(\n\tworkspace\x18\x06 \x01(\x0b\x32\x15.crewline.v1.Snapshot\x12\x17\n\x0ftoken_allowance\x18\x07 \x01(\x04\x12J\n\x11named_checkpoints\x18\x08 \x03(\x0b\x32/.crewline.v1.SkillRequest.NamedCheckpointsEntry\x12\x18\n\x10has_former_calls\x18\t \x01(\x08\x12\'\n\x0cunset_fields\x18\n \x01(\x0b\x32\x11.crewline.v1.Json\x1aJ\n\x15NamedCheckpointsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12 \n\x05value\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json:\x02\x38\x01\"\xb1\x01\n\rSkillResponse\x12!\n\x06result\x18\x01 \x01(\x0b\x32\x11.crewline.v1.Json\x12,\n\x08metadata\x18\x02 \x01(\x0b\x32\x1a.crewline.v1.SkillMetadata\x12\x0c\n\x04gaps\x18\x03 \x03(\t\x12*\n\x0f\x63ontext_updates\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x15\n\rchanged_paths\x18\x05 \x03(\t\"r\n\rSkillMetadata\x12\x31\n\x0e\x65xecution_time\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x19\n\x11memory_used_bytes\x18\x02 \x01(\x04\x12\x13\n\x0btokens_used\x18\x03 \x01(\x04\"h\n\x08Progress\x12\x14\n\x07percent\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x0f\n\x07message\x18\x02 \x01(\t\x12)\n\x0epartial_result\x18\x03 \x01(\x0b\x32\x11.crewline.v1.JsonB\n\n\x08_percent\"%\n\x03Log\x12\r\n\x05level\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xac\x01\n\x07ToolUse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x05phase\x18\x02 \x01(\x0e\x32\x1a.crewline.v1.ToolUse.Phase\x12\x0f\n\x07message\x18\x03 \x01(\t\"W\n\x05Phase\x12\x15\n\x11PHASE_UNSPECIFIED\x10\x00\x12\x10\n\x0cPHASE_CALLED\x10\x01\x12\x13\n\x0fPHASE_COMPLETED\x10\x02\x12\x10\n\x0cPHASE_FAILED\x10\x03\"\x8a\x01\n\nCheckpoint\x12 \n\x05state\x18\x01 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x12\n\nstate_only\x18\x02 \x01(\x08\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0c\n\x04gaps\x18\x04 \x03(\t\x12*\n\x0f\x63ontext_updates\x18\x05 \x01(\x0b\x32\x11.crewline.v1.Json\"\xa5\x01\n\tSkillCall\x12\r\n\x05skill\x18\x01 \x01(\t\x12%\n\nparameters\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x0b\n\x03key\x18\x03 \x01(\t\x12,\n\x11\x66ormer_parameters\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\x12\'\n\x0cunset_fields\x18\x05 \x01(\x0b\x32\x11.crewline.v1.Json\"#\n\x0f\x41pprovalRequest\x12\x10\n\x08question\x18\x01 \x01(\t\"3\n\x0cTokenRequest\x12\x0e\n\x06tokens\x18\x01 \x01(\x04\x12\x13\n\x0breservation\x18\x02 \x01(\x08\"`\n\nTokenUsage\x12\x16\n\x0ereservation_id\x18\x01 \x01(\t\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x04\x12\x15\n\routput_tokens\x18\x03 \x01(\x04\x12\r\n\x05model\x18\x04 \x01(\t\"\x1a\n\tReadFiles\x12\r\n\x05paths\x18\x01 \x03(\t\"\x11\n\x0f\x41\x63knowledgement*\x8e\x01\n\x0bMessageType\x12\x1c\n\x18MESSAGE_TYPE_UNSPECIFIED\x10\x00\x12\x18\n\x14MESSAGE_TYPE_REQUEST\x10\x01\x12\x19\n\x15MESSAGE_TYPE_RESPONSE\x10\x02\x12\x16\n\x12MESSAGE_TYPE_ERROR\x10\x03\x12\x14\n\x10MESSAGE_TYPE_LOG\x10\x04\x32\x9c\x01\n\x0c\x41gentService\x12G\n\x08\x44\x65scribe\x12\x1c.crewline.v1.DescribeRequest\x1a\x1d.crewline.v1.DescribeResponse\x12\x43\n\x07\x45xecute\x12\x19.crewline.v1.AgentMessage\x1a\x19.crewline.v1.AgentMessage(\x01\x30\x01\x42@\n\x0b\x63rewline.v1B\nAgentProtoP\x01Z#crewline/gen/crewline/v1;crewlinev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,8 +37,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._serialized_options = b'\n\013crewline.v1B\nAgentProtoP\001Z#crewline/gen/crewline/v1;crewlinev1'
   _globals['_SKILLREQUEST_NAMEDCHECKPOINTSENTRY']._loaded_options = None
   _globals['_SKILLREQUEST_NAMEDCHECKPOINTSENTRY']._serialized_options = b'8\001'
-  _globals['_MESSAGETYPE']._serialized_start=2815
-  _globals['_MESSAGETYPE']._serialized_end=2957
+  _globals['_MESSAGETYPE']._serialized_start=2898
+  _globals['_MESSAGETYPE']._serialized_end=3040
   _globals['_DESCRIBEREQUEST']._serialized_start=131
   _globals['_DESCRIBEREQUEST']._serialized_end=148
   _globals['_DESCRIBERESPONSE']._serialized_start=150
@@ -48,35 +48,35 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MESSAGECONTEXT']._serialized_start=1154
   _globals['_MESSAGECONTEXT']._serialized_end=1292
   _globals['_SKILLREQUEST']._serialized_start=1295
-  _globals['_SKILLREQUEST']._serialized_end=1694
-  _globals['_SKILLREQUEST_NAMEDCHECKPOINTSENTRY']._serialized_start=1620
-  _globals['_SKILLREQUEST_NAMEDCHECKPOINTSENTRY']._serialized_end=1694
-  _globals['_SKILLRESPONSE']._serialized_start=1697
-  _globals['_SKILLRESPONSE']._serialized_end=1874
-  _globals['_SKILLMETADATA']._serialized_start=1876
-  _globals['_SKILLMETADATA']._serialized_end=1990
-  _globals['_PROGRESS']._serialized_start=1992
-  _globals['_PROGRESS']._serialized_end=2096
-  _globals['_LOG']._serialized_start=2098
-  _globals['_LOG']._serialized_end=2135
-  _globals['_TOOLUSE']._serialized_start=2138
-  _globals['_TOOLUSE']._serialized_end=2310
-  _globals['_TOOLUSE_PHASE']._serialized_start=2223
-  _globals['_TOOLUSE_PHASE']._serialized_end=2310
-  _globals['_CHECKPOINT']._serialized_start=2313
-  _globals['_CHECKPOINT']._serialized_end=2451
-  _globals['_SKILLCALL']._serialized_start=2453
-  _globals['_SKILLCALL']._serialized_end=2577
-  _globals['_APPROVALREQUEST']._serialized_start=2579
-  _globals['_APPROVALREQUEST']._serialized_end=2614
-  _globals['_TOKENREQUEST']._serialized_start=2616
-  _globals['_TOKENREQUEST']._serialized_end=2667
-  _globals['_TOKENUSAGE']._serialized_start=2669
-  _globals['_TOKENUSAGE']._serialized_end=2765
-  _globals['_READFILES']._serialized_start=2767
-  _globals['_READFILES']._serialized_end=2793
-  _globals['_ACKNOWLEDGEMENT']._serialized_start=2795
-  _globals['_ACKNOWLEDGEMENT']._serialized_end=2812
-  _globals['_AGENTSERVICE']._serialized_start=2960
-  _globals['_AGENTSERVICE']._serialized_end=3116
+  _globals['_SKILLREQUEST']._serialized_end=1735
+  _globals['_SKILLREQUEST_NAMEDCHECKPOINTSENTRY']._serialized_start=1661
+  _globals['_SKILLREQUEST_NAMEDCHECKPOINTSENTRY']._serialized_end=1735
+  _globals['_SKILLRESPONSE']._serialized_start=1738
+  _globals['_SKILLRESPONSE']._serialized_end=1915
+  _globals['_SKILLMETADATA']._serialized_start=1917
+  _globals['_SKILLMETADATA']._serialized_end=2031
+  _globals['_PROGRESS']._serialized_start=2033
+  _globals['_PROGRESS']._serialized_end=2137
+  _globals['_LOG']._serialized_start=2139
+  _globals['_LOG']._serialized_end=2176
+  _globals['_TOOLUSE']._serialized_start=2179
+  _globals['_TOOLUSE']._serialized_end=2351
+  _globals['_TOOLUSE_PHASE']._serialized_start=2264
+  _globals['_TOOLUSE_PHASE']._serialized_end=2351
+  _globals['_CHECKPOINT']._serialized_start=2354
+  _globals['_CHECKPOINT']._serialized_end=2492
+  _globals['_SKILLCALL']._serialized_start=2495
+  _globals['_SKILLCALL']._serialized_end=2660
+  _globals['_APPROVALREQUEST']._serialized_start=2662
+  _globals['_APPROVALREQUEST']._serialized_end=2697
+  _globals['_TOKENREQUEST']._serialized_start=2699
+  _globals['_TOKENREQUEST']._serialized_end=2750
+  _globals['_TOKENUSAGE']._serialized_start=2752
+  _globals['_TOKENUSAGE']._serialized_end=2848
+  _globals['_READFILES']._serialized_start=2850
+  _globals['_READFILES']._serialized_end=2876
+  _globals['_ACKNOWLEDGEMENT']._serialized_start=2878
+  _globals['_ACKNOWLEDGEMENT']._serialized_end=2895
+  _globals['_AGENTSERVICE']._serialized_start=3043
+  _globals['_AGENTSERVICE']._serialized_end=3199
 # @@protoc_insertion_point(module_scope)

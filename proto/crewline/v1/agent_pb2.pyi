@@ -330,6 +330,7 @@ class SkillRequest(_message.Message):
     TOKEN_ALLOWANCE_FIELD_NUMBER: _builtins.int
     NAMED_CHECKPOINTS_FIELD_NUMBER: _builtins.int
     HAS_FORMER_CALLS_FIELD_NUMBER: _builtins.int
+    UNSET_FIELDS_FIELD_NUMBER: _builtins.int
     skill_name: _builtins.str
     """One of the agent's skills. Required."""
     idempotency_key: _builtins.str
@@ -358,6 +359,10 @@ class SkillRequest(_message.Message):
     def named_checkpoints(self) -> _containers.MessageMap[_builtins.str, _values_pb2.Json]:
         """The state that this step last saved under each name."""
 
+    @_builtins.property
+    def unset_fields(self) -> _values_pb2.Json:
+        """As its caller gave them in SkillCall. An agent may ignore them."""
+
     def __init__(
         self,
         *,
@@ -370,10 +375,11 @@ class SkillRequest(_message.Message):
         token_allowance: _builtins.int = ...,
         named_checkpoints: _abc.Mapping[_builtins.str, _values_pb2.Json] | None = ...,
         has_former_calls: _builtins.bool = ...,
+        unset_fields: _values_pb2.Json | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "parameters", b"parameters", "workspace", b"workspace"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "parameters", b"parameters", "unset_fields", b"unset_fields", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "checkpoint", b"checkpoint", "has_former_calls", b"has_former_calls", "idempotency_key", b"idempotency_key", "named_checkpoints", b"named_checkpoints", "parameters", b"parameters", "skill_name", b"skill_name", "token_allowance", b"token_allowance", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "checkpoint", b"checkpoint", "has_former_calls", b"has_former_calls", "idempotency_key", b"idempotency_key", "named_checkpoints", b"named_checkpoints", "parameters", b"parameters", "skill_name", b"skill_name", "token_allowance", b"token_allowance", "unset_fields", b"unset_fields", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -634,6 +640,7 @@ class SkillCall(_message.Message):
     PARAMETERS_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
     FORMER_PARAMETERS_FIELD_NUMBER: _builtins.int
+    UNSET_FIELDS_FIELD_NUMBER: _builtins.int
     skill: _builtins.str
     """"agent/skill"; the caller's `may_call` must allow it."""
     key: _builtins.str
@@ -650,6 +657,12 @@ class SkillCall(_message.Message):
         written them differently. The call is then matched with a stored one by these, with lists in any order.
         """
 
+    @_builtins.property
+    def unset_fields(self) -> _values_pb2.Json:
+        """Optional, and passed on to the skill: the fields of the parameters that only hold their defaults. It is an
+        object with true under each such field's name, and a like object under a name or index that has some inside.
+        """
+
     def __init__(
         self,
         *,
@@ -657,10 +670,11 @@ class SkillCall(_message.Message):
         parameters: _values_pb2.Json | None = ...,
         key: _builtins.str = ...,
         former_parameters: _values_pb2.Json | None = ...,
+        unset_fields: _values_pb2.Json | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["former_parameters", b"former_parameters", "parameters", b"parameters"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["former_parameters", b"former_parameters", "parameters", b"parameters", "unset_fields", b"unset_fields"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["former_parameters", b"former_parameters", "key", b"key", "parameters", b"parameters", "skill", b"skill"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["former_parameters", b"former_parameters", "key", b"key", "parameters", b"parameters", "skill", b"skill", "unset_fields", b"unset_fields"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from opentelemetry import trace
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from crewline.protocol import messages, payloads, telemetry, values
@@ -186,6 +187,8 @@ class SkillContext:
         """
         written = values.as_input({} if parameters is None else parameters, "parameters", self._parameters)
         call = agent_pb2.SkillCall(skill=skill, parameters=payloads.encode(written, "parameters"), key=key)
+        if isinstance(parameters, BaseModel) and (unset := values.unset_fields(parameters)):
+            call.unset_fields.CopyFrom(payloads.wrap(unset))
         if self._has_former_calls and written != parameters:
             # What pydantic cannot dump cannot have been sent in the former format.
             with suppress(ValueError, CrewlineError):

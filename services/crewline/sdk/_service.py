@@ -13,6 +13,7 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from crewline.protocol import errors, payloads, telemetry, validation
 from crewline.protocol.errors import CrewlineError, Violation
+from crewline.protocol.values import mark_unset
 from crewline.sdk import _exits
 from crewline.sdk._agent import Agent, Skill
 from crewline.sdk._context import SkillContext
@@ -150,6 +151,8 @@ async def _run(
 ) -> agent_pb2.SkillResponse:
     given = payloads.decode_object(message.request.parameters, "parameters")
     parameters = skill.read_parameters(given)
+    if message.request.HasField("unset_fields"):
+        mark_unset(parameters, payloads.decode_object(message.request.unset_fields, "unset_fields"))
     values = payloads.decode_object(message.context.values, "context.values")
     if missing := [key for key in skill.context_keys if key not in values]:
         raise errors.ContextNotFound(f"{skill.name} needs the context keys {', '.join(missing)}")

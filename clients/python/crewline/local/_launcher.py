@@ -13,7 +13,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
 from typing import NoReturn
 
@@ -22,6 +22,7 @@ from crewline.local._agent_process import AgentProcess
 from crewline.orchestrator.environments import Environment, current_environment
 from crewline.protocol import disks, providers, variables
 from crewline.protocol.configuration import AgentEntry, configured_models
+from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.settings import Settings
 
 _log = logging.getLogger("crewline.local")
@@ -47,15 +48,15 @@ class AgentProcesses:
     @asynccontextmanager
     async def use(self, name: str, attempt: str = "", *, alone: bool = False) -> AsyncIterator[AgentProcess]:
         environment = current_environment.get() or self._own
-        process = (None if alone else self._find(name, environment)) or self._add(name, environment, alone)
-        process.attempts[attempt] += 1
-        try:
-            # A step that is cancelled meanwhile must not leave a process half started.
-            await asyncio.shield(self._processes[process])
+        async with AsyncExitStack() as held:
+            try:
+                process = await held.enter_async_context(self._hold(name, environment, attempt, alone))
+            except ConfigurationError:
+                # An agent that takes a lock or a port when it is loaded can have only one process.
+                if not await self._make_way(name):
+                    raise
+                process = await held.enter_async_context(self._hold(name, environment, attempt, alone))
             yield process
-        finally:
-            process.attempts -= Counter([attempt])
-            process.used_at = time.monotonic()
 
     def metrics_urls(self) -> dict[str, str | None]:
         """Of the processes started so far, with None for one that has died. Any thread may ask."""
@@ -66,6 +67,31 @@ class AgentProcesses:
         for process in self._processes:
             process.stop()
         await asyncio.gather(*(asyncio.to_thread(process.release) for process in self._processes))
+
+    @asynccontextmanager
+    async def _hold(
+        self, name: str, environment: Environment, attempt: str, alone: bool
+    ) -> AsyncIterator[AgentProcess]:
+        process = (None if alone else self._find(name, environment)) or self._add(name, environment, alone)
+        process.attempts[attempt] += 1
+        try:
+            # A step that is cancelled meanwhile must not leave a process half started.
+            await asyncio.shield(self._processes[process])
+            yield process
+        finally:
+            process.attempts -= Counter([attempt])
+            process.used_at = time.monotonic()
+
+    async def _make_way(self, name: str) -> bool:
+        """Stop the agent's other processes as they fall idle. Returns whether there were any, and all have gone."""
+        others = [x for x in self._processes if x.name == name and x.address and x.is_current()]
+        deadline = time.monotonic() + _STOP_SECONDS
+        while (left := [x for x in others if not x.ended]) and time.monotonic() < deadline:
+            for process in left:
+                if not process.attempts and process.stopped_at is None:
+                    process.stop()
+            await asyncio.sleep(0.05)
+        return bool(others) and not left
 
     def _find(self, name: str, environment: Environment) -> AgentProcess | None:
         fitting = (x for x in self._processes if x.name == name and x.environment_id == environment.id)

@@ -37,6 +37,7 @@ class Assignment:
             request=agent_pb2.SkillRequest(
                 skill_name=step.skill.partition("/")[2],
                 parameters=payloads.wrap(step.parameters),
+                unset_fields=payloads.wrap(step.unset_fields) if step.unset_fields else None,
                 idempotency_key=f"{run.id}/{step.id}" + (f"@{step.generation}" if step.generation else ""),
                 attempt=step.attempts,
                 checkpoint=None if step.checkpoint is None else payloads.wrap(step.checkpoint),

@@ -47,6 +47,7 @@ class Calls:
         live, caller = self._live, self._caller
         self.check_allowed(call.skill)
         parameters = payloads.decode_object(call.parameters, f"the parameters of {call.skill}")
+        unset = payloads.decode_object(call.unset_fields, "unset_fields")
         key = f"key:{call.key}"
         if not call.key:
             key = hashlib.sha256(payloads.canonical(parameters)).hexdigest()
@@ -70,8 +71,8 @@ class Calls:
         ):
             lifecycle.reopen(live, step)
         if step.state is State.PENDING:
-            live.make_room(step, parameters, "the parameters")
-            step.parameters = parameters
+            live.make_room(step, [parameters, unset] if unset else parameters, "the parameters")
+            step.parameters, step.unset_fields = parameters, unset or None
         step.caller_attempt = caller.attempts
         live.touch(step)
         self._open.add(key)

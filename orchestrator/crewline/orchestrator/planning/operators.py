@@ -19,7 +19,8 @@ from crewline.protocol.states import State
 
 _ORDERINGS = {"lt": operator.lt, "lte": operator.le, "gt": operator.gt, "gte": operator.ge}
 _NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)")
-_MEANT_AS_FALSE = {"false", "False", "FALSE", "no", "No", "off", "Off", "0"}
+_MEANT_AS_FALSE = {"false", "no", "off", "0"}
+_VERSION = re.compile(r"v?([0-9]{1,9}(?:\.[0-9]{1,9}){1,5})")
 _MAX_ELEMENTS_ON_THE_LOOP = 20_000
 _TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 
@@ -30,7 +31,7 @@ def type_of(value: Any) -> str:
 
 def is_true(value: Any) -> bool:
     """The one rule: false, null, 0, and empty text, lists and mappings are false."""
-    if isinstance(value, str) and value in _MEANT_AS_FALSE:
+    if isinstance(value, str) and len(value) < 6 and value.lower() in _MEANT_AS_FALSE:
         raise ValueError(
             f"the text {value!r} is neither true nor false; compare it, as in x != {value!r}, "
             "or give a boolean (on the command line, --context KEY:=false)"
@@ -66,6 +67,12 @@ def _equal(left: Any, right: Any) -> bool:
     return False
 
 
+def _version(value: Any) -> tuple[int, ...]:
+    """Empty for what is not a version's text."""
+    found = _VERSION.fullmatch(value) if isinstance(value, str) else None
+    return tuple(map(int, found[1].split("."))) if found else ()
+
+
 class _Functions(Functions):
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
@@ -97,6 +104,8 @@ class Interpreter(TreeInterpreter):
         self._scope = scope
         self._meter = meter
         self._open_filters = 0
+        self._shadowed: set[str] = set()
+        """The outer names that some element of the list being filtered has as a key, and that so mean that key."""
         self._has_read_outer_name = False
 
     def visit(self, node: Any, value: Any) -> Any:
@@ -152,14 +161,20 @@ class Interpreter(TreeInterpreter):
         if not isinstance(elements, list):
             return None
         self._open_filters += 1
+        outside = self._shadowed
+        self._shadowed = outside | {
+            x for x in self._scope if any(isinstance(e, dict) and x in e for e in elements)
+        }
         kept = [element for element in elements if self.holds(condition, element)]
         self._open_filters -= 1
-        return [found for element in kept if (found := self.visit(projected, element)) is not None]
+        found = [self.visit(projected, element) for element in kept]
+        self._shadowed = outside
+        return [x for x in found if x is not None]
 
     def visit_field(self, node: Any, value: Any) -> Any:
         if isinstance(value, dict) and node["value"] in value:
             return value[node["value"]]
-        if not node.get("outer"):
+        if not node.get("outer") or node["value"] in self._shadowed:
             return None
         self._has_read_outer_name = True
         return self._scope.get(node["value"])
@@ -183,7 +198,7 @@ class Interpreter(TreeInterpreter):
                 _check_not_meant_as_text(second, first, [left])
             return _equal(left, right) == (node["value"] == "eq")
         if left is None or right is None:
-            self._check_may_be_null(first if left is None else second, value)
+            self._check_may_be_null(first if left is None else second)
             return None
         if type_of(left) != type_of(right) or type_of(left) not in ("number", "string"):
             raise ValueError(
@@ -193,13 +208,17 @@ class Interpreter(TreeInterpreter):
         are_numerals = isinstance(left, str) and _NUMBER.fullmatch(left) and _NUMBER.fullmatch(right)
         if are_numerals and compare(left, right) != compare(Decimal(left), Decimal(right)):
             raise ValueError("as text, '10' comes before '9'; use to_number() on both sides")
+        versions = [_version(x) for x in (left, right)]
+        if all(versions) and not are_numerals and compare(left, right) != compare(*versions):
+            raise ValueError(
+                "as text, the version '1.10.0' comes before '1.9.0'; compare versions in a skill"
+            )
         return compare(left, right)
 
-    def _check_may_be_null(self, operand: Tree, element: Any) -> None:
+    def _check_may_be_null(self, operand: Tree) -> None:
         """An element may lack what its filter compares, and a skipped step has no result. Neither matches."""
         read = list(syntax.inner_references(operand, inside=True))
-        own = element if isinstance(element, dict) else {}
-        if self._open_filters and all(name in own or name not in self._scope for name, *_ in read):
+        if self._open_filters and all(name in self._shadowed or name not in self._scope for name, *_ in read):
             return
         if not lacks_a_result(read, self._scope):
             raise ValueError("null has no order; check the name, or test it first: x != null && x > `0`")

@@ -10,9 +10,19 @@ from typing import Any
 from crewline.protocol import payloads
 from crewline.protocol.values._input import as_input, read_model
 from crewline.protocol.values._output import Output, as_output
+from crewline.protocol.values._unset import mark_unset, unset_fields
 from crewline.v1.values_pb2 import Json
 
-__all__ = ["Output", "as_input", "as_shown", "encode_input", "encode_output", "read_model"]
+__all__ = [
+    "Output",
+    "as_input",
+    "as_shown",
+    "encode_input",
+    "encode_output",
+    "mark_unset",
+    "read_model",
+    "unset_fields",
+]
 
 
 def encode_input(value: Any, field: str) -> Json:

@@ -7,6 +7,7 @@ then read back, and a field that has changed is written in other ways until one 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
@@ -197,6 +198,9 @@ def _same(sent: Any, arrived: Any, is_choice: bool) -> bool:
     if isinstance(sent, SEQUENCES) and isinstance(arrived, SEQUENCES):
         return len(sent) == len(arrived) and all(map(partial(_same, is_choice=is_choice), sent, arrived))
     if is_choice and type(sent) is not type(arrived):
+        return False
+    if isinstance(sent, re.Pattern) and isinstance(arrived, re.Pattern):
+        # Their flags differ, and JSON holds only the text.
         return False
     write = partial(_write, _write_fields, "utf8")
     return bool(to_plain(sent, write) == to_plain(arrived, write))
