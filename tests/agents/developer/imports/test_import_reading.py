@@ -53,6 +53,7 @@ def test_a_column_is_read_in_one_way(api, field, cells, values):
         ("joined", ["2027/13/01"], {}, 2, "not a whole date"),
         ("credit", ["1.50", "2,50"], {}, 3, "“1.50” in line 2 has a decimal point"),
         ("credit", ["1,234"], {}, 2, "?decimal="),
+        ("credit", ["$10", "5", "€20"], {}, 4, "another currency than “$10” in line 2"),
         ("phone", ["030", "#N/A"], {}, 3, "a spreadsheet's error"),
         ("phone", ["#WERT!"], {}, 2, "a spreadsheet's error"),
         ("phone", ["4,91701E+12"], {}, 2, "shortened"),
@@ -100,6 +101,29 @@ def test_a_footer_never_becomes_a_record(api):
         assert preview(api, PATH, TWO + footer, footer="skip")["added"] == 2, footer
     assert send(api, TWO + FOOTERS[0]).status_code == 422
     assert problems(preview(api, PATH, f"{TWO}Subtotal;;14,50\nCy;030 3;1")) == [(4, "")]
+
+
+def test_a_zone_ahead_of_utc_is_ahead_however_it_is_written(api):
+    zones = ["+02:00", "UTC+2", "GMT+0200", "GMT +2", "AM GMT+02:00", "AM +02:00", "EET+2"]
+    texts = [f"2027-01-04 10:00 {x}" for x in zones] + ["Mon Jan 04 2027 03:00:00 GMT-0500"]
+    file = "\n".join(["code,moment", *(f"c{x},{text}" for x, text in enumerate(texts))])
+    assert api.post("/samples/import", content=file).json() == {"imported": len(texts)}
+    assert {x["moment"] for x in api.get("/samples").json()["items"]} == {"2027-01-04T08:00:00Z"}
+
+
+def test_a_subtotal_never_becomes_a_record(api):
+    file = f"{TWO}Town Total;;14,50\nCy;030 3;1\nSubtotal country;;1\nDee;030 4;2\nTotal Fitness;030 5;7"
+    assert problems(preview(api, PATH, file)) == [(4, ""), (6, "")]
+    assert preview(api, PATH, file, footer="skip")["added"] == 5
+
+
+def test_a_last_name_that_stands_alone_is_imported_with_a_note(api):
+    for last in ("Jane Smith;", "Bank of the West;"):
+        for count in (2, 12):
+            file = column("email", *(f"p{x}@x.example" for x in range(count))) + f"\n{last}"
+            shown = preview(api, PATH, file)
+            assert shown["added"] == count + 1
+            assert "stands alone" in shown["notes"][0]
 
 
 def test_a_record_that_resembles_a_footer_is_imported(api):

@@ -67,6 +67,13 @@ def test_one_bad_row_keeps_every_change_out(api, ann, bob):
     assert now(api, ann) == ann
 
 
+def test_rows_sorted_without_their_stamps_overwrite_nothing(api, ann, bob):
+    first, second = export(api, PATH)
+    change(api, ann, phone="030 9")
+    file = as_file([second | {"_stamp": first["_stamp"]}, first | {"_stamp": second["_stamp"]}])
+    assert problems(preview(api, PATH, file)) == [(2, "_stamp"), (3, "_stamp")]
+
+
 def test_a_change_since_the_export_is_not_reverted(api, ann, bob):
     first, second = export(api, PATH)
     change(api, ann, name="Anna", credit="6.00")
