@@ -66,3 +66,46 @@ def test_a_reply_is_kept_until_it_is_added_once_and_the_history_opens(helpdesk):
     assert "/_history" in (site.scratch / "log").read_text()
     for part in (newest, replies.nth(1)):
         assert part.evaluate("x => x.scrollWidth + x.getBoundingClientRect().left") <= PHONE["width"]
+
+
+def test_an_unsent_reply_outlasts_its_tab_whatever_another_tab_does(helpdesk):
+    site, first = helpdesk
+    site.add("/tickets", subject="No sound")
+    first.goto(f"{site.address}/tickets?record=1")
+    sign_in(first)
+    expect(first.get_by_label("Your reply")).to_be_visible()
+    second = first.context.new_page()
+    second.goto(first.url)
+    expect(second.get_by_label("Your reply")).to_be_visible()
+
+    first.get_by_label("Your reply").fill("Not sent yet")
+    second.get_by_label("Your reply").fill("Sent")
+    button(second, "Add reply").click()
+    expect(second.locator(".comments li")).to_have_count(1)
+    expect(second.get_by_label("Your reply")).to_have_value("")
+    first.close()
+    second.reload()
+    expect(second.get_by_label("Your reply")).to_have_value("Not sent yet")
+
+
+def test_a_name_that_was_typed_and_left_with_tab_is_chosen_or_said(helpdesk):
+    site, page = helpdesk
+    site.add("/agents", name="Beatrice", email="bea@x.example")
+    site.add("/tickets", subject="No sound")
+    page.goto(f"{site.address}/tickets?record=1")
+    sign_in(page)
+    agent = page.get_by_role("combobox", name="Agent")
+
+    def leave(text):
+        agent.fill(text)
+        expect(page.get_by_role("option", name="Beatrice")).to_be_visible()
+        agent.press("Tab")
+
+    leave("Bea")
+    button(page, "Save").click()
+    expect(page.get_by_text("“Bea” was typed into a dropdown")).to_be_visible()
+    leave("beatrice")
+    expect(agent).to_have_value("Beatrice")
+    button(page, "Save").click()
+    expect(page.get_by_role("link", name="Agent: Beatrice")).to_be_visible()
+    assert site.read("/tickets/1")["agent"]["display_name"] == "Beatrice"

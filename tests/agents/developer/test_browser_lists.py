@@ -65,6 +65,8 @@ def test_each_move_is_one_entry_in_the_history(site, page, word):
     search.press_sequentially(word[5:])
     expect(page).to_have_url(re.compile(f"q={word}$"))
     moved(rows(page).first, f"{word} 00")
+    # Half the word finds the same rows, so only the links show that the list has caught up.
+    expect(link(page, "Name")).to_have_attribute("href", re.compile(f"q={word}"))
     link(page, "Name").click()
     moved(rows(page).first, f"{word} 26")
     link(page, "Next").click()
