@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import math
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,7 @@ from crewline.protocol.values._plain import SEQUENCES, key_text, single, to_plai
 from crewline.protocol.values._shapes import SECRETS, Features, Shape, serializer_of, shape_of
 
 _NEVER_LOST = frozenset({str, int, bool, type(None)})
+_HIDDEN_SECRET = json.dumps("*" * 10)
 
 
 class Output:
@@ -58,6 +60,9 @@ def _compare(value: Any, written: Any, for_show: bool) -> bool:
         return _compare_items(value.items(), written, for_show)
     if type(written) is list and isinstance(value, (*SEQUENCES, Set)):
         return len(value) == len(written) and _compare_items(enumerate(value), written, for_show)
+    # Writing has used the iterator up, so only what was written can show that it held a secret.
+    if isinstance(value, Iterator) and not for_show and _HIDDEN_SECRET in json.dumps(written):
+        raise Unsendable("is an iterator in which a secret seems to have become asterisks; send a list")
     if shape := shape_of(value.__class__):
         return _compare_fields(value, shape, written, for_show)
     if isinstance(value, SECRETS) and not for_show and written == str(value) != "":
