@@ -31,6 +31,7 @@ def type_of(value: Any) -> str:
 
 def is_true(value: Any) -> bool:
     """The one rule: false, null, 0, and empty text, lists and mappings are false."""
+    # The length is checked first, so that a large text is not copied in lower case.
     if isinstance(value, str) and len(value) < 6 and value.lower() in _MEANT_AS_FALSE:
         raise ValueError(
             f"the text {value!r} is neither true nor false; compare it, as in x != {value!r}, "
@@ -68,7 +69,7 @@ def _equal(left: Any, right: Any) -> bool:
 
 
 def _version(value: Any) -> tuple[int, ...]:
-    """Empty for what is not a version's text."""
+    """The numbers of a text such as '1.10.0'. Empty for any other value."""
     found = _VERSION.fullmatch(value) if isinstance(value, str) else None
     return tuple(map(int, found[1].split("."))) if found else ()
 

@@ -200,7 +200,7 @@ def _same(sent: Any, arrived: Any, is_choice: bool) -> bool:
     if is_choice and type(sent) is not type(arrived):
         return False
     if isinstance(sent, re.Pattern) and isinstance(arrived, re.Pattern):
-        # Their flags differ, and JSON holds only the text.
+        # Patterns that are not equal by now differ in their flags, which JSON does not carry.
         return False
     write = partial(_write, _write_fields, "utf8")
     return bool(to_plain(sent, write) == to_plain(arrived, write))
