@@ -9,7 +9,7 @@ import typer
 from markdown_it import MarkdownIt
 
 from crewline.cli._app import app
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
 from harness.stacks import ROOT
 
 MANUAL = sorted(ROOT.glob("docs/*.md"))

@@ -6,7 +6,7 @@ import sys
 import jsonschema
 import pytest
 
-from crewline.protocol import yamlfile
+from crewline.config import yamlfile
 from harness.stacks import ROOT, Stack
 
 EXAMPLES = ROOT / "examples"

@@ -10,7 +10,7 @@ from benchmarks.speed.tables import Row, Table, at_most, number, untargeted
 from benchmarks.speed.work import expect, kilobyte, repeat, rotated, seconds
 
 from crewline.client import Job
-from crewline.protocol.configuration import built_in_agents
+from crewline.config.configuration import built_in_agents
 
 
 async def memory(quick: bool) -> list[Table]:

@@ -14,7 +14,7 @@ from benchmarks.speed.tables import Table, growth
 from benchmarks.speed.work import chain, expect, repeat, seconds
 
 from crewline.client import Job, State
-from crewline.protocol.channels import call_metadata
+from crewline.transport.channels import call_metadata
 from crewline.v1.orchestrator_pb2 import ListRunsRequest
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 

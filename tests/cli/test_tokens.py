@@ -6,8 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from crewline.cli._app import app
-from crewline.protocol import tokens
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
+from crewline.transport import tokens
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from contextlib import AsyncExitStack
 import pytest
 
 from crewline.client import Client, Job
-from crewline.protocol import channels
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
 from crewline.server import serve
+from crewline.transport import channels
 from harness.names import Names, next_line
 from harness.replicas import TOKEN, Replicas
 from harness.scripted import Scripted

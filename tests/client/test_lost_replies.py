@@ -3,7 +3,7 @@
 import pytest
 
 from crewline.client import Client, errors
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
 from crewline.server import serve
 from harness.scripted import Scripted
 

@@ -7,9 +7,9 @@ import json
 import pytest
 from pydantic import BaseModel
 
+from crewline.config.settings import Settings
 from crewline.conformance import Example, check_agent
 from crewline.protocol import errors
-from crewline.protocol.settings import Settings
 from crewline.sdk import Agent, SkillContext
 from crewline.sdk._service import agent_service
 from crewline.server import serve

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from crewline.config.settings import Settings
 from crewline.conformance import Example, Verdict, check_agent
-from crewline.protocol.settings import Settings
 from harness.bare_agent import TOKEN, bare_agent
 
 pytestmark = pytest.mark.wide

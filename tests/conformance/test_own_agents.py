@@ -8,9 +8,9 @@ from dataclasses import replace
 import pytest
 import trustme
 
+from crewline.config.configuration import built_in_agents
+from crewline.config.settings import Settings
 from crewline.conformance import Example, Verdict, check_agent
-from crewline.protocol.configuration import built_in_agents
-from crewline.protocol.settings import Settings
 from crewline.sdk._service import agent_service
 from crewline.sdk.hosting import load_agent
 from crewline.server import serve

@@ -8,7 +8,7 @@ import httpx
 import pytest
 from ruamel.yaml import YAML
 
-from crewline.protocol.configuration import built_in_agents
+from crewline.config.configuration import built_in_agents
 from deployment import compose
 from deployment.operating import Operator, example, faults
 from harness.stacks import ROOT

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
+from crewline.config.configuration import built_in_agents, load_agents
+from crewline.config.settings import Settings
 from crewline.deployment.secrets import provide
-from crewline.protocol.configuration import built_in_agents, load_agents
-from crewline.protocol.settings import Settings
 from deployment import apiserver, compose, pods
 from deployment.operating import example
 from harness.stacks import ROOT

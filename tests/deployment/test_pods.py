@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from crewline.protocol.configuration import built_in_agents
+from crewline.config.configuration import built_in_agents
 from deployment import pods
 from deployment.operating import Operator, faults
 from harness.stacks import CREWLINE, ROOT

@@ -9,8 +9,8 @@ import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
 
+from crewline.config.configuration import built_in_agents
 from crewline.deployment.secrets import provide
-from crewline.protocol.configuration import built_in_agents
 from crewline.protocol.errors import ConfigurationError
 from harness.stacks import CREWLINE, ROOT
 

@@ -15,9 +15,9 @@ import grpc
 import pytest
 
 from crewline.client import Job
-from crewline.protocol import channels
-from crewline.protocol.replicas import Replicas
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
+from crewline.transport import channels
+from crewline.transport.replicas import Replicas
 from crewline.v1 import agent_pb2, agent_pb2_grpc
 from harness.collector import collecting
 from harness.stacks import ROOT, Stack, eventually, until

@@ -5,9 +5,9 @@ import jmespath
 import pytest
 from hypothesis import strategies as st
 
-from crewline.orchestrator.planning import expressions
-from crewline.orchestrator.planning.library import read_workflow
-from crewline.orchestrator.planning.skills import Crew
+from crewline.orchestrator.workflow import expressions
+from crewline.orchestrator.workflow.registry import read_workflow
+from crewline.orchestrator.workflow.skills import Crew
 from crewline.protocol.errors import ExpressionFailed, FileInvalid
 from harness.fuzzing import fuzz, soup
 

@@ -3,8 +3,8 @@ import json
 import pytest
 from hypothesis import strategies as st
 
-from crewline.orchestrator.planning.library import read_workflow
-from crewline.protocol import durations, yamlfile
+from crewline.config import durations, yamlfile
+from crewline.orchestrator.workflow.registry import read_workflow
 from crewline.protocol.errors import LimitExceeded, ParameterInvalid
 from harness.fuzzing import fuzz, soup
 

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from crewline.client import Job, errors
-from crewline.protocol.configuration import load_agents
+from crewline.config.configuration import load_agents
 from harness.stacks import PUPPETS, eventually, free_port, is_gone
 
 AGENT = """

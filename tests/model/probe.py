@@ -6,7 +6,7 @@ import sys
 from pydantic import BaseModel
 
 from crewline import model
-from crewline.protocol import variables
+from crewline.config import variables
 from crewline.sdk import Agent, SkillContext
 
 # It looks only at itself and at the agent that started it.

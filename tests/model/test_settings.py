@@ -1,9 +1,9 @@
 import pytest
 
-from crewline.protocol import providers
-from crewline.protocol.configuration import load_agents
+from crewline.config import providers
+from crewline.config.configuration import load_agents
+from crewline.config.settings import Settings
 from crewline.protocol.errors import ConfigurationError
-from crewline.protocol.settings import Settings
 
 
 def models(home):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from crewline.client import Job
-from crewline.protocol import variables
+from crewline.config import variables
 from harness.model_server import KEY, NAME, ModelServer
 from harness.stacks import eventually, history
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from crewline.protocol.configuration import built_in_agents
+from crewline.config.configuration import built_in_agents
 from harness.prometheus import DASHBOARDS, MONITORING, promtool, read, rules
 from harness.stacks import ROOT
 

@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 from crewline.client import Job, State, errors
-from crewline.protocol.channels import call_metadata
+from crewline.transport.channels import call_metadata
 from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from harness.collector import collecting

@@ -10,12 +10,12 @@ import pytest
 
 from crewline import v1
 from crewline.client import Client, errors
-from crewline.protocol import channels, tokens
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
 from crewline.sdk import Agent
 from crewline.sdk._service import agent_service
 from crewline.server import Service, serve
 from crewline.server._roles import AGENT_SERVICE, ROLES
+from crewline.transport import channels, tokens
 from harness.scripted import Scripted
 from harness.stacks import step
 

@@ -9,8 +9,8 @@ import pytest
 import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from crewline.protocol import channels
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
+from crewline.transport import channels
 from harness.certificates import Volume, issue, trusting
 from harness.names import next_line
 from harness.stacks import PUPPET, eventually, free_port, step

@@ -5,7 +5,7 @@ import pytest
 
 SCRAPE = """
 import asyncio, contextlib, http.client, sys
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
 from crewline.server import serve
 
 async def main():

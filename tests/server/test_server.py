@@ -7,11 +7,12 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from pydantic import BaseModel
 
-from crewline.protocol import channels, errors
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
+from crewline.protocol import errors
 from crewline.sdk import Agent, SkillContext
 from crewline.sdk._service import agent_service
 from crewline.server import serve
+from crewline.transport import channels
 from crewline.v1 import agent_pb2, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 

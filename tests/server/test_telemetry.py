@@ -250,7 +250,7 @@ def test_a_collector_that_is_away_stops_nothing_and_is_mentioned_once(new_stack,
 
 
 def test_an_exit_does_not_wait_for_the_deadline_of_an_export_that_gets_no_answer(stack):
-    program = "from crewline.protocol.telemetry import *\nstart_tracing('x')\nwith span('y', {}): pass"
+    program = "from crewline.transport.telemetry import *\nstart_tracing('x')\nwith span('y', {}): pass"
     with socket.create_server(("127.0.0.1", 0)) as silent:
         variables = stack.variables(
             OTEL_EXPORTER_OTLP_ENDPOINT=f"http://127.0.0.1:{silent.getsockname()[1]}",

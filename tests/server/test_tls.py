@@ -9,9 +9,9 @@ import pytest
 import trustme
 
 from crewline.client import Client, errors
-from crewline.orchestrator.directory import Directory
-from crewline.protocol.configuration import AgentEntry
-from crewline.protocol.settings import Settings
+from crewline.config.configuration import AgentEntry
+from crewline.config.settings import Settings
+from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.sdk import Agent
 from crewline.sdk._service import agent_service
 from crewline.server import serve
@@ -80,7 +80,7 @@ async def test_a_failed_handshake_names_its_likely_cause_on_both_links(
             with pytest.raises(errors.Unreachable, match=words):
                 await caller.get("run")
         settings = Settings(token="t", **files.settings())
-        directory = Directory({"edge": AgentEntry(address=address)}, settings, None)
+        directory = AgentRegistry({"edge": AgentEntry(address=address)}, settings, None)
         with pytest.raises(errors.AgentUnavailable, match=words):
             await directory.describe("edge")
         await directory.close()
@@ -91,7 +91,7 @@ async def test_a_local_stack_shows_its_certificate_to_an_agent_elsewhere(tmp_pat
     (tmp_path / "token").write_text("t")
     async with serving(agent_service(Agent("edge")), **files.settings(mutual=True)) as address:
         entry = AgentEntry(address=address, token_file=str(tmp_path / "token"))
-        directory = Directory({"edge": entry}, Settings(**files.settings()).for_local_stack(), None)
+        directory = AgentRegistry({"edge": entry}, Settings(**files.settings()).for_local_stack(), None)
         assert (await directory.describe("edge")).name == "edge"
         await directory.close()
 

@@ -12,6 +12,8 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from crewline.config.configuration import AgentEntry
+from crewline.config.settings import Settings
 from crewline.orchestrator.api.catalogue import Catalogue
 from crewline.orchestrator.api.changes import Changes
 from crewline.orchestrator.api.environment import with_callers_environment
@@ -19,21 +21,19 @@ from crewline.orchestrator.api.jobs import Jobs
 from crewline.orchestrator.api.runs import Runs
 from crewline.orchestrator.api.sessions import Sessions
 from crewline.orchestrator.api.workspaces import Workspaces
-from crewline.orchestrator.directory import Directory
+from crewline.orchestrator.attempts.environments import Environments
+from crewline.orchestrator.attempts.processes import Launcher
+from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.engine import contact
 from crewline.orchestrator.engine.dispatch import Dispatcher
 from crewline.orchestrator.engine.runs import Engine
-from crewline.orchestrator.environments import Environments
-from crewline.orchestrator.planning.inquiries import Inquiries
-from crewline.orchestrator.planning.library import Library
-from crewline.orchestrator.planning.planner import Planner
-from crewline.orchestrator.processes import Launcher
+from crewline.orchestrator.service.planner import Planner
+from crewline.orchestrator.service.system_skills import SystemSkills
 from crewline.orchestrator.store import Store, open_store
 from crewline.orchestrator.store.census import report_census
 from crewline.orchestrator.store.database import Fenced
-from crewline.protocol.configuration import AgentEntry
+from crewline.orchestrator.workflow.registry import WorkflowRegistry
 from crewline.protocol.errors import DatabaseUnusable
-from crewline.protocol.settings import Settings
 from crewline.server import Listening, Service, serve, settle_memory, share_one_heap
 from crewline.v1.orchestrator_pb2_grpc import add_OrchestratorServiceServicer_to_server
 from crewline.v1.session_pb2_grpc import add_SessionServiceServicer_to_server
@@ -65,12 +65,12 @@ async def run_orchestrator(
     async with AsyncExitStack() as stack:
         store = stack.enter_context(open_store(settings))
         stack.enter_context(report_census(store))
-        directory = Directory(agents, settings, launcher)
+        directory = AgentRegistry(agents, settings, launcher)
         stack.push_async_callback(directory.close)
         stack.callback(asyncio.create_task(contact.keep_rechecking(directory)).cancel)
-        library = Library(settings.home)
+        library = WorkflowRegistry(settings.home)
         planner = Planner(directory, library)
-        dispatcher = Dispatcher(directory, store.files, Inquiries(directory, planner), environments)
+        dispatcher = Dispatcher(directory, store.files, SystemSkills(directory, planner), environments)
         engine = Engine(store, dispatcher, Changes(planner, directory, store.files, environments).apply)
         await engine.expect_recovery()
         stack.enter_context(engine.durable.running())
@@ -110,9 +110,9 @@ def _stop_on_fault(store: Store, duty: asyncio.Task[Any]) -> None:
 def _services(
     store: Store,
     engine: Engine,
-    directory: Directory,
+    directory: AgentRegistry,
     dispatcher: Dispatcher,
-    library: Library,
+    library: WorkflowRegistry,
     planner: Planner,
     environments: Environments,
     settings: Settings,

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 
-from crewline.orchestrator.planning.workflow import Workflow
+from crewline.orchestrator.workflow.definition import Workflow
 from crewline.protocol import spellings
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.limits import MIB

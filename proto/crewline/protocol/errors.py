@@ -26,6 +26,8 @@ class CrewlineError(Exception):
     retryable = False
     recovery_possible = False
     result: Any = None
+    after_success = False
+    """The skill did its work, and only its result was refused."""
     _by_code: ClassVar[dict[str, type[CrewlineError]]] = {}
 
     def __init__(
@@ -161,6 +163,24 @@ class DiskFull(_CodedSkillError):
 
 class FileConflict(_CodedSkillError):
     code = "FILE_CONFLICT"
+
+
+class ContextConflict(_CodedSkillError):
+    """Steps that ran in parallel set the same context key."""
+
+    code = "CONTEXT_CONFLICT"
+
+
+class ResultInvalid(_CodedSkillError):
+    """A skill did its work, and returned something that does not fit its schema or JSON."""
+
+    code = "RESULT_INVALID"
+
+
+class CallCancelled(_CodedSkillError):
+    """The answer to a nested call that its caller gave up on."""
+
+    code = "CALL_CANCELLED"
 
 
 class ExpressionFailed(_CodedSkillError):

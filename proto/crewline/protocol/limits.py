@@ -55,6 +55,12 @@ YAML_VALUES = Limit("YAML value count", 500_000, "500,000 values")
 SPELLED_NUMBERS = Limit("typed number count", 500_000, "500,000 numbers such as 2.10 or 1e3")
 SCHEMA_BYTES = Limit("SQL schema size", 2 * MIB, "2 MiB")
 
+QUESTION = Limit(
+    "question length", 8000, "8,000 bytes", "Ask it in fewer words, and put the details in a file."
+)
+
+CLEAN_UP_SECONDS = 10
+"""How long what follows a stopped attempt waits for its skill to clean up."""
 CHUNK_BYTES = MIB
 # Room for a full payload, a checkpoint, context and a snapshot's listing in one request, so that the limits
 # above speak before gRPC's own does.

@@ -18,7 +18,9 @@ _TYPES = {
         agent_pb2.MESSAGE_TYPE_REQUEST,
     ),
     **dict.fromkeys(("response", "acknowledgement", "file"), agent_pb2.MESSAGE_TYPE_RESPONSE),
-    **dict.fromkeys(("progress", "log", "tool", "token_usage"), agent_pb2.MESSAGE_TYPE_LOG),
+    **dict.fromkeys(
+        ("progress", "log", "tool", "token_usage", "stop", "cancel_call"), agent_pb2.MESSAGE_TYPE_LOG
+    ),
     "error": agent_pb2.MESSAGE_TYPE_ERROR,
 }
 

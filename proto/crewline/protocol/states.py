@@ -65,6 +65,26 @@ class Priority(StrEnum):
         return cls[values_pb2.Priority.Name(number).removeprefix("PRIORITY_")] if number else cls.MEDIUM
 
 
+class RunView(StrEnum):
+    """How much of a run a reply holds."""
+
+    FULL = "full"
+    STEPS = "steps"
+    """The steps come without their parameters and results."""
+    BASIC = "basic"
+    """The run as a list shows it."""
+
+    @property
+    def wire(self) -> run_pb2.RunView.ValueType:
+        return run_pb2.RunView.Value(f"RUN_VIEW_{self.name}")
+
+    @classmethod
+    def from_wire(cls, number: run_pb2.RunView.ValueType) -> RunView:
+        if number not in run_pb2.RunView.values():
+            raise ParameterInvalid.of([Violation("view", "not one of the views")])
+        return cls[run_pb2.RunView.Name(number).removeprefix("RUN_VIEW_")] if number else cls.FULL
+
+
 class EventType(StrEnum):
     RUN_STATE = "run_state"
     SKILL_STARTED = "skill_started"
@@ -81,4 +101,6 @@ class EventType(StrEnum):
     TOOL_COMPLETED = "tool_completed"
     TOOL_FAILED = "tool_failed"
     TOKENS_USED = "tokens_used"
+    SKILL_WAITING = "skill_waiting"
+    RUN_CORRECTED = "run_corrected"
     LOG = "log"

@@ -100,6 +100,7 @@ def to_message(error: CrewlineError) -> values_pb2.SkillError:
         suggested_fix=error.suggested_fix,
         retryable=error.retryable,
         recovery_possible=error.recovery_possible,
+        after_success=error.after_success,
         result=None if error.result is None else payloads.encode(error.result, "the error's result"),
     )
 
@@ -110,6 +111,7 @@ def from_message(message: values_pb2.SkillError) -> CrewlineError:
     error = CrewlineError.from_code(code, message.message, details, message.suggested_fix)
     error.retryable = message.retryable
     error.recovery_possible = message.recovery_possible
+    error.after_success = message.after_success
     error.result = payloads.decode(message.result, "error.result")
     return error
 

@@ -37,7 +37,7 @@ class _MessageTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MessageTy
     MESSAGE_TYPE_ERROR: _MessageType.ValueType  # 3
     """A failed request: error."""
     MESSAGE_TYPE_LOG: _MessageType.ValueType  # 4
-    """Expects no answer: progress, log, tool, token_usage."""
+    """Expects no answer: progress, log, tool, token_usage, stop, cancel_call."""
 
 class MessageType(_MessageType, metaclass=_MessageTypeEnumTypeWrapper):
     """The role of a message. It must agree with the payload."""
@@ -51,7 +51,7 @@ MESSAGE_TYPE_RESPONSE: MessageType.ValueType  # 2
 MESSAGE_TYPE_ERROR: MessageType.ValueType  # 3
 """A failed request: error."""
 MESSAGE_TYPE_LOG: MessageType.ValueType  # 4
-"""Expects no answer: progress, log, tool, token_usage."""
+"""Expects no answer: progress, log, tool, token_usage, stop, cancel_call."""
 Global___MessageType: _TypeAlias = MessageType  # noqa: Y015
 
 @_typing.final
@@ -80,10 +80,13 @@ class DescribeResponse(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     SKILLS_FIELD_NUMBER: _builtins.int
+    CONFIRMS_STOP_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The name that it is configured under."""
     description: _builtins.str
     """What the agent is for."""
+    confirms_stop: _builtins.bool
+    """The agent reads `stop` and `SkillRequest.timeout`. A retry or an undo then waits for a stopped skill's clean-up."""
     @_builtins.property
     def skills(self) -> _containers.RepeatedCompositeFieldContainer[_values_pb2.Skill]:
         """Everything that it can do."""
@@ -94,10 +97,11 @@ class DescribeResponse(_message.Message):
         name: _builtins.str = ...,
         description: _builtins.str = ...,
         skills: _abc.Iterable[_values_pb2.Skill] | None = ...,
+        confirms_stop: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "name", b"name", "skills", b"skills"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confirms_stop", b"confirms_stop", "description", b"description", "name", b"name", "skills", b"skills"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -131,6 +135,8 @@ class AgentMessage(_message.Message):
     ACKNOWLEDGEMENT_FIELD_NUMBER: _builtins.int
     TOKEN_REQUEST_FIELD_NUMBER: _builtins.int
     TOKEN_USAGE_FIELD_NUMBER: _builtins.int
+    STOP_FIELD_NUMBER: _builtins.int
+    CANCEL_CALL_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
     """Unique on the stream. Required in every message that expects an answer."""
     from_agent: _builtins.str
@@ -214,6 +220,18 @@ class AgentMessage(_message.Message):
     def token_usage(self) -> Global___TokenUsage:
         """From the agent: what a reservation really cost."""
 
+    @_builtins.property
+    def stop(self) -> Global___Stop:
+        """To an agent that `confirms_stop`, ahead of closing the stream: stop work, and end the stream once the skill
+        has cleaned up. No request is answered after this. A `response` that is sent all the same has the step undone.
+        """
+
+    @_builtins.property
+    def cancel_call(self) -> Global___CancelCall:
+        """From the agent, if the request has `can_cancel_calls`: give up on a `call`. Unless that is already
+        answered, the called skill is stopped, nothing of it lands, and the answer is the error CALL_CANCELLED.
+        """
+
     def __init__(
         self,
         *,
@@ -239,12 +257,14 @@ class AgentMessage(_message.Message):
         acknowledgement: Global___Acknowledgement | None = ...,
         token_request: Global___TokenRequest | None = ...,
         token_usage: Global___TokenUsage | None = ...,
+        stop: Global___Stop | None = ...,
+        cancel_call: Global___CancelCall | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "log", b"log", "payload", b"payload", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "timestamp", b"timestamp", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "cancel_call", b"cancel_call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "log", b"log", "payload", b"payload", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "stop", b"stop", "timestamp", b"timestamp", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "from_agent", b"from_agent", "log", b"log", "message_id", b"message_id", "message_type", b"message_type", "payload", b"payload", "priority", b"priority", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "task", b"task", "timestamp", b"timestamp", "to_agent", b"to_agent", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "cancel_call", b"cancel_call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "from_agent", b"from_agent", "log", b"log", "message_id", b"message_id", "message_type", b"message_type", "payload", b"payload", "priority", b"priority", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "stop", b"stop", "task", b"task", "timestamp", b"timestamp", "to_agent", b"to_agent", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["request", "response", "error", "progress", "log", "tool", "checkpoint", "call", "approval", "read_files", "file", "acknowledgement", "token_request", "token_usage"]  # noqa: Y015
+    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["request", "response", "error", "progress", "log", "tool", "checkpoint", "call", "approval", "read_files", "file", "acknowledgement", "token_request", "token_usage", "stop", "cancel_call"]  # noqa: Y015
     _WhichOneofArgType_payload: _TypeAlias = _typing.Literal["payload", b"payload"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_payload) -> _WhichOneofReturnType_payload | None: ...
 
@@ -331,6 +351,8 @@ class SkillRequest(_message.Message):
     NAMED_CHECKPOINTS_FIELD_NUMBER: _builtins.int
     HAS_FORMER_CALLS_FIELD_NUMBER: _builtins.int
     UNSET_FIELDS_FIELD_NUMBER: _builtins.int
+    TIMEOUT_FIELD_NUMBER: _builtins.int
+    CAN_CANCEL_CALLS_FIELD_NUMBER: _builtins.int
     skill_name: _builtins.str
     """One of the agent's skills. Required."""
     idempotency_key: _builtins.str
@@ -343,6 +365,8 @@ class SkillRequest(_message.Message):
     """
     has_former_calls: _builtins.bool
     """The step has calls that a version of Crewline before `SkillCall.former_parameters` stored."""
+    can_cancel_calls: _builtins.bool
+    """The orchestrator reads `cancel_call`."""
     @_builtins.property
     def parameters(self) -> _values_pb2.Json:
         """An object that fits the skill's input schema."""
@@ -363,6 +387,12 @@ class SkillRequest(_message.Message):
     def unset_fields(self) -> _values_pb2.Json:
         """As its caller gave them in SkillCall. An agent may ignore them."""
 
+    @_builtins.property
+    def timeout(self) -> _duration_pb2.Duration:
+        """For an agent that `confirms_stop`, the time that the attempt has. The stream's own deadline is later, by the
+        time allowed for cleaning up.
+        """
+
     def __init__(
         self,
         *,
@@ -376,10 +406,12 @@ class SkillRequest(_message.Message):
         named_checkpoints: _abc.Mapping[_builtins.str, _values_pb2.Json] | None = ...,
         has_former_calls: _builtins.bool = ...,
         unset_fields: _values_pb2.Json | None = ...,
+        timeout: _duration_pb2.Duration | None = ...,
+        can_cancel_calls: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "parameters", b"parameters", "unset_fields", b"unset_fields", "workspace", b"workspace"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "parameters", b"parameters", "timeout", b"timeout", "unset_fields", b"unset_fields", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "checkpoint", b"checkpoint", "has_former_calls", b"has_former_calls", "idempotency_key", b"idempotency_key", "named_checkpoints", b"named_checkpoints", "parameters", b"parameters", "skill_name", b"skill_name", "token_allowance", b"token_allowance", "unset_fields", b"unset_fields", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "can_cancel_calls", b"can_cancel_calls", "checkpoint", b"checkpoint", "has_former_calls", b"has_former_calls", "idempotency_key", b"idempotency_key", "named_checkpoints", b"named_checkpoints", "parameters", b"parameters", "skill_name", b"skill_name", "timeout", b"timeout", "token_allowance", b"token_allowance", "unset_fields", b"unset_fields", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -687,20 +719,69 @@ class ApprovalRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     QUESTION_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    ONCE_FIELD_NUMBER: _builtins.int
     question: _builtins.str
-    """What they are agreeing to. An answer holds for this exact text, in this step."""
+    """What they are agreeing to, in at most 8,000 bytes; a longer one is answered with an error. An answer holds for
+    one asking of this exact text, in this step, and for that same asking when the skill starts again.
+    """
+    key: _builtins.str
+    """A name that stays the same however the question is worded, so that programs can recognise it."""
+    once: _builtins.bool
+    """One answer holds for every time that the step asks this exact text."""
     def __init__(
         self,
         *,
         question: _builtins.str = ...,
+        key: _builtins.str = ...,
+        once: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["question", b"question"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "once", b"once", "question", b"question"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ApprovalRequest: _TypeAlias = ApprovalRequest  # noqa: Y015
+
+@_typing.final
+class Stop(_message.Message):
+    """Tells an agent to stop an attempt."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stop: _TypeAlias = Stop  # noqa: Y015
+
+@_typing.final
+class CancelCall(_message.Message):
+    """Gives up on a nested call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_ID_FIELD_NUMBER: _builtins.int
+    call_id: _builtins.str
+    """The `message_id` of the `call`."""
+    def __init__(
+        self,
+        *,
+        call_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call_id", b"call_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelCall: _TypeAlias = CancelCall  # noqa: Y015
 
 @_typing.final
 class TokenRequest(_message.Message):

@@ -269,8 +269,11 @@ class StartRunRequest(_message.Message):
     JOB_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Makes the call safe to repeat: the same id and job return the first run. At most 200 characters."""
+    view: _run_pb2.RunView.ValueType
+    """How much of the run the reply holds."""
     @_builtins.property
     def job(self) -> Global___Job:
         """Required."""
@@ -287,10 +290,11 @@ class StartRunRequest(_message.Message):
         job: Global___Job | None = ...,
         request_id: _builtins.str = ...,
         wait: _duration_pb2.Duration | None = ...,
+        view: _run_pb2.RunView.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "request_id", b"request_id", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "request_id", b"request_id", "view", b"view", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -387,16 +391,28 @@ class GetRunRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_ID_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
+    view: _run_pb2.RunView.ValueType
+    """How much of the run the reply holds."""
+    page_size: _builtins.int
+    """The most steps in the reply. 0 gives all. A page of steps with large values is shorter."""
+    page_token: _builtins.str
+    """From the previous page. Later pages leave out the run's inputs, result and summary."""
     def __init__(
         self,
         *,
         run_id: _builtins.str = ...,
+        view: _run_pb2.RunView.ValueType = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "run_id", b"run_id", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -409,18 +425,22 @@ class GetRunResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
     @_builtins.property
     def run(self) -> _run_pb2.Run:
-        """With its steps and results."""
+        """As much of it as was asked for."""
 
     def __init__(
         self,
         *,
         run: _run_pb2.Run | None = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -497,16 +517,24 @@ class PauseRunRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
+    request_id: _builtins.str
+    """Makes the call safe to repeat: with the same id, it is applied once. At most 200 characters."""
+    view: _run_pb2.RunView.ValueType
+    """How much of the run the reply holds."""
     def __init__(
         self,
         *,
         run_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        view: _run_pb2.RunView.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "run_id", b"run_id", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -545,22 +573,30 @@ class ResumeRunRequest(_message.Message):
     RUN_ID_FIELD_NUMBER: _builtins.int
     TOKEN_BUDGET_FIELD_NUMBER: _builtins.int
     THIS_ENVIRONMENT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     token_budget: _builtins.int
     """A new budget for the whole run, what it has spent included. Unset keeps the one that it has."""
     this_environment: _builtins.bool
     """On a local stack, the run's skills get this caller's environment from now on, in place of the run's own."""
+    request_id: _builtins.str
+    """Makes the call safe to repeat: with the same id, it is applied once. At most 200 characters."""
+    view: _run_pb2.RunView.ValueType
+    """How much of the run the reply holds."""
     def __init__(
         self,
         *,
         run_id: _builtins.str = ...,
         token_budget: _builtins.int | None = ...,
         this_environment: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+        view: _run_pb2.RunView.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_token_budget", b"_token_budget", "token_budget", b"token_budget"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_token_budget", b"_token_budget", "run_id", b"run_id", "this_environment", b"this_environment", "token_budget", b"token_budget"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_token_budget", b"_token_budget", "request_id", b"request_id", "run_id", b"run_id", "this_environment", b"this_environment", "token_budget", b"token_budget", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__token_budget: _TypeAlias = _typing.Literal["token_budget"]  # noqa: Y015
     _WhichOneofArgType__token_budget: _TypeAlias = _typing.Literal["_token_budget", b"_token_budget"]  # noqa: Y015
@@ -599,16 +635,24 @@ class CancelRunRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
+    request_id: _builtins.str
+    """Makes the call safe to repeat: with the same id, it is applied once. At most 200 characters."""
+    view: _run_pb2.RunView.ValueType
+    """How much of the run the reply holds."""
     def __init__(
         self,
         *,
         run_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        view: _run_pb2.RunView.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "run_id", b"run_id", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -649,6 +693,9 @@ class ResolveApprovalRequest(_message.Message):
     APPROVED_FIELD_NUMBER: _builtins.int
     COMMENT_FIELD_NUMBER: _builtins.int
     QUESTION_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
+    APPROVAL_ID_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     step_id: _builtins.str
@@ -659,6 +706,14 @@ class ResolveApprovalRequest(_message.Message):
     """The reason, kept in the run's events."""
     question: _builtins.str
     """The question as the person saw it. If set, the answer is refused when the step has gone on to another."""
+    request_id: _builtins.str
+    """Makes the call safe to repeat: with the same id, it is applied once. At most 200 characters."""
+    view: _run_pb2.RunView.ValueType
+    """How much of the run the reply holds."""
+    approval_id: _builtins.str
+    """The `id` of the wait that the person saw. If set, the answer is refused when the step has since asked again,
+    even in the same words.
+    """
     def __init__(
         self,
         *,
@@ -667,10 +722,13 @@ class ResolveApprovalRequest(_message.Message):
         approved: _builtins.bool | None = ...,
         comment: _builtins.str = ...,
         question: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        view: _run_pb2.RunView.ValueType = ...,
+        approval_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_approved", b"_approved", "approved", b"approved"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_approved", b"_approved", "approved", b"approved", "comment", b"comment", "question", b"question", "run_id", b"run_id", "step_id", b"step_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_approved", b"_approved", "approval_id", b"approval_id", "approved", b"approved", "comment", b"comment", "question", b"question", "request_id", b"request_id", "run_id", b"run_id", "step_id", b"step_id", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__approved: _TypeAlias = _typing.Literal["approved"]  # noqa: Y015
     _WhichOneofArgType__approved: _TypeAlias = _typing.Literal["_approved", b"_approved"]  # noqa: Y015
@@ -734,12 +792,18 @@ class RetryRunRequest(_message.Message):
     CONTEXT_FIELD_NUMBER: _builtins.int
     STEP_ID_FIELD_NUMBER: _builtins.int
     THIS_ENVIRONMENT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     step_id: _builtins.str
     """With this set, the parameters are that step's, and replace what its `with` gives."""
     this_environment: _builtins.bool
     """As in ResumeRunRequest."""
+    request_id: _builtins.str
+    """Makes the call safe to repeat: with the same id, it is applied once. At most 200 characters."""
+    view: _run_pb2.RunView.ValueType
+    """How much of the run the reply holds."""
     @_builtins.property
     def parameters(self) -> _values_pb2.Json:
         """An object with inputs to replace."""
@@ -761,10 +825,12 @@ class RetryRunRequest(_message.Message):
         context: _values_pb2.Json | None = ...,
         step_id: _builtins.str = ...,
         this_environment: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+        view: _run_pb2.RunView.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "parameters", b"parameters"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "parameters", b"parameters", "run_id", b"run_id", "step_id", b"step_id", "text_parameters", b"text_parameters", "this_environment", b"this_environment"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context", b"context", "parameters", b"parameters", "request_id", b"request_id", "run_id", b"run_id", "step_id", b"step_id", "text_parameters", b"text_parameters", "this_environment", b"this_environment", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -793,6 +859,64 @@ class RetryRunResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RetryRunResponse: _TypeAlias = RetryRunResponse  # noqa: Y015
+
+@_typing.final
+class UndoRunRequest(_message.Message):
+    """Asks to run the undos that a run still owes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    THIS_ENVIRONMENT_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    VIEW_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """Required."""
+    this_environment: _builtins.bool
+    """As in ResumeRunRequest."""
+    request_id: _builtins.str
+    """Makes the call safe to repeat: with the same id, it is applied once. At most 200 characters."""
+    view: _run_pb2.RunView.ValueType
+    """How much of the run the reply holds."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        this_environment: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
+        view: _run_pb2.RunView.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["request_id", b"request_id", "run_id", b"run_id", "this_environment", b"this_environment", "view", b"view"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UndoRunRequest: _TypeAlias = UndoRunRequest  # noqa: Y015
+
+@_typing.final
+class UndoRunResponse(_message.Message):
+    """The run that is undoing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def run(self) -> _run_pb2.Run:
+        """After the change."""
+
+    def __init__(
+        self,
+        *,
+        run: _run_pb2.Run | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UndoRunResponse: _TypeAlias = UndoRunResponse  # noqa: Y015
 
 @_typing.final
 class ListAgentsRequest(_message.Message):

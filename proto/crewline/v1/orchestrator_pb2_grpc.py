@@ -29,6 +29,8 @@ class OrchestratorServiceStub:
     """Plans, runs and controls workflows. Every RPC needs "authorization: Bearer TOKEN", or answers
     UNAUTHENTICATED. A refusal carries google.rpc.ErrorInfo, whose reason is a stable code, and
     google.rpc.BadRequest with each bad field. A failure while running is no refusal: it is in the Run.
+
+    Every RPC that changes a run takes a `request_id`. ALREADY_EXISTS: that id was used for another change.
     """
 
     def __init__(self, channel):
@@ -87,6 +89,11 @@ class OrchestratorServiceStub:
                 request_serializer=crewline_dot_v1_dot_orchestrator__pb2.RetryRunRequest.SerializeToString,
                 response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.RetryRunResponse.FromString,
                 _registered_method=True)
+        self.UndoRun = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/UndoRun',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.UndoRunRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.UndoRunResponse.FromString,
+                _registered_method=True)
         self.ListAgents = channel.unary_unary(
                 '/crewline.v1.OrchestratorService/ListAgents',
                 request_serializer=crewline_dot_v1_dot_orchestrator__pb2.ListAgentsRequest.SerializeToString,
@@ -118,6 +125,8 @@ class OrchestratorServiceServicer:
     """Plans, runs and controls workflows. Every RPC needs "authorization: Bearer TOKEN", or answers
     UNAUTHENTICATED. A refusal carries google.rpc.ErrorInfo, whose reason is a stable code, and
     google.rpc.BadRequest with each bad field. A failure while running is no refusal: it is in the Run.
+
+    Every RPC that changes a run takes a `request_id`. ALREADY_EXISTS: that id was used for another change.
     """
 
     def PlanRun(self, request, context):
@@ -188,7 +197,7 @@ class OrchestratorServiceServicer:
 
     def ResolveApproval(self, request, context):
         """Answers a step's question. A rejected step fails with APPROVAL_REJECTED.
-        NOT_FOUND: no such run or step. FAILED_PRECONDITION: the step asks nothing, or not `question`.
+        NOT_FOUND: no such run or step. FAILED_PRECONDITION: the step asks nothing, or something else.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -197,6 +206,13 @@ class OrchestratorServiceServicer:
     def RetryRun(self, request, context):
         """Reopens a failed or cancelled run. Finished steps are kept, unless they were undone or need one that
         runs again. FAILED_PRECONDITION: the run is open or completed. INVALID_ARGUMENT: bad parameters.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UndoRun(self, request, context):
+        """Tries again the undos in `owed_undos`. The run then ends as it had. FAILED_PRECONDITION: it is open, or owes none.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -290,6 +306,11 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.RetryRunRequest.FromString,
                     response_serializer=crewline_dot_v1_dot_orchestrator__pb2.RetryRunResponse.SerializeToString,
             ),
+            'UndoRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.UndoRun,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.UndoRunRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.UndoRunResponse.SerializeToString,
+            ),
             'ListAgents': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAgents,
                     request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.ListAgentsRequest.FromString,
@@ -327,6 +348,8 @@ class OrchestratorService:
     """Plans, runs and controls workflows. Every RPC needs "authorization: Bearer TOKEN", or answers
     UNAUTHENTICATED. A refusal carries google.rpc.ErrorInfo, whose reason is a stable code, and
     google.rpc.BadRequest with each bad field. A failure while running is no refusal: it is in the Run.
+
+    Every RPC that changes a run takes a `request_id`. ALREADY_EXISTS: that id was used for another change.
     """
 
     @staticmethod
@@ -589,6 +612,33 @@ class OrchestratorService:
             '/crewline.v1.OrchestratorService/RetryRun',
             crewline_dot_v1_dot_orchestrator__pb2.RetryRunRequest.SerializeToString,
             crewline_dot_v1_dot_orchestrator__pb2.RetryRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UndoRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/UndoRun',
+            crewline_dot_v1_dot_orchestrator__pb2.UndoRunRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.UndoRunResponse.FromString,
             options,
             channel_credentials,
             insecure,

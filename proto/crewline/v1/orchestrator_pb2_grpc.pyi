@@ -16,6 +16,8 @@ class OrchestratorServiceStub:
     """Plans, runs and controls workflows. Every RPC needs "authorization: Bearer TOKEN", or answers
     UNAUTHENTICATED. A refusal carries google.rpc.ErrorInfo, whose reason is a stable code, and
     google.rpc.BadRequest with each bad field. A failure while running is no refusal: it is in the Run.
+
+    Every RPC that changes a run takes a `request_id`. ALREADY_EXISTS: that id was used for another change.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -53,12 +55,14 @@ class OrchestratorServiceStub:
     """
     ResolveApproval: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ResolveApprovalRequest, _orchestrator_pb2.ResolveApprovalResponse]
     """Answers a step's question. A rejected step fails with APPROVAL_REJECTED.
-    NOT_FOUND: no such run or step. FAILED_PRECONDITION: the step asks nothing, or not `question`.
+    NOT_FOUND: no such run or step. FAILED_PRECONDITION: the step asks nothing, or something else.
     """
     RetryRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.RetryRunRequest, _orchestrator_pb2.RetryRunResponse]
     """Reopens a failed or cancelled run. Finished steps are kept, unless they were undone or need one that
     runs again. FAILED_PRECONDITION: the run is open or completed. INVALID_ARGUMENT: bad parameters.
     """
+    UndoRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.UndoRunRequest, _orchestrator_pb2.UndoRunResponse]
+    """Tries again the undos in `owed_undos`. The run then ends as it had. FAILED_PRECONDITION: it is open, or owes none."""
     ListAgents: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListAgentsRequest, _orchestrator_pb2.ListAgentsResponse]
     """Lists the configured agents with their skills. One that does not answer has `error` set."""
     ListWorkflows: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListWorkflowsRequest, _orchestrator_pb2.ListWorkflowsResponse]
@@ -74,6 +78,8 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
     """Plans, runs and controls workflows. Every RPC needs "authorization: Bearer TOKEN", or answers
     UNAUTHENTICATED. A refusal carries google.rpc.ErrorInfo, whose reason is a stable code, and
     google.rpc.BadRequest with each bad field. A failure while running is no refusal: it is in the Run.
+
+    Every RPC that changes a run takes a `request_id`. ALREADY_EXISTS: that id was used for another change.
     """
 
     @_abc_1.abstractmethod
@@ -163,7 +169,7 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_orchestrator_pb2.ResolveApprovalRequest, _abc.Awaitable[_orchestrator_pb2.ResolveApprovalResponse]],
     ) -> _abc.Awaitable[_orchestrator_pb2.ResolveApprovalResponse]:
         """Answers a step's question. A rejected step fails with APPROVAL_REJECTED.
-        NOT_FOUND: no such run or step. FAILED_PRECONDITION: the step asks nothing, or not `question`.
+        NOT_FOUND: no such run or step. FAILED_PRECONDITION: the step asks nothing, or something else.
         """
 
     @_abc_1.abstractmethod
@@ -175,6 +181,14 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         """Reopens a failed or cancelled run. Finished steps are kept, unless they were undone or need one that
         runs again. FAILED_PRECONDITION: the run is open or completed. INVALID_ARGUMENT: bad parameters.
         """
+
+    @_abc_1.abstractmethod
+    def UndoRun(
+        self,
+        request: _orchestrator_pb2.UndoRunRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.UndoRunRequest, _abc.Awaitable[_orchestrator_pb2.UndoRunResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.UndoRunResponse]:
+        """Tries again the undos in `owed_undos`. The run then ends as it had. FAILED_PRECONDITION: it is open, or owes none."""
 
     @_abc_1.abstractmethod
     def ListAgents(

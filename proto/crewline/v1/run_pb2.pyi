@@ -62,6 +62,34 @@ STATE_CANCELLED: State.ValueType  # 6
 """Stopped on request or, for a step, because its run ended first."""
 Global___State: _TypeAlias = State  # noqa: Y015
 
+class _RunView:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _RunViewEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunView.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    RUN_VIEW_UNSPECIFIED: _RunView.ValueType  # 0
+    """Read as RUN_VIEW_FULL."""
+    RUN_VIEW_FULL: _RunView.ValueType  # 1
+    """Everything."""
+    RUN_VIEW_STEPS: _RunView.ValueType  # 2
+    """The run with its inputs, result and summary, and its steps without their parameters and results."""
+    RUN_VIEW_BASIC: _RunView.ValueType  # 3
+    """The run as a list shows it. Its cost does not grow with the run."""
+
+class RunView(_RunView, metaclass=_RunViewEnumTypeWrapper):
+    """How much of a run a reply holds."""
+
+RUN_VIEW_UNSPECIFIED: RunView.ValueType  # 0
+"""Read as RUN_VIEW_FULL."""
+RUN_VIEW_FULL: RunView.ValueType  # 1
+"""Everything."""
+RUN_VIEW_STEPS: RunView.ValueType  # 2
+"""The run with its inputs, result and summary, and its steps without their parameters and results."""
+RUN_VIEW_BASIC: RunView.ValueType  # 3
+"""The run as a list shows it. Its cost does not grow with the run."""
+Global___RunView: _TypeAlias = RunView  # noqa: Y015
+
 @_typing.final
 class Run(_message.Message):
     """One execution of a plan."""
@@ -87,6 +115,12 @@ class Run(_message.Message):
     LAST_SEQUENCE_FIELD_NUMBER: _builtins.int
     TOKEN_BUDGET_FIELD_NUMBER: _builtins.int
     TOKEN_BUDGET_NEEDED_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
+    STARTED_BY_FIELD_NUMBER: _builtins.int
+    TRACE_ID_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    STEP_COUNT_FIELD_NUMBER: _builtins.int
+    OWED_UNDOS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Assigned by the orchestrator."""
     workflow: _builtins.str
@@ -111,6 +145,12 @@ class Run(_message.Message):
     """The most model tokens that it may spend."""
     token_budget_needed: _builtins.int
     """If it is paused for its budget, the least budget with which it can go on. Otherwise 0."""
+    started_by: _builtins.str
+    """The name of the token that started it."""
+    trace_id: _builtins.str
+    """Its OpenTelemetry trace, in hex."""
+    step_count: _builtins.int
+    """How many steps it has, whichever of them are in `steps`."""
     @_builtins.property
     def result(self) -> _values_pb2.Json:
         """The workflow's output."""
@@ -139,6 +179,18 @@ class Run(_message.Message):
     def duration(self) -> _duration_pb2.Duration:
         """From start to end, or to now."""
 
+    @_builtins.property
+    def inputs(self) -> _values_pb2.Json:
+        """The workflow's inputs, or a single skill's parameters, with secrets masked. Left out of lists."""
+
+    @_builtins.property
+    def summary(self) -> _values_pb2.Json:
+        """What the workflow's `summary` gave when the run ended. Left out of lists."""
+
+    @_builtins.property
+    def owed_undos(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In a failed or cancelled run, the steps whose undo has not succeeded. UndoRun tries those again."""
+
     def __init__(
         self,
         *,
@@ -161,10 +213,16 @@ class Run(_message.Message):
         last_sequence: _builtins.int = ...,
         token_budget: _builtins.int = ...,
         token_budget_needed: _builtins.int = ...,
+        inputs: _values_pb2.Json | None = ...,
+        started_by: _builtins.str = ...,
+        trace_id: _builtins.str = ...,
+        summary: _values_pb2.Json | None = ...,
+        step_count: _builtins.int = ...,
+        owed_undos: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "result", b"result", "start_time", b"start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "inputs", b"inputs", "result", b"result", "start_time", b"start_time", "summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_snapshot_id", b"abandoned_snapshot_id", "duration", b"duration", "end_time", b"end_time", "error", b"error", "gaps", b"gaps", "last_sequence", b"last_sequence", "priority", b"priority", "progress", b"progress", "result", b"result", "run_id", b"run_id", "session_id", b"session_id", "snapshot_id", b"snapshot_id", "start_time", b"start_time", "state", b"state", "steps", b"steps", "token_budget", b"token_budget", "token_budget_needed", b"token_budget_needed", "tokens_used", b"tokens_used", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_snapshot_id", b"abandoned_snapshot_id", "duration", b"duration", "end_time", b"end_time", "error", b"error", "gaps", b"gaps", "inputs", b"inputs", "last_sequence", b"last_sequence", "owed_undos", b"owed_undos", "priority", b"priority", "progress", b"progress", "result", b"result", "run_id", b"run_id", "session_id", b"session_id", "snapshot_id", b"snapshot_id", "start_time", b"start_time", "started_by", b"started_by", "state", b"state", "step_count", b"step_count", "steps", b"steps", "summary", b"summary", "token_budget", b"token_budget", "token_budget_needed", b"token_budget_needed", "tokens_used", b"tokens_used", "trace_id", b"trace_id", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -193,9 +251,12 @@ class Step(_message.Message):
     TOKENS_USED_FIELD_NUMBER: _builtins.int
     NEEDS_FIELD_NUMBER: _builtins.int
     ANSWERED_BY_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """As in the workflow. Steps made while running are "id[0]" (for_each), "id/skill" (a nested call),
-    "id:recover", "id:fallback" and "id:undo".
+    "id:recover", "id:fallback", "id:undo" and "id:approval".
     """
     parent_id: _builtins.str
     """The step that made it; empty for a step of the plan."""
@@ -217,6 +278,8 @@ class Step(_message.Message):
     """As its agent reported."""
     answered_by: _builtins.str
     """The name of the token that approved or rejected its last question. Every answer is in the events too."""
+    kind: _builtins.str
+    """skill, for_each, item, call, recover, fallback, undo, or approval (a question that a retry asks again)."""
     @_builtins.property
     def result(self) -> _values_pb2.Json:
         """The skill's result."""
@@ -241,6 +304,16 @@ class Step(_message.Message):
     def needs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The steps that must end first."""
 
+    @_builtins.property
+    def parameters(self) -> _values_pb2.Json:
+        """What its skill is given, with secrets masked. Unset until they are known, and while its agent has not said
+        which of them are secret.
+        """
+
+    @_builtins.property
+    def wait(self) -> Global___Wait:
+        """What it waits for. Unset while it works, before its turn, and once it has ended."""
+
     def __init__(
         self,
         *,
@@ -261,14 +334,59 @@ class Step(_message.Message):
         tokens_used: _builtins.int = ...,
         needs: _abc.Iterable[_builtins.str] | None = ...,
         answered_by: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        parameters: _values_pb2.Json | None = ...,
+        wait: Global___Wait | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "result", b"result", "start_time", b"start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "parameters", b"parameters", "result", b"result", "start_time", b"start_time", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answered_by", b"answered_by", "approval", b"approval", "attempts", b"attempts", "duration", b"duration", "end_time", b"end_time", "error", b"error", "id", b"id", "needs", b"needs", "parent_id", b"parent_id", "progress", b"progress", "result", b"result", "skill", b"skill", "skipped", b"skipped", "start_time", b"start_time", "state", b"state", "tokens_used", b"tokens_used"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answered_by", b"answered_by", "approval", b"approval", "attempts", b"attempts", "duration", b"duration", "end_time", b"end_time", "error", b"error", "id", b"id", "kind", b"kind", "needs", b"needs", "parameters", b"parameters", "parent_id", b"parent_id", "progress", b"progress", "result", b"result", "skill", b"skill", "skipped", b"skipped", "start_time", b"start_time", "state", b"state", "tokens_used", b"tokens_used", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Step: _TypeAlias = Step  # noqa: Y015
+
+@_typing.final
+class Wait(_message.Message):
+    """What keeps a step from going on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """approval, timer, children, budget, agent or resume. Expect other kinds."""
+    message: _builtins.str
+    """One line for a person. For an approval, the question."""
+    id: _builtins.str
+    """For an approval, names this one asking of it. Give it to ResolveApproval."""
+    key: _builtins.str
+    """For an approval, a name that stays the same however the question is worded: the workflow's step, or the
+    key that the skill gave.
+    """
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp:
+        """When a timer is due, or when the step stops waiting for an agent that is away."""
+
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        message: _builtins.str = ...,
+        id: _builtins.str = ...,
+        key: _builtins.str = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "key", b"key", "kind", b"kind", "message", b"message", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Wait: _TypeAlias = Wait  # noqa: Y015
 
 @_typing.final
 class Event(_message.Message):
@@ -290,7 +408,7 @@ class Event(_message.Message):
     type: _builtins.str
     """run_state, skill_started, skill_progress, skill_completed, skill_failed, skill_paused, skill_cancelled,
     approval_requested, approval_resolved, context_updated, context_invalidated, tool_called,
-    tool_completed, tool_failed, tokens_used or log. Ignore a type that you do not know.
+    tool_completed, tool_failed, tokens_used, skill_waiting, run_corrected or log. Ignore a type that you do not know.
     """
     step_id: _builtins.str
     """Its step; empty for an event of the whole run."""

@@ -97,6 +97,7 @@ class SkillError(_message.Message):
     RETRYABLE_FIELD_NUMBER: _builtins.int
     RECOVERY_POSSIBLE_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
+    AFTER_SUCCESS_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     """Stable and in UPPER_SNAKE_CASE: one of Crewline's codes, or the agent's own. Required."""
     message: _builtins.str
@@ -107,6 +108,10 @@ class SkillError(_message.Message):
     """The same request may succeed later, so the default retry policy tries again."""
     recovery_possible: _builtins.bool
     """A change to the parameters, the context or the files may let the step succeed."""
+    after_success: _builtins.bool
+    """From an agent: the skill did its work, and only its result was refused. The step is undone as one that
+    completed, with `result` as its result, and is not tried again.
+    """
     @_builtins.property
     def details(self) -> Global___Json:
         """An object with facts for programs."""
@@ -125,10 +130,11 @@ class SkillError(_message.Message):
         retryable: _builtins.bool = ...,
         recovery_possible: _builtins.bool = ...,
         result: Global___Json | None = ...,
+        after_success: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "details", b"details", "message", b"message", "recovery_possible", b"recovery_possible", "result", b"result", "retryable", b"retryable", "suggested_fix", b"suggested_fix"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_success", b"after_success", "code", b"code", "details", b"details", "message", b"message", "recovery_possible", b"recovery_possible", "result", b"result", "retryable", b"retryable", "suggested_fix", b"suggested_fix"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

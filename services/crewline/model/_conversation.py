@@ -12,8 +12,8 @@ from pydantic_ai import Agent, ModelRetry, RunContext, Tool, UsageLimits
 from pydantic_ai.exceptions import UnexpectedModelBehavior, UserError
 from pydantic_ai.toolsets import FunctionToolset, ToolsetTool
 
-from crewline.protocol import telemetry
 from crewline.protocol.masking import mask
+from crewline.transport import telemetry
 
 from ._errors import ModelError, Retry
 from ._metered import Metered

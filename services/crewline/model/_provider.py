@@ -15,9 +15,10 @@ from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 from pydantic_ai.providers import Provider, infer_provider, infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
-from crewline.protocol import masking, providers
-from crewline.protocol.channels import is_loopback
-from crewline.protocol.settings import Settings
+from crewline.config import providers
+from crewline.config.settings import Settings
+from crewline.protocol import masking
+from crewline.transport.channels import is_loopback
 
 from ._errors import ModelError
 

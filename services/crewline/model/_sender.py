@@ -16,9 +16,9 @@ from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.settings import CacheConfig, ModelSettings
 from pydantic_core import to_json
 
-from crewline.protocol import telemetry
 from crewline.protocol.masking import mask
 from crewline.sdk import SkillContext
+from crewline.transport import telemetry
 
 from . import _refusals, _size
 from ._cap import OutputCap

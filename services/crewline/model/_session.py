@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from crewline.config.settings import Settings
 from crewline.protocol.errors import CrewlineError
-from crewline.protocol.settings import Settings
 from crewline.sdk import SkillContext
 
 from ._errors import ModelError

@@ -16,13 +16,14 @@ from opentelemetry import trace
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from crewline.protocol import messages, payloads, telemetry, values
+from crewline.protocol import messages, payloads, values
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.payloads import JsonObject
 from crewline.sdk import sandbox
 from crewline.sdk._link import Link
 from crewline.sdk._workspace import Workspace
+from crewline.transport import telemetry
 from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage, ToolUse
 from crewline.v1.values_pb2 import Json

@@ -11,7 +11,7 @@ import grpc
 import psutil
 from prometheus_client import Counter, Gauge, Histogram
 
-from crewline.protocol import errors, payloads, telemetry, validation
+from crewline.protocol import errors, payloads, validation
 from crewline.protocol.errors import CrewlineError, Violation
 from crewline.protocol.values import mark_unset
 from crewline.sdk import _exits
@@ -22,6 +22,7 @@ from crewline.sdk._failures import as_skill_error, cause_of, error_message
 from crewline.sdk._link import Link, Stream
 from crewline.sdk._workspace import Workspace
 from crewline.server import Service
+from crewline.transport import telemetry
 from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 

@@ -13,10 +13,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from crewline.config.settings import Settings
 from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.masking import mask
 from crewline.protocol.scratch import remove_abandoned
-from crewline.protocol.settings import Settings
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import CLEAN_UP_SECONDS, Drain
 from crewline.sdk._service import agent_service

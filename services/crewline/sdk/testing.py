@@ -12,12 +12,13 @@ from typing import Any
 
 import grpc
 
-from crewline.protocol import channels, errors, folders, messages, payloads, status, values
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
+from crewline.protocol import errors, folders, messages, payloads, status, values
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import Drain
 from crewline.sdk._service import agent_service
 from crewline.server import serve
+from crewline.transport import channels
 from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 

@@ -10,12 +10,13 @@ from typing import Any
 
 import grpc
 
-from crewline.protocol import status, tokens
+from crewline.protocol import status
 from crewline.protocol.errors import CrewlineError, PermissionDenied, Unauthenticated
 from crewline.server._edge import count_refusal
 from crewline.server._handlers import Behaviour, Context, wrapped
 from crewline.server._keyring import Keyring
 from crewline.server._roles import role_needed
+from crewline.transport import tokens
 
 _RECHECK_SECONDS = 1
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import grpc
 
-from crewline.protocol.channels import is_loopback
+from crewline.config.settings import Settings
 from crewline.protocol.errors import ConfigurationError
-from crewline.protocol.settings import Settings
-from crewline.protocol.tls import Certificates, Material
+from crewline.transport.channels import is_loopback
+from crewline.transport.tls import Certificates, Material
 
 
 def bind(server: grpc.aio.Server, listen: str, settings: Settings) -> int:

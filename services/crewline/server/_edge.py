@@ -15,9 +15,10 @@ import grpc
 from opentelemetry import trace
 from prometheus_client import Counter, Histogram
 
-from crewline.protocol import status, telemetry
+from crewline.protocol import status
 from crewline.protocol.errors import CrewlineError
 from crewline.server._handlers import Behaviour, Context, wrapped
+from crewline.transport import telemetry
 
 _log = logging.getLogger("crewline.server")
 

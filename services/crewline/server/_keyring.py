@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from crewline.protocol import tokens
 from crewline.protocol.errors import CrewlineError
-from crewline.protocol.tokens import Role
+from crewline.transport import tokens
+from crewline.transport.tokens import Role
 
 _log = logging.getLogger("crewline.server")
 

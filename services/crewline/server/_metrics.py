@@ -15,7 +15,7 @@ import prometheus_client
 from prometheus_client import REGISTRY, CollectorRegistry
 from prometheus_client.registry import Collector
 
-from crewline.protocol.channels import split_address
+from crewline.config.addresses import split_address
 from crewline.protocol.errors import ConfigurationError
 
 _SERVED = ContextVar("served_metrics", default=REGISTRY)

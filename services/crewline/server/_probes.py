@@ -11,7 +11,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_health.v1.health_pb2 import HealthCheckResponse
 
-from crewline.protocol.channels import split_address
+from crewline.config.addresses import split_address
 from crewline.protocol.errors import ConfigurationError
 
 _checks: ContextVar[health.HealthServicer | None] = ContextVar("checks", default=None)

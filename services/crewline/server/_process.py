@@ -16,7 +16,7 @@ from functools import partial
 from opentelemetry import trace
 
 from crewline.protocol.masking import mask
-from crewline.protocol.telemetry import start_tracing
+from crewline.transport.telemetry import start_tracing
 
 _M_ARENA_MAX = -8
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from crewline.protocol.tokens import Role
+from crewline.transport.tokens import Role
 
 AGENT_SERVICE = "crewline.v1.AgentService"
 
@@ -10,7 +10,7 @@ _METHODS = {
     "crewline.v1.OrchestratorService": {
         Role.READ: "GetRun ListRuns WatchRun ListAgents ListWorkflows MatchRequest",
         # Planning calls a workflow's preview skill.
-        Role.RUN: "PlanRun StartRun PauseRun ResumeRun CancelRun RetryRun",
+        Role.RUN: "PlanRun StartRun PauseRun ResumeRun CancelRun RetryRun UndoRun",
         Role.APPROVE: "ResolveApproval",
         Role.ADMIN: "Prune PruneSessionRuns",
     },

@@ -14,9 +14,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_health.v1.health import aio as health
 from grpc_reflection.v1alpha import reflection
 
+from crewline.config.settings import Settings
 from crewline.protocol import masking
 from crewline.protocol.limits import MESSAGE_BYTES, MIB
-from crewline.protocol.settings import Settings
 from crewline.server._access import Access
 from crewline.server._binding import bind
 from crewline.server._edge import Edge

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from crewline.protocol import yamlfile
+from crewline.config import yamlfile
 from crewline.spec import formulas
 from crewline.spec.fields import FieldSpec
 from crewline.spec.model import Entity, Rule, Spec

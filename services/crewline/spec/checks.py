@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from crewline.config.yamlfile import Location
 from crewline.protocol.errors import suggest
-from crewline.protocol.yamlfile import Location
 from crewline.spec import key_checks, names, relations, value_checks
 from crewline.spec.layout import code_names, tables_of
 from crewline.spec.model import Entity, Spec

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from crewline.protocol import yamlfile
+from crewline.config import yamlfile
 from crewline.protocol.errors import ParameterInvalid, suggest
 from crewline.spec.checks import Problem, problems
 from crewline.spec.fields import FieldSpec

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from crewline.config.yamlfile import Location
 from crewline.protocol.errors import suggest
-from crewline.protocol.yamlfile import Location
 from crewline.spec import relations
 from crewline.spec.model import Entity, Spec
 from crewline.spec.relations import Entities, Reference

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
+from crewline.config.yamlfile import Location
 from crewline.protocol.errors import suggest
-from crewline.protocol.yamlfile import Location
 from crewline.spec import formulas, relations
 from crewline.spec.fields import FieldSpec
 from crewline.spec.formulas import Own, Total

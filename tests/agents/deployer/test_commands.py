@@ -4,7 +4,7 @@ import os
 import psutil
 import pytest
 
-from crewline.protocol import variables
+from crewline.config import variables
 from crewline.sdk import SkillError
 from harness.stacks import eventually
 

@@ -6,7 +6,7 @@ import trustme
 
 from crewline.agents.monitor import agent
 from crewline.agents.monitor._models import Params
-from crewline.orchestrator.planning.schemas import Schema
+from crewline.orchestrator.workflow.schemas import Schema
 from crewline.sdk import SkillError
 from crewline.sdk.testing import run_skill
 

@@ -9,7 +9,7 @@ from google.protobuf.duration_pb2 import Duration
 
 from crewline.client import Job, Run, State
 from crewline.client._job import to_message
-from crewline.protocol.channels import call_metadata
+from crewline.transport.channels import call_metadata
 from crewline.v1.orchestrator_pb2 import StartRunRequest
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from harness.series import Series

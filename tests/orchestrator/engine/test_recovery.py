@@ -2,8 +2,8 @@ import pytest
 
 from crewline.client import State, errors
 from crewline.orchestrator.engine.retry import next_delay
-from crewline.orchestrator.planning.workflow import RetryRule
 from crewline.orchestrator.records import Failure
+from crewline.orchestrator.workflow.definition import RetryRule
 from harness.stacks import eventually, history, step, undoable, unique, until
 
 QUICK = {"attempts": 3, "delay": "10ms"}

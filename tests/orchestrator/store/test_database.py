@@ -10,10 +10,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from crewline.client import Job, errors
+from crewline.config.settings import Settings
 from crewline.orchestrator.store import pruning, tables
 from crewline.orchestrator.store.files import FileStore
 from crewline.orchestrator.store.opening import open_database
-from crewline.protocol.settings import Settings
 from crewline.protocol.snapshots import Entry
 from harness.stacks import step
 

@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from crewline.client import Job, State, errors
+from crewline.config.settings import Settings
 from crewline.orchestrator.store.opening import open_database
-from crewline.protocol.settings import Settings
 from harness.stacks import CREWLINE, PUPPETS, Stack, step
 
 

@@ -46,7 +46,7 @@ async def list_workflows(client: "Client", as_json: AsJson = False) -> None:
 @command
 async def schema() -> None:
     """Print the JSON Schema of workflow files, for an editor."""
-    from crewline.orchestrator.planning.workflow import Workflow
+    from crewline.orchestrator.workflow.definition import Workflow
 
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     say(to_json(dialect | Workflow.model_json_schema(), indent=2))

@@ -48,9 +48,9 @@ async def check(
 
     The token is CREWLINE_AGENT_TOKEN, or that of the agent with this address in crewline.toml.
     """
+    from crewline.config.settings import Settings
     from crewline.conformance import Example, Verdict, check_agent
     from crewline.protocol import payloads
-    from crewline.protocol.settings import Settings
 
     if not example and (parameters or parameter_file or context or files or answer or approve):
         raise ParameterInvalid("these options describe an example; name its skill with --example SKILL")

@@ -120,7 +120,7 @@ def _as_command(
 
 def _root_span(name: str) -> AbstractContextManager[object]:
     """One trace for all that a command does. Without a collector, the tracing SDK is never loaded."""
-    from crewline.protocol import telemetry
+    from crewline.transport import telemetry
 
     if not telemetry.exports_spans():
         return nullcontext()

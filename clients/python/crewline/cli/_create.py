@@ -48,7 +48,8 @@ async def create(
 ) -> Exit:
     """Turn a request into a tested, documented project."""
     from crewline.client import Job
-    from crewline.protocol import limits, sqldump, textfiles
+    from crewline.config import textfiles
+    from crewline.protocol import limits, sqldump
 
     request = " ".join(sentence or ()).strip()
     if sum(map(bool, (request, spec, schema))) != 1:

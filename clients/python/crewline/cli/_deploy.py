@@ -62,7 +62,7 @@ async def deploy(
     Options win over [tool.crewline.deploy] in its pyproject.toml.
     """
     from crewline.client import Job
-    from crewline.protocol import variables
+    from crewline.config import variables
 
     if start and "$" not in start and start.rstrip().endswith((":", "=", "--port", "-p")):
         raise ParameterInvalid(

@@ -80,7 +80,8 @@ def context_values(arguments: list[str] | None) -> dict[str, Any]:
 
 
 def json_object(file: Path | None) -> dict[str, Any]:
-    from crewline.protocol import limits, lookalikes, payloads, spellings, textfiles
+    from crewline.config import lookalikes, textfiles
+    from crewline.protocol import limits, payloads, spellings
 
     text = textfiles.read(file, limits.PAYLOAD) if file else "{}"
     try:
@@ -96,7 +97,7 @@ def json_object(file: Path | None) -> dict[str, Any]:
 
 
 def seconds(text: str, option: str) -> float:
-    from crewline.protocol import durations
+    from crewline.config import durations
 
     try:
         return durations.seconds(text)

@@ -11,8 +11,8 @@ from crewline.cli._terminal import columns, note, print_json, say
 from crewline.protocol.errors import ConfigurationError
 
 if TYPE_CHECKING:
+    from crewline.config.settings import Settings
     from crewline.local import StackInfo
-    from crewline.protocol.settings import Settings
 
 app = group()
 app.add_typer(_tokens.app, name="token")
@@ -108,7 +108,7 @@ async def agent(
     health_port: _HealthPort = None,
 ) -> None:
     """Serve one agent: at its `address` in crewline.toml if it has one, and otherwise on a free loopback port."""
-    from crewline.protocol.configuration import AgentEntry, built_in_agents, find_agent, load_agents
+    from crewline.config.configuration import AgentEntry, built_in_agents, find_agent, load_agents
     from crewline.sdk.hosting import host, load_agent
     from crewline.sdk.watchdog import logging_blocks
     from crewline.server import answer_probes, mask_printing, observe_process, stop_signal
@@ -152,6 +152,6 @@ async def _run_stack(settings: "Settings", listen: str, metrics_port: int) -> No
 
 
 def _settings() -> "Settings":
-    from crewline.protocol.settings import Settings
+    from crewline.config.settings import Settings
 
     return Settings.load()

@@ -30,8 +30,8 @@ def token(
 
 @command
 async def _print_token(agent: str, as_json: bool) -> None:
-    from crewline.protocol.configuration import find_agent
-    from crewline.protocol.settings import Settings
+    from crewline.config.configuration import find_agent
+    from crewline.config.settings import Settings
 
     settings = Settings.load()
     value = find_agent(agent, settings.home).token(agent, settings) if agent else settings.client_token()
@@ -51,7 +51,7 @@ async def add(
     """Make a named token and print it, this once. Only its digest is kept."""
     import secrets
 
-    from crewline.protocol import tokens
+    from crewline.transport import tokens
 
     known = [x.value for x in tokens.Role]
     for unknown in (x for x in role if x not in known):
@@ -74,7 +74,7 @@ async def add(
 @command
 async def list_tokens(as_json: AsJson = False) -> None:
     """List the named tokens and their roles."""
-    from crewline.protocol import tokens
+    from crewline.transport import tokens
 
     file = _file()
     found = tokens.parse(tokens.read_text(file), file)
@@ -98,7 +98,7 @@ async def remove(name: str, as_json: AsJson = False) -> None:
 
 
 def _file() -> Path:
-    from crewline.protocol.settings import Settings
+    from crewline.config.settings import Settings
 
     return Settings.load().named_tokens_file()
 
@@ -112,7 +112,7 @@ def _editing(file: Path) -> Iterator[MutableMapping[str, Any]]:
     import filelock
     import tomlkit
 
-    from crewline.protocol import tokens
+    from crewline.transport import tokens
 
     file = file.resolve()
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -23,9 +23,9 @@ from crewline.client._connection import Connection, ReplyLost, Stubs, check_heal
 from crewline.client._job import Job, to_message
 from crewline.client._models import AgentInfo, Event, Match, Plan, Pruned, Run, Upload, WorkflowInfo
 from crewline.client._sessions import Sessions, warn_of_traces
+from crewline.config.settings import Settings
 from crewline.protocol import payloads, values
 from crewline.protocol.errors import DiskFull, IllegalTransition
-from crewline.protocol.settings import Settings
 from crewline.protocol.states import EventType, State
 from crewline.v1 import orchestrator_pb2 as pb
 

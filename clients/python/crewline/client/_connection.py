@@ -12,9 +12,11 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from crewline import local
-from crewline.protocol import channels, disks, errors, status, variables
-from crewline.protocol.replicas import NoReplica, Replicas
-from crewline.protocol.settings import Settings, read_token
+from crewline.config import variables
+from crewline.config.settings import Settings, read_token
+from crewline.protocol import disks, errors, status
+from crewline.transport import channels
+from crewline.transport.replicas import NoReplica, Replicas
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from crewline.v1.session_pb2_grpc import SessionServiceStub
 from crewline.v1.workspace_pb2_grpc import WorkspaceServiceStub

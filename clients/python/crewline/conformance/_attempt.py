@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crewline.orchestrator.planning.skills import SkillInfo
+from crewline.orchestrator.workflow.skills import SkillInfo
 from crewline.protocol import errors, folders, messages, payloads, status
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files

@@ -11,9 +11,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from crewline.conformance._report import Finding, failed, not_checked, passed
 from crewline.conformance._target import Target, ended_with
-from crewline.orchestrator.directory import read_schema
-from crewline.orchestrator.planning.schemas import Schema
-from crewline.orchestrator.planning.skills import SkillInfo
+from crewline.orchestrator.attempts.registry import read_schema
+from crewline.orchestrator.workflow.schemas import Schema
+from crewline.orchestrator.workflow.skills import SkillInfo
 from crewline.protocol.errors import ConfigurationError, CrewlineError
 from crewline.protocol.names import NAME, NAME_RULE
 from crewline.v1.agent_pb2 import DescribeResponse

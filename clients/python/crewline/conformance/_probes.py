@@ -14,7 +14,8 @@ from crewline.conformance._report import Finding, failed, not_checked, passed
 from crewline.conformance._stream import Stream, exchange, send_once
 from crewline.conformance._target import Metadata, Target, ended_with
 from crewline.conformance._transcript import Transcript
-from crewline.protocol import channels, limits
+from crewline.protocol import limits
+from crewline.transport import channels
 from crewline.v1.agent_pb2 import AgentMessage, MessageContext, SkillRequest
 from crewline.v1.values_pb2 import Json
 

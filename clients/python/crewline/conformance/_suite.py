@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import grpc
 
+from crewline.config.addresses import split_address
+from crewline.config.settings import Settings
 from crewline.conformance import _description, _probes, _trials
 from crewline.conformance._attempt import Example, StandIn
 from crewline.conformance._report import FIXES, Finding, Report, Verdict, failed, not_checked, passed
 from crewline.conformance._stream import exchange
 from crewline.conformance._target import Target, connect, ended_with, identity
 from crewline.conformance._transcript import Transcript
-from crewline.orchestrator.directory import DESCRIBE_SECONDS
-from crewline.protocol import channels, errors
-from crewline.protocol.settings import Settings
+from crewline.orchestrator.attempts.registry import DESCRIBE_SECONDS
+from crewline.protocol import errors
+from crewline.transport import channels
 from crewline.v1.agent_pb2 import DescribeResponse
 
 
 async def check_agent(address: str, settings: Settings, example: Example | None = None) -> Report:
     """Raises a CrewlineError for a fault of the caller's: no token, a refused one, or an example that does not fit."""
-    channels.split_address(address)
+    split_address(address)
     name, token = identity(address, settings)
     async with connect(address, settings) as channel:
         suite = _Suite(Target(channel, token, DESCRIBE_SECONDS, name), address, settings)

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 import grpc
 
-from crewline.protocol import channels, masking
-from crewline.protocol.configuration import load_agents
+from crewline.config.configuration import load_agents
+from crewline.config.settings import Settings, read_token
+from crewline.protocol import masking
 from crewline.protocol.errors import ConfigurationError
-from crewline.protocol.settings import Settings, read_token
+from crewline.transport import channels
 from crewline.v1 import agent_pb2, agent_pb2_grpc
 
 Metadata = tuple[tuple[str, str], ...]

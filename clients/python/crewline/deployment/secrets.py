@@ -11,10 +11,10 @@ from pathlib import Path
 
 import filelock
 
+from crewline.config.configuration import built_in_agents
 from crewline.deployment import certificates
 from crewline.deployment.certificates import CLIENT, SERVER, Holder
 from crewline.deployment.vault import PEM, Vault
-from crewline.protocol.configuration import built_in_agents
 from crewline.protocol.errors import ConfigurationError
 
 _PARTS = ("agents", "authority", "client", "grafana", "orchestrator", "postgres")

@@ -10,9 +10,9 @@ from pathlib import Path
 from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 
+from crewline.config.settings import read_token
 from crewline.deployment.certificates import Key, new_key
 from crewline.protocol.errors import ConfigurationError
-from crewline.protocol.settings import read_token
 
 PEM = serialization.Encoding.PEM
 

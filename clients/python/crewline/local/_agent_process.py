@@ -18,7 +18,7 @@ from typing import Any
 
 from crewline.local import _process, _registry
 from crewline.local._logs import AgentLog
-from crewline.orchestrator.processes import Fault
+from crewline.orchestrator.attempts.processes import Fault
 from crewline.protocol.errors import AgentUnavailable
 
 _log = logging.getLogger("crewline.local")

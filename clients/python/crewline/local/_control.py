@@ -14,12 +14,12 @@ from contextlib import asynccontextmanager, suppress
 import filelock
 import grpc
 
+from crewline.config.settings import Settings
 from crewline.local import _logs, _process, _registry
 from crewline.local._registry import StackInfo
-from crewline.protocol import channels
 from crewline.protocol.errors import ConfigurationError, Unreachable
-from crewline.protocol.settings import Settings
 from crewline.protocol.states import State
+from crewline.transport import channels
 from crewline.v1 import orchestrator_pb2, orchestrator_pb2_grpc
 
 _log = logging.getLogger("crewline.local")

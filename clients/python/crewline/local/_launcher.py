@@ -17,13 +17,14 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
 from typing import NoReturn
 
+from crewline.config import providers, variables
+from crewline.config.configuration import AgentEntry, configured_models
+from crewline.config.settings import Settings
 from crewline.local import _logs
 from crewline.local._agent_process import AgentProcess
-from crewline.orchestrator.environments import Environment, current_environment
-from crewline.protocol import disks, providers, variables
-from crewline.protocol.configuration import AgentEntry, configured_models
+from crewline.orchestrator.attempts.environments import Environment, current_environment
+from crewline.protocol import disks
 from crewline.protocol.errors import ConfigurationError
-from crewline.protocol.settings import Settings
 
 _log = logging.getLogger("crewline.local")
 

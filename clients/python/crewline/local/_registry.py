@@ -13,10 +13,10 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from crewline.protocol import providers, variables
-from crewline.protocol.configuration import configured_models, load_agents
+from crewline.config import providers, variables
+from crewline.config.configuration import configured_models, load_agents
+from crewline.config.settings import Settings
 from crewline.protocol.errors import CrewlineError
-from crewline.protocol.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from crewline.config.settings import Settings
 from crewline.local import _process, _registry
 from crewline.protocol.errors import ConfigurationError
-from crewline.protocol.settings import Settings
 from crewline.sdk import Agent
 from crewline.sdk.hosting import host, load_agent
 from crewline.sdk.watchdog import LIBRARY_FOLDERS, Watchdog

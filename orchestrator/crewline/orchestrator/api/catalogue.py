@@ -6,11 +6,11 @@ import asyncio
 from typing import Any
 
 from crewline.orchestrator.api import fields, views
-from crewline.orchestrator.directory import Directory
-from crewline.orchestrator.planning import matching
-from crewline.orchestrator.planning.library import Library
-from crewline.orchestrator.planning.skills import AgentInfo
-from crewline.orchestrator.planning.workflow import Workflow
+from crewline.orchestrator.attempts.registry import AgentRegistry
+from crewline.orchestrator.workflow import matching
+from crewline.orchestrator.workflow.definition import Workflow
+from crewline.orchestrator.workflow.registry import WorkflowRegistry
+from crewline.orchestrator.workflow.skills import AgentInfo
 from crewline.protocol import payloads
 from crewline.protocol.errors import CrewlineError
 from crewline.v1 import orchestrator_pb2 as pb
@@ -19,7 +19,7 @@ _DRAFTING_SKILL = "projector/draft-workflow"
 
 
 class Catalogue:
-    def __init__(self, directory: Directory, library: Library) -> None:
+    def __init__(self, directory: AgentRegistry, library: WorkflowRegistry) -> None:
         self._directory = directory
         self._library = library
 

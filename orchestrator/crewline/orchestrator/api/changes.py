@@ -5,15 +5,15 @@ from __future__ import annotations
 from google.protobuf import any_pb2
 
 from crewline.orchestrator.api import fields
-from crewline.orchestrator.directory import Directory
+from crewline.orchestrator.attempts.environments import Environments
+from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.engine import control, rerun, run_environment, tokens
 from crewline.orchestrator.engine.live import LiveRun
-from crewline.orchestrator.environments import Environments
-from crewline.orchestrator.planning.computing import compute
-from crewline.orchestrator.planning.planner import Arguments, Planner
-from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Change, Kind
+from crewline.orchestrator.service.planner import Arguments, Planner
 from crewline.orchestrator.store.files import FileStore
+from crewline.orchestrator.workflow.computing import compute
+from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol.errors import Violation
 from crewline.protocol.payloads import JsonObject
 from crewline.server import caller
@@ -36,7 +36,7 @@ def pack(request: Request) -> Change:
 
 class Changes:
     def __init__(
-        self, planner: Planner, directory: Directory, files: FileStore, environments: Environments
+        self, planner: Planner, directory: AgentRegistry, files: FileStore, environments: Environments
     ) -> None:
         self._environments = environments
         self._planner = planner

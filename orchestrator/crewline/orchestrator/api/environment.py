@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from crewline.orchestrator.environments import Environments, current_environment
-from crewline.protocol import tokens, variables
+from crewline.config import variables
+from crewline.orchestrator.attempts.environments import Environments, current_environment
 from crewline.server import caller
+from crewline.transport import tokens
 
 _Rpc = Callable[[Any, Any], Awaitable[Any]]
 

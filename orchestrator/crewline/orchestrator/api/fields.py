@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 
-from crewline.orchestrator.planning.planner import Arguments
+from crewline.orchestrator.service.planner import Arguments
 from crewline.protocol import errors, payloads, spellings, validation
 from crewline.protocol.errors import Violation
 from crewline.protocol.names import NAME, NAME_RULE

@@ -8,21 +8,23 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from crewline.config import durations
 from crewline.orchestrator.api import fields, job_digests, replies
-from crewline.orchestrator.directory import Directory
+from crewline.orchestrator.attempts.environments import Environments, current_environment, listed
+from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.engine import tokens
 from crewline.orchestrator.engine.dispatch import Dispatcher
 from crewline.orchestrator.engine.preview import preview
 from crewline.orchestrator.engine.runs import Engine
-from crewline.orchestrator.environments import Environments, current_environment, listed
-from crewline.orchestrator.planning.planner import Checked, Planner
 from crewline.orchestrator.records import Run, StoredRun
+from crewline.orchestrator.service.planner import Checked, Planner
 from crewline.orchestrator.store import Store
-from crewline.protocol import durations, errors, limits, messages, payloads, status, telemetry
+from crewline.protocol import errors, limits, messages, payloads, status
 from crewline.protocol.errors import Violation
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.states import Priority, State
 from crewline.server import untimed
+from crewline.transport import telemetry
 from crewline.v1 import orchestrator_pb2 as pb
 
 _CONTEXT_SECONDS = 10
@@ -37,7 +39,7 @@ class Jobs:
         store: Store,
         engine: Engine,
         planner: Planner,
-        directory: Directory,
+        directory: AgentRegistry,
         dispatcher: Dispatcher,
         environments: Environments,
         token_budget: int,

@@ -7,8 +7,8 @@ from typing import Any
 import grpc
 
 from crewline.orchestrator.api import changes, fields, replies, views
+from crewline.orchestrator.attempts.environments import Environments
 from crewline.orchestrator.engine.runs import Engine
-from crewline.orchestrator.environments import Environments
 from crewline.orchestrator.records import StoredRun
 from crewline.orchestrator.store import Store, pruning
 from crewline.orchestrator.store.files import KEPT_SECONDS
@@ -91,6 +91,9 @@ class Runs:
     async def RetryRun(self, request: pb.RetryRunRequest, context: Any) -> pb.RetryRunResponse | bytes:
         fields.check(required={"run_id": request.run_id}, optional={"step_id": request.step_id})
         return await replies.with_run(pb.RetryRunResponse, await self._change(request))
+
+    async def UndoRun(self, request: pb.UndoRunRequest, context: Any) -> pb.UndoRunResponse:
+        raise NotImplementedError
 
     async def Prune(self, request: pb.PruneRequest, context: Any) -> pb.PruneResponse:
         with self._store.room.refusing():

@@ -6,8 +6,8 @@ import time
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from crewline.orchestrator.planning.skills import SkillInfo
 from crewline.orchestrator.records import Event, Failure, Run, Step, StoredRun, gaps_of
+from crewline.orchestrator.workflow.skills import SkillInfo
 from crewline.protocol import payloads
 from crewline.v1 import run_pb2, values_pb2
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from crewline.orchestrator.engine.calls import former_calls
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.working import WorkingFiles
-from crewline.orchestrator.planning.inquiries import Inquiries
 from crewline.orchestrator.records import Step
+from crewline.orchestrator.service.system_skills import SystemSkills
 from crewline.protocol import messages, payloads
 from crewline.protocol.payloads import JsonObject
 from crewline.v1 import agent_pb2, values_pb2
@@ -23,7 +23,7 @@ class Assignment:
     working: WorkingFiles
     deadline: float
     """On the monotonic clock."""
-    inquiries: Inquiries
+    system_skills: SystemSkills
 
     def request(self) -> AgentMessage:
         run, step, context = self.live.run, self.step, self.context

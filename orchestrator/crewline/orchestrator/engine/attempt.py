@@ -6,7 +6,8 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
-from crewline.orchestrator.directory import Connection
+from crewline.config.configuration import AgentEntry
+from crewline.orchestrator.attempts.registry import Connection
 from crewline.orchestrator.engine import lifecycle
 from crewline.orchestrator.engine.assignment import Assignment
 from crewline.orchestrator.engine.calls import Calls, RunCall
@@ -15,12 +16,11 @@ from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.reports import Reports
 from crewline.orchestrator.engine.stream import Stream
 from crewline.orchestrator.engine.tokens import Tokens
-from crewline.orchestrator.planning import inquiries
-from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Step
+from crewline.orchestrator.service import system_skills
 from crewline.orchestrator.store.files import FileStore
+from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol import errors, limits, messages, payloads, status
-from crewline.protocol.configuration import AgentEntry
 from crewline.protocol.masking import mask
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
@@ -116,7 +116,7 @@ class Attempt:
                 )
             case "token_request":
                 self._spawn(self._grant(message))
-            case "call" if message.call.skill in inquiries.SKILLS:
+            case "call" if message.call.skill in system_skills.SKILLS:
                 self._spawn(self._answer_inquiry(message))
             case "call":
                 files, snapshot = await self._working.save()
@@ -136,7 +136,7 @@ class Attempt:
         try:
             self._calls.check_allowed(skill)
             parameters = payloads.decode_object(request.call.parameters, f"the parameters of {skill}")
-            result = await self._work.inquiries.answer(skill, parameters, self._live.context)
+            result = await self._work.system_skills.answer(skill, parameters, self._live.context)
             answer = AgentMessage(response=agent_pb2.SkillResponse(result=payloads.encode(result, skill)))
         except errors.CrewlineError as error:
             answer = AgentMessage(error=status.to_message(error))

@@ -10,13 +10,13 @@ from collections.abc import Awaitable, Callable
 from itertools import chain
 from typing import Any
 
+from crewline.config.configuration import AgentEntry
 from crewline.orchestrator.engine import lifecycle
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.live import LiveRun
-from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Failure, Kind, Step
+from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol import errors, limits, payloads
-from crewline.protocol.configuration import AgentEntry
 from crewline.protocol.names import SKILL
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files

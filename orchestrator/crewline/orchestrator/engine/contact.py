@@ -6,17 +6,18 @@ import asyncio
 
 import grpc
 
-from crewline.orchestrator.directory import Directory, Target, call_failure
+from crewline.orchestrator.attempts.registry import AgentRegistry, Target, call_failure
 from crewline.orchestrator.engine import metrics
-from crewline.orchestrator.planning.skills import AgentInfo
-from crewline.protocol import channels, errors, status
+from crewline.orchestrator.workflow.skills import AgentInfo
+from crewline.protocol import errors, status
+from crewline.transport import channels
 from crewline.v1.agent_pb2 import DescribeRequest
 
 _PROBE_SECONDS = 2
 _RECHECK_SECONDS = 3
 
 
-async def describe(directory: Directory, target: Target) -> AgentInfo:
+async def describe(directory: AgentRegistry, target: Target) -> AgentInfo:
     """The agent's skills. Its metrics learn of them, or that it is away."""
     agent = target.name
     try:
@@ -28,7 +29,7 @@ async def describe(directory: Directory, target: Target) -> AgentInfo:
     return described
 
 
-async def keep_rechecking(directory: Directory) -> None:
+async def keep_rechecking(directory: AgentRegistry) -> None:
     """Ask after the agents that were away, so that one which is back is not shown as failed until it has work."""
     while True:
         await asyncio.sleep(_RECHECK_SECONDS)
@@ -36,7 +37,7 @@ async def keep_rechecking(directory: Directory) -> None:
         await asyncio.gather(*(is_away(directory, name) for name in failed))
 
 
-async def is_away(directory: Directory, agent: str) -> bool:
+async def is_away(directory: AgentRegistry, agent: str) -> bool:
     try:
         async with directory.connect(agent) as target:
             await describe(directory, target)

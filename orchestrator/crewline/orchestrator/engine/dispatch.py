@@ -9,7 +9,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from crewline.orchestrator.directory import Directory, Target
+from crewline.orchestrator.attempts.environments import Environments
+from crewline.orchestrator.attempts.registry import AgentRegistry, Target
 from crewline.orchestrator.engine import (
     contact,
     hand_back,
@@ -26,11 +27,10 @@ from crewline.orchestrator.engine.isolation import Interrupted, Isolation, attem
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.working import WorkingFiles
-from crewline.orchestrator.environments import Environments
-from crewline.orchestrator.planning.inquiries import Inquiries
-from crewline.orchestrator.planning.workflow import RetryRule, agent_of
 from crewline.orchestrator.records import Failure, Kind, Step
+from crewline.orchestrator.service.system_skills import SystemSkills
 from crewline.orchestrator.store.files import FileStore
+from crewline.orchestrator.workflow.definition import RetryRule, agent_of
 from crewline.protocol import errors
 from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.snapshots import Files
@@ -58,12 +58,16 @@ class _Interruption(Failure):
 
 class Dispatcher:
     def __init__(
-        self, directory: Directory, store: FileStore, inquiries: Inquiries, environments: Environments
+        self,
+        directory: AgentRegistry,
+        store: FileStore,
+        system_skills: SystemSkills,
+        environments: Environments,
     ) -> None:
         self._directory = directory
         self._environments = environments
         self._isolation = Isolation()
-        self._inquiries = inquiries
+        self._system_skills = system_skills
         self._store = store
         self.gates = {name: Gate(entry.concurrency) for name, entry in directory.entries.items()}
         for name, gate in self.gates.items():
@@ -209,7 +213,7 @@ class Dispatcher:
         async def run_call(call: Step, files: Files, snapshot: str) -> Outcome:
             return await self.run(live, call, Terms(deadline=deadline, files=(files, snapshot)))
 
-        work = Assignment(live, step, context, working, deadline, self._inquiries)
+        work = Assignment(live, step, context, working, deadline, self._system_skills)
         return Attempt(work, self._directory.entry(target.name), self._store, place, run_call)
 
     async def _working_files(self, live: LiveRun, step: Step, terms: Terms) -> WorkingFiles:

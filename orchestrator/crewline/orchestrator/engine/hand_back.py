@@ -10,8 +10,8 @@ import time
 
 from crewline.orchestrator.engine import lifecycle
 from crewline.orchestrator.engine.live import LiveRun
-from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Failure, Step
+from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol import errors
 
 _MOST = 10

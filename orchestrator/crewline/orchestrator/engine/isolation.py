@@ -15,13 +15,13 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from crewline.orchestrator.directory import UNBLOCK, Connection, Target
+from crewline.orchestrator.attempts.processes import Fault
+from crewline.orchestrator.attempts.registry import UNBLOCK, Connection, Target
 from crewline.orchestrator.engine import contact
 from crewline.orchestrator.engine.live import LiveRun
 from crewline.orchestrator.engine.stream import StreamLost, StreamTimedOut
-from crewline.orchestrator.planning.workflow import agent_of
-from crewline.orchestrator.processes import Fault
 from crewline.orchestrator.records import Step
+from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol import errors
 
 # A remote agent is usually lost to its network or its host, and going one at a time is slow. So its attempts are

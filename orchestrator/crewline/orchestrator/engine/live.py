@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 from prometheus_client import Counter, Histogram
 
 from crewline.orchestrator.engine.size import RunSize
-from crewline.orchestrator.planning import computing
 from crewline.orchestrator.records import Event, Failure, Kind, Plan, Run, Step, gaps_of
 from crewline.orchestrator.store.journal import Journal, Write, not_stored
+from crewline.orchestrator.workflow import computing
 from crewline.protocol import limits, payloads
 from crewline.protocol.errors import LimitExceeded
 from crewline.protocol.masking import mask

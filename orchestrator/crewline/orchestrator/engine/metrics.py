@@ -13,7 +13,7 @@ from typing import Literal, get_args
 from prometheus_client import Counter, Gauge, Histogram
 
 from crewline.protocol import errors
-from crewline.protocol.telemetry import SECONDS_BUCKETS
+from crewline.transport.telemetry import SECONDS_BUCKETS
 
 Ending = Literal["completed", "failed", "held", "cancelled", "handed_back"]
 Verdict = Literal["retry", "roll_back", "failed"]

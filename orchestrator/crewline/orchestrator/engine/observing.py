@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 from opentelemetry import trace
 
+from crewline.config.addresses import split_address
 from crewline.orchestrator.engine import metrics
-from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Run, Step
-from crewline.protocol import errors, telemetry
-from crewline.protocol.channels import split_address
+from crewline.orchestrator.workflow.definition import agent_of
+from crewline.protocol import errors
+from crewline.transport import telemetry
 
 
 @dataclass

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 from crewline.orchestrator.engine import lifecycle, metrics, scope
 from crewline.orchestrator.engine.lifecycle import Success
 from crewline.orchestrator.engine.live import LiveRun
-from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Failure, Kind, Step
+from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol import errors, status
 from crewline.protocol.masking import mask
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from crewline.orchestrator.planning.workflow import RetryRule
 from crewline.orchestrator.records import Failure
+from crewline.orchestrator.workflow.definition import RetryRule
 from crewline.protocol.errors import ApprovalRejected
 
 _DEFAULT = RetryRule()

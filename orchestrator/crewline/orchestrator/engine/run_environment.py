@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from crewline.orchestrator.attempts.environments import Environment, Environments, current_environment, listed
 from crewline.orchestrator.engine.live import LiveRun
-from crewline.orchestrator.environments import Environment, Environments, current_environment, listed
 from crewline.protocol.errors import IllegalTransition
 from crewline.protocol.states import EventType, State
 

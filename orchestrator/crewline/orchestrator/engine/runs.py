@@ -22,9 +22,9 @@ from crewline.orchestrator.engine.steps import Steps
 from crewline.orchestrator.records import Change, Plan, Run, StoredRun
 from crewline.orchestrator.store import Store
 from crewline.orchestrator.store.runs import Unreadable, no_run
-from crewline.protocol import telemetry
 from crewline.protocol.errors import CrewlineError, NotFound, Unreachable
 from crewline.protocol.states import EventType, State
+from crewline.transport import telemetry
 
 _log = logging.getLogger("crewline.engine")
 

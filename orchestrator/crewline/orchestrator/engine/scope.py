@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from crewline.orchestrator.engine.live import LiveRun
-from crewline.orchestrator.planning import expressions
-from crewline.orchestrator.planning.workflow import Call, Node
 from crewline.orchestrator.records import Kind, Step
+from crewline.orchestrator.workflow import expressions
+from crewline.orchestrator.workflow.definition import Call, Node
 from crewline.protocol import spellings
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.states import State

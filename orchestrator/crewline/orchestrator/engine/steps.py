@@ -11,11 +11,11 @@ from crewline.orchestrator.engine import items, lifecycle, recovery, scope
 from crewline.orchestrator.engine.dispatch import Dispatcher, Terms
 from crewline.orchestrator.engine.lifecycle import Held, Outcome, Success
 from crewline.orchestrator.engine.live import LiveRun
-from crewline.orchestrator.planning import expressions
-from crewline.orchestrator.planning.meter import Meter
-from crewline.orchestrator.planning.workflow import Call, Node
 from crewline.orchestrator.records import Failure, Kind, Step
 from crewline.orchestrator.store.files import FileStore
+from crewline.orchestrator.workflow import expressions
+from crewline.orchestrator.workflow.definition import Call, Node
+from crewline.orchestrator.workflow.meter import Meter
 from crewline.protocol import errors, payloads, snapshots, spellings
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.states import EventType, State

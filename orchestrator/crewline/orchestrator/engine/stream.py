@@ -8,11 +8,12 @@ from contextlib import suppress
 
 import grpc
 
-from crewline.orchestrator.directory import Connection, call_failure
+from crewline.orchestrator.attempts.registry import Connection, call_failure
 from crewline.orchestrator.engine import metrics
-from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Run, Step
-from crewline.protocol import channels, errors, messages
+from crewline.orchestrator.workflow.definition import agent_of
+from crewline.protocol import errors, messages
+from crewline.transport import channels
 from crewline.v1.agent_pb2 import AgentMessage
 
 _SECONDS_BEFORE_EOF = 0.1

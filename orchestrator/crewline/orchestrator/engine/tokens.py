@@ -12,10 +12,11 @@ from opentelemetry import trace
 
 from crewline.orchestrator.engine import metrics
 from crewline.orchestrator.engine.live import LiveRun
-from crewline.orchestrator.planning.workflow import agent_of
 from crewline.orchestrator.records import Step
-from crewline.protocol import errors, telemetry
+from crewline.orchestrator.workflow.definition import agent_of
+from crewline.protocol import errors
 from crewline.protocol.states import EventType, State
+from crewline.transport import telemetry
 from crewline.v1.agent_pb2 import TokenRequest, TokenUsage
 
 MOST = 2**63 - 1

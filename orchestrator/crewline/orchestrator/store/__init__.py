@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import sqlalchemy as sa
 
+from crewline.config.settings import Settings
 from crewline.orchestrator.store.claims import Claims, SharedClaims
 from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.files import FileStore
@@ -14,7 +15,6 @@ from crewline.orchestrator.store.runs import RunStore
 from crewline.orchestrator.store.sessions import SessionStore
 from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.store.tails import Tails
-from crewline.protocol.settings import Settings
 
 
 class Store:

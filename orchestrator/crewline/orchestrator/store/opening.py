@@ -10,13 +10,13 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import sqlalchemy as sa
 
+from crewline.config.settings import Settings
 from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.failures import as_unusable, is_full, name_of
 from crewline.orchestrator.store.room import Room
 from crewline.orchestrator.store.schema import migrate
 from crewline.orchestrator.store.sqlite import open_sqlite
 from crewline.protocol.errors import ConfigurationError
-from crewline.protocol.settings import Settings
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
 from crewline.sdk import SkillError
 
 from . import _disk

@@ -9,10 +9,10 @@ import shutil
 import textwrap
 from pathlib import Path
 
-from crewline.protocol import variables
+from crewline.config import variables
+from crewline.config.settings import Settings
 from crewline.protocol.masking import mask
 from crewline.protocol.scratch import remove_tree
-from crewline.protocol.settings import Settings
 from crewline.sdk import SkillContext, SkillError
 
 from . import _disk

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from crewline.protocol import yamlfile
+from crewline.config import yamlfile
 from crewline.spec import catalogue, names
 
 _QUOTED = r"""\"[^"]*"|«[^»]*»|“[^”]*”|„[^“”]*[“”]|(?<!\w)['‘][^'’]*['’](?!\w)"""

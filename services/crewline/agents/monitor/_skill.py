@@ -8,7 +8,7 @@ import ssl
 import time
 from collections.abc import Sequence
 
-from crewline.protocol.settings import Settings
+from crewline.config.settings import Settings
 from crewline.sdk import Agent, SkillContext
 from crewline.sdk.sandbox import Cgroups
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from crewline.agents.designer.nouns import title
 from crewline.agents.designer.wishes import Report
-from crewline.protocol.yamlfile import Location
+from crewline.config.yamlfile import Location
 from crewline.spec import FieldSpec, Spec
 from crewline.spec.formulas import NAME, unbracketed
 

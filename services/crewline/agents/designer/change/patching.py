@@ -12,9 +12,9 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from crewline.protocol import yamlfile
+from crewline.config import yamlfile
+from crewline.config.yamlfile import Location
 from crewline.protocol.errors import FileInvalid, ParameterInvalid
-from crewline.protocol.yamlfile import Location
 from crewline.spec.rendering import quoted
 
 _ALIAS = re.compile(r"[^*]*\*[^\s,\]}]+")

@@ -17,7 +17,7 @@ from crewline.agents.developer.change.migration import plan_migration
 from crewline.agents.developer.change.pairing import Pairs, Version, pair
 from crewline.agents.developer.change.texts import decode
 from crewline.agents.developer.project import write_project
-from crewline.protocol import yamlfile
+from crewline.config import yamlfile
 from crewline.protocol.scratch import Scratch
 from crewline.spec import SPEC_PATH, Spec, dump_spec, read_spec
 from crewline.spec.checks import Problem

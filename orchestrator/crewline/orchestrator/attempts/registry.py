@@ -1,0 +1,215 @@
+"""Where each agent is, and what it can do."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+import weakref
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import grpc
+
+from crewline.config.configuration import AgentEntry
+from crewline.config.settings import Settings
+from crewline.orchestrator.attempts.processes import Launcher, Process
+from crewline.orchestrator.workflow import schemas
+from crewline.orchestrator.workflow.skills import AgentInfo, Crew, SkillInfo, unknown_agent
+from crewline.protocol import errors, masking, payloads, status
+from crewline.transport import channels
+from crewline.transport.replicas import NoReplica, Replicas
+from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
+
+UNBLOCK = "Move blocking work to a thread, with `await asyncio.to_thread(...)`."
+DESCRIBE_SECONDS = 5
+_FRESH_SECONDS = 2
+# How long a start waits for an agent that let its last Describe run out.
+_SECONDS_FOR_A_SILENT_AGENT = 0.25
+
+
+@dataclass(eq=False)
+class Connection:
+    address: str
+    token: str
+    channel: grpc.aio.Channel | Replicas
+    stub: agent_pb2_grpc.AgentServiceStub
+    description: asyncio.Task[AgentInfo] | None = None
+    """The last Describe, or the one under way. Callers share it, so that none waits in line."""
+    fresh_until: float = 0
+    silent: bool = False
+    """The last Describe ran out of time."""
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where one call goes. Only an agent that this orchestrator started has a `process`."""
+
+    name: str
+    connection: Connection
+    process: Process | None = None
+
+
+class AgentRegistry:
+    def __init__(self, entries: Mapping[str, AgentEntry], settings: Settings, launcher: Launcher) -> None:
+        self.entries = entries
+        self._settings = settings
+        self._launcher = launcher
+        # Read now, so that faulty files stop the start and not some later step.
+        self._certificates = {
+            name: channels.certificates_for(x.address, settings) for name, x in entries.items() if x.address
+        }
+        self._remote: dict[str, Connection] = {}
+        # A channel may still carry calls when its process is forgotten, and goes away with the last of them.
+        self._local = weakref.WeakKeyDictionary[Process, Connection]()
+        self._described: dict[str, tuple[agent_pb2.DescribeResponse, AgentInfo]] = {}
+
+    def entry(self, name: str) -> AgentEntry:
+        if name not in self.entries:
+            raise unknown_agent(name, self.entries)
+        return self.entries[name]
+
+    @asynccontextmanager
+    async def connect(self, name: str, attempt: str = "", *, alone: bool = False) -> AsyncIterator[Target]:
+        """`attempt` and `alone` are for the launcher."""
+        if address := self.entry(name).address:
+            if name not in self._remote:
+                replicas = Replicas(address, self._settings, self._certificates[name], agents=True)
+                self._remote[name] = self._connection(name, address, replicas)
+            yield Target(name, self._remote[name])
+            return
+        async with self._launcher.use(name, attempt, alone=alone) as process:
+            if process not in self._local:
+                # An agent that this orchestrator started is on loopback, whatever TLS the other links use.
+                channel = channels.dial(
+                    process.address, process.address, None, self._settings, ping_rarely=True
+                )
+                self._local[process] = self._connection(name, process.address, channel)
+            yield Target(name, self._local[process], process)
+
+    async def describe(self, name: str) -> AgentInfo:
+        async with self.connect(name) as target:
+            return await self.describe_target(target)
+
+    async def describe_target(self, target: Target) -> AgentInfo:
+        """What the agent says now, give or take two seconds: it may have been deployed anew."""
+        connection = target.connection
+        await _reach(target.name, connection)
+        last = connection.description
+        if last is None or (last.done() and time.monotonic() > connection.fresh_until):
+            last = connection.description = asyncio.create_task(self._describe(target))
+            # Nobody may be waiting by the time that it fails.
+            last.add_done_callback(lambda task: task.cancelled() or task.exception())
+        return await asyncio.shield(last)
+
+    async def describe_all(self) -> dict[str, AgentInfo | errors.CrewlineError]:
+        """Every configured agent, or why it could not be described."""
+
+        async def describe(name: str) -> AgentInfo | errors.CrewlineError:
+            try:
+                return await self.describe(name)
+            except errors.CrewlineError as error:
+                return error
+
+        return dict(zip(self.entries, await asyncio.gather(*map(describe, self.entries)), strict=True))
+
+    async def crew(self, needed: Collection[str]) -> Crew:
+        """Describe these agents at once. One that is down is taken as it last was, if it ever answered."""
+
+        async def best_known(name: str) -> AgentInfo | None:
+            try:
+                silent = name in self._remote and self._remote[name].silent
+                async with asyncio.timeout(_SECONDS_FOR_A_SILENT_AGENT if silent else None):
+                    return await self.describe(name)
+            except (errors.AgentUnavailable, TimeoutError):
+                return self._described[name][1] if name in self._described else None
+
+        names = [name for name in self.entries if name in needed]
+        described = await asyncio.gather(*map(best_known, names))
+        return Crew(dict.fromkeys(self.entries) | dict(zip(names, described, strict=True)))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(x.channel.close() for x in [*self._remote.values(), *self._local.values()]))
+
+    def _connection(self, name: str, address: str, channel: Any) -> Connection:
+        token = self.entries[name].token(name, self._settings)
+        masking.remember(token)
+        return Connection(address, token, channel, agent_pb2_grpc.AgentServiceStub(channel))
+
+    async def _describe(self, target: Target) -> AgentInfo:
+        name, connection = target.name, target.connection
+        answer = await _ask(name, connection)
+        if name not in self._described or self._described[name][0] != answer:
+            self._described[name] = (answer, _read_agent(name, connection.address, answer))
+        # A process that this orchestrator started is replaced when its skills change.
+        connection.fresh_until = math.inf if target.process else time.monotonic() + _FRESH_SECONDS
+        return self._described[name][1]
+
+
+async def _reach(name: str, connection: Connection) -> None:
+    if isinstance(connection.channel, Replicas):
+        try:
+            await connection.channel.ready()
+        except NoReplica as error:
+            raise errors.AgentUnavailable(f"{name} at {connection.address} did not answer: {error}") from None
+
+
+async def _ask(name: str, connection: Connection, *, again: bool = True) -> agent_pb2.DescribeResponse:
+    metadata = channels.call_metadata(connection.token)
+    try:
+        answer = await connection.stub.Describe(
+            agent_pb2.DescribeRequest(), metadata=metadata, timeout=DESCRIBE_SECONDS
+        )
+    except grpc.aio.AioRpcError as error:
+        connection.silent = error.code() is grpc.StatusCode.DEADLINE_EXCEEDED
+        others = isinstance(connection.channel, Replicas) and connection.channel.serving
+        if not (again and others and status.is_connection_failure(error)):
+            raise call_failure(name, connection.address, error) from None
+        return await _ask(name, connection, again=False)
+    connection.silent = False
+    return answer
+
+
+def call_failure(name: str, address: str, error: grpc.aio.AioRpcError) -> errors.CrewlineError:
+    """What a status from an agent means for its step."""
+    code, text = error.code(), error.details() or ""
+    if code == grpc.StatusCode.UNAUTHENTICATED:
+        return errors.PermissionDenied(
+            f"{name} at {address} refused the orchestrator's token",
+            suggested_fix=f"Give the agent the token from `crewline token --agent {name}`, or set its token_file.",
+        )
+    if refusal := status.from_rpc_error(error):
+        return refusal
+    if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+        return errors.AgentUnavailable(
+            f"{name} at {address} did not answer in time: a skill may be blocking its event loop, or it is frozen",
+            suggested_fix=f"A Python agent's log names the blocking line. {UNBLOCK}",
+        )
+    if status.is_connection_failure(error):
+        return errors.AgentUnavailable(f"{name} at {address} did not answer: {text}")
+    return errors.SkillExecutionFailed(f"{name} at {address} answered {code.name}: {text}")
+
+
+def _read_agent(name: str, address: str, answer: agent_pb2.DescribeResponse) -> AgentInfo:
+    if answer.name != name:
+        raise errors.ConfigurationError(f"the agent at {address} is {answer.name!r}, not {name!r}")
+    skills = [
+        SkillInfo(
+            reference=f"{name}/{skill.name}",
+            description=skill.description,
+            input=read_schema(skill.input_schema, f"the input schema of {name}/{skill.name}"),
+            output=read_schema(skill.output_schema, f"the output schema of {name}/{skill.name}"),
+            context_keys=tuple(skill.context_keys),
+        )
+        for skill in answer.skills
+    ]
+    return AgentInfo(name, answer.description, {skill.reference: skill for skill in skills})
+
+
+def read_schema(message: values_pb2.Json, subject: str) -> schemas.Schema:
+    document = payloads.decode_object(message, subject)
+    if fault := schemas.fault(document):
+        raise errors.ConfigurationError(f"{subject}: {fault}")
+    return schemas.Schema(document)

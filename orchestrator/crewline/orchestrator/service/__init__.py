@@ -1,0 +1,1 @@
+"""What the orchestrator does for its callers, as typed commands and queries."""

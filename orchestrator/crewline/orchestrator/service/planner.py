@@ -1,0 +1,107 @@
+"""Turns a job into a plan whose inputs and context are known to fit."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from crewline.orchestrator.attempts.registry import AgentRegistry
+from crewline.orchestrator.records import Plan
+from crewline.orchestrator.workflow.computing import compute
+from crewline.orchestrator.workflow.definition import DEFAULT_TIMEOUT, Workflow
+from crewline.orchestrator.workflow.registry import WorkflowFile, WorkflowRegistry
+from crewline.orchestrator.workflow.schemas import Schema
+from crewline.orchestrator.workflow.skills import Crew
+from crewline.protocol.errors import ParameterInvalid, Violation
+from crewline.protocol.names import SKILL
+from crewline.protocol.payloads import JsonObject
+
+
+@dataclass(frozen=True)
+class Arguments:
+    values: JsonObject = field(default_factory=dict)
+    texts: Mapping[str, str] = field(default_factory=dict)
+
+    def read(self, schema: Schema) -> JsonObject:
+        return self.values | schema.read_texts(self.texts)
+
+
+@dataclass(frozen=True)
+class Checked:
+    plan: Plan
+    crew: Crew
+    meaning: str = ""
+    """For a workflow that came as text, the digest of what it does."""
+
+    def unchecked_agents(self) -> list[str]:
+        return sorted(name for name in self.plan.workflow.agents() if self.crew.agents[name] is None)
+
+
+class Planner:
+    def __init__(self, directory: AgentRegistry, library: WorkflowRegistry) -> None:
+        self._directory = directory
+        self._library = library
+        self._passed = weakref.WeakKeyDictionary[WorkflowFile, Crew]()
+        """The crew against which each file last passed its checks."""
+
+    async def named(self, name: str, arguments: Arguments, context: JsonObject) -> Checked:
+        return await self._from_file(await self._library.get(name), arguments, context)
+
+    async def written(self, text: str, source: str, arguments: Arguments, context: JsonObject) -> Checked:
+        file = await self._library.parse(text, source)
+        return replace(await self._from_file(file, arguments, context), meaning=file.meaning)
+
+    async def meaning(self, text: str, source: str) -> str:
+        file = await self._library.parse(text, source)
+        file.checked()
+        return file.meaning
+
+    async def single(
+        self, skill: str, arguments: Arguments, context: JsonObject, timeout: float | None
+    ) -> Checked:
+        if not re.fullmatch(SKILL, skill):
+            raise ParameterInvalid.of([Violation("skill", "write it as agent/skill, such as tester/test")])
+        name = skill.partition("/")[2]
+        step = {"skill": skill, "with": "${{ inputs }}", "timeout": timeout or DEFAULT_TIMEOUT}
+        output = f'${{{{ steps."{name}".result }}}}'
+        workflow = Workflow.model_validate({"name": skill, "steps": {name: step}, "output": output})
+        plan = Plan(workflow=workflow, single=True, inputs={}, context=context)
+        return await _bind(plan, arguments, await self._directory.crew(workflow.agents()))
+
+    async def corrected(self, plan: Plan, arguments: Arguments, context: JsonObject) -> Plan:
+        crew = await self._directory.crew(plan.workflow.agents())
+        return (
+            await _bind(plan.model_copy(update={"context": plan.context | context}), arguments, crew)
+        ).plan
+
+    async def _from_file(self, file: WorkflowFile, arguments: Arguments, context: JsonObject) -> Checked:
+        crew = await self._directory.crew(file.workflow.agents())
+        if self._passed.get(file) != crew:
+            await asyncio.to_thread(file.checked, crew)
+            self._passed[file] = crew
+        return await _bind(Plan(workflow=file.workflow, inputs={}, context=context), arguments, crew)
+
+
+async def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
+    workflow = plan.workflow
+    if not plan.single:
+        schema = Schema(workflow.input_schema())
+    elif skill := crew.skill(workflow.name):
+        schema = skill.input
+    else:
+        schema = Schema({})
+    defaults = {name: item["default"] for name, item in workflow.inputs.items() if "default" in item}
+    inputs = defaults | plan.inputs | await compute(lambda: arguments.read(schema))
+    # `default: null` is how an input of any type is made optional. A retry keeps a null that its run accepted.
+    optional = {name for name, x in defaults.items() if x is None or plan.inputs.get(name, x) is None}
+    given = {name: value for name, value in inputs.items() if value is not None or name not in optional}
+    await compute(lambda: schema.check(given, f"bad parameters for {workflow.name}"))
+    # A later step may get its context from an earlier one, so only the first steps can be judged now.
+    for node in workflow.steps.values():
+        must_run_first = node.condition is True and not (node.needs or node.optional or node.fallback)
+        if must_run_first and (first := crew.skill(node.skill)):
+            first.select_context(plan.context)
+    return Checked(plan.with_inputs(inputs), crew)

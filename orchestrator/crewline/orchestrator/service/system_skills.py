@@ -1,0 +1,71 @@
+"""What an agent that plans can ask the orchestrator. These calls have no effect, and are no steps."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from crewline.orchestrator.attempts.registry import AgentRegistry
+from crewline.orchestrator.service.planner import Arguments, Checked, Planner
+from crewline.orchestrator.workflow.skills import AgentInfo, SkillInfo
+from crewline.protocol import errors
+from crewline.protocol.payloads import JsonObject
+
+LIST_SKILLS = "orchestrator/list-skills"
+CHECK_PLAN = "orchestrator/check-plan"
+SKILLS = (LIST_SKILLS, CHECK_PLAN)
+
+_CONSENT = "x-consent"
+"""Marks a parameter that stands for a person's word, so that no drafted plan may set it."""
+
+
+class SystemSkills:
+    def __init__(self, directory: AgentRegistry, planner: Planner) -> None:
+        self._directory = directory
+        self._planner = planner
+
+    async def answer(self, skill: str, parameters: JsonObject, context: JsonObject) -> Any:
+        if skill == LIST_SKILLS:
+            return {"skills": await self._skills(), "context_keys": sorted(context)}
+        text = parameters.get("text")
+        if not isinstance(text, str):
+            raise errors.ParameterMissing(f"{CHECK_PLAN} needs `text`, a workflow as YAML")
+        try:
+            checked = await self._planner.written(text, "plan", Arguments(), context)
+        except errors.CrewlineError as error:
+            return {"faults": list(map(str, error.violations)) or [error.message]}
+        return {"faults": list(_overreach(checked))}
+
+    async def _skills(self) -> list[JsonObject]:
+        agents = (await self._directory.describe_all()).values()
+        return [_listed(skill) for x in agents if isinstance(x, AgentInfo) for skill in x.skills.values()]
+
+
+def _reserved(skill: SkillInfo) -> set[str]:
+    return {name for name, x in skill.input.properties.items() if isinstance(x, dict) and x.get(_CONSENT)}
+
+
+def _listed(skill: SkillInfo) -> JsonObject:
+    offered = {name: x for name, x in skill.input.properties.items() if name not in _reserved(skill)}
+    return {
+        "skill": skill.reference,
+        "description": skill.description,
+        "input_schema": skill.input.document | {"properties": offered},
+        "output_schema": skill.output.document,
+        "context_keys": list(skill.context_keys),
+    }
+
+
+def _overreach(checked: Checked) -> Iterator[str]:
+    """What a person's own file may do, and a drafted one may not."""
+    if checked.plan.workflow.preview:
+        yield "leave out `preview`: it would run before the person has agreed"
+    for location, call in checked.plan.workflow.calls():
+        skill, place = checked.crew.skill(call.skill), ".".join(map(str, location))
+        if skill is None:
+            yield f"{place}: the agent of {call.skill} does not answer; use a listed skill"
+        elif reserved := _reserved(skill):
+            if not isinstance(call.parameters, dict):
+                yield f"{place}: write `with` as a mapping"
+            elif given := sorted(reserved & call.parameters.keys()):
+                yield f"{place}: only a person may set {', '.join(given)}"

@@ -1,0 +1,161 @@
+"""Checks a workflow's expressions against what they will be able to see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from crewline.config.yamlfile import Location
+from crewline.orchestrator.records import Failure
+from crewline.orchestrator.workflow import expressions, mistakes
+from crewline.orchestrator.workflow.definition import Workflow
+from crewline.orchestrator.workflow.expressions import Expression
+from crewline.orchestrator.workflow.shapes import Shape, shape_of
+from crewline.orchestrator.workflow.skills import Crew
+from crewline.orchestrator.workflow.syntax import ITEM_NAMES, STEP_FIELDS, Reference
+from crewline.protocol.errors import ExpressionFailed, SkillNotFound, suggest
+from crewline.protocol.states import State
+
+Problem = tuple[Location, str]
+
+_STEP = {
+    "state": Shape.of({"enum": [state.value for state in State]}),
+    "error": Shape.mapping({name: Shape() for name in Failure.model_fields if name != "result"}),
+    "skipped": Shape.of({"type": "boolean"}),
+}
+_RUN = Shape.mapping({"id": Shape.of({"type": "string"})})
+_INDEX = Shape.of({"type": "integer"})
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an expression stands."""
+
+    step: str = ""
+    visible: int = 0
+    """A bit for each step that has ended by then."""
+    item: Shape | None = None
+    """Set within a step that has `for_each`."""
+
+
+class ExpressionChecker:
+    def __init__(
+        self,
+        workflow: Workflow,
+        crew: Crew,
+        inputs: Shape,
+        bits: Mapping[str, int],
+        typed: Mapping[Location, str],
+    ) -> None:
+        self._workflow = workflow
+        self._crew = crew
+        self._bits = bits
+        self._inputs = inputs
+        # The likes of `True` and `~`, by the first three keys of their location. Numbers keep their own text.
+        self._words: dict[Location, list[tuple[Location, str]]] = {}
+        for location, text in typed.items():
+            if text.isalpha() or text == "~":
+                self._words.setdefault(location[:3], []).append((location, text))
+
+    def problems(
+        self, here: Location, value: Any, place: Place, *, as_condition: bool = False
+    ) -> Iterator[Problem]:
+        for location in _keys_with_expressions(value, here):
+            yield location, "a key is never evaluated; build the mapping in a skill"
+        for location, text in expressions.templates(value, here):
+            try:
+                parts = expressions.split(text)
+            except ExpressionFailed as error:
+                yield location, error.message
+                continue
+            found = [part for part in parts if isinstance(part, Expression)]
+            faults = [fault for part in found for fault in self._judge(part, place, as_condition)[0]]
+            yield from ((location, fault) for fault in dict.fromkeys(faults))
+            for part in found if parts[1:] else ():
+                yield from self._respelt_words(part, place)
+
+    def item(self, for_each: Any, place: Place) -> Shape:
+        if isinstance(for_each, list):
+            return shape_of(for_each)
+        with suppress(ExpressionFailed):
+            match expressions.split(for_each) if isinstance(for_each, str) else ():
+                case [Expression() as only]:
+                    return self._judge(only, place, as_condition=False)[1].element or Shape()
+        return Shape()
+
+    def _judge(self, expression: Expression, place: Place, as_condition: bool) -> tuple[list[str], Shape]:
+        """Its faults, and the shape of its value."""
+        # Within a filter, `item` and `index` may well be keys of the element.
+        read = [*expression.references, *(x for x in expression.inner_references if x[0] not in ITEM_NAMES)]
+        if faults := [fault for reference in read if (fault := self._name_fault(reference, place))]:
+            return faults, Shape()
+        finder, shape = mistakes.Finder(self._scope(read, place)), Shape()
+        if as_condition:
+            finder.condition(expression.tree)
+        else:
+            shape = finder.value(expression.tree)
+        return [f"{expression.text}: {fault}" for fault in finder.faults[:1]], shape
+
+    def _scope(self, read: list[Reference], place: Place) -> Shape:
+        steps = self._workflow.steps
+        names = expressions.steps_read(read, steps[place.step].needs if place.step else steps)
+        names.update([place.step] if place.item else [])
+        views = {x: Shape.mapping(_STEP | {"result": self._result(x, place)}) for x in names if x in steps}
+        scope = {"inputs": self._inputs, "steps": Shape.mapping(views), "context": Shape(), "run": _RUN}
+        return Shape.mapping(scope | ({"item": place.item, "index": _INDEX} if place.item else {}))
+
+    def _result(self, name: str, place: Place) -> Shape:
+        node, shape = self._workflow.steps[name], Shape()
+        with suppress(SkillNotFound):
+            if not node.fallback and (skill := self._crew.skill(node.skill)):
+                shape = Shape.of(skill.output.document)
+        return shape if node.for_each is None or name == place.step else shape.as_list()
+
+    def _name_fault(self, reference: Reference, place: Place) -> str:
+        roots = ["inputs", "steps", "context", "run", *(ITEM_NAMES if place.item else ())]
+        match reference:
+            case (root, *_) if root in ITEM_NAMES and not place.item:
+                return f"{root!r} exists only within a step that has `for_each`"
+            case (root, *rest) if root not in roots:
+                known = roots if rest else [*roots, "true", "false", "null"]
+                as_text = "" if rest else f" (text goes in single quotes: '{root}')"
+                return f"unknown name {root!r}{as_text}{suggest(root.lower(), known)}"
+            case ("inputs", name, *_) if name not in self._workflow.inputs:
+                return f"unknown input {name!r}{suggest(name, self._workflow.inputs)}"
+            case ("run", name, *_) if name != "id":
+                return f"the run has only an `id`, and no {name!r}"
+            case ("steps", name, *_) if name not in self._bits:
+                return f"unknown step {name!r}{suggest(name, self._bits)}"
+            case ("steps", name, *_) if not place.visible & self._bits[name]:
+                return f"the step {name!r} may not have ended by then; add it to `needs`"
+            case ("steps", name, key, *_) if key not in STEP_FIELDS:
+                return f"a step has no {key!r}; write steps.{name}.result.{key} for a part of its result"
+        return ""
+
+    def _respelt_words(self, expression: Expression, place: Place) -> Iterator[Problem]:
+        """An unquoted `True` or `NULL` that this expression would write into text as something else."""
+        for reference in (
+            expression.references if expression.tree["type"] in ("field", "subexpression") else ()
+        ):
+            match reference:
+                case ("item", *path):
+                    source = ("steps", place.step, "for_each")
+                case ("inputs", name, *path) if self._workflow.inputs.get(name, {}).get("type") != "boolean":
+                    source = ("inputs", name, "default")
+                case _:
+                    continue
+            for location, text in self._words.get(source, ()):
+                keys = [key for key in location[3:] if isinstance(key, str)]
+                # `default: ~` makes an input optional.
+                if keys == path and (location[3:] or text.lower() in ("true", "false")):
+                    yield location, f"{text} is not text, and would not be written as typed; put it in quotes"
+
+
+def _keys_with_expressions(value: Any, location: Location) -> Iterator[Location]:
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if expressions.OPEN in str(key):
+                yield (*location, key)
+            yield from _keys_with_expressions(item, (*location, key))

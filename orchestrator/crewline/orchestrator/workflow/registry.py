@@ -1,0 +1,115 @@
+"""Workflow files: reading one, and the ones that can be started by name."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from crewline.config import textfiles, yamlfile
+from crewline.orchestrator.workflow import checks, meaning
+from crewline.orchestrator.workflow.definition import Fallback, Node, RetryRule, Workflow
+from crewline.orchestrator.workflow.expression_checks import Problem
+from crewline.orchestrator.workflow.skills import Crew
+from crewline.protocol import limits, payloads, spellings, validation
+from crewline.protocol.errors import NotFound, suggest
+from crewline.protocol.payloads import JsonObject
+
+_BUILT_IN = Path(__file__).parent.parent / "workflows"
+# A parsed file takes dozens of times the memory of its text.
+_LONGEST_KEPT = 32_000
+_MOST_KEPT = 32
+
+
+@dataclass(frozen=True, eq=False)
+class WorkflowFile:
+    """With `faults`, the workflow lacks the faulty keys, and serves only to find what else is wrong."""
+
+    workflow: Workflow
+    document: yamlfile.Document
+    faults: tuple[Problem, ...] = ()
+    meaning: str = ""
+    """A digest of what it does."""
+
+    def checked(self, crew: Crew | None = None) -> Workflow:
+        """Refuse the file with all that is wrong in it. Without a crew, only its form is checked."""
+        found = checks.find_problems(self.workflow, crew, self.document.spellings) if crew else ()
+        if problems := [*self.faults, *found]:
+            raise self.document.refuse(checks.worded(problems))
+        return self.workflow
+
+
+def read_workflow(text: str, source: str) -> WorkflowFile:
+    document = yamlfile.load(text, source)
+    if document.pasted:
+        raise document.refuse([])
+    if not isinstance(document.data, dict):
+        raise document.refuse([((), "a workflow is a mapping with `name` and `steps`")])
+    payloads.encode(document.data, source)
+    spellings.restore(document.data, document.spellings.items())
+    if isinstance(steps := document.data.get("steps"), dict):
+        limits.STEPS.check(len(steps), source)
+    try:
+        workflow = Workflow.model_validate(document.data)
+        return WorkflowFile(workflow, document, meaning=meaning.digest(workflow))
+    except ValidationError as error:
+        faults = validation.problems(error, Workflow, Node, Fallback, RetryRule)[:50]
+    for index, (location, fault) in enumerate(faults):
+        if document.spellings.get(location) == "" and not fault.startswith("unknown key"):
+            faults[index] = location, "has no value; give one, or remove the key"
+    rest = {"name": ""} | _without(document.data, [location for location, _ in faults])
+    try:
+        return WorkflowFile(Workflow.model_validate(rest), document, tuple(faults))
+    except ValidationError:
+        raise document.refuse(checks.worded(faults)) from None
+
+
+def _without(data: JsonObject, locations: list[yamlfile.Location]) -> JsonObject:
+    """A copy less each location, or less the key that holds it where it lies within a list."""
+    kept = {}
+    for key, value in data.items():
+        inner = [location[1:] for location in locations if location[:1] == (key,)]
+        if not inner:
+            kept[key] = value
+        elif isinstance(value, dict) and all(rest and isinstance(rest[0], str) for rest in inner):
+            kept[key] = _without(value, inner)
+    return kept
+
+
+class WorkflowRegistry:
+    """The built-in workflows and the home's, each known by its file's name. Files are read at each use."""
+
+    def __init__(self, home: Path) -> None:
+        self._folders = (_BUILT_IN, home / "workflows")
+        self._kept: dict[tuple[str, str], WorkflowFile] = {}
+
+    def names(self) -> list[str]:
+        return sorted(self._files())
+
+    async def get(self, name: str) -> WorkflowFile:
+        files = self._files()
+        if name not in files:
+            raise NotFound(f"unknown workflow {name!r}{suggest(name, files)}")
+        file = Path(files[name])
+        return await self.parse(textfiles.read(file, limits.YAML_BYTES), file.name)
+
+    async def parse(self, text: str, source: str) -> WorkflowFile:
+        """The texts that were used last are not parsed again."""
+        file = self._kept.pop((text, source), None) or await asyncio.to_thread(read_workflow, text, source)
+        if len(text) <= _LONGEST_KEPT:
+            self._kept[text, source] = file
+            if len(self._kept) > _MOST_KEPT:
+                del self._kept[next(iter(self._kept))]
+        return file
+
+    def _files(self) -> dict[str, str]:
+        return {
+            name.rpartition(".")[0]: f"{folder}/{name}"
+            for folder in self._folders
+            if folder.is_dir()
+            for name in sorted(os.listdir(folder))  # noqa: PTH208 (a Path for each costs ten times as much)
+            if name.endswith((".yaml", ".yml")) and not name.startswith(".")
+        }

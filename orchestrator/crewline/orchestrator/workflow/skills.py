@@ -1,0 +1,62 @@
+"""What agents say about themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from crewline.orchestrator.workflow.schemas import Schema
+from crewline.protocol.errors import ContextNotFound, SkillNotFound, suggest
+from crewline.protocol.payloads import JsonObject
+
+
+@dataclass(frozen=True)
+class SkillInfo:
+    reference: str
+    description: str
+    input: Schema
+    output: Schema
+    context_keys: tuple[str, ...]
+
+    def check_parameters(self, parameters: JsonObject) -> None:
+        self.input.check(parameters, f"bad parameters for {self.reference}")
+
+    def select_context(self, context: JsonObject) -> JsonObject:
+        """The keys that the skill declares, and no others."""
+        if missing := [key for key in self.context_keys if key not in context]:
+            raise ContextNotFound(
+                f"{self.reference} needs the context {'keys' if missing[1:] else 'key'} {', '.join(missing)}",
+                details={"keys": missing},
+                suggested_fix=f"Give it with --context {missing[0]}=VALUE, or use a --session that has it.",
+            )
+        return {key: context[key] for key in self.context_keys}
+
+
+@dataclass(frozen=True)
+class AgentInfo:
+    name: str
+    description: str
+    skills: Mapping[str, SkillInfo]
+
+    def skill(self, reference: str) -> SkillInfo:
+        if reference not in self.skills:
+            raise SkillNotFound(f"unknown skill {reference!r}{suggest(reference, self.skills)}")
+        return self.skills[reference]
+
+
+@dataclass(frozen=True)
+class Crew:
+    """The configured agents, as far as a plan needs them. None stands for one that did not answer."""
+
+    agents: Mapping[str, AgentInfo | None]
+
+    def skill(self, reference: str) -> SkillInfo | None:
+        name = reference.partition("/")[0]
+        if name not in self.agents:
+            raise unknown_agent(name, self.agents)
+        agent = self.agents[name]
+        return agent.skill(reference) if agent else None
+
+
+def unknown_agent(name: str, known: Mapping[str, object]) -> SkillNotFound:
+    return SkillNotFound(f"unknown agent {name!r}{suggest(name, known)}")

@@ -1,0 +1,1 @@
+"""What people write to set Crewline up: settings, crewline.toml, YAML and durations."""

@@ -1,0 +1,145 @@
+"""crewline.toml: which agents there are, and what each may do."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import pkgutil
+import re
+import tomllib
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from crewline.config import lookalikes, providers, textfiles
+from crewline.config.addresses import split_address
+from crewline.config.settings import Settings, read_token
+from crewline.protocol import limits, validation
+from crewline.protocol.errors import ConfigurationError, Violation, suggest
+from crewline.protocol.names import NAME, NAME_RULE
+
+FILE_NAME = "crewline.toml"
+
+
+class AgentEntry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    module: str = ""
+    address: str = ""
+    token_file: str = ""
+    may_call: list[str] = []
+    model: str = "off"
+    concurrency: int = Field(default=32, ge=1)
+    queue_limit: int = Field(default=10_000, ge=1)
+
+    @field_validator("module")
+    @classmethod
+    def _names_an_attribute(cls, module: str) -> str:
+        if not re.fullmatch(r".+:\w+", module):
+            raise ValueError('write it as "greeter.py:agent" or "package.module:agent"')
+        return module
+
+    @field_validator("address")
+    @classmethod
+    def _is_an_address(cls, address: str) -> str:
+        try:
+            split_address(address)
+        except ConfigurationError as error:
+            raise ValueError(error.message) from None
+        return address
+
+    @field_validator("model")
+    @classmethod
+    def _names_a_model(cls, model: str) -> str:
+        return model if model in ("default", "off") else providers.checked(model)
+
+    @model_validator(mode="after")
+    def _runs_in_one_place(self) -> Self:
+        if bool(self.module) == bool(self.address):
+            raise ValueError("give either `module` or `address`")
+        return self
+
+    @property
+    def file(self) -> Path | None:
+        source = self.module.rpartition(":")[0]
+        return Path(source) if source.endswith(".py") else None
+
+    def allows(self, skill: str) -> bool:
+        return any(fnmatchcase(skill, pattern) for pattern in self.may_call)
+
+    def model_name(self, settings: Settings) -> str | None:
+        return {"default": settings.model, "off": None}.get(self.model, self.model)
+
+    def token(self, name: str, settings: Settings) -> str:
+        return read_token(Path(self.token_file)) if self.token_file else settings.agent_token(name)
+
+
+def load_agents(home: Path) -> dict[str, AgentEntry]:
+    """The built-in agents, with the home's entries over them. Paths come back absolute."""
+    file = home / FILE_NAME
+    shipped = _read_tables(_agents_folder() / FILE_NAME)
+    tables = {name: {"module": module} | shipped.get(name, {}) for name, module in built_in_agents().items()}
+    for name, table in _read_tables(file).items():
+        moved = "module" in table or "address" in table
+        inherited = {
+            key: value for key, value in tables.get(name, {}).items() if not moved or key != "module"
+        }
+        tables[name] = inherited | table
+    agents, found = {}, []
+    for name, table in sorted(tables.items()):
+        if not re.fullmatch(NAME, name):
+            found.append(Violation(f"agents.{name}", f"an agent's name is {NAME_RULE}"))
+        try:
+            agents[name] = _anchored(AgentEntry.model_validate(table), home)
+        except ValidationError as error:
+            for location, problem in validation.problems(error, AgentEntry):
+                found.append(Violation(validation.field_name(("agents", name, *location)), problem))
+    if found:
+        raise ConfigurationError.of(found, str(file))
+    return agents
+
+
+def find_agent(name: str, home: Path) -> AgentEntry:
+    agents = load_agents(home)
+    if name not in agents:
+        raise ConfigurationError(f"unknown agent {name!r}{suggest(name, agents)}")
+    return agents[name]
+
+
+def configured_models(agents: Mapping[str, AgentEntry], settings: Settings) -> set[str]:
+    return set(filter(None, [settings.model, *(entry.model_name(settings) for entry in agents.values())]))
+
+
+def _read_tables(file: Path) -> dict[str, dict[str, Any]]:
+    text = textfiles.read(file, limits.PAYLOAD) if file.exists() else ""
+    try:
+        data = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigurationError(f"{file}: {error}{lookalikes.cause_at(text, str(error))}") from None
+    tables = data.pop("agents", {})
+    for key in data:
+        raise ConfigurationError(f"{file}: unknown key {key!r}{suggest(key, ['agents'])}")
+    if not (isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())):
+        raise ConfigurationError(f"{file}: each agent is a table, such as [agents.greeter]")
+    return tables
+
+
+def built_in_agents() -> dict[str, str]:
+    """The module of each agent that ships with Crewline, found without importing it."""
+    modules = pkgutil.iter_modules([_agents_folder()])
+    return {module.name: f"crewline.agents.{module.name}:agent" for module in modules}
+
+
+def _agents_folder() -> Path:
+    package = importlib.util.find_spec("crewline.agents")
+    assert package and package.origin
+    return Path(package.origin).parent
+
+
+def _anchored(entry: AgentEntry, home: Path) -> AgentEntry:
+    paths = {"module": entry.module if entry.file else "", "token_file": entry.token_file}
+    expanded = {key: os.fspath(home / Path(path).expanduser()) for key, path in paths.items() if path}
+    return entry.model_copy(update=expanded)

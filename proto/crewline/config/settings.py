@@ -1,0 +1,139 @@
+"""The CREWLINE_* variables, and the credentials kept in the home folder."""
+
+from __future__ import annotations
+
+import hmac
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import platformdirs
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from crewline.config import providers
+from crewline.protocol.errors import ConfigurationError, Violation
+
+_TLS_FILES = ("tls_cert", "tls_key", "tls_ca", "tls_client_ca")
+
+
+class Settings(BaseSettings):
+    """Each field is documented in docs/configuration.md."""
+
+    model_config = SettingsConfigDict(env_prefix="CREWLINE_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("crewline"))
+    address: str | None = None
+    token: SecretStr | None = None
+    own_token: SecretStr | None = Field(default=None, validation_alias="CREWLINE_AGENT_TOKEN")
+    token_file: FilePath | None = None
+    agent_token_file: FilePath | None = None
+    tokens_file: Path | None = None
+    database_url: SecretStr | None = None
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_ca: FilePath | None = None
+    tls_client_ca: FilePath | None = None
+    mesh_tls: bool = False
+    health_port: int | None = Field(default=None, ge=1, le=65535)
+    personal: bool = False
+    deploy_commands: bool = False
+    token_budget: int = Field(default=1_000_000, ge=0, lt=2**63)
+    model: str | None = None
+    model_seconds: float = Field(default=300, gt=0)
+    model_retry_seconds: float = Field(default=120, ge=0)
+    model_output_tokens: int | None = Field(default=None, ge=1)
+    model_loopback_only: bool = False
+    drain_seconds: float = Field(default=20, ge=0)
+    lease_seconds: float = Field(default=8, ge=1)
+    idle_seconds: float = Field(default=60, gt=0)
+    keepalive_seconds: float = Field(default=20, ge=0.1)
+    _client_pair: tuple[Path | None, Path | None] | None = None
+
+    @field_validator("home", "token_file", "agent_token_file", "tokens_file", *_TLS_FILES, mode="before")
+    @classmethod
+    def _absolute(cls, path: str | Path | None) -> Path | None:
+        return None if path is None else Path(path).expanduser().absolute()
+
+    @field_validator("model")
+    @classmethod
+    def _names_a_model(cls, model: str | None) -> str | None:
+        return None if model is None or model.strip() in ("", "off") else providers.checked(model)
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            problems = [
+                Violation(f"CREWLINE_{x['loc'][0]}".upper(), x["msg"].removeprefix("Value error, "))
+                for x in error.errors()
+            ]
+            raise ConfigurationError.of(problems) from None
+
+    def without_tls(self) -> Self:
+        return self.model_copy(update=dict.fromkeys(_TLS_FILES))
+
+    def for_local_stack(self) -> Self:
+        """A local stack listens on loopback with no TLS, and only for the person whose home it is."""
+        listening = dict.fromkeys(("tls_cert", "tls_key", "tls_client_ca"))
+        local = self.model_copy(update={**listening, "personal": True})
+        local._client_pair = self.client_pair()
+        return local
+
+    def client_pair(self) -> tuple[Path | None, Path | None]:
+        """The certificate and key to show to a server that asks for one."""
+        return self._client_pair or (self.tls_cert, self.tls_key)
+
+    def make_home(self) -> Path:
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.home
+
+    def named_tokens_file(self) -> Path:
+        return self.tokens_file or self.home / "tokens.toml"
+
+    def given_token(self) -> str:
+        """CREWLINE_TOKEN, or else what CREWLINE_TOKEN_FILE holds, or else nothing."""
+        return _given(self.token, "CREWLINE_TOKEN", self.token_file)
+
+    def client_token(self) -> str:
+        """The token of the orchestrator's API: the given one, or else the home's, made on first use."""
+        if given := self.given_token():
+            return given
+        file = self.make_home() / "token"
+        if not file.exists():
+            # Linked into place when whole, so that two first commands agree and neither reads half.
+            with tempfile.NamedTemporaryFile("w", dir=self.home) as draft, suppress(FileExistsError):
+                draft.write(secrets.token_urlsafe(32))
+                draft.flush()
+                os.fsync(draft.fileno())
+                os.link(draft.name, file)
+        return read_token(file)
+
+    def expected_agent_token(self) -> str:
+        """The token given to an agent that is served apart from the orchestrator's home, if any."""
+        return _given(self.own_token, "CREWLINE_AGENT_TOKEN", self.agent_token_file)
+
+    def agent_token(self, agent: str) -> str:
+        """The token that one agent expects. It opens neither another agent nor the orchestrator."""
+        return hmac.digest(self.client_token().encode(), f"agent:{agent}".encode(), "sha256").hex()
+
+
+def read_token(file: Path) -> str:
+    return _checked(file.read_text("utf-8-sig", errors="replace"), str(file))
+
+
+def _given(value: SecretStr | None, variable: str, file: Path | None) -> str:
+    if value:
+        return _checked(value.get_secret_value(), variable)
+    return read_token(file) if file else ""
+
+
+def _checked(text: str, source: str) -> str:
+    token = text.strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise ConfigurationError(f"{source} must hold a token: one line of printable ASCII")
+    return token

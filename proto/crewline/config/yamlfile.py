@@ -1,0 +1,209 @@
+"""YAML that people write, read as JSON values that remember their lines."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from crewline.config import lookalikes
+from crewline.config.lookalikes import INVISIBLE, QUOTES, SPACES
+from crewline.protocol import spellings
+from crewline.protocol.errors import FileInvalid, Violation
+from crewline.protocol.limits import JSON_DEPTH, PAYLOAD, YAML_BYTES, YAML_VALUES
+
+Location = tuple[str | int, ...]
+
+_TAG = "tag:yaml.org,2002:"
+_BLANK = f"[{SPACES}{INVISIBLE}]"
+# Within unquoted text, these were most likely meant as YAML's own spaces and quotes.
+_PASTED = re.compile(
+    rf"""
+    \A (?:[\w-]+:|-)? ({_BLANK})                           # as indentation, or after a key or a dash
+    | ({_BLANK}) (?:\Z|\#)                                 # at the end, or before a comment
+    | \A ([{QUOTES}]) (?:[^”»]*[{QUOTES}"']|[^{QUOTES}]*) \Z   # quotes around it, or cut off by a comma
+    """,
+    re.VERBOSE,
+)
+# The same, and tabs, in a file that could not be parsed: beside YAML's punctuation, or at either end of a line.
+_ODD = f"[\t{SPACES}{INVISIBLE}{QUOTES}]"
+_PASTED_IN_A_LINE = re.compile(rf"""(?m)(?:^ *-?|[:,\[\]{{}}"'|>] *)({_ODD})|({_ODD}) *(?:[#,\]}}]|\r?$)""")
+
+
+@dataclass(frozen=True)
+class Document:
+    source: str
+    data: Any
+    lines: Mapping[Location, int]
+    spellings: Mapping[Location, str]
+    """The text of each number, truth value and null that JSON would write in another way."""
+    pasted: Sequence[Violation]
+    """Invisible characters and curly quotes that became part of a key or a value. Each refusal names them."""
+
+    def line(self, location: Sequence[str | int]) -> int:
+        """The line of `location`, or of its nearest parent when the file leaves it out."""
+        path = tuple(location)
+        while path and path not in self.lines:
+            path = path[:-1]
+        return self.lines.get(path, 1)
+
+    def refuse(self, problems: Iterable[tuple[Sequence[str | int], str]]) -> FileInvalid:
+        ordered = sorted(problems, key=lambda problem: self.line(problem[0]))
+        found = [Violation(f"{self.source}:{self.line(at)}", text) for at, text in ordered]
+        return FileInvalid.of([*self.pasted, *found])
+
+
+def load(text: str, source: str) -> Document:
+    """Parse YAML 1.2. Keys and dates stay text. Raises FileInvalid, naming `source` and the line."""
+    if len(text) > YAML_BYTES.value:
+        raise YAML_BYTES.exceeded(source)
+    yaml = YAML(typ="safe", pure=True)
+    reader = _Reader(yaml, text, source)
+    try:
+        root = yaml.compose(text)
+    except MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        problem = ", ".join(part for part in (error.context, error.problem) if part)
+        line, problem = _pasted_cause(text, error) or (mark.line + 1, problem)
+        raise reader.refuse(line, f"not valid YAML: {problem}") from None
+    except ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise reader.refuse(line, f"the control character U+{error.character:04X} is not allowed") from None
+    except (ValueError, OverflowError, AssertionError, KeyError):
+        # The parser has no error of its own for these two.
+        problem = "not valid YAML: an escape that is no character, or an unknown %YAML version"
+        raise reader.refuse(yaml.reader.line + 1, problem) from None
+    except RecursionError:
+        raise JSON_DEPTH.exceeded(source) from None
+    data = None if root is None else reader.read(root, ())
+    return Document(source, data, reader.lines, reader.spellings, list(reader.pasted)[:20])
+
+
+def _pasted_cause(text: str, error: MarkedYAMLError) -> tuple[int, str] | None:
+    """The parser often trips a line or two after such a character. It is the cause if retyping it helps."""
+    mark = error.problem_mark or error.context_mark
+    if text.startswith("\t", mark.index):
+        return mark.line + 1, lookalikes.describe("\t")
+    if text.startswith("```", mark.index):
+        return mark.line + 1, "remove the ``` lines around it"
+    line_end = text.find("\n", mark.index)
+    suspects = list(_PASTED_IN_A_LINE.finditer(text, 0, len(text) if line_end < 0 else line_end))
+    for suspect in reversed(suspects[-3:]):
+        position = suspect.start(suspect.lastindex or 0)
+        start = text.rfind("\n", 0, position) + 1
+        line, newline, rest = text[start:].partition("\n")
+        if _error_of(text[:start] + lookalikes.retyped(line) + newline + rest) != (mark.line, error.problem):
+            return text.count("\n", 0, position) + 1, lookalikes.describe(text[position])
+    return None
+
+
+def _error_of(text: str) -> tuple[int, str] | None:
+    try:
+        YAML(typ="safe", pure=True).compose(text)
+    except MarkedYAMLError as error:
+        return (error.problem_mark or error.context_mark).line, error.problem
+    except (ValueError, OverflowError, AssertionError, KeyError, RecursionError):
+        pass  # A fault further on.
+    return None
+
+
+class _Reader:
+    def __init__(self, yaml: YAML, text: str, source: str) -> None:
+        self._yaml = yaml
+        self._file = text
+        self._source = source
+        self._values = 0
+        self._characters = 0
+        self.lines: dict[Location, int] = {}
+        self.spellings: dict[Location, str] = {}
+        self.pasted: dict[Violation, None] = {}
+
+    def refuse(self, line: int, description: str) -> FileInvalid:
+        return FileInvalid.of([Violation(f"{self._source}:{line}", description)])
+
+    def read(self, node: Node, location: Location) -> Any:
+        self._count(len(location))
+        line = self.lines.setdefault(location, node.start_mark.line + 1)
+        if self._file.startswith("! ", node.start_mark.index):
+            raise self.refuse(line, "YAML drops a leading `!`; write ${{ !x }}, or put text in quotes")
+        if isinstance(node, MappingNode):
+            found = {}
+            for key, (key_line, value) in self._entries(node, len(location)).items():
+                self.lines[*location, key] = key_line
+                found[key] = self.read(value, (*location, key))
+            return found
+        if isinstance(node, SequenceNode):
+            return [self.read(item, (*location, index)) for index, item in enumerate(node.value)]
+        kind = str(node.tag).removeprefix(_TAG)
+        if kind in ("str", "timestamp", "value", "merge"):
+            return self._text(node, line)
+        if kind not in ("null", "bool", "int", "float"):
+            raise self.refuse(line, f"the tag {node.tag} is not supported; put the value in quotes")
+        return self._constant(node, kind, location)
+
+    def _count(self, depth: int) -> None:
+        # Aliases can make a small file endless or huge, so both limits count what they expand to.
+        self._values += 1
+        if self._values > YAML_VALUES.value:
+            raise YAML_VALUES.exceeded(self._source)
+        if depth > JSON_DEPTH.value:
+            raise JSON_DEPTH.exceeded(self._source)
+
+    def _constant(self, node: Node, kind: str, location: Location) -> Any:
+        line = self.lines[location]
+        try:
+            value = self._yaml.constructor.construct_object(node)
+            if kind == "float" and (problem := spellings.loss(value, node.value)):
+                raise self.refuse(line, problem)
+            if node.value != json.dumps(value):
+                self.spellings[location] = node.value
+        except (ValueError, LookupError, ArithmeticError):
+            raise self.refuse(line, f"this is not a valid {kind}; put the value in quotes") from None
+        return value
+
+    def _text(self, node: Node, line: int) -> str:
+        text: str = node.value
+        self._characters += len(text)
+        PAYLOAD.check(self._characters, f"{self._source}, with its aliases expanded,")
+        if text.isascii():
+            return text
+        if not getattr(node, "style", None) and (found := _PASTED.search(text)):
+            character = found[found.lastindex or 0]
+            typed = self._file[node.start_mark.index : node.end_mark.index]
+            where = node.start_mark.line + 1 + typed.partition(character)[0].count("\n")
+            problem = f"{lookalikes.describe(character)}, or put the text in straight quotes to keep it"
+            self.pasted[Violation(f"{self._source}:{where}", problem)] = None
+        try:
+            # JSON, which is YAML too, writes an emoji as two escapes, and the parser leaves them apart.
+            return text.encode("utf-16", "surrogatepass").decode("utf-16")
+        except UnicodeDecodeError:
+            raise self.refuse(line, "a \\u escape here is half of a character; add the other half") from None
+
+    def _entries(self, node: MappingNode, depth: int) -> dict[str, tuple[int, Node]]:
+        """The line and the value of each key, with those that `<<` brings in."""
+        own: dict[str, tuple[int, Node]] = {}
+        merged: dict[str, tuple[int, Node]] = {}
+        for key_node, value in node.value:
+            line = key_node.start_mark.line + 1
+            if not isinstance(key_node.value, str):
+                raise self.refuse(line, "a key must be text; put a value that holds { or [ in quotes")
+            key = self._text(key_node, line)
+            if key in own:
+                raise self.refuse(line, f"duplicate key {key!r}, first on line {own[key][0]}")
+            if key_node.tag != f"{_TAG}merge":
+                own[key] = line, value
+                continue
+            for parent in value.value if isinstance(value, SequenceNode) else [value]:
+                if not isinstance(parent, MappingNode):
+                    raise self.refuse(line, "<< takes a mapping, or a list of them")
+                self._values += len(parent.value)
+                self._count(depth + 1)
+                merged = self._entries(parent, depth + 1) | merged
+        return merged | own

@@ -1,0 +1,1 @@
+"""How processes reach each other: channels, balancing, TLS, credentials and telemetry."""
