@@ -93,6 +93,26 @@ async def test_a_changed_prompt_is_asked_anew_and_so_is_the_approval(model_serve
     assert "`key`" in second.logs[0]
 
 
+async def test_a_repeated_approval_is_bound_to_the_draft_before_each_asking(model_server):
+    def letters(*prompts, once=False):
+        async def work(chat, ctx):
+            for prompt in prompts:
+                if prompt:
+                    await ask(chat, prompt)
+                await ctx.require_approval("Send it?", once=once)
+
+        return work
+
+    script(model_server, "Dear Ada", "Dear Bob", "Dear Cy", "Dear Di", "Dear Ed")
+    first = await attempt(letters("To Ada", "To Bob", None))
+    ada, bob, bob_again = first.approvals
+    assert ada != bob == bob_again
+    assert (await attempt(letters("To Ada", "To Bob", None), first)).approvals == first.approvals
+    changed = await attempt(letters("To Ada", "To Cy"), first)
+    assert changed.approvals[0] == ada and changed.approvals[1] not in first.approvals
+    assert (await attempt(letters("To Di", "To Ed", once=True))).approvals == ["Send it?"] * 2
+
+
 async def test_a_key_keeps_the_answer_though_the_prompt_holds_the_time(model_server):
     script(model_server, "Good morning")
     first = await attempt(approving("It is 9:00", key="greeting"))

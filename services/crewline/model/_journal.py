@@ -69,6 +69,8 @@ class Journal:
         self._uses = Counter[str]()
         self._checkpoints_before: dict[str, int] = {}
         self._given: _Given = {}
+        self._asked: dict[str, dict[int, _Given]] = {}
+        """For each approval's question, the versions that this attempt has asked, and what it had got by then."""
         self._saving = asyncio.Lock()
         for conversation in self._saved.conversations.values():
             if conversation.discarded:
@@ -110,15 +112,23 @@ class Journal:
         versions = chain.from_iterable(self._saved.approvals.values())
         return any(exchange.id in given.get(conversation.key, ()) for given in versions)
 
-    async def bind_approval(self, ctx: SkillContext, question: str) -> str:
-        """The question to ask: as it is, or reworded if it was asked before about other responses."""
+    async def bind_approval(self, ctx: SkillContext, question: str, once: bool) -> str:
+        """The question to ask: as it is, or reworded if it was asked before about other responses.
+
+        The orchestrator matches answers to a repeated question by their order. So a repeat that follows new
+        responses gets a version of its own, or its answer would not be bound to those responses.
+        """
         versions = self._saved.approvals.setdefault(digest(question), [])
-        fitting = (n for n, given in enumerate(versions) if not _is_swap(given, self._given))
-        index = next(fitting, len(versions))
+        asked = {} if once else self._asked.setdefault(question, {})
+        repeated = (n for n, given in asked.items() if given == self._given)
+        fitting = (
+            n for n, given in enumerate(versions) if n not in asked and not _is_swap(given, self._given)
+        )
+        index = next(chain(repeated, fitting), len(versions))
+        asked[index] = deepcopy(self._given)
         if index == len(versions):
-            versions.append(deepcopy(self._given))
+            versions.append(asked[index])
             await self.save(ctx)
-        # In front, where no cut of a long question can remove it.
         return f"{_ASKED_AGAIN.format(index + 1)} {question}" if index else question
 
     async def discard(self, ctx: SkillContext, conversations: Iterable[Conversation]) -> None:

@@ -16,7 +16,7 @@ from opentelemetry import trace
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from crewline.protocol import messages, payloads, values
+from crewline.protocol import limits, messages, payloads, values
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.payloads import JsonObject
@@ -49,7 +49,7 @@ class SkillContext:
     last_checkpoint: what an earlier attempt last gave to `checkpoint` without a name, or None.
     last_checkpoints: what earlier attempts last gave to `checkpoint` under each name.
     checkpoints_saved: how many checkpoints this attempt has saved under each name.
-    approval_hooks: for libraries. Each gets the question of `require_approval`, and returns the one to ask.
+    approval_hooks: for libraries. Each gets `require_approval`'s question and `once`, and returns what to ask.
     """
 
     def __init__(
@@ -71,7 +71,7 @@ class SkillContext:
             for name, state in message.request.named_checkpoints.items()
         }
         self.checkpoints_saved = Counter[str]()
-        self.approval_hooks: list[Callable[[str], Awaitable[str]]] = []
+        self.approval_hooks: list[Callable[[str, bool], Awaitable[str]]] = []
         self._link = link
         self._files = files
         self._parameters = parameters
@@ -169,15 +169,21 @@ class SkillContext:
             self.checkpoints_saved[name] += 1
             await self._link.ask(AgentMessage(checkpoint=checkpoint))
 
-    async def require_approval(self, question: str) -> None:
+    async def require_approval(self, question: str, *, key: str = "", once: bool = False) -> None:
         """Return if a person has agreed to this exact question.
 
         Otherwise the attempt stops here. Once they agree, the skill runs again from its start, with its
         checkpoint and its finished calls; if they reject, the step fails.
+
+        key: a name by which programs can recognise the question, however it is worded.
+        once: one answer holds however often the step asks this text. Without it, each asking needs its own.
         """
         for hook in self.approval_hooks:
-            question = await hook(question)
-        await self._link.ask(AgentMessage(approval=agent_pb2.ApprovalRequest(question=mask(question))))
+            question = await hook(question, once)
+        question = mask(question)
+        limits.QUESTION.check(len(question.encode()), "the question")
+        request = agent_pb2.ApprovalRequest(question=question, key=key, once=once)
+        await self._link.ask(AgentMessage(approval=request))
 
     async def call(self, skill: str, parameters: Any = None, *, key: str = "") -> Any:
         """Run "agent/skill" and return its result, or raise its SkillError. Calls may run in parallel.
@@ -226,7 +232,9 @@ class SkillContext:
             raise asyncio.CancelledError
         if not trusted and sandbox.confinement() is None:
             await self.require_approval(
-                f"This system cannot confine {name}. Run it with access to your files?"
+                f"This system cannot confine {name}. Run it with access to your files?",
+                key="unconfined",
+                once=True,
             )
         with self._tool(name) as span:
             result = await sandbox.run(

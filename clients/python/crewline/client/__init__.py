@@ -20,11 +20,12 @@ from crewline.client._models import (
     SkillInfo,
     Step,
     Upload,
+    Wait,
     WorkflowInfo,
 )
 from crewline.client._sessions import ContextChange, ContextVersion, DeletedSession, PrunedSessions, Session
 from crewline.protocol.errors import CrewlineError, SkillError
-from crewline.protocol.states import EventType, Priority, State
+from crewline.protocol.states import EventType, Priority, RunView, State
 
 __all__ = [
     "AgentInfo",
@@ -44,12 +45,14 @@ __all__ = [
     "Pruned",
     "PrunedSessions",
     "Run",
+    "RunView",
     "Session",
     "SkillError",
     "SkillInfo",
     "State",
     "Step",
     "Upload",
+    "Wait",
     "WorkflowInfo",
     "check_destination",
     "errors",

@@ -21,12 +21,12 @@ from pydantic import SecretStr
 from crewline.client import _files
 from crewline.client._connection import Connection, ReplyLost, Stubs, check_health
 from crewline.client._job import Job, to_message
-from crewline.client._models import AgentInfo, Event, Match, Plan, Pruned, Run, Upload, WorkflowInfo
+from crewline.client._models import AgentInfo, Event, Match, Plan, Pruned, Run, Step, Upload, WorkflowInfo
 from crewline.client._sessions import Sessions, warn_of_traces
 from crewline.config.settings import Settings
 from crewline.protocol import payloads, values
 from crewline.protocol.errors import DiskFull, IllegalTransition
-from crewline.protocol.states import EventType, State
+from crewline.protocol.states import EventType, RunView, State
 from crewline.v1 import orchestrator_pb2 as pb
 
 _log = logging.getLogger("crewline.client")
@@ -40,6 +40,8 @@ class Client:
 
     When the orchestrator goes away, calls and watches keep trying for `patience` seconds before they raise
     Unreachable. Refusals are raised as CrewlineError; a run's failure is in `Run.error`.
+
+    A command with the same `request_id` is applied once. `view` says how much of the run is returned.
     """
 
     def __init__(
@@ -76,20 +78,20 @@ class Client:
             await self._call(lambda x: x.runs.PlanRun, pb.PlanRunRequest(job=to_message(job)))
         )
 
-    async def start(self, job: Job, *, request_id: str = "") -> Run:
+    async def start(self, job: Job, *, request_id: str = "", view: RunView = RunView.FULL) -> Run:
         """Start a run. The same `request_id` and job give the same run again."""
-        return await self._start(job, request_id)
+        return await self._start(job, request_id, view)
 
-    async def run(self, job: Job, *, request_id: str = "") -> Run:
+    async def run(self, job: Job, *, request_id: str = "", view: RunView = RunView.FULL) -> Run:
         """Start a run, and return it once it has ended or is PAUSED."""
         if self._callbacks:
-            return await self.wait((await self._start(job, request_id)).run_id)
-        run = await self._start(job, request_id, _SHORT_RUN)
-        return run if run.state.ended or run.state is State.PAUSED else await self.wait(run.run_id)
+            return await self.wait((await self._start(job, request_id, RunView.BASIC)).run_id, view=view)
+        run = await self._start(job, request_id, view, _SHORT_RUN)
+        return run if run.state.ended or run.state is State.PAUSED else await self.wait(run.run_id, view=view)
 
     async def call(self, skill: str, parameters: Mapping[str, Any] | None = None) -> Any:
         """Run one skill and return its result, or raise its error."""
-        run = await self.run(Job(skill, parameters or {}))
+        run = await self.run(Job(skill, parameters or {}), view=RunView.STEPS)
         if run.state is State.COMPLETED:
             return run.result
         raise run.error or IllegalTransition(
@@ -100,7 +102,9 @@ class Client:
         """Have `run`, `call` and `wait` pass each event of this type ("*" for all) to a plain or async function."""
         self._callbacks[event_type if event_type == "*" else EventType(event_type)].append(callback)
 
-    async def wait(self, run_id: str, *, after: int = 0, until_paused: bool = True) -> Run:
+    async def wait(
+        self, run_id: str, *, after: int = 0, until_paused: bool = True, view: RunView = RunView.FULL
+    ) -> Run:
         """Return the run once it has ended or, with `until_paused`, is PAUSED."""
         types = [] if "*" in self._callbacks else [EventType.RUN_STATE, *self._callbacks]
         while True:
@@ -112,7 +116,7 @@ class Client:
                     for callback in (*self._callbacks.get(event.type, ()), *self._callbacks.get("*", ())):
                         if inspect.isawaitable(called := callback(event)):
                             await called
-            run = await self.get(run_id)
+            run = await self.get(run_id, view=view)
             if run.state.ended or (until_paused and run.state is State.PAUSED):
                 return run
 
@@ -150,10 +154,22 @@ class Client:
             finally:
                 stream.cancel()
 
-    async def get(self, run_id: str) -> Run:
-        return Run.from_message(
-            (await self._call(lambda x: x.runs.GetRun, pb.GetRunRequest(run_id=run_id))).run
-        )
+    async def get(self, run_id: str, *, view: RunView = RunView.FULL) -> Run:
+        request = pb.GetRunRequest(run_id=run_id, view=RunView(view).wire)
+        return Run.from_message((await self._call(lambda x: x.runs.GetRun, request)).run)
+
+    async def steps(
+        self, run_id: str, *, view: RunView = RunView.FULL, page_size: int = 500
+    ) -> AsyncIterator[Step]:
+        """A run's steps, read a page at a time, so that a run of any size can be gone through."""
+        request = pb.GetRunRequest(run_id=run_id, view=RunView(view).wire, page_size=page_size)
+        while True:
+            page = await self._call(lambda x: x.runs.GetRun, request)
+            for message in page.run.steps:
+                yield Step.from_message(message)
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
 
     async def runs(self, *, states: Sequence[State] = (), session: str = "") -> AsyncIterator[Run]:
         """Runs, newest first, without their steps or results."""
@@ -168,35 +184,78 @@ class Client:
                 return
             request.page_token = page.next_page_token
 
-    async def pause(self, run_id: str) -> Run:
-        return await self._insist(lambda x: x.runs.PauseRun, pb.PauseRunRequest(run_id=run_id), State.PAUSED)
+    async def pause(self, run_id: str, *, request_id: str = "", view: RunView = RunView.FULL) -> Run:
+        request = pb.PauseRunRequest(run_id=run_id, **_options(request_id, view))
+        return await self._insist(lambda x: x.runs.PauseRun, request, State.PAUSED)
 
     async def resume(
-        self, run_id: str, *, token_budget: int | None = None, this_environment: bool = False
+        self,
+        run_id: str,
+        *,
+        token_budget: int | None = None,
+        this_environment: bool = False,
+        request_id: str = "",
+        view: RunView = RunView.FULL,
     ) -> Run:
         """Lift a pause. `token_budget` is a new total for the run.
 
         With `this_environment`, a run on the local stack goes on with this process's variables, and not its own.
         """
         request = pb.ResumeRunRequest(
-            run_id=run_id, token_budget=token_budget, this_environment=this_environment
+            run_id=run_id,
+            token_budget=token_budget,
+            this_environment=this_environment,
+            **_options(request_id, view),
         )
         return await self._steer(lambda x: x.runs.ResumeRun, request)
 
-    async def cancel(self, run_id: str) -> Run:
-        request = pb.CancelRunRequest(run_id=run_id)
+    async def cancel(self, run_id: str, *, request_id: str = "", view: RunView = RunView.FULL) -> Run:
+        request = pb.CancelRunRequest(run_id=run_id, **_options(request_id, view))
         return await self._insist(lambda x: x.runs.CancelRun, request, State.CANCELLED)
 
-    async def approve(self, run_id: str, step_id: str, comment: str = "", *, question: str = "") -> Run:
-        """Agree. Given the `question` that was seen, this is refused if the step now asks another."""
+    async def approve(
+        self,
+        run_id: str,
+        step_id: str,
+        comment: str = "",
+        *,
+        question: str = "",
+        approval_id: str = "",
+        request_id: str = "",
+        view: RunView = RunView.FULL,
+    ) -> Run:
+        """Agree. Given the `approval_id` or `question` that was seen, this is refused if the step now asks another."""
         request = pb.ResolveApprovalRequest(
-            run_id=run_id, step_id=step_id, approved=True, comment=comment, question=question
+            run_id=run_id,
+            step_id=step_id,
+            approved=True,
+            comment=comment,
+            question=question,
+            approval_id=approval_id,
+            **_options(request_id, view),
         )
         return await self._answer(request)
 
-    async def reject(self, run_id: str, step_id: str, comment: str = "", *, question: str = "") -> Run:
+    async def reject(
+        self,
+        run_id: str,
+        step_id: str,
+        comment: str = "",
+        *,
+        question: str = "",
+        approval_id: str = "",
+        request_id: str = "",
+        view: RunView = RunView.FULL,
+    ) -> Run:
+        """Refuse, which fails the step. The arguments are those of `approve`."""
         request = pb.ResolveApprovalRequest(
-            run_id=run_id, step_id=step_id, approved=False, comment=comment, question=question
+            run_id=run_id,
+            step_id=step_id,
+            approved=False,
+            comment=comment,
+            question=question,
+            approval_id=approval_id,
+            **_options(request_id, view),
         )
         return await self._answer(request)
 
@@ -209,6 +268,8 @@ class Client:
         context: Mapping[str, Any] | None = None,
         step_id: str = "",
         this_environment: bool = False,
+        request_id: str = "",
+        view: RunView = RunView.FULL,
     ) -> Run:
         """Reopen a failed or cancelled run, with corrected inputs or, given `step_id`, that step's parameters."""
         request = pb.RetryRunRequest(
@@ -218,8 +279,23 @@ class Client:
             context=values.encode_input(context or {}, "context"),
             step_id=step_id,
             this_environment=this_environment,
+            **_options(request_id, view),
         )
         return await self._steer(lambda x: x.runs.RetryRun, request)
+
+    async def undo(
+        self,
+        run_id: str,
+        *,
+        this_environment: bool = False,
+        request_id: str = "",
+        view: RunView = RunView.FULL,
+    ) -> Run:
+        """Try again the undos that a failed or cancelled run still owes."""
+        request = pb.UndoRunRequest(
+            run_id=run_id, this_environment=this_environment, **_options(request_id, view)
+        )
+        return await self._steer(lambda x: x.runs.UndoRun, request)
 
     async def prune(self, older_than: timedelta, *, session: str | None = None) -> Pruned:
         """Delete the runs that ended at least this long ago, of one session or of all, and unused files."""
@@ -257,8 +333,8 @@ class Client:
         """Write a snapshot into a new or empty folder."""
         await _files.download(self._connection, snapshot_id, Path(folder))
 
-    async def _start(self, job: Job, request_id: str, wait: timedelta | None = None) -> Run:
-        request = pb.StartRunRequest(job=to_message(job), request_id=request_id or uuid.uuid4().hex)
+    async def _start(self, job: Job, request_id: str, view: RunView, wait: timedelta | None = None) -> Run:
+        request = pb.StartRunRequest(job=to_message(job), **_options(request_id, view))
         if wait:
             request.wait.FromTimedelta(wait)
         return Run.from_message((await self._call(lambda x: x.runs.StartRun, request)).run)
@@ -289,3 +365,8 @@ class Client:
         self, method: Callable[[Stubs], grpc.aio.UnaryUnaryMultiCallable[Any, Any]], request: object
     ) -> Run:
         return Run.from_message((await self._call(method, request, repeatable=False)).run)
+
+
+def _options(request_id: str, view: RunView) -> dict[str, Any]:
+    """The fields that every command has."""
+    return {"request_id": request_id or uuid.uuid4().hex, "view": RunView(view).wire}

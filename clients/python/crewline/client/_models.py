@@ -14,6 +14,25 @@ from crewline.v1 import orchestrator_pb2, run_pb2
 
 
 @dataclass(frozen=True)
+class Wait:
+    """What keeps a step from going on."""
+
+    kind: str
+    """approval, timer, children, budget, agent or resume. Expect other kinds."""
+    message: str
+    id: str
+    """For an approval, names this one asking of it. `approve` and `reject` take it as `approval_id`."""
+    key: str
+    """For an approval, a name that stays the same however the question is worded."""
+    until: datetime | None
+
+    @classmethod
+    def from_message(cls, message: run_pb2.Wait) -> Self:
+        until = message.until.ToDatetime(UTC) if message.HasField("until") else None
+        return cls(message.kind, message.message, message.id, message.key, until)
+
+
+@dataclass(frozen=True)
 class Step:
     id: str
     agent: str
@@ -34,6 +53,11 @@ class Step:
     """The name of the token that approved or rejected its last question."""
     skipped: bool
     tokens_used: int
+    kind: str
+    """skill, for_each, item, call, recover, fallback, undo or approval."""
+    parameters: dict[str, Any] | None
+    """With secrets masked. None until they are known, and while its agent has not said which are secret."""
+    wait: Wait | None
 
     @classmethod
     def from_message(cls, message: run_pb2.Step) -> Self:
@@ -47,6 +71,9 @@ class Step:
             approval=message.approval,
             answered_by=message.answered_by,
             skipped=message.skipped,
+            kind=message.kind,
+            parameters=payloads.unwrap(message.parameters),
+            wait=Wait.from_message(message.wait) if message.HasField("wait") else None,
             **_shared(message),
         )
 
@@ -74,6 +101,17 @@ class Run:
     token_budget: int
     token_budget_needed: int
     """While it is paused for its budget, the least one with which it can go on."""
+    inputs: dict[str, Any] | None
+    """The workflow's inputs, or a single skill's parameters, with secrets masked."""
+    started_by: str
+    """The name of the token that started it."""
+    trace_id: str
+    summary: Any
+    """What the workflow's `summary` gave when the run ended."""
+    step_count: int
+    """How many steps it has, whichever of them are in `steps`."""
+    owed_undos: list[str]
+    """In a failed or cancelled run, the steps whose undo has not succeeded."""
 
     def step(self, step_id: str) -> Step:
         return {step.id: step for step in self.steps}[step_id]
@@ -92,6 +130,12 @@ class Run:
             last_sequence=message.last_sequence,
             token_budget=message.token_budget,
             token_budget_needed=message.token_budget_needed,
+            inputs=payloads.unwrap(message.inputs),
+            started_by=message.started_by,
+            trace_id=message.trace_id,
+            summary=payloads.unwrap(message.summary),
+            step_count=message.step_count,
+            owed_undos=list(message.owed_undos),
             **_shared(message),
         )
 
