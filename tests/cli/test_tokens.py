@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from crewline.cli._app import app
 from crewline.config.settings import Settings
-from crewline.transport import tokens
+from crewline.transport import credentials
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def token(*arguments, code=0):
 
 def test_a_token_is_shown_once_and_kept_as_a_digest_among_the_files_comments(file):
     value = token("add", "ada@example.com", "--role", "approve", "--role", "run", "--role", "run")
-    assert value not in file.read_text() and tokens.digest(value) in file.read_text()
+    assert value not in file.read_text() and credentials.digest(value) in file.read_text()
     assert file.stat().st_mode & 0o777 == 0o600
     file.write_text(f"\ufeff# Ask before you edit.\n{file.read_text()}")
     assert json.loads(token("add", "ci", "--role", "read", "--json"))["token"] != value

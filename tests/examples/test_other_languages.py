@@ -17,7 +17,7 @@ import pytest
 from crewline.client import Job
 from crewline.config.settings import Settings
 from crewline.transport import channels
-from crewline.transport.replicas import Replicas
+from crewline.transport.balancing import Replicas
 from crewline.v1 import agent_pb2, agent_pb2_grpc
 from harness.collector import collecting
 from harness.stacks import ROOT, Stack, eventually, until

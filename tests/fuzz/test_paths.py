@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import strategies as st
 
-from crewline.protocol import folders, snapshots
+from crewline.files import folders
+from crewline.protocol import snapshots
 from crewline.protocol.errors import FileConflict, ParameterInvalid
 from crewline.protocol.snapshots import Entry
 from crewline.v1.values_pb2 import FileChunk

@@ -13,7 +13,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from crewline.client import Client, Job
 from crewline.config.settings import Settings
 from crewline.transport import channels
-from crewline.transport.replicas import NoReplica, Replicas
+from crewline.transport.balancing import NoReplica, Replicas
 from crewline.v1 import agent_pb2, agent_pb2_grpc
 from harness.certificates import Volume, issue, trusting
 from harness.names import Names, next_line

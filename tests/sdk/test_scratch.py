@@ -5,7 +5,7 @@ import shutil
 import tempfile
 
 from crewline.client import Job
-from crewline.protocol import scratch
+from crewline.files import scratch
 from harness.stacks import eventually, step
 
 

@@ -15,7 +15,7 @@ from crewline.sdk import Agent
 from crewline.sdk._service import agent_service
 from crewline.server import Service, serve
 from crewline.server._roles import AGENT_SERVICE, ROLES
-from crewline.transport import channels, tokens
+from crewline.transport import channels, credentials
 from harness.scripted import Scripted
 from harness.stacks import step
 
@@ -39,7 +39,7 @@ RUNS = {
 def entries(**roles):
     """Each token is its own name."""
     return "".join(
-        f'[tokens.{name}]\nsha256 = "{tokens.digest(name)}"\nroles = {held!r}\n'
+        f'[tokens.{name}]\nsha256 = "{credentials.digest(name)}"\nroles = {held!r}\n'
         for name, held in roles.items()
     )
 
@@ -94,7 +94,7 @@ async def test_each_role_opens_its_own_rpcs_and_an_unlisted_one_is_closed(settin
             ("both", READS | RUNS | {"ResolveApproval"}, "PERMISSION_DENIED"),
             ("root", everything, None),
             ("own", everything, None),
-            (tokens.digest("root"), set(), "UNAUTHENTICATED"),
+            (credentials.digest("root"), set(), "UNAUTHENTICATED"),
             ("", set(), "UNAUTHENTICATED"),
         ]:
             codes = {x.split("/")[1]: (await outcome(channel, x, token))[0] for x in methods}

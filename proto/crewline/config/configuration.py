@@ -14,9 +14,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from crewline.config import lookalikes, providers, textfiles
+from crewline.config import lookalikes, providers
 from crewline.config.addresses import split_address
 from crewline.config.settings import Settings, read_token
+from crewline.files import textfiles
 from crewline.protocol import limits, validation
 from crewline.protocol.errors import ConfigurationError, Violation, suggest
 from crewline.protocol.names import NAME, NAME_RULE

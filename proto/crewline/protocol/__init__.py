@@ -1,1 +1,1 @@
-"""What both ends of a call share."""
+"""The contract between clients, the orchestrator and agents: its values, errors, states and limits."""

@@ -6,8 +6,8 @@ import os
 import re
 from pathlib import Path
 
+from crewline.files.ignores import Ignores, is_ignored, read_ignores
 from crewline.findings import File, Unreadable, is_project
-from crewline.protocol.ignores import Ignores, is_ignored, read_ignores
 from crewline.protocol.masking import holds_secret
 
 _PRIVATE = re.compile(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from crewline.protocol.scratch import Scratch
+from crewline.files.scratch import Scratch
 
 from . import _versions
 from ._environment import Environment

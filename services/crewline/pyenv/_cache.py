@@ -18,8 +18,8 @@ from pathlib import Path
 
 import platformdirs
 
+from crewline.files.scratch import remove_tree
 from crewline.protocol.errors import SkillError
-from crewline.protocol.scratch import remove_tree
 
 from ._trees import entries
 

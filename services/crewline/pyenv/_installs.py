@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import uv
 
-from crewline.protocol.scratch import Scratch
+from crewline.files.scratch import Scratch
 
 from ._build import build
 from ._environment import Environment

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crewline.protocol.scratch import Scratch
+from crewline.files.scratch import Scratch
 
 from . import _uv
 from ._files import check

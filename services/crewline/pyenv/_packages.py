@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crewline.protocol.scratch import Scratch
+from crewline.files.scratch import Scratch
 
 from . import _cache, _uv
 from ._pythons import Python

@@ -9,7 +9,7 @@ import shutil
 from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import Path
 
-from crewline.protocol.scratch import Scratch, remove_tree
+from crewline.files.scratch import Scratch, remove_tree
 
 
 def entries(folder: str | Path) -> Iterator[os.DirEntry[str]]:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 import uv
 
+from crewline.files.scratch import Scratch
 from crewline.protocol.errors import SkillError
-from crewline.protocol.scratch import Scratch
 
 from . import _cache, _index
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 from typing import Any
 
+from crewline.files.disks import as_disk_full
 from crewline.protocol import errors, status, values
-from crewline.protocol.disks import as_disk_full
 from crewline.protocol.errors import CrewlineError
 from crewline.v1 import values_pb2
 

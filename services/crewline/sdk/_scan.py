@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from crewline.protocol import folders, snapshots
+from crewline.files import folders
+from crewline.protocol import snapshots
 from crewline.protocol.snapshots import Entry
 
 GONE = (FileNotFoundError, NotADirectoryError, IsADirectoryError)

@@ -9,11 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from crewline.protocol import folders, snapshots
+from crewline.files import folders
+from crewline.files.scratch import Scratch
+from crewline.protocol import snapshots
 from crewline.protocol.errors import FileConflict
 from crewline.protocol.limits import CHUNK_BYTES
 from crewline.protocol.masking import mask
-from crewline.protocol.scratch import Scratch
 from crewline.protocol.snapshots import Changes, Entry
 from crewline.sdk._link import Link
 from crewline.sdk._scan import GONE, Scanner

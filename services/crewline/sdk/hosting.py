@@ -14,9 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from crewline.config.settings import Settings
+from crewline.files.scratch import remove_abandoned
 from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.masking import mask
-from crewline.protocol.scratch import remove_abandoned
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import CLEAN_UP_SECONDS, Drain
 from crewline.sdk._service import agent_service

@@ -13,7 +13,8 @@ from typing import Any
 import grpc
 
 from crewline.config.settings import Settings
-from crewline.protocol import errors, folders, messages, payloads, status, values
+from crewline.files import folders
+from crewline.protocol import errors, messages, payloads, status, values
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import Drain
 from crewline.sdk._service import agent_service

@@ -16,7 +16,7 @@ from crewline.server._edge import count_refusal
 from crewline.server._handlers import Behaviour, Context, wrapped
 from crewline.server._keyring import Keyring
 from crewline.server._roles import role_needed
-from crewline.transport import tokens
+from crewline.transport import credentials
 
 _RECHECK_SECONDS = 1
 
@@ -47,7 +47,7 @@ class Access(grpc.aio.ServerInterceptor):
             return _refusing(method, error)
         if not method.startswith("crewline."):
             return handler
-        if name != tokens.OWNER and (handler.request_streaming or handler.response_streaming):
+        if name != credentials.OWNER and (handler.request_streaming or handler.response_streaming):
             handler = wrapped(handler, partial(_while_admitted, admit))
         return wrapped(handler, partial(_called_by, name))
 

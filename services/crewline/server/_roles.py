@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from crewline.transport.tokens import Role
+from crewline.transport.credentials import Role
 
 AGENT_SERVICE = "crewline.v1.AgentService"
 

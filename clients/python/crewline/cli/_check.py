@@ -78,7 +78,7 @@ def _workspace(folder: Path | None, home: Path) -> "tuple[Path, Files]":
     if folder is None:
         return Path(), {}
     from crewline.client._selection import scan
-    from crewline.protocol import folders
+    from crewline.files import folders
 
     root = folder.resolve()
     if not root.is_dir():

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Concatenate, Literal
 import typer
 
 from crewline.cli._terminal import note, print_json
+from crewline.files.disks import as_disk_full
 from crewline.protocol import errors
-from crewline.protocol.disks import as_disk_full
 
 if TYPE_CHECKING:
     from crewline.client import Client

@@ -48,7 +48,7 @@ async def create(
 ) -> Exit:
     """Turn a request into a tested, documented project."""
     from crewline.client import Job
-    from crewline.config import textfiles
+    from crewline.files import textfiles
     from crewline.protocol import limits, sqldump
 
     request = " ".join(sentence or ()).strip()

@@ -80,7 +80,8 @@ def context_values(arguments: list[str] | None) -> dict[str, Any]:
 
 
 def json_object(file: Path | None) -> dict[str, Any]:
-    from crewline.config import lookalikes, textfiles
+    from crewline.config import lookalikes
+    from crewline.files import textfiles
     from crewline.protocol import limits, payloads, spellings
 
     text = textfiles.read(file, limits.PAYLOAD) if file else "{}"

@@ -51,12 +51,12 @@ async def add(
     """Make a named token and print it, this once. Only its digest is kept."""
     import secrets
 
-    from crewline.transport import tokens
+    from crewline.transport import credentials
 
-    known = [x.value for x in tokens.Role]
+    known = [x.value for x in credentials.Role]
     for unknown in (x for x in role if x not in known):
         raise ConfigurationError(f"unknown role {unknown!r}{suggest(unknown, known)}")
-    if fault := tokens.name_fault(name):
+    if fault := credentials.name_fault(name):
         raise ConfigurationError(fault)
     file, value, roles = _file(), f"crewline_{secrets.token_urlsafe(32)}", [x for x in known if x in role]
     with _editing(file) as table:
@@ -65,7 +65,7 @@ async def add(
                 f"{file} already has a token named {name}",
                 suggested_fix=f"To replace it, first run `crewline token remove {name}`.",
             )
-        table[name] = {"sha256": tokens.digest(value), "roles": roles}
+        table[name] = {"sha256": credentials.digest(value), "roles": roles}
     print_json({"name": name, "roles": roles, "token": value}) if as_json else say(value)
     note(f"Added {name} to {file}. The token cannot be shown again.")
 
@@ -74,10 +74,10 @@ async def add(
 @command
 async def list_tokens(as_json: AsJson = False) -> None:
     """List the named tokens and their roles."""
-    from crewline.transport import tokens
+    from crewline.transport import credentials
 
     file = _file()
-    found = tokens.parse(tokens.read_text(file), file)
+    found = credentials.parse(credentials.read_text(file), file)
     if as_json:
         print_json({"tokens": [{"name": name, "roles": x.roles} for name, x in found.items()]})
     else:
@@ -112,13 +112,13 @@ def _editing(file: Path) -> Iterator[MutableMapping[str, Any]]:
     import filelock
     import tomlkit
 
-    from crewline.transport import tokens
+    from crewline.transport import credentials
 
     file = file.resolve()
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with filelock.FileLock(f"{file}.lock"):
-        text = tokens.read_text(file)
-        tokens.parse(text, file)
+        text = credentials.read_text(file)
+        credentials.parse(text, file)
         document = tomlkit.parse(text)
         yield document.setdefault("tokens", tomlkit.table(is_super_table=True))
         draft = Path(f"{file}.draft")

@@ -14,9 +14,10 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from crewline import local
 from crewline.config import variables
 from crewline.config.settings import Settings, read_token
-from crewline.protocol import disks, errors, status
+from crewline.files import disks
+from crewline.protocol import errors, status
 from crewline.transport import channels
-from crewline.transport.replicas import NoReplica, Replicas
+from crewline.transport.balancing import NoReplica, Replicas
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from crewline.v1.session_pb2_grpc import SessionServiceStub
 from crewline.v1.workspace_pb2_grpc import WorkspaceServiceStub

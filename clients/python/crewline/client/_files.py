@@ -14,7 +14,8 @@ from crewline.client import _git
 from crewline.client._connection import Connection, Stubs
 from crewline.client._models import Upload
 from crewline.client._selection import scan
-from crewline.protocol import disks, folders, snapshots
+from crewline.files import disks, folders
+from crewline.protocol import snapshots
 from crewline.protocol.errors import ParameterInvalid
 from crewline.v1 import workspace_pb2
 from crewline.v1.values_pb2 import FileChunk

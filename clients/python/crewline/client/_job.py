@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crewline.config import textfiles
+from crewline.files import textfiles
 from crewline.protocol import limits, payloads, spellings, values
 from crewline.protocol.states import Priority
 from crewline.v1 import orchestrator_pb2

@@ -12,9 +12,10 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from crewline.client import _git
-from crewline.protocol import folders, snapshots
+from crewline.files import folders
+from crewline.files.ignores import Ignores, is_ignored, read_ignores
+from crewline.protocol import snapshots
 from crewline.protocol.errors import ParameterInvalid
-from crewline.protocol.ignores import Ignores, is_ignored, read_ignores
 from crewline.protocol.snapshots import Entry
 
 _NEVER_SENT = (".git", "__pycache__", snapshots.GIT_DESCRIPTION)

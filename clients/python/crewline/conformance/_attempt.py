@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from crewline.files import folders
 from crewline.orchestrator.workflow.skills import SkillInfo
-from crewline.protocol import errors, folders, messages, payloads, status
+from crewline.protocol import errors, messages, payloads, status
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
 from crewline.v1 import agent_pb2, values_pb2

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 import grpc
 
 from crewline.conformance._target import ended_with
-from crewline.protocol import folders, limits, messages, payloads, snapshots, status
+from crewline.files import folders
+from crewline.protocol import limits, messages, payloads, snapshots, status
 from crewline.protocol.errors import CrewlineError, ParameterInvalid
 from crewline.protocol.names import SKILL
 from crewline.v1 import agent_pb2

@@ -20,10 +20,10 @@ from typing import NoReturn
 from crewline.config import providers, variables
 from crewline.config.configuration import AgentEntry, configured_models
 from crewline.config.settings import Settings
+from crewline.files import disks
 from crewline.local import _logs
 from crewline.local._agent_process import AgentProcess
 from crewline.orchestrator.attempts.environments import Environment, current_environment
-from crewline.protocol import disks
 from crewline.protocol.errors import ConfigurationError
 
 _log = logging.getLogger("crewline.local")

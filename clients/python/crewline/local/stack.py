@@ -13,6 +13,7 @@ import uvloop
 
 from crewline.config.configuration import load_agents
 from crewline.config.settings import Settings
+from crewline.files.disks import writing_to
 from crewline.local import _logs, _process, _registry
 from crewline.local._control import take_over
 from crewline.local._launcher import AgentProcesses
@@ -20,7 +21,6 @@ from crewline.local._registry import StackInfo
 from crewline.local._scrape import StackMetrics
 from crewline.orchestrator.app import Orchestrator, run_orchestrator
 from crewline.orchestrator.attempts.environments import Environments
-from crewline.protocol.disks import writing_to
 from crewline.protocol.errors import ConfigurationError, CrewlineError
 from crewline.server import metrics_from, observe_process, stop_signal
 

@@ -8,7 +8,7 @@ from typing import Any
 from crewline.config import variables
 from crewline.orchestrator.attempts.environments import Environments, current_environment
 from crewline.server import caller
-from crewline.transport import tokens
+from crewline.transport import credentials
 
 _Rpc = Callable[[Any, Any], Awaitable[Any]]
 
@@ -17,7 +17,7 @@ def with_callers_environment(rpc: _Rpc, environments: Environments) -> _Rpc:
     async def served(request: Any, context: Any) -> Any:
         packed = dict(context.invocation_metadata()).get(variables.METADATA_KEY)
         # Variables such as PYTHONPATH decide what code runs, so a named token cannot set any.
-        if packed is not None and caller() == tokens.OWNER:
+        if packed is not None and caller() == credentials.OWNER:
             current_environment.set(environments.read(packed))
         return await rpc(request, context)
 

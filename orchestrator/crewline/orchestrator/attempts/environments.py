@@ -22,7 +22,8 @@ from typing import TYPE_CHECKING
 from crewline.config import providers, variables
 from crewline.config.configuration import AgentEntry, configured_models
 from crewline.config.settings import Settings
-from crewline.protocol import disks, masking, payloads
+from crewline.files import disks
+from crewline.protocol import masking, payloads
 from crewline.protocol.errors import IllegalTransition
 
 if TYPE_CHECKING:

@@ -20,7 +20,7 @@ from crewline.orchestrator.workflow import schemas
 from crewline.orchestrator.workflow.skills import AgentInfo, Crew, SkillInfo, unknown_agent
 from crewline.protocol import errors, masking, payloads, status
 from crewline.transport import channels
-from crewline.transport.replicas import NoReplica, Replicas
+from crewline.transport.balancing import NoReplica, Replicas
 from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
 
 UNBLOCK = "Move blocking work to a thread, with `await asyncio.to_thread(...)`."

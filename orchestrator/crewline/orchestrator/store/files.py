@@ -14,10 +14,11 @@ from typing import IO
 
 import sqlalchemy as sa
 
+from crewline.files import disks, folders
 from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.failures import damaged
 from crewline.orchestrator.store.tables import blobs, chunks
-from crewline.protocol import disks, folders, payloads, snapshots
+from crewline.protocol import payloads, snapshots
 from crewline.protocol.errors import NotFound, ParameterInvalid
 from crewline.protocol.limits import CHUNK_BYTES, FILE_SIZE, SNAPSHOT_FILES
 from crewline.protocol.snapshots import Entry, Files

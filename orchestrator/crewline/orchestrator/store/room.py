@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from crewline.files.disks import FREE_SOME
 from crewline.orchestrator.store.failures import is_full
-from crewline.protocol.disks import FREE_SOME
 from crewline.protocol.errors import ChangePending, DatabaseUnusable, DiskFull
 from crewline.protocol.limits import MIB
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from crewline.config import textfiles, yamlfile
+from crewline.config import yamlfile
+from crewline.files import textfiles
 from crewline.orchestrator.workflow import checks, meaning
 from crewline.orchestrator.workflow.definition import Fallback, Node, RetryRule, Workflow
 from crewline.orchestrator.workflow.expression_checks import Problem

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from crewline.config import variables
 from crewline.config.settings import Settings
+from crewline.files.scratch import remove_tree
 from crewline.protocol.masking import mask
-from crewline.protocol.scratch import remove_tree
 from crewline.sdk import SkillContext, SkillError
 
 from . import _disk

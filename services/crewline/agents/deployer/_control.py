@@ -6,9 +6,9 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 
+from crewline.files.scratch import remove_tree
 from crewline.protocol.errors import suggest
 from crewline.protocol.masking import mask
-from crewline.protocol.scratch import remove_tree
 from crewline.sdk import SkillContext, SkillError
 
 from . import _disk

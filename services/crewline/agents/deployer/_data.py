@@ -13,7 +13,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from crewline.protocol.scratch import remove_tree
+from crewline.files.scratch import remove_tree
 
 from . import _disk
 from ._app import App

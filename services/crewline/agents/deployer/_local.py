@@ -13,8 +13,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from crewline import pyenv
+from crewline.files.scratch import remove_tree
 from crewline.protocol.masking import mask
-from crewline.protocol.scratch import remove_tree
 from crewline.sdk import SkillContext, SkillError, sandbox
 
 from . import _build, _disk

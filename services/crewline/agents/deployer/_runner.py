@@ -14,7 +14,7 @@ import time
 from collections.abc import Awaitable
 from pathlib import Path
 
-from crewline.protocol.scratch import remove_tree
+from crewline.files.scratch import remove_tree
 
 from . import _disk
 from ._order import ENDS, Kept, Order, Phase, Terms

@@ -11,7 +11,7 @@ from crewline.agents.developer.change.project import APP, start_record
 from crewline.agents.developer.change.skills import confirm_loss, record, redevelop
 from crewline.agents.developer.feature import implement, which_model
 from crewline.agents.developer.project import START_COMMAND, write_manifest, write_project
-from crewline.protocol.scratch import Scratch
+from crewline.files.scratch import Scratch
 from crewline.sdk import Agent, SkillContext
 from crewline.spec import read_spec
 

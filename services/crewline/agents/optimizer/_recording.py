@@ -12,7 +12,7 @@ import psutil
 from pydantic import BaseModel, ValidationError
 
 from crewline import pyenv
-from crewline.protocol.scratch import Scratch
+from crewline.files.scratch import Scratch
 from crewline.sdk import SkillError
 
 from ._models import Import

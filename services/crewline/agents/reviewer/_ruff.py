@@ -12,8 +12,8 @@ from pathlib import Path
 from pydantic import BaseModel
 from ruff import find_ruff_bin
 
+from crewline.files.scratch import Scratch
 from crewline.findings import File, Finding, Scope, TooLarge, copy_sources, unchecked
-from crewline.protocol.scratch import Scratch
 from crewline.sdk import SkillContext, SkillError
 
 from ._rules import COMPLEXITY, DEFAULTS, FAULTS, SYNTAX, Judge

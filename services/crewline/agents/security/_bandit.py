@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel
 
+from crewline.files.scratch import Scratch
 from crewline.findings import File, Finding, Scope, Severity, copy_sources, unchecked
-from crewline.protocol.scratch import Scratch
 from crewline.sdk import SkillContext, SkillError
 
 _SKIPPED = (

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crewline import pyenv
-from crewline.protocol.scratch import Scratch
+from crewline.files.scratch import Scratch
 from crewline.sdk.sandbox import ToolResult
 
 from ._coverage import Scope, read_coverage

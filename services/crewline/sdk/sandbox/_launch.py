@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from crewline.files.scratch import Scratch
 from crewline.protocol.errors import SkillError
-from crewline.protocol.scratch import Scratch
 
 from . import _mechanism, _policy, _slots, _warden_command
 from ._cgroups import Cgroups

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from crewline.protocol.scratch import Scratch
+from crewline.files.scratch import Scratch
 
 from . import _policy, _warden_command
 from ._order import Mechanism

@@ -14,7 +14,8 @@ from crewline.agents.designer.documents import write_design
 from crewline.agents.designer.interpretation import REQUEST_LENGTH, cleaned, from_spec
 from crewline.agents.designer.nouns import title
 from crewline.agents.designer.wishes import Report
-from crewline.config import textfiles, yamlfile
+from crewline.config import yamlfile
+from crewline.files import textfiles
 from crewline.protocol import limits
 from crewline.protocol.errors import FileInvalid, ParameterInvalid
 from crewline.sdk import SkillContext

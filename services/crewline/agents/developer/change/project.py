@@ -18,7 +18,7 @@ from crewline.agents.developer.change.pairing import Pairs, Version, pair
 from crewline.agents.developer.change.texts import decode
 from crewline.agents.developer.project import write_project
 from crewline.config import yamlfile
-from crewline.protocol.scratch import Scratch
+from crewline.files.scratch import Scratch
 from crewline.spec import SPEC_PATH, Spec, dump_spec, read_spec
 from crewline.spec.checks import Problem
 from crewline.spec.lineage import likely_renames, trace

@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
+from crewline.files.scratch import Scratch
 from crewline.findings import File, Unreadable
 from crewline.model import Disclosure
-from crewline.protocol.scratch import Scratch
 from crewline.protocol.snapshots import GIT_DESCRIPTION
 
 

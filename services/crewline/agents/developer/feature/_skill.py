@@ -10,7 +10,7 @@ import asyncio
 from pathlib import Path
 
 from crewline import model, pyenv
-from crewline.protocol import folders
+from crewline.files import folders
 from crewline.sdk import SkillContext, SkillError
 
 from . import _installation, _privacy, _prompts

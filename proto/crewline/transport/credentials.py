@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from crewline.config import textfiles
+from crewline.files import textfiles
 from crewline.protocol import limits, validation
 from crewline.protocol.errors import ConfigurationError, Violation
 

@@ -1,0 +1,1 @@
+"""Files on this machine's disk: reading text, sending and receiving folders, and temporary folders."""
