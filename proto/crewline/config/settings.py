@@ -88,6 +88,11 @@ class Settings(BaseSettings):
         """The certificate and key to show to a server that asks for one."""
         return self._client_pair or (self.tls_cert, self.tls_key)
 
+    def log_file(self, name: str) -> Path:
+        """The log of one of the local stack's processes. Its folder is made if it is missing."""
+        (self.home / "logs").mkdir(mode=0o700, exist_ok=True)
+        return self.home / "logs" / f"{name}.log"
+
     def make_home(self) -> Path:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.home

@@ -143,12 +143,13 @@ async def agent(
 
 
 async def _run_stack(settings: "Settings", listen: str, metrics_port: int) -> None:
-    from crewline.local.stack import run_stack
+    from crewline.local import take_over
+    from crewline.orchestrator.main import run_stack
 
     def on_ready(info: "StackInfo") -> None:
         say(f"The orchestrator is listening on {info.address}, with metrics at {info.metrics_url}")
 
-    await run_stack(settings, listen, metrics_port, on_ready, background=False)
+    await run_stack(settings, listen, metrics_port, on_ready, start_lock=take_over(settings))
 
 
 def _settings() -> "Settings":

@@ -15,11 +15,10 @@ import filelock
 import grpc
 
 from crewline.config.settings import Settings
-from crewline.local import _logs, _process, _registry
-from crewline.local._registry import StackInfo
 from crewline.protocol.errors import ConfigurationError, Unreachable
 from crewline.protocol.states import State
-from crewline.transport import channels
+from crewline.transport import channels, discovery, spawning
+from crewline.transport.discovery import StackInfo
 from crewline.v1 import orchestrator_pb2, orchestrator_pb2_grpc
 
 _log = logging.getLogger("crewline.local")
@@ -28,8 +27,8 @@ _log = logging.getLogger("crewline.local")
 async def ensure_stack(settings: Settings) -> StackInfo:
     """The home's stack, started in the background if there is none, or replaced if it is idle and out of date."""
     async with _one_at_a_time(settings):
-        info = _registry.find_stack(settings.home)
-        if info and _registry.is_stale(info, settings):
+        info = discovery.find_stack(settings.home)
+        if info and discovery.is_stale(info, settings):
             if await _is_replaceable(info, settings):
                 await _stop(info, settings)
                 return await _start(settings)
@@ -43,7 +42,7 @@ async def ensure_stack(settings: Settings) -> StackInfo:
 async def stop_stack(settings: Settings) -> StackInfo | None:
     """Stop the stack, if one is running, and return once it has drained."""
     async with _one_at_a_time(settings):
-        if info := _registry.find_stack(settings.home):
+        if info := discovery.find_stack(settings.home):
             await _stop(info, settings)
         return info
 
@@ -52,7 +51,7 @@ async def stop_stack(settings: Settings) -> StackInfo | None:
 async def take_over(settings: Settings) -> AsyncIterator[None]:
     """Make way for a stack in the foreground. Commands wait until the block, which starts it, has ended."""
     async with _one_at_a_time(settings):
-        if info := _registry.find_stack(settings.home):
+        if info := discovery.find_stack(settings.home):
             if not await _is_replaceable(info, settings):
                 raise ConfigurationError(
                     f"a stack is already running at {info.address} (pid {info.pid})",
@@ -67,17 +66,17 @@ def _one_at_a_time(settings: Settings) -> filelock.BaseAsyncFileLock:
 
 
 async def _start(settings: Settings) -> StackInfo:
-    log = _logs.path(settings.home, "orchestrator")
+    log = settings.log_file("orchestrator")
     with log.open("ab") as output:
         environment = {**os.environ, "CREWLINE_HOME": str(settings.home)}
-        process = _process.spawn("crewline.local.stack", "orchestrator", environment, output)
+        process = spawning.spawn("crewline.orchestrator.main", "orchestrator", environment, output)
     # Reaped here if it ends before this process does.
     threading.Thread(target=process.wait, daemon=True).start()
     assert process.stdin and process.stdout
     with process.stdin, process.stdout:
         try:
-            async with asyncio.timeout(_process.START_SECONDS + settings.drain_seconds):
-                report = await _process.read_report(process)
+            async with asyncio.timeout(spawning.START_SECONDS + settings.drain_seconds):
+                report = await spawning.read_report(process)
         except TimeoutError:
             process.kill()
             report = None
@@ -89,8 +88,8 @@ async def _start(settings: Settings) -> StackInfo:
 async def _stop(info: StackInfo, settings: Settings) -> None:
     with suppress(ProcessLookupError):
         os.kill(info.pid, signal.SIGTERM)
-    deadline = time.monotonic() + settings.drain_seconds + _process.START_SECONDS
-    while _registry.is_held(settings.home):
+    deadline = time.monotonic() + settings.drain_seconds + spawning.START_SECONDS
+    while discovery.is_held(settings.home):
         if time.monotonic() > deadline:
             raise Unreachable(f"the stack did not stop; `kill -9 {info.pid}` ends it and loses no run")
         await asyncio.sleep(0.02)

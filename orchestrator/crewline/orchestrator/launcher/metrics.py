@@ -13,7 +13,7 @@ from prometheus_client import REGISTRY, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.parser import text_string_to_metric_families
 
-_log = logging.getLogger("crewline.local")
+_log = logging.getLogger("crewline.launcher")
 
 # Well within the 10 s that Prometheus gives a scrape by default.
 _AGENT_SECONDS = 2

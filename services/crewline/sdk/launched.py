@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import IO
 
 from crewline.config.settings import Settings
-from crewline.local import _process, _registry
+from crewline.files.versions import package_roots, versions
 from crewline.protocol.errors import ConfigurationError
 from crewline.sdk import Agent
 from crewline.sdk.hosting import host, load_agent
 from crewline.sdk.watchdog import LIBRARY_FOLDERS, Watchdog
 from crewline.server import Listening, observe_process, settle_memory, stop_signal
+from crewline.transport import spawning
 
 # An agent that is replaced finishes its attempts, whose own deadlines bound the wait.
 _DRAIN_SECONDS = 86_400
@@ -28,7 +29,7 @@ _ORPHAN_SECONDS = 3
 
 
 def main() -> None:
-    lifeline, parent = _process.take_pipes()
+    lifeline, parent = spawning.take_pipes()
     order = json.loads(lifeline.readline())
     watchdog: Future[Watchdog] = Future()
     threading.Thread(target=_answer_parent, args=(lifeline, parent, watchdog), daemon=True).start()
@@ -40,7 +41,7 @@ def main() -> None:
     try:
         agent = load_agent(name, order["module"])
     except ConfigurationError as error:
-        _process.report_error(parent, error)
+        spawning.report_error(parent, error)
         sys.exit(1)
     asyncio.run(_serve(agent, settings, order["token"], parent, watchdog))
 
@@ -49,8 +50,8 @@ async def _serve(
     agent: Agent, settings: Settings, token: str, parent: IO[str], watchdog: Future[Watchdog]
 ) -> None:
     def on_ready(listening: Listening) -> None:
-        sources = _registry.versions(_own_sources())
-        _process.report(parent, address=listening.address, metrics_url=listening.metrics_url, sources=sources)
+        sources = versions(_own_sources())
+        spawning.report(parent, address=listening.address, metrics_url=listening.metrics_url, sources=sources)
 
     watchdog.set_result(Watchdog())
     stop = stop_signal()
@@ -61,7 +62,7 @@ async def _serve(
 
 def _own_sources() -> set[Path]:
     """The user's files that this process has imported, and their neighbours, which it may import later."""
-    installed = (*LIBRARY_FOLDERS, *_registry.package_roots())
+    installed = (*LIBRARY_FOLDERS, *package_roots())
     files = [
         vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")
     ]
@@ -77,7 +78,7 @@ def _answer_parent(lifeline: IO[str], parent: IO[str], watchdog: Future[Watchdog
         # The loop or the pipe may have been closed.
         with suppress(RuntimeError, ValueError, OSError):
             blocked = watchdog.result().check()
-            _process.report(parent, **(vars(blocked) if blocked else {}))
+            spawning.report(parent, **(vars(blocked) if blocked else {}))
     # Nobody reads the output any more, and a `print` that failed would cut a skill's clean-up short.
     for descriptor in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

@@ -18,16 +18,10 @@ _READ_BYTES = 64 * 1024
 _OVERLAP = 4096
 
 
-def path(home: Path, name: str) -> Path:
-    (home / "logs").mkdir(mode=0o700, exist_ok=True)
-    return home / "logs" / f"{name}.log"
-
-
-def rotate_own(home: Path, name: str) -> None:
+def rotate_own(file: Path) -> None:
     """For the process whose stdout and stderr are this log."""
     with suppress(OSError):
         if os.fstat(2).st_size > MAX_BYTES:
-            file = path(home, name)
             file.replace(f"{file}.1")
             with file.open("ab") as new:
                 for descriptor in (1, 2):

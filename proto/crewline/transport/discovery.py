@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
-import importlib.util
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -16,6 +15,7 @@ from pathlib import Path
 from crewline.config import providers, variables
 from crewline.config.configuration import configured_models, load_agents
 from crewline.config.settings import Settings
+from crewline.files.versions import package_roots, versions
 from crewline.protocol.errors import CrewlineError
 
 
@@ -102,20 +102,3 @@ def _provider_variables(settings: Settings) -> list[tuple[str, str]]:
         # The stack reports a faulty file when it starts.
         return []
     return sorted((name, os.environ[name]) for name in providers.variables(models, os.environ))
-
-
-def package_roots() -> list[str]:
-    package = importlib.util.find_spec("crewline")
-    return list(package.submodule_search_locations or []) if package else []
-
-
-def versions(files: Iterable[Path | str]) -> dict[str, tuple[int, int] | None]:
-    return {str(file): _version(file) for file in files}
-
-
-def _version(file: Path | str) -> tuple[int, int] | None:
-    try:
-        info = os.stat(file)  # noqa: PTH116 (this runs before each attempt, and making a Path costs more)
-    except OSError:
-        return None
-    return info.st_mtime_ns, info.st_size

@@ -21,12 +21,12 @@ from crewline.config import providers, variables
 from crewline.config.configuration import AgentEntry, configured_models
 from crewline.config.settings import Settings
 from crewline.files import disks
-from crewline.local import _logs
-from crewline.local._agent_process import AgentProcess
 from crewline.orchestrator.attempts.environments import Environment, current_environment
+from crewline.orchestrator.launcher.logs import AgentLog
+from crewline.orchestrator.launcher.process import AgentProcess
 from crewline.protocol.errors import ConfigurationError
 
-_log = logging.getLogger("crewline.local")
+_log = logging.getLogger("crewline.launcher")
 
 _CHECK_SECONDS = 0.5
 # Beside the process that an agent used last, this many may stay idle, for this long.
@@ -43,7 +43,7 @@ class AgentProcesses:
         self._processes: dict[AgentProcess, asyncio.Task[None]] = {}
         """Each with the task that starts it."""
         self._labels: dict[str, AgentProcess] = {}
-        self._log = cache(lambda name: _logs.AgentLog(_logs.path(settings.home, f"agent-{name}")))
+        self._log = cache(lambda name: AgentLog(settings.log_file(f"agent-{name}")))
         self._supervising = asyncio.create_task(self._keep_supervising())
 
     @asynccontextmanager

@@ -1,4 +1,4 @@
-"""The stack's own process: the orchestrator, with a launcher for its agents."""
+"""The orchestrator's entry point: one process that serves the API and launches the agents that have a `module`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from dataclasses import asdict
 
 import uvloop
@@ -14,15 +14,15 @@ import uvloop
 from crewline.config.configuration import load_agents
 from crewline.config.settings import Settings
 from crewline.files.disks import writing_to
-from crewline.local import _logs, _process, _registry
-from crewline.local._control import take_over
-from crewline.local._launcher import AgentProcesses
-from crewline.local._registry import StackInfo
-from crewline.local._scrape import StackMetrics
 from crewline.orchestrator.app import Orchestrator, run_orchestrator
 from crewline.orchestrator.attempts.environments import Environments
+from crewline.orchestrator.launcher import logs
+from crewline.orchestrator.launcher.metrics import StackMetrics
+from crewline.orchestrator.launcher.pool import AgentProcesses
 from crewline.protocol.errors import ConfigurationError, CrewlineError
 from crewline.server import metrics_from, observe_process, stop_signal
+from crewline.transport import discovery, spawning
+from crewline.transport.discovery import StackInfo
 
 
 async def run_stack(
@@ -31,19 +31,24 @@ async def run_stack(
     metrics_port: int,
     on_ready: Callable[[StackInfo], None],
     *,
-    background: bool,
+    start_lock: AbstractAsyncContextManager[None] | None,
 ) -> None:
-    """Serve until SIGTERM or SIGINT or, in the background, until nothing has happened for a while."""
+    """Serve until SIGTERM or SIGINT or, in the background, until nothing has happened for a while.
+
+    In the foreground, `start_lock` is held until the orchestrator is listening. In the background it is None,
+    because the command that started this process holds the lock.
+    """
+    background = start_lock is None
     observe_process("orchestrator")
     async with AsyncExitStack() as serving:
         async with AsyncExitStack() as starting:
-            if not background:
-                await starting.enter_async_context(take_over(settings))
+            if start_lock:
+                await starting.enter_async_context(start_lock)
             starting.enter_context(writing_to(settings.home))
-            _registry.hold(settings.make_home())
+            discovery.hold(settings.make_home())
             os.chdir(settings.home)
             stop = stop_signal()
-            fingerprint, agents = _registry.fingerprint(settings), load_agents(settings.home)
+            fingerprint, agents = discovery.fingerprint(settings), load_agents(settings.home)
             processes = AgentProcesses(agents, settings)
             environments = Environments(settings, agents, foreground=not background)
             serving.push_async_callback(processes.stop)
@@ -63,11 +68,12 @@ async def run_stack(
                 fingerprint,
                 settings.personal,
             )
-            serving.enter_context(_registry.published(settings.home, info))
+            log = settings.log_file("orchestrator") if background else None
+            serving.enter_context(discovery.published(settings.home, info))
         on_ready(info)
         while not stop.is_set() and not (background and _is_unwanted(orchestrator, settings)):
-            if background:
-                _logs.rotate_own(settings.home, "orchestrator")
+            if log:
+                logs.rotate_own(log)
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), min(1, settings.idle_seconds))
 
@@ -78,18 +84,18 @@ def _is_unwanted(orchestrator: Orchestrator, settings: Settings) -> bool:
 
 
 def main() -> None:
-    _, parent = _process.take_pipes()
+    _, parent = spawning.take_pipes()
 
     def on_ready(info: StackInfo) -> None:
         # The command that started this may be gone, and others may want the stack all the same.
         with suppress(BrokenPipeError), parent:
-            _process.report(parent, **asdict(info))
+            spawning.report(parent, **asdict(info))
 
     try:
         settings = Settings.load().for_local_stack()
-        uvloop.run(run_stack(settings, "127.0.0.1:0", 0, on_ready, background=True))
+        uvloop.run(run_stack(settings, "127.0.0.1:0", 0, on_ready, start_lock=None))
     except (CrewlineError, OSError) as error:
-        _process.report_error(
+        spawning.report_error(
             parent, error if isinstance(error, CrewlineError) else ConfigurationError(str(error))
         )
         sys.exit(1)

@@ -16,12 +16,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from crewline.local import _process, _registry
-from crewline.local._logs import AgentLog
+from crewline.files.versions import versions
 from crewline.orchestrator.attempts.processes import Fault
+from crewline.orchestrator.launcher.logs import AgentLog
 from crewline.protocol.errors import AgentUnavailable
+from crewline.transport import spawning
 
-_log = logging.getLogger("crewline.local")
+_log = logging.getLogger("crewline.launcher")
 
 # Its watchdog answers within two seconds, unless the blocking code keeps Python's global lock.
 _ANSWER_SECONDS = 5
@@ -45,12 +46,12 @@ class AgentProcess:
         self._answer: asyncio.Task[None] | None = None
 
     async def start(self, order: Mapping[str, str], variables: Mapping[str, str], log: AgentLog) -> None:
-        popen = self._popen = _process.spawn("crewline.local.agent", self.name, variables, subprocess.PIPE)
+        popen = self._popen = spawning.spawn("crewline.sdk.launched", self.name, variables, subprocess.PIPE)
         threading.Thread(target=log.copy_from, args=(popen.stderr,), daemon=True).start()
         report = None
         try:
             with suppress(TimeoutError):
-                async with asyncio.timeout(_process.START_SECONDS):
+                async with asyncio.timeout(spawning.START_SECONDS):
                     report = await self._ask(order)
         finally:
             if report is None:
@@ -75,7 +76,7 @@ class AgentProcess:
         # The agent closes this pipe when it starts to drain, and the system does when it dies.
         closed = select.poll()
         closed.register(self._popen.stdout or -1, select.POLLHUP)
-        return not closed.poll(0) and _registry.versions(self._sources) == self._sources
+        return not closed.poll(0) and versions(self._sources) == self._sources
 
     def check(self) -> asyncio.Task[None]:
         """Find out whether its event loop is blocked, and kill it if that is for work that has been given up."""
@@ -160,4 +161,4 @@ class AgentProcess:
             self._popen.stdin.flush()
         except (BrokenPipeError, ValueError):
             return None
-        return await _process.read_report(self._popen)
+        return await spawning.read_report(self._popen)
