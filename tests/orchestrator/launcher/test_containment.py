@@ -11,7 +11,7 @@ import pytest
 from crewline.client import Job
 from harness.stacks import CREWLINE, eventually, free_port, history, is_gone
 
-UNRULY = f"{Path(__file__).parents[1] / 'harness/unruly.py'}:agent"
+UNRULY = f"{Path(__file__).parents[2] / 'harness/unruly.py'}:agent"
 LOCAL = f'[agents.unruly]\nmodule = "{UNRULY}"\n'
 KEY = "made-up-0123456789"
 wide = pytest.mark.wide
