@@ -18,7 +18,7 @@ import psutil
 from benchmarks.speed.processes import cpu_seconds
 
 from crewline.agents.developer.project import write_project
-from crewline.spec import Spec, catalogue
+from crewline.agents.shared.spec import Spec, catalogue
 from harness.apps import api_of, succeed
 
 ROWS = 100_000

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from crewline.config.plugins import installed_plugins
+
 pytest.register_assert_rewrite("harness")
 
 from harness.model_server import ModelServer  # noqa: E402
@@ -17,6 +19,11 @@ for name in [
 os.environ["CREWLINE_ADVISORY_URL"] = "off"
 # Nor does any reach a real model, from this process or from a stack that it starts.
 os.environ["CREWLINE_MODEL_LOOPBACK_ONLY"] = "true"
+
+
+def pytest_configure(config):
+    if "crew" not in [plugin.name for plugin in installed_plugins()]:
+        raise pytest.UsageError("The crew's entry point is not installed. Run: python3 scripts/setup dev")
 
 
 def pytest_addoption(parser):

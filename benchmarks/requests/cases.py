@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from crewline.spec import read_spec
+from crewline.agents.shared.spec import read_spec
 
 HERE = Path(__file__).parent
 

@@ -10,14 +10,14 @@ from benchmarks.speed.tables import Row, Table, at_most, number, untargeted
 from benchmarks.speed.work import expect, kilobyte, repeat, rotated, seconds
 
 from crewline.client import Job
-from crewline.config.configuration import built_in_agents
+from crewline.config.configuration import plugin_agents
 
 
 async def memory(quick: bool) -> list[Table]:
     count = 50 if quick else 20_000
     async with new_rig() as rig:
         built_in = {}
-        for name in list(built_in_agents())[: 1 if quick else None]:
+        for name in list(plugin_agents())[: 1 if quick else None]:
             with served(rig.stack, name, token=rig.agent_token) as (process, _):
                 built_in[name] = resident_mb(process)
         largest = max(built_in, key=built_in.__getitem__)

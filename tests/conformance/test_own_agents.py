@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 import trustme
 
-from crewline.config.configuration import built_in_agents
+from crewline.config.configuration import plugin_agents
 from crewline.config.settings import Settings
 from crewline.conformance import Example, Verdict, check_agent
 from crewline.sdk._service import agent_service
@@ -56,12 +56,15 @@ async def test_every_built_in_and_example_agent_passes_with_no_skill_run(setting
         async with serving(agent) as address:
             return await check_agent(address, settings, example)
 
-    agents = [load_agent(name, module) for name, module in (*built_in_agents().items(), *examples())]
+    agents = [
+        load_agent(name, module)
+        for name, module in (*((name, x.module) for name, x in plugin_agents().items()), *examples())
+    ]
     for agent in agents:
         for name, skill in agent.skills.items():
             monkeypatch.setitem(agent.skills, name, replace(skill, function=spy))
     reports = await asyncio.gather(*map(check, agents))
-    assert len(built_in_agents()) == 11 < len(reports)
+    assert len(plugin_agents()) == 11 < len(reports)
     for report in reports:
         assert (report.named(Verdict.FAILED), report.named(Verdict.NOT_CHECKED)) == ([], NEED_AN_EXAMPLE), (
             report

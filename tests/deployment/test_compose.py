@@ -8,14 +8,14 @@ import httpx
 import pytest
 from ruamel.yaml import YAML
 
-from crewline.config.configuration import built_in_agents
+from crewline.config.configuration import plugin_agents
 from deployment import compose
 from deployment.operating import Operator, example, faults
 from harness.stacks import ROOT
 
 pytestmark = pytest.mark.wide
 
-AGENTS = sorted(built_in_agents())
+AGENTS = sorted(plugin_agents())
 
 
 @pytest.fixture(scope="module")

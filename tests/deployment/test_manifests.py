@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from crewline.config.configuration import built_in_agents, load_agents
+from crewline.config.configuration import load_agents, plugin_agents
 from crewline.config.settings import Settings
 from crewline.deployment.secrets import provide
 from deployment import apiserver, compose, pods
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.wide
 
 K8S = ROOT / "k8s"
 OVERLAYS = sorted([*K8S.glob("overlays/*"), *K8S.glob("examples/*")])
-AGENTS = set(built_in_agents())
+AGENTS = set(plugin_agents())
 # Only a stand-in for the Prometheus Operator's definition: it lets any fields through.
 SERVICE_MONITORS = """
 apiVersion: apiextensions.k8s.io/v1

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from crewline.config.configuration import built_in_agents
+from crewline.config.configuration import plugin_agents
 from deployment import pods
 from deployment.operating import Operator, faults
 from harness.stacks import CREWLINE, ROOT
@@ -90,7 +90,7 @@ def test_production_with_an_agent_of_ones_own_creates_the_crm(postgres, secrets,
     operator = Operator(images["crewline"], network, secrets / "client")
 
     agents = operator.json("agents", "list")["agents"]
-    assert {x["name"] for x in agents if x["skills"]} == {*built_in_agents(), "shouter"}
+    assert {x["name"] for x in agents if x["skills"]} == {*plugin_agents(), "shouter"}
     run = operator.create_the_crm()
     for leaving in orchestrators[:2]:
         leaving.terminate()

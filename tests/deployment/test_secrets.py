@@ -9,7 +9,7 @@ import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store, VerificationError
 
-from crewline.config.configuration import built_in_agents
+from crewline.config.configuration import plugin_agents
 from crewline.deployment.secrets import provide
 from crewline.protocol.errors import ConfigurationError
 from harness.stacks import CREWLINE, ROOT
@@ -44,7 +44,7 @@ def test_each_secret_is_only_where_it_is_needed(tmp_path):
     assert holders("orchestrator/token") == {"orchestrator", "client"}
     assert holders("postgres/password") == {"postgres", "orchestrator"}
     assert holders("grafana/password") == {"grafana"}
-    for folder in (f"agents/{name}" for name in [*built_in_agents(), "greeter"]):
+    for folder in (f"agents/{name}" for name in [*plugin_agents(), "greeter"]):
         assert set(contents(tmp_path / folder)) == {"ca.crt", "tls.crt", "tls.key", "token"}
         assert holders(f"{folder}/token") == {folder, "orchestrator"}
         assert holders(f"{folder}/tls.key") == {folder}
@@ -156,4 +156,4 @@ def test_the_command_reports_what_it_wrote_and_git_sees_none_of_it(tmp_path):
 
 def test_the_deployed_orchestrator_is_told_of_every_built_in_agent():
     text = (ROOT / "k8s/base/crewline.toml").read_text()
-    assert re.findall(r"\[agents\.(\w+)\]", text) == sorted(built_in_agents())
+    assert re.findall(r"\[agents\.(\w+)\]", text) == sorted(plugin_agents())

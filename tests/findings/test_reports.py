@@ -2,7 +2,8 @@ from pathlib import PurePath
 
 import pytest
 
-from crewline.findings import LISTED, Finding, Report, is_test_file, to_sarif
+from crewline.agents.shared.reports import LISTED, Report, to_sarif
+from crewline.findings import Finding, is_test_file
 
 
 def finding(severity, message="wrong", **place):

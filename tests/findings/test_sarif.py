@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from crewline.findings import Finding, Report, to_sarif
+from crewline.agents.shared.reports import Report, to_sarif
+from crewline.findings import Finding
 from pyenv.wheelhouse import write_files
 
 

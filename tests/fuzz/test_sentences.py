@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from crewline.agents.designer.change.skills import revised
 from crewline.agents.designer.interpretation import from_request
+from crewline.agents.shared.spec import dump_spec, parse_spec
 from crewline.orchestrator.workflow.matching import Target, is_certain, match
 from crewline.protocol.errors import ParameterInvalid
-from crewline.spec import dump_spec, parse_spec
 from harness.fuzzing import fuzz, soup
 
 SPEC = """\

@@ -13,7 +13,7 @@ import psutil
 import pytest
 import uv
 
-from crewline.spec import parse_spec
+from crewline.agents.shared.spec import parse_spec
 from harness.stacks import free_port
 
 # Without bytecode, each start would compile Streamlit and pandas again.

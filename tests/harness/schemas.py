@@ -5,8 +5,8 @@ import warnings
 import sqlalchemy as sa
 
 from crewline.agents.designer.interpretation import from_schema
+from crewline.agents.shared.spec import dump_spec, parse_spec, tables_of
 from crewline.protocol import sqldump
-from crewline.spec import dump_spec, parse_spec, tables_of
 
 
 def read(sql, dialect=""):

@@ -6,8 +6,8 @@ import json
 import uuid
 from decimal import Decimal
 
+from crewline.agents.shared.spec import parse_spec
 from crewline.protocol.errors import FileInvalid
-from crewline.spec import parse_spec
 
 ENTITIES = ["boat", "order", "group", "Заказ клиента", "person", "select", "tag", "it's {x}"]
 FIELDS = ["name", "index", "class", "Цена", "from", "a b", "size", "code", "when", "owner", "kind", "100%"]

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from crewline.spec import parse_spec
+from crewline.agents.shared.spec import parse_spec
 
 SHOP = parse_spec(
     """

@@ -3,8 +3,8 @@
 import pytest
 
 from crewline.agents.designer.interpretation import from_request
+from crewline.agents.shared.spec import parse_spec, tables_of
 from crewline.protocol.errors import FileInvalid
-from crewline.spec import parse_spec, tables_of
 
 OTHERS = "".join(f"  {x}: {{fields: {{name: string}}}}\n" for x in ("task", "customer", "user", "order"))
 

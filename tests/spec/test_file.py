@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crewline.agents.shared.spec import Spec, catalogue, dump_spec, parse_spec, tables_of
 from crewline.protocol.errors import FileInvalid
-from crewline.spec import Spec, catalogue, dump_spec, parse_spec, tables_of
 
 
 def spec_with(*lines):

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from crewline.agents.shared.spec import dump_spec, formulas, parse_spec, tables_of
+from crewline.agents.shared.spec.formulas import Operation, Own, Total
+from crewline.agents.shared.spec.tables import creation_order
 from crewline.protocol.errors import FileInvalid
-from crewline.spec import dump_spec, formulas, parse_spec, tables_of
-from crewline.spec.formulas import Operation, Own, Total
-from crewline.spec.tables import creation_order
 
 
 def tables(*entities):

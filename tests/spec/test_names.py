@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from pydantic import BaseModel
 
-from crewline.spec import names
-from crewline.spec.rendering import markdown, quoted
+from crewline.agents.shared.spec import names
+from crewline.agents.shared.spec.rendering import markdown, quoted
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None)
 

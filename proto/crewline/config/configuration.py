@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
-import pkgutil
 import re
 import tomllib
 from collections.abc import Mapping
@@ -16,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from crewline.config import lookalikes, providers
 from crewline.config.addresses import split_address
+from crewline.config.plugins import installed_plugins
 from crewline.config.settings import Settings, read_token
 from crewline.files import textfiles
 from crewline.protocol import limits, validation
@@ -23,11 +22,14 @@ from crewline.protocol.errors import ConfigurationError, Violation, suggest
 from crewline.protocol.names import NAME, NAME_RULE
 
 FILE_NAME = "crewline.toml"
+# A home that puts another program in the place of a plug-in's agent inherits none of these.
+_KEYS_OF_THE_PROGRAM = ("module", "address")
 
 
 class AgentEntry(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
+    enabled: bool = True
     module: str = ""
     address: str = ""
     token_file: str = ""
@@ -79,27 +81,28 @@ class AgentEntry(BaseModel):
 
 
 def load_agents(home: Path) -> dict[str, AgentEntry]:
-    """The built-in agents, with the home's entries over them. Paths come back absolute."""
-    file = home / FILE_NAME
-    shipped = _read_tables(_agents_folder() / FILE_NAME)
-    tables = {name: {"module": module} | shipped.get(name, {}) for name, module in built_in_agents().items()}
-    for name, table in _read_tables(file).items():
-        moved = "module" in table or "address" in table
-        inherited = {
-            key: value for key, value in tables.get(name, {}).items() if not moved or key != "module"
-        }
+    """The plug-ins' agents, with the home's entries over them, turned off or not. Paths come back absolute."""
+    tables = {name: entry.model_dump(exclude_unset=True) for name, entry in plugin_agents().items()}
+    for name, table in _read_tables(home / FILE_NAME).items():
+        inherited = tables.get(name, {})
+        if "module" in table or "address" in table:
+            inherited = {key: value for key, value in inherited.items() if key not in _KEYS_OF_THE_PROGRAM}
         tables[name] = inherited | table
-    agents, found = {}, []
-    for name, table in sorted(tables.items()):
-        if not re.fullmatch(NAME, name):
-            found.append(Violation(f"agents.{name}", f"an agent's name is {NAME_RULE}"))
-        try:
-            agents[name] = _anchored(AgentEntry.model_validate(table), home)
-        except ValidationError as error:
-            for location, problem in validation.problems(error, AgentEntry):
-                found.append(Violation(validation.field_name(("agents", name, *location)), problem))
-    if found:
-        raise ConfigurationError.of(found, str(file))
+    return _validate(tables, home)
+
+
+def plugin_agents() -> dict[str, AgentEntry]:
+    """The agents that installed plug-ins add, the built-in crew among them."""
+    agents: dict[str, AgentEntry] = {}
+    owners: dict[str, str] = {}
+    for plugin in installed_plugins():
+        for name, entry in _validate(_read_tables(plugin.folder / FILE_NAME), plugin.folder).items():
+            if name in agents:
+                raise ConfigurationError(
+                    f"the plug-ins {owners[name]} and {plugin.name} both have an agent named {name}",
+                    suggested_fix="Uninstall one of them.",
+                )
+            agents[name], owners[name] = entry, plugin.name
     return agents
 
 
@@ -128,19 +131,23 @@ def _read_tables(file: Path) -> dict[str, dict[str, Any]]:
     return tables
 
 
-def built_in_agents() -> dict[str, str]:
-    """The module of each agent that ships with Crewline, found without importing it."""
-    modules = pkgutil.iter_modules([_agents_folder()])
-    return {module.name: f"crewline.agents.{module.name}:agent" for module in modules}
+def _validate(tables: Mapping[str, Mapping[str, Any]], folder: Path) -> dict[str, AgentEntry]:
+    """`folder` holds the file that faults are reported in, and relative paths start there."""
+    agents, found = {}, []
+    for name, table in sorted(tables.items()):
+        if not re.fullmatch(NAME, name):
+            found.append(Violation(f"agents.{name}", f"an agent's name is {NAME_RULE}"))
+        try:
+            agents[name] = _with_absolute_paths(AgentEntry.model_validate(table), folder)
+        except ValidationError as error:
+            for location, problem in validation.problems(error, AgentEntry):
+                found.append(Violation(validation.field_name(("agents", name, *location)), problem))
+    if found:
+        raise ConfigurationError.of(found, str(folder / FILE_NAME))
+    return agents
 
 
-def _agents_folder() -> Path:
-    package = importlib.util.find_spec("crewline.agents")
-    assert package and package.origin
-    return Path(package.origin).parent
-
-
-def _anchored(entry: AgentEntry, home: Path) -> AgentEntry:
+def _with_absolute_paths(entry: AgentEntry, folder: Path) -> AgentEntry:
     paths = {"module": entry.module if entry.file else "", "token_file": entry.token_file}
-    expanded = {key: os.fspath(home / Path(path).expanduser()) for key, path in paths.items() if path}
+    expanded = {key: os.fspath(folder / Path(path).expanduser()) for key, path in paths.items() if path}
     return entry.model_copy(update=expanded)

@@ -39,3 +39,8 @@ class Finding(BaseModel):
 def rank(findings: Iterable[Finding]) -> list[Finding]:
     """The worst first, without repeats. Equally severe findings keep their order."""
     return sorted(dict.fromkeys(findings), key=lambda finding: SEVERITIES.index(finding.severity))
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 file`, `2,000 files`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

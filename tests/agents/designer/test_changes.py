@@ -3,8 +3,8 @@ import json
 import pytest
 
 from crewline.agents.designer.change.skills import revised
+from crewline.agents.shared.spec import dump_spec, parse_spec
 from crewline.protocol.errors import ParameterInvalid
-from crewline.spec import dump_spec, parse_spec
 
 SPEC = """\
 # Ours

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crewline.agents.designer.interpretation import from_request
+from crewline.agents.shared.spec import catalogue, dump_spec, parse_spec
 from crewline.protocol.errors import ParameterInvalid
-from crewline.spec import catalogue, dump_spec, parse_spec
 
 CRM = "customer product order order_line"
 

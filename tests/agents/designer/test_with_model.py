@@ -4,9 +4,9 @@ from importlib.resources import files
 import pytest
 
 from crewline.agents.designer import agent
+from crewline.agents.shared.spec import read_spec
 from crewline.sdk import SkillError
 from crewline.sdk.testing import run_skill
-from crewline.spec import read_spec
 from harness.model_server import NAME
 
 # So the example in the model's instructions is known to pass the checks.

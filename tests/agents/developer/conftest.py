@@ -9,8 +9,8 @@ import uv
 
 from crewline.agents import designer, developer
 from crewline.agents.developer.project import write_project
+from crewline.agents.shared.spec import catalogue
 from crewline.sdk.testing import run_skill
-from crewline.spec import catalogue
 from harness.apps import environment
 from harness.browser import Site, chromium, new_page
 

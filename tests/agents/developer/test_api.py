@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from crewline.agents.developer.project import write_project
-from crewline.spec import parse_spec
+from crewline.agents.shared.spec import parse_spec
 from harness.apps import api_of
 from harness.postgres import new_database
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from crewline.agents.developer.project import write_project
-from crewline.spec import catalogue
+from crewline.agents.shared.spec import catalogue
 from harness.browser import PHONE, Site, button, chromium, new_page, sign_in
 
 pytestmark = pytest.mark.wide

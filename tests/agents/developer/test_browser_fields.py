@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from crewline.spec import parse_spec
+from crewline.agents.shared.spec import parse_spec
 from harness.browser import button, sign_in
 
 pytestmark = pytest.mark.wide

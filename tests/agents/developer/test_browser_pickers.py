@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from crewline.spec import Spec
+from crewline.agents.shared.spec import Spec
 from harness.browser import button, choose, sign_in
 
 pytestmark = pytest.mark.wide

@@ -3,7 +3,7 @@
 import pytest
 
 from crewline.agents.developer.project import write_project
-from crewline.spec import parse_spec
+from crewline.agents.shared.spec import parse_spec
 from harness.apps import api_of, succeed
 
 pytestmark = pytest.mark.wide

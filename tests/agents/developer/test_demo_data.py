@@ -12,7 +12,7 @@ import pytest
 
 from crewline.agents.designer.interpretation import from_request
 from crewline.agents.developer.project import write_project
-from crewline.spec import catalogue, parse_spec
+from crewline.agents.shared.spec import catalogue, parse_spec
 from harness.apps import succeed
 
 pytestmark = pytest.mark.wide

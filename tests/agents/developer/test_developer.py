@@ -6,9 +6,9 @@ import pytest
 
 from crewline.agents.developer import agent
 from crewline.agents.developer.project import render, write_project
+from crewline.agents.shared.spec import Entity, FieldSpec, Rule, catalogue, dump_spec, parse_spec
 from crewline.protocol.errors import FileInvalid, ParameterInvalid
 from crewline.sdk.testing import run_skill
-from crewline.spec import Entity, FieldSpec, Rule, catalogue, dump_spec, parse_spec
 from harness.apps import AWKWARD
 
 

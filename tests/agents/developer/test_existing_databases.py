@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from crewline.agents.developer.project import write_project
-from crewline.spec import parse_spec
+from crewline.agents.shared.spec import parse_spec
 from harness import schemas
 from harness.apps import api_of, run, succeed
 

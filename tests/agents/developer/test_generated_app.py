@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from crewline.agents.developer.project import write_project
-from crewline.spec import Spec, catalogue
+from crewline.agents.shared.spec import Spec, catalogue
 from harness import schemas
 from harness.apps import AWKWARD, run, running, succeed
 

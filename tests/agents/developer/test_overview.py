@@ -5,7 +5,7 @@ import datetime as dt
 import pytest
 
 from crewline.agents.developer.project import write_project
-from crewline.spec import parse_spec
+from crewline.agents.shared.spec import parse_spec
 from harness.apps import api_of
 
 pytestmark = pytest.mark.wide

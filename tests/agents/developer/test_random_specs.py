@@ -6,9 +6,9 @@ import random
 import pytest
 
 from crewline.agents.developer.project import write_project
+from crewline.agents.shared.spec import parse_spec
+from crewline.agents.shared.spec.fields import FIELD_TYPES
 from crewline.protocol.errors import FileInvalid
-from crewline.spec import parse_spec
-from crewline.spec.fields import FIELD_TYPES
 from harness.apps import succeed
 
 NAMES = [

@@ -5,7 +5,7 @@ import unicodedata
 import pytest
 
 from crewline.agents.developer.project import write_project
-from crewline.spec import catalogue
+from crewline.agents.shared.spec import catalogue
 from harness.apps import api_of
 from harness.postgres import new_database
 

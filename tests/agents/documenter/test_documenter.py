@@ -5,8 +5,8 @@ import pytest
 from crewline.agents import designer, documenter, projector
 from crewline.agents.developer.census import take_census
 from crewline.agents.developer.project import write_project
+from crewline.agents.shared.spec import read_spec
 from crewline.sdk.testing import run_skill
-from crewline.spec import read_spec
 
 
 @pytest.fixture

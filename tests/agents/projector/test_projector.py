@@ -3,9 +3,9 @@ import pytest
 from crewline.agents.projector import agent
 from crewline.agents.projector.estimate import estimate
 from crewline.agents.projector.schedule import phases, sprints
+from crewline.agents.shared.spec import catalogue, tables_of
 from crewline.protocol.errors import ParameterInvalid
 from crewline.sdk.testing import run_skill
-from crewline.spec import catalogue, tables_of
 
 
 async def plan(workspace, **params):

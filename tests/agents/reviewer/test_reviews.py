@@ -1,6 +1,7 @@
 import pytest
 
-from crewline.findings import Finding, Report
+from crewline.agents.shared.reports import Report
+from crewline.findings import Finding
 from crewline.sdk import SkillError
 
 FILES = {"a.py": "import os\n", "b.py": "print(missing)\n"}

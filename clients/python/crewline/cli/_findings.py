@@ -14,8 +14,8 @@ from crewline.cli._terminal import columns, note, one_line, to_json
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
+    from crewline.agents.shared.reports import Report
     from crewline.client import Client, Run
-    from crewline.findings import Report
 
 Sarif = Annotated[
     Path | None, typer.Option("--sarif", metavar="FILE", help="Also write the report as SARIF.")
@@ -47,7 +47,7 @@ def report_findings(
     run: "Run", root: Path, *, strict: bool, as_json: bool, sarif: Path | None = None
 ) -> Exit:
     """`root` is the folder that the findings' paths start from. Faults outrank gaps."""
-    from crewline.findings import Report, failure_to_sarif, to_sarif
+    from crewline.agents.shared.reports import Report, failure_to_sarif, to_sarif
 
     if run.state != "COMPLETED":
         if sarif:

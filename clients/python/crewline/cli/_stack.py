@@ -108,7 +108,7 @@ async def agent(
     health_port: _HealthPort = None,
 ) -> None:
     """Serve one agent: at its `address` in crewline.toml if it has one, and otherwise on a free loopback port."""
-    from crewline.config.configuration import AgentEntry, built_in_agents, find_agent, load_agents
+    from crewline.config.configuration import AgentEntry, find_agent, load_agents, plugin_agents
     from crewline.sdk.hosting import host, load_agent
     from crewline.sdk.watchdog import logging_blocks
     from crewline.server import answer_probes, mask_printing, observe_process, stop_signal
@@ -119,7 +119,7 @@ async def agent(
         if module
         else find_agent(name, settings.home)
     )
-    module = module or entry.module or built_in_agents().get(name, "")
+    module = module or entry.module or plugin_agents().get(name, entry).module
     if not module:
         raise ConfigurationError(f"{name} has an address and no module; add --module FILE.py:agent")
     if "model" in entry.model_fields_set:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import filelock
 
-from crewline.config.configuration import built_in_agents
+from crewline.config.configuration import plugin_agents
 from crewline.deployment import certificates
 from crewline.deployment.certificates import CLIENT, SERVER, Holder
 from crewline.deployment.vault import PEM, Vault
@@ -42,7 +42,7 @@ def provide(
     now: datetime | None = None,
 ) -> Provided:
     """Make what `folder` lacks, and renew what is near its end. Earlier agents and hosts are kept."""
-    names = sorted({*built_in_agents(), *agents, *(path.name for path in folder.glob("agents/[!.]*"))})
+    names = sorted({*plugin_agents(), *agents, *(path.name for path in folder.glob("agents/[!.]*"))})
     _check(folder, names)
     orchestrator_hosts = [*_ORCHESTRATOR_HOSTS, *hosts]
     for host in hosts:

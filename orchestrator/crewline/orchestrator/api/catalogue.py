@@ -15,23 +15,22 @@ from crewline.protocol import payloads
 from crewline.protocol.errors import CrewlineError
 from crewline.v1 import orchestrator_pb2 as pb
 
-_DRAFTING_SKILL = "projector/draft-workflow"
+# A skill whose input schema has this key drafts a workflow for a sentence that nothing else fits.
+_DRAFTS_WORKFLOWS = "x-drafts-workflows"
 
 
 class Catalogue:
-    def __init__(self, directory: AgentRegistry, library: WorkflowRegistry) -> None:
-        self._directory = directory
-        self._library = library
+    def __init__(self, agents: AgentRegistry, workflows: WorkflowRegistry) -> None:
+        self._agents = agents
+        self._workflows = workflows
 
     async def ListAgents(self, request: pb.ListAgentsRequest, context: Any) -> pb.ListAgentsResponse:
         response = pb.ListAgentsResponse()
-        for name, agent in (await self._directory.describe_all()).items():
+        for name, agent in (await self._agents.describe_all()).items():
             if isinstance(agent, CrewlineError):
-                response.agents.add(
-                    name=name, address=self._directory.entry(name).address, error=agent.message
-                )
+                response.agents.add(name=name, address=self._agents.entry(name).address, error=agent.message)
             else:
-                async with self._directory.connect(name) as target:
+                async with self._agents.connect(name) as target:
                     address = target.connection.address
                 skills = map(views.skill, agent.skills.values())
                 response.agents.add(name=name, description=agent.description, address=address, skills=skills)
@@ -39,9 +38,12 @@ class Catalogue:
 
     async def ListWorkflows(self, request: pb.ListWorkflowsRequest, context: Any) -> pb.ListWorkflowsResponse:
         response = pb.ListWorkflowsResponse()
-        for name, workflow in (await self._workflows()).items():
+        for name, workflow in (await self._read_workflows()).items():
             if isinstance(workflow, CrewlineError):
                 response.workflows.add(name=name, error=workflow.message)
+            elif off := sorted(workflow.agents() & self._agents.turned_off):
+                error = f"it needs an agent that is turned off: {', '.join(off)}"
+                response.workflows.add(name=name, description=workflow.description, error=error)
             else:
                 schema = payloads.wrap(workflow.input_schema())
                 response.workflows.add(name=name, description=workflow.description, input_schema=schema)
@@ -50,18 +52,16 @@ class Catalogue:
     async def MatchRequest(self, request: pb.MatchRequestRequest, context: Any) -> pb.MatchRequestResponse:
         sentence = " ".join(request.sentence.split())
         fields.check(required={"sentence": sentence})
-        workflows, agents = await self._workflows(), await self._directory.describe_all()
+        workflows, agents = await self._read_workflows(), await self._agents.describe_all()
         targets = [
             matching.workflow_target(name, x) for name, x in workflows.items() if isinstance(x, Workflow)
         ]
-        for agent in agents.values():
-            if isinstance(agent, AgentInfo):
-                targets += map(matching.skill_target, agent.skills.values())
-        can_draft = any(target.name == _DRAFTING_SKILL for target in targets)
-        targets = [target for target in targets if target.name != _DRAFTING_SKILL]
+        skills = [skill for x in agents.values() if isinstance(x, AgentInfo) for skill in x.skills.values()]
+        drafting = [skill.reference for skill in skills if skill.input.document.get(_DRAFTS_WORKFLOWS)]
+        targets += [matching.skill_target(skill) for skill in skills if skill.reference not in drafting]
         readings = await asyncio.to_thread(matching.match, sentence, targets)
         response = pb.MatchRequestResponse(
-            certain=matching.is_certain(readings), drafting_skill=_DRAFTING_SKILL if can_draft else ""
+            certain=matching.is_certain(readings), drafting_skill=next(iter(drafting), "")
         )
         for reading in readings:
             name = reading.target.name
@@ -72,11 +72,11 @@ class Catalogue:
             )
         return response
 
-    async def _workflows(self) -> dict[str, Workflow | CrewlineError]:
+    async def _read_workflows(self) -> dict[str, Workflow | CrewlineError]:
         workflows: dict[str, Workflow | CrewlineError] = {}
-        for name in self._library.names():
+        for name in self._workflows.names():
             try:
-                workflows[name] = (await self._library.get(name)).checked()
+                workflows[name] = (await self._workflows.get(name)).checked()
             except CrewlineError as error:
                 workflows[name] = error
         return workflows

@@ -17,7 +17,7 @@ from crewline.config.configuration import AgentEntry
 from crewline.config.settings import Settings
 from crewline.orchestrator.attempts.processes import Launcher, Process
 from crewline.orchestrator.workflow import schemas
-from crewline.orchestrator.workflow.skills import AgentInfo, Crew, SkillInfo, unknown_agent
+from crewline.orchestrator.workflow.skills import AgentInfo, Crew, SkillInfo, missing_agent
 from crewline.protocol import errors, masking, payloads, status
 from crewline.transport import channels
 from crewline.transport.balancing import NoReplica, Replicas
@@ -54,12 +54,15 @@ class Target:
 
 class AgentRegistry:
     def __init__(self, entries: Mapping[str, AgentEntry], settings: Settings, launcher: Launcher) -> None:
-        self.entries = entries
+        self.entries = {name: entry for name, entry in entries.items() if entry.enabled}
+        self.turned_off = frozenset(entries.keys() - self.entries.keys())
         self._settings = settings
         self._launcher = launcher
         # Read now, so that faulty files stop the start and not some later step.
         self._certificates = {
-            name: channels.certificates_for(x.address, settings) for name, x in entries.items() if x.address
+            name: channels.certificates_for(x.address, settings)
+            for name, x in self.entries.items()
+            if x.address
         }
         self._remote: dict[str, Connection] = {}
         # A channel may still carry calls when its process is forgotten, and goes away with the last of them.
@@ -68,7 +71,7 @@ class AgentRegistry:
 
     def entry(self, name: str) -> AgentEntry:
         if name not in self.entries:
-            raise unknown_agent(name, self.entries)
+            raise missing_agent(name, self.entries, self.turned_off)
         return self.entries[name]
 
     @asynccontextmanager
@@ -104,6 +107,10 @@ class AgentRegistry:
             last.add_done_callback(lambda task: task.cancelled() or task.exception())
         return await asyncio.shield(last)
 
+    def last_known(self, name: str) -> AgentInfo | None:
+        """What the agent last said, which may be out of date. This starts no agent and calls none."""
+        return self._described[name][1] if name in self._described else None
+
     async def describe_all(self) -> dict[str, AgentInfo | errors.CrewlineError]:
         """Every configured agent, or why it could not be described."""
 
@@ -124,11 +131,11 @@ class AgentRegistry:
                 async with asyncio.timeout(_SECONDS_FOR_A_SILENT_AGENT if silent else None):
                     return await self.describe(name)
             except (errors.AgentUnavailable, TimeoutError):
-                return self._described[name][1] if name in self._described else None
+                return self.last_known(name)
 
         names = [name for name in self.entries if name in needed]
         described = await asyncio.gather(*map(best_known, names))
-        return Crew(dict.fromkeys(self.entries) | dict(zip(names, described, strict=True)))
+        return Crew(dict.fromkeys(self.entries) | dict(zip(names, described, strict=True)), self.turned_off)
 
     async def close(self) -> None:
         await asyncio.gather(*(x.channel.close() for x in [*self._remote.values(), *self._local.values()]))
@@ -205,7 +212,9 @@ def _read_agent(name: str, address: str, answer: agent_pb2.DescribeResponse) -> 
         )
         for skill in answer.skills
     ]
-    return AgentInfo(name, answer.description, {skill.reference: skill for skill in skills})
+    return AgentInfo(
+        name, answer.description, {skill.reference: skill for skill in skills}, answer.confirms_stop
+    )
 
 
 def read_schema(message: values_pb2.Json, subject: str) -> schemas.Schema:

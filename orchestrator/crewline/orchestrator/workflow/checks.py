@@ -58,6 +58,9 @@ class _Checker:
             yield from self._node(name, node)
         yield from self._expressions.problems(("output",), workflow.output, Place(visible=-1))
         yield from _doubtful_numbers(("output",), workflow.output, Shape())
+        summary = Place(visible=-1, run_has_ended=True)
+        yield from self._expressions.problems(("summary",), workflow.summary, summary)
+        yield from _doubtful_numbers(("summary",), workflow.summary, Shape())
 
     def _inputs(self) -> Iterator[Problem]:
         for name, schema in self._workflow.inputs.items():

@@ -25,7 +25,8 @@ _STEP = {
     "error": Shape.mapping({name: Shape() for name in Failure.model_fields if name != "result"}),
     "skipped": Shape.of({"type": "boolean"}),
 }
-_RUN = Shape.mapping({"id": Shape.of({"type": "string"})})
+_RUN = {"id": Shape.of({"type": "string"})}
+_ENDED_RUN = _RUN | {"state": Shape.of({"enum": [state.value for state in State if state.ended]})}
 _INDEX = Shape.of({"type": "integer"})
 
 
@@ -38,6 +39,12 @@ class Place:
     """A bit for each step that has ended by then."""
     item: Shape | None = None
     """Set within a step that has `for_each`."""
+    run_has_ended: bool = False
+    """True in the summary, which can read the run's state."""
+
+    @property
+    def run_fields(self) -> dict[str, Shape]:
+        return _ENDED_RUN if self.run_has_ended else _RUN
 
 
 class ExpressionChecker:
@@ -103,7 +110,8 @@ class ExpressionChecker:
         names = expressions.steps_read(read, steps[place.step].needs if place.step else steps)
         names.update([place.step] if place.item else [])
         views = {x: Shape.mapping(_STEP | {"result": self._result(x, place)}) for x in names if x in steps}
-        scope = {"inputs": self._inputs, "steps": Shape.mapping(views), "context": Shape(), "run": _RUN}
+        run = Shape.mapping(place.run_fields)
+        scope = {"inputs": self._inputs, "steps": Shape.mapping(views), "context": Shape(), "run": run}
         return Shape.mapping(scope | ({"item": place.item, "index": _INDEX} if place.item else {}))
 
     def _result(self, name: str, place: Place) -> Shape:
@@ -124,8 +132,8 @@ class ExpressionChecker:
                 return f"unknown name {root!r}{as_text}{suggest(root.lower(), known)}"
             case ("inputs", name, *_) if name not in self._workflow.inputs:
                 return f"unknown input {name!r}{suggest(name, self._workflow.inputs)}"
-            case ("run", name, *_) if name != "id":
-                return f"the run has only an `id`, and no {name!r}"
+            case ("run", name, *_) if name not in place.run_fields:
+                return f"the run has only an `id`, and in `summary` a `state`; here it has no {name!r}"
             case ("steps", name, *_) if name not in self._bits:
                 return f"unknown step {name!r}{suggest(name, self._bits)}"
             case ("steps", name, *_) if not place.visible & self._bits[name]:

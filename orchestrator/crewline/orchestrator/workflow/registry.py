@@ -10,19 +10,19 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from crewline.config import yamlfile
+from crewline.config.plugins import installed_plugins
 from crewline.files import textfiles
 from crewline.orchestrator.workflow import checks, meaning
 from crewline.orchestrator.workflow.definition import Fallback, Node, RetryRule, Workflow
 from crewline.orchestrator.workflow.expression_checks import Problem
 from crewline.orchestrator.workflow.skills import Crew
 from crewline.protocol import limits, payloads, spellings, validation
-from crewline.protocol.errors import NotFound, suggest
+from crewline.protocol.errors import ConfigurationError, NotFound, suggest
 from crewline.protocol.payloads import JsonObject
 
-_BUILT_IN = Path(__file__).parent.parent / "workflows"
 # A parsed file takes dozens of times the memory of its text.
-_LONGEST_KEPT = 32_000
-_MOST_KEPT = 32
+_MAX_CACHED_LENGTH = 32_000
+_MAX_CACHED_FILES = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +81,15 @@ def _without(data: JsonObject, locations: list[yamlfile.Location]) -> JsonObject
 
 
 class WorkflowRegistry:
-    """The built-in workflows and the home's, each known by its file's name. Files are read at each use."""
+    """The plug-ins' workflows and the home's, each known by its file's name. Files are read at each use.
+
+    A file in the home takes the place of a plug-in's workflow of that name.
+    """
 
     def __init__(self, home: Path) -> None:
-        self._folders = (_BUILT_IN, home / "workflows")
-        self._kept: dict[tuple[str, str], WorkflowFile] = {}
+        self._home = home
+        self._from_plugins = _plugin_workflows()
+        self._parsed: dict[tuple[str, str], WorkflowFile] = {}
 
     def names(self) -> list[str]:
         return sorted(self._files())
@@ -99,18 +103,37 @@ class WorkflowRegistry:
 
     async def parse(self, text: str, source: str) -> WorkflowFile:
         """The texts that were used last are not parsed again."""
-        file = self._kept.pop((text, source), None) or await asyncio.to_thread(read_workflow, text, source)
-        if len(text) <= _LONGEST_KEPT:
-            self._kept[text, source] = file
-            if len(self._kept) > _MOST_KEPT:
-                del self._kept[next(iter(self._kept))]
+        file = self._parsed.pop((text, source), None) or await asyncio.to_thread(read_workflow, text, source)
+        if len(text) <= _MAX_CACHED_LENGTH:
+            self._parsed[text, source] = file
+            if len(self._parsed) > _MAX_CACHED_FILES:
+                del self._parsed[next(iter(self._parsed))]
         return file
 
     def _files(self) -> dict[str, str]:
-        return {
-            name.rpartition(".")[0]: f"{folder}/{name}"
-            for folder in self._folders
-            if folder.is_dir()
-            for name in sorted(os.listdir(folder))  # noqa: PTH208 (a Path for each costs ten times as much)
-            if name.endswith((".yaml", ".yml")) and not name.startswith(".")
-        }
+        return self._from_plugins | _workflow_files(self._home)
+
+
+def _plugin_workflows() -> dict[str, str]:
+    files: dict[str, str] = {}
+    for plugin in installed_plugins():
+        for name, file in _workflow_files(plugin.folder).items():
+            if name in files:
+                raise ConfigurationError(
+                    f"two plug-ins have a workflow named {name}: {files[name]} and {file}",
+                    suggested_fix="Uninstall one of them.",
+                )
+            files[name] = file
+    return files
+
+
+def _workflow_files(parent: Path) -> dict[str, str]:
+    """The paths of the files in this folder's `workflows`, by the workflows' names."""
+    folder = parent / "workflows"
+    # Not Path.iterdir(): this runs for each start of a run, and making a Path for each file costs ten times as much.
+    names = sorted(os.listdir(folder)) if folder.is_dir() else []  # noqa: PTH208
+    return {
+        name.rpartition(".")[0]: f"{folder}/{name}"
+        for name in names
+        if name.endswith((".yaml", ".yml")) and not name.startswith(".")
+    }

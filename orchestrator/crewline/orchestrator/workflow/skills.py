@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from crewline.orchestrator.workflow.schemas import Schema
@@ -37,6 +37,8 @@ class AgentInfo:
     name: str
     description: str
     skills: Mapping[str, SkillInfo]
+    confirms_stop: bool = False
+    """It ends the stream of a stopped attempt only once the skill has cleaned up."""
 
     def skill(self, reference: str) -> SkillInfo:
         if reference not in self.skills:
@@ -49,14 +51,17 @@ class Crew:
     """The configured agents, as far as a plan needs them. None stands for one that did not answer."""
 
     agents: Mapping[str, AgentInfo | None]
+    turned_off: frozenset[str] = frozenset()
 
     def skill(self, reference: str) -> SkillInfo | None:
         name = reference.partition("/")[0]
         if name not in self.agents:
-            raise unknown_agent(name, self.agents)
+            raise missing_agent(name, self.agents, self.turned_off)
         agent = self.agents[name]
         return agent.skill(reference) if agent else None
 
 
-def unknown_agent(name: str, known: Mapping[str, object]) -> SkillNotFound:
+def missing_agent(name: str, known: Collection[str], turned_off: Collection[str]) -> SkillNotFound:
+    if name in turned_off:
+        return SkillNotFound(f"the agent {name} is turned off: crewline.toml has enabled = false for it")
     return SkillNotFound(f"unknown agent {name!r}{suggest(name, known)}")

@@ -9,9 +9,9 @@ import zipfile
 from pathlib import Path
 
 from crewline import pyenv
+from crewline.agents.shared.reports import Report
 from crewline.files import folders
 from crewline.files.scratch import Scratch
-from crewline.findings import Report
 from crewline.sdk import SkillContext, SkillError
 
 from ._models import Built

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from crewline.findings import Report
+from crewline.agents.shared.reports import Report
 
 from ._recipe import AppName, Recipe
 

@@ -10,9 +10,9 @@ from crewline.agents.designer.change.skills import redesign, revise
 from crewline.agents.designer.documents import write_design
 from crewline.agents.designer.interpretation import from_request, from_schema, from_spec
 from crewline.agents.designer.wishes import Report
+from crewline.agents.shared.spec import Spec
 from crewline.protocol.errors import ParameterInvalid
 from crewline.sdk import Agent, SkillContext
-from crewline.spec import Spec
 
 agent = Agent("designer", description="Turns a request into a typed spec, an architecture and a data model")
 agent.skill()(revise)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from crewline.agents.designer.fields import describe, find_field, make_field
 from crewline.agents.designer.nouns import are_comments, title
 from crewline.agents.designer.wishes import LinkWish, LooseField, Report, TableWish, Wishes
-from crewline.spec import Entity, FieldSpec, Spec, catalogue, names, value_checks
+from crewline.agents.shared.spec import Entity, FieldSpec, Spec, catalogue, names, value_checks
 
 Fields = dict[str, FieldSpec]
 

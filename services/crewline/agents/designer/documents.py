@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from crewline.agents.designer.wishes import Report
-from crewline.spec import SPEC_PATH, Spec, dump_spec, tables_of
-from crewline.spec.rendering import environment, write_files
+from crewline.agents.shared.spec import SPEC_PATH, Spec, dump_spec, tables_of
+from crewline.agents.shared.spec.rendering import environment, write_files
 
 
 def write_design(spec: Spec, report: Report, workspace: Path) -> None:

@@ -9,7 +9,7 @@ from crewline.agents.designer.inline import guess_type
 from crewline.agents.designer.lexicon import roles_of, stems
 from crewline.agents.designer.nouns import title
 from crewline.agents.designer.wishes import FieldWish, Report
-from crewline.spec import FieldSpec, names
+from crewline.agents.shared.spec import FieldSpec, names
 
 
 def find_field(said: str, fields: Mapping[str, FieldSpec]) -> str | None:

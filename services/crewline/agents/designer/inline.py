@@ -8,8 +8,8 @@ from typing import Any
 
 from crewline.agents.designer.lexicon import roles_of, terms_of
 from crewline.agents.designer.wishes import FieldWish
-from crewline.spec import names
-from crewline.spec.fields import FIELD_TYPES
+from crewline.agents.shared.spec import names
+from crewline.agents.shared.spec.fields import FIELD_TYPES
 
 _TYPES = {name: name for name in FIELD_TYPES if name not in ("choice", "reference", "many", "binary")} | {
     **dict.fromkeys(("str", "строка"), "string"),

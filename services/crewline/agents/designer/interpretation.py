@@ -12,11 +12,11 @@ from crewline.agents.designer.reader import read_request
 from crewline.agents.designer.reading import OtherSoftware
 from crewline.agents.designer.schema import notes, translate
 from crewline.agents.designer.wishes import Report
+from crewline.agents.shared.spec import Spec, catalogue, names, parse_spec, tables_of
+from crewline.agents.shared.spec.checks import problems
+from crewline.agents.shared.spec.words import first_fault, one_line
 from crewline.protocol.errors import ParameterInvalid
 from crewline.protocol.limits import Limit
-from crewline.spec import Spec, catalogue, names, parse_spec, tables_of
-from crewline.spec.checks import problems
-from crewline.spec.words import first_fault, one_line
 
 REQUEST_LENGTH = Limit("request length", 4000, "4,000 characters")
 

@@ -6,7 +6,7 @@ from crewline.agents.designer import nouns
 from crewline.agents.designer.lexicon import Term
 from crewline.agents.designer.phrases import Phrase
 from crewline.agents.designer.reading import NO_SUCH_FEATURE, NOT_UNDERSTOOD, OtherSoftware, Reading
-from crewline.spec import catalogue, names
+from crewline.agents.shared.spec import catalogue, names
 
 
 def read_kind(reading: Reading, phrase: Phrase) -> bool:

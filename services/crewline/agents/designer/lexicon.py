@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
+from crewline.agents.shared.spec import catalogue, names
 from crewline.config import yamlfile
-from crewline.spec import catalogue, names
 
 _QUOTED = r"""\"[^"]*"|«[^»]*»|“[^”]*”|„[^“”]*[“”]|(?<!\w)['‘][^'’]*['’](?!\w)"""
 _BRACKETS = r"\((?:[^()]|\([^()]*\))*\)"

@@ -7,7 +7,7 @@ import re
 from crewline.agents.designer import inline
 from crewline.agents.designer.lexicon import Term, is_russian, stem
 from crewline.agents.designer.phrases import Phrase
-from crewline.spec import catalogue, names
+from crewline.agents.shared.spec import catalogue, names
 
 _QUALITY = re.compile(r"(ed|[ai]ble|ive|al|ic|ant|less|ous|ful|fast|ly|[а-я]{3}(ый|ий|ая|ую|ое|ые|ыми|ой))$")
 _ACTION = re.compile(r"(...ing|tion|sis|[аеи]ть|[ае]ни[яеюй]|инга?)$")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from crewline.agents.designer.lexicon import Term, terms_of
-from crewline.spec import names
+from crewline.agents.shared.spec import names
 
 _LISTING = ("and", "or", "comma")
 _IDLE = ("filler", "generic", "modal", "only", "nothing_else")

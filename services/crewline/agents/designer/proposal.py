@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from crewline.spec import Spec, parse_spec
-from crewline.spec.fields import OnDelete
+from crewline.agents.shared.spec import Spec, parse_spec
+from crewline.agents.shared.spec.fields import OnDelete
 
 
 class _Draft(BaseModel):

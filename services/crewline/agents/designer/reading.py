@@ -8,7 +8,7 @@ from crewline.agents.designer import nouns
 from crewline.agents.designer.lexicon import Term, terms_of
 from crewline.agents.designer.phrases import Phrase, phrases_of
 from crewline.agents.designer.wishes import TableWish, Wishes
-from crewline.spec import names
+from crewline.agents.shared.spec import names
 
 NO_SUCH_FEATURE = "Crewline does not build this"
 NOT_UNDERSTOOD = "not understood"

@@ -7,7 +7,7 @@ from crewline.agents.designer.lexicon import Term
 from crewline.agents.designer.phrases import Phrase
 from crewline.agents.designer.reading import NOT_UNDERSTOOD, Reading
 from crewline.agents.designer.wishes import FieldWish, LinkWish
-from crewline.spec import catalogue, names
+from crewline.agents.shared.spec import catalogue, names
 
 # They mean comments only where they belong to a table, as in "tickets with messages".
 _LIKE_COMMENTS = ("messages", "remarks", "discussions")

@@ -12,11 +12,11 @@ from crewline.agents.designer.proposal import Proposal
 from crewline.agents.designer.reader import read_request
 from crewline.agents.designer.reading import NO_SUCH_FEATURE, OtherSoftware
 from crewline.agents.designer.wishes import Report
+from crewline.agents.shared.spec import Spec, names
+from crewline.agents.shared.spec.rendering import environment
+from crewline.agents.shared.spec.words import paragraph
 from crewline.protocol.errors import FileInvalid, ParameterInvalid
 from crewline.sdk import SkillContext
-from crewline.spec import Spec, names
-from crewline.spec.rendering import environment
-from crewline.spec.words import paragraph
 
 _CORRECTIONS = 3
 _OUTPUT_TOKENS = 16_000

@@ -11,9 +11,9 @@ from crewline.agents.developer.change.project import APP, start_record
 from crewline.agents.developer.change.skills import confirm_loss, record, redevelop
 from crewline.agents.developer.feature import implement, which_model
 from crewline.agents.developer.project import START_COMMAND, write_manifest, write_project
+from crewline.agents.shared.spec import read_spec
 from crewline.files.scratch import Scratch
 from crewline.sdk import Agent, SkillContext
-from crewline.spec import read_spec
 
 agent = Agent("developer", description="Writes an API, pages, migrations and tests from design/spec.yaml")
 agent.skill()(implement)

@@ -6,11 +6,11 @@ from crewline.agents.developer import shapes
 from crewline.agents.developer.examples import WIDE
 from crewline.agents.developer.shapes import Group, Tables
 from crewline.agents.developer.values import as_json, link_back, literal
-from crewline.spec import Column, Table
-from crewline.spec.fields import NUMBERS
-from crewline.spec.formulas import Formula, Operation, Own, Total, terms
-from crewline.spec.rendering import quoted
-from crewline.spec.tables import Link
+from crewline.agents.shared.spec import Column, Table
+from crewline.agents.shared.spec.fields import NUMBERS
+from crewline.agents.shared.spec.formulas import Formula, Operation, Own, Total, terms
+from crewline.agents.shared.spec.rendering import quoted
+from crewline.agents.shared.spec.tables import Link
 
 Case = tuple[str, str]
 

@@ -4,9 +4,9 @@ from decimal import Context, Decimal, localcontext
 from graphlib import CycleError, TopologicalSorter
 
 from crewline.agents.developer.values import literal
-from crewline.spec import Column, FieldSpec, Table
-from crewline.spec.fields import NUMBERS
-from crewline.spec.rendering import quoted
+from crewline.agents.shared.spec import Column, FieldSpec, Table
+from crewline.agents.shared.spec.fields import NUMBERS
+from crewline.agents.shared.spec.rendering import quoted
 
 WIDE = Context(prec=400)
 _ENOUGH = 10**6

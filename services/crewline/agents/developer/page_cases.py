@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from crewline.agents.developer import cases, shapes
 from crewline.agents.developer.pages import Page
 from crewline.agents.developer.shapes import Tables
-from crewline.spec.tables import Column, Lines, Link, Many, Table
+from crewline.agents.shared.spec.tables import Column, Lines, Link, Many, Table
 
 
 @dataclass(frozen=True)

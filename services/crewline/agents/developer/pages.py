@@ -9,9 +9,9 @@ from decimal import Decimal
 
 from crewline.agents.developer import shapes
 from crewline.agents.developer.shapes import Tables
-from crewline.spec.formulas import Formula, Operation, Own, Total
-from crewline.spec.rendering import quoted
-from crewline.spec.tables import Column, Link, Table
+from crewline.agents.shared.spec.formulas import Formula, Operation, Own, Total
+from crewline.agents.shared.spec.rendering import quoted
+from crewline.agents.shared.spec.tables import Column, Link, Table
 
 _MOST_LISTED = 8
 _KINDS = {

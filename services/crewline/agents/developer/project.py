@@ -15,10 +15,10 @@ from ruff import find_ruff_bin
 from crewline.agents.developer import cases, examples, shapes, values
 from crewline.agents.developer.page_cases import page_cases
 from crewline.agents.developer.pages import pages_of
+from crewline.agents.shared.spec import Spec, names, tables_of
+from crewline.agents.shared.spec.rendering import environment, write_files
+from crewline.agents.shared.spec.tables import creation_order
 from crewline.protocol.errors import SkillExecutionFailed
-from crewline.spec import Spec, names, tables_of
-from crewline.spec.rendering import environment, write_files
-from crewline.spec.tables import creation_order
 
 START_COMMAND = "uv run start.py"
 

@@ -4,8 +4,8 @@ import re
 import zlib
 from collections.abc import Iterable, Mapping
 
-from crewline.spec import Column, Table
-from crewline.spec.tables import Link
+from crewline.agents.shared.spec import Column, Table
+from crewline.agents.shared.spec.tables import Link
 
 Group = tuple[Column, ...]
 Tables = Mapping[str, Table]

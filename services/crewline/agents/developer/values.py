@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from decimal import Decimal
 
-from crewline.spec import Column, FieldSpec, Table
-from crewline.spec.fields import NUMBERS
-from crewline.spec.formulas import Formula, Operation, Own, Total
-from crewline.spec.rendering import quoted
-from crewline.spec.tables import Link
+from crewline.agents.shared.spec import Column, FieldSpec, Table
+from crewline.agents.shared.spec.fields import NUMBERS
+from crewline.agents.shared.spec.formulas import Formula, Operation, Own, Total
+from crewline.agents.shared.spec.rendering import quoted
+from crewline.agents.shared.spec.tables import Link
 
 Json = bool | int | float | str | None
 TEXTS = ("string", "text", "email")

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 
 from crewline.agents.documenter.remarks import add_remarks, remark_on_spec
 from crewline.agents.documenter.results import Results, Route
+from crewline.agents.shared.spec import read_spec, tables_of
+from crewline.agents.shared.spec.rendering import environment, write_files
 from crewline.model import Remarks
 from crewline.sdk import Agent, SkillContext
-from crewline.spec import read_spec, tables_of
-from crewline.spec.rendering import environment, write_files
 
 _DOCUMENTS = ("README.md", "docs/API.md", "CHANGELOG.md")
 

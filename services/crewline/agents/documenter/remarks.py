@@ -1,9 +1,9 @@
 """A model's remarks on the design, on a page of their own."""
 
 from crewline import model
+from crewline.agents.shared.spec import SPEC_PATH
+from crewline.agents.shared.spec.rendering import environment, write_files
 from crewline.sdk import SkillContext
-from crewline.spec import SPEC_PATH
-from crewline.spec.rendering import environment, write_files
 
 _PAGE = "docs/REMARKS.md"
 _INSTRUCTIONS = """\

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from crewline.findings import Report
+from crewline.agents.shared.reports import Report
 
 from ._targets import read_target
 

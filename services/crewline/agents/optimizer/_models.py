@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from crewline.findings import Report
+from crewline.agents.shared.reports import Report
 
 from ._commands import read_command
 

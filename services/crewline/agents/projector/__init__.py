@@ -11,11 +11,11 @@ from crewline import model
 from crewline.agents.projector import drafting
 from crewline.agents.projector import estimate as method
 from crewline.agents.projector.schedule import SPRINT_DAYS, phases, sprints
+from crewline.agents.shared.spec import SPEC_PATH, Spec, catalogue, names, read_spec, tables_of
+from crewline.agents.shared.spec.rendering import environment, write_files
+from crewline.agents.shared.spec.words import Name
 from crewline.protocol.errors import ParameterInvalid, suggest
 from crewline.sdk import Agent, SkillContext
-from crewline.spec import SPEC_PATH, Spec, catalogue, names, read_spec, tables_of
-from crewline.spec.rendering import environment, write_files
-from crewline.spec.words import Name
 
 _DOCUMENTS = ("design/PROJECT.md", "design/ROADMAP.md", "management/README.md", "management/CHANGELOG.md")
 

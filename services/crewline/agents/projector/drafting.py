@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from crewline import model
+from crewline.agents.shared.spec.rendering import environment
 from crewline.sdk import SkillContext, SkillError
-from crewline.spec.rendering import environment
 
 NAME = "draft-workflow"
 
@@ -17,6 +17,8 @@ _ROUNDS = 3
 
 
 class Request(BaseModel):
+    model_config = ConfigDict(json_schema_extra={"x-drafts-workflows": True})
+
     request: str = Field(min_length=1, max_length=2000, description="What is to be done, in any words")
     has_files: bool = Field(default=False, description="Whether the planned run will get a folder")
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from crewline.spec import Table
-from crewline.spec.tables import creation_order
+from crewline.agents.shared.spec import Table
+from crewline.agents.shared.spec.tables import creation_order
 
 # The count rates every file as low and every transaction as average. These are the weights of those ratings.
 FILE, INPUT, QUERY, OUTPUT = 7, 4, 4, 5

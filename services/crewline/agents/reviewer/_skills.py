@@ -7,7 +7,8 @@ import asyncio
 from pydantic import BaseModel, Field
 
 from crewline import model
-from crewline.findings import Finding, PathParams, Report, Scope, counted
+from crewline.agents.shared.reports import Report
+from crewline.findings import Finding, PathParams, Scope, counted
 from crewline.protocol.errors import SkillError
 from crewline.sdk import Agent, SkillContext
 

@@ -11,7 +11,8 @@ from packaging.version import InvalidVersion, Version
 from pydantic import BaseModel, Field
 
 from crewline import pyenv
-from crewline.findings import File, Finding, Report, Scope, counted, unchecked
+from crewline.agents.shared.reports import Report
+from crewline.findings import File, Finding, Scope, counted, unchecked
 from crewline.sdk import SkillContext, SkillError
 
 from ._advisories import Advisory, look_up

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 
-from crewline.findings import PathParams, Report, Scope, counted
+from crewline.agents.shared.reports import Report
+from crewline.findings import PathParams, Scope, counted
 from crewline.sdk import Agent, SkillContext
 
 from ._bandit import run_bandit

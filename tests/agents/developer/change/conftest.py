@@ -6,9 +6,9 @@ import sqlalchemy as sa
 
 from crewline.agents.developer.change import project as changes
 from crewline.agents.developer.project import write_project
-from crewline.spec import SPEC_PATH, parse_spec
-from crewline.spec.record import read_record
-from crewline.spec.rendering import write_files
+from crewline.agents.shared.spec import SPEC_PATH, parse_spec
+from crewline.agents.shared.spec.record import read_record
+from crewline.agents.shared.spec.rendering import write_files
 from harness.apps import environment
 from harness.stacks import ROOT
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from crewline.agents.shared.spec.record import RECORD_PATH, read_record
 from crewline.protocol.errors import FileInvalid
-from crewline.spec.record import RECORD_PATH, read_record
 
 SPEC = """\
 name: Marina

@@ -7,8 +7,8 @@ from random import Random
 import pytest
 import sqlalchemy as sa
 
+from crewline.agents.shared.spec import tables_of
 from crewline.protocol.errors import FileInvalid
-from crewline.spec import tables_of
 from harness import spec_edits
 
 pytestmark = pytest.mark.wide

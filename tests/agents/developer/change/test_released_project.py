@@ -13,9 +13,9 @@ from types import SimpleNamespace
 import pytest
 
 from crewline.agents.developer.change import project as changes
-from crewline.spec import SPEC_PATH
-from crewline.spec.record import RECORD_PATH, read_record
-from crewline.spec.rendering import write_files
+from crewline.agents.shared.spec import SPEC_PATH
+from crewline.agents.shared.spec.record import RECORD_PATH, read_record
+from crewline.agents.shared.spec.rendering import write_files
 from harness.apps import api_of, succeed
 
 pytestmark = [pytest.mark.wide, pytest.mark.timeout(900)]

@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from crewline.agents.developer.project import write_project
-from crewline.spec import parse_spec
+from crewline.agents.shared.spec import parse_spec
 from harness.apps import api_of
 from harness.postgres import new_database
 

@@ -12,8 +12,8 @@ from crewline.agents.designer.fields import describe, make_field
 from crewline.agents.designer.nouns import are_comments, title
 from crewline.agents.designer.reader import read_request
 from crewline.agents.designer.wishes import FieldWish, TableWish, Wishes
-from crewline.spec import FieldSpec, catalogue, names
-from crewline.spec.fields import OnDelete
+from crewline.agents.shared.spec import FieldSpec, catalogue, names
+from crewline.agents.shared.spec.fields import OnDelete
 
 # What is written, and not kept in a field.
 _CODE = re.compile(

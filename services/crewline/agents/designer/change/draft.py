@@ -10,9 +10,9 @@ from typing import Any
 
 from crewline.agents.designer.nouns import title
 from crewline.agents.designer.wishes import Report
+from crewline.agents.shared.spec import FieldSpec, Spec
+from crewline.agents.shared.spec.formulas import NAME, unbracketed
 from crewline.config.yamlfile import Location
-from crewline.spec import FieldSpec, Spec
-from crewline.spec.formulas import NAME, unbracketed
 
 Data = dict[str, Any]
 # An entity, and one of its fields or None for the entity itself.

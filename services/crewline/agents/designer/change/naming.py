@@ -9,8 +9,8 @@ import inflection
 from crewline.agents.designer.change.draft import Draft, Unclear
 from crewline.agents.designer.lexicon import roles_of, stems
 from crewline.agents.designer.nouns import title
+from crewline.agents.shared.spec.words import MAX_NAME
 from crewline.protocol.errors import suggest
-from crewline.spec.words import MAX_NAME
 
 _IDLE = re.compile(
     r"(?i)^(?:(?:an?|the|all|each|every|new|another|also|our|my|нов\w{2,3}|еще|ещё|вс[её]\w?|кажд\w+)\s+)+"

@@ -12,10 +12,10 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
+from crewline.agents.shared.spec.rendering import quoted
 from crewline.config import yamlfile
 from crewline.config.yamlfile import Location
 from crewline.protocol.errors import FileInvalid, ParameterInvalid
-from crewline.spec.rendering import quoted
 
 _ALIAS = re.compile(r"[^*]*\*[^\s,\]}]+")
 _NOT_TEXT = re.compile(r"null|true|false|yes|no|on|off", re.IGNORECASE)

@@ -5,7 +5,7 @@ import re
 from crewline.agents.designer.change import naming
 from crewline.agents.designer.change.draft import Draft, Unclear
 from crewline.agents.designer.nouns import title
-from crewline.spec import names
+from crewline.agents.shared.spec import names
 
 
 def rename(draft: Draft, said: str) -> None:

@@ -10,10 +10,10 @@ from crewline.agents.designer.change import additions, choices, naming, renames
 from crewline.agents.designer.change.draft import Draft, Unclear
 from crewline.agents.designer.nouns import title
 from crewline.agents.designer.reading import NO_SUCH_FEATURE, OtherSoftware
-from crewline.spec import Spec, catalogue
-from crewline.spec.checks import problems
-from crewline.spec.fields import APPLIES_TO
-from crewline.spec.words import first_fault
+from crewline.agents.shared.spec import Spec, catalogue
+from crewline.agents.shared.spec.checks import problems
+from crewline.agents.shared.spec.fields import APPLIES_TO
+from crewline.agents.shared.spec.words import first_fault
 
 EXAMPLES = (
     "add suppliers",

@@ -14,13 +14,13 @@ from crewline.agents.designer.documents import write_design
 from crewline.agents.designer.interpretation import REQUEST_LENGTH, cleaned, from_spec
 from crewline.agents.designer.nouns import title
 from crewline.agents.designer.wishes import Report
+from crewline.agents.shared.spec import SPEC_PATH, Spec, parse_spec
+from crewline.agents.shared.spec.record import read_record
 from crewline.config import yamlfile
 from crewline.files import textfiles
 from crewline.protocol import limits
 from crewline.protocol.errors import FileInvalid, ParameterInvalid
 from crewline.sdk import SkillContext
-from crewline.spec import SPEC_PATH, Spec, parse_spec
-from crewline.spec.record import read_record
 
 
 class Wish(BaseModel):

@@ -19,12 +19,12 @@ from crewline.agents.designer.schema.cursor import refusal
 from crewline.agents.designer.schema.database import Database
 from crewline.agents.designer.schema.drafts import Draft
 from crewline.agents.designer.schema.entities import Entities
+from crewline.agents.shared.spec import Entity, Spec, names
+from crewline.agents.shared.spec.checks import problems
+from crewline.agents.shared.spec.model import MAX_ENTITIES
+from crewline.agents.shared.spec.words import first_fault, paragraph
 from crewline.protocol import sqldump
 from crewline.protocol.errors import FileInvalid
-from crewline.spec import Entity, Spec, names
-from crewline.spec.checks import problems
-from crewline.spec.model import MAX_ENTITIES
-from crewline.spec.words import first_fault, paragraph
 
 _FILE_WORDS = {
     "sql",

@@ -5,7 +5,7 @@ import re
 from crewline.agents.designer.schema import conventions, defaults
 from crewline.agents.designer.schema.database import Database, SqlColumn, SqlType
 from crewline.agents.designer.schema.drafts import Draft, Settings
-from crewline.spec.words import one_line
+from crewline.agents.shared.spec.words import one_line
 
 UNSTATED_LENGTH = 100_000
 _MAX_LENGTH = 1_000_000

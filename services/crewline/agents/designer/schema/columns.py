@@ -5,7 +5,7 @@ import dataclasses
 from crewline.agents.designer.schema import column_types, conditions, conventions, defaults, expressions
 from crewline.agents.designer.schema.database import Constraint, Database, SqlColumn
 from crewline.agents.designer.schema.drafts import Draft
-from crewline.spec import FieldSpec
+from crewline.agents.shared.spec import FieldSpec
 
 LOST_CHECKS = "CHECKs that the app does not enforce in full"
 LOST_DEFAULTS = "defaults that the app cannot give"

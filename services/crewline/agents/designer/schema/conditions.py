@@ -9,9 +9,9 @@ from crewline.agents.designer.schema import expressions
 from crewline.agents.designer.schema.column_types import are_choices
 from crewline.agents.designer.schema.database import SqlColumn
 from crewline.agents.designer.schema.drafts import Draft, DraftRule, Settings
+from crewline.agents.shared.spec import FieldSpec
+from crewline.agents.shared.spec.fields import NUMBERS
 from crewline.protocol.sqldump import Token
-from crewline.spec import FieldSpec
-from crewline.spec.fields import NUMBERS
 
 _TEXTS = ("string", "text", "choice")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}

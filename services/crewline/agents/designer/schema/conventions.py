@@ -3,7 +3,7 @@
 import re
 
 from crewline.agents.designer.schema.database import SqlTable
-from crewline.spec import names
+from crewline.agents.shared.spec import names
 
 # Each is a pattern for the table's name, then the columns that it must have where the name alone is too common.
 _FRAMEWORKS = {

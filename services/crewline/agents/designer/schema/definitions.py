@@ -2,8 +2,8 @@
 
 from crewline.agents.designer.schema.cursor import Cursor, refusal
 from crewline.agents.designer.schema.database import Constraint, SqlColumn, SqlTable, SqlType
+from crewline.agents.shared.spec.model import MAX_FIELDS
 from crewline.protocol.sqldump import Token
-from crewline.spec.model import MAX_FIELDS
 
 # What may follow a column's type, and has no bearing on the app.
 _FLAGS = (

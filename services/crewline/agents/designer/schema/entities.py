@@ -6,8 +6,8 @@ from typing import Any
 from crewline.agents.designer.schema import generated, naming, roles
 from crewline.agents.designer.schema.database import SqlColumn
 from crewline.agents.designer.schema.drafts import Draft, DraftRule, Settings
-from crewline.spec import FieldSpec, names
-from crewline.spec.layout import code_names
+from crewline.agents.shared.spec import FieldSpec, names
+from crewline.agents.shared.spec.layout import code_names
 
 
 class Entities:

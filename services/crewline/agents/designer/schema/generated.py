@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from crewline.agents.designer.schema.database import SqlColumn
 from crewline.agents.designer.schema.drafts import Draft
-from crewline.spec import formulas
+from crewline.agents.shared.spec import formulas
 
 
 def settle(draft: Draft) -> None:

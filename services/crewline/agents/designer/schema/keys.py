@@ -3,7 +3,7 @@
 from crewline.agents.designer.schema.columns import LOST_CHECKS, LOST_DEFAULTS
 from crewline.agents.designer.schema.database import Constraint, Database, SqlColumn, SqlTable
 from crewline.agents.designer.schema.drafts import Draft, DraftRule, Settings
-from crewline.spec import FieldSpec
+from crewline.agents.shared.spec import FieldSpec
 
 _MOST_COLUMNS = 16
 _LONGEST_CHAIN = 30

@@ -7,8 +7,8 @@ from itertools import count
 
 from crewline.agents.designer.schema.database import SqlColumn
 from crewline.agents.designer.schema.drafts import Draft
-from crewline.spec import FieldSpec, names
-from crewline.spec.layout import code_names
+from crewline.agents.shared.spec import FieldSpec, names
+from crewline.agents.shared.spec.layout import code_names
 
 _CLASHES = "renamed in code, where the name is taken"
 # Leaves room for a number within the length at which code cuts a name.

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from crewline.spec.words import paragraph
+from crewline.agents.shared.spec.words import paragraph
 
 _SHOWN = 8
 

@@ -4,7 +4,7 @@ import re
 
 from crewline.agents.designer.schema.database import SqlColumn
 from crewline.agents.designer.schema.drafts import Draft
-from crewline.spec import names
+from crewline.agents.shared.spec import names
 
 _LINES = r"(line_?item|line|item|detail|position|row)s?"
 # Best first. OWN stands for the table's name.

@@ -6,8 +6,8 @@ from crewline.agents.developer.change import losses
 from crewline.agents.developer.change.database import Column
 from crewline.agents.developer.change.pairing import Pairs, Version
 from crewline.agents.developer.change.plans import Code, Plan, in_safe_order
-from crewline.spec.tables import Column as SpecColumn
-from crewline.spec.tables import Link
+from crewline.agents.shared.spec.tables import Column as SpecColumn
+from crewline.agents.shared.spec.tables import Link
 
 _IN_TWO_STEPS = "add it as optional, fill it in, and then make it required"
 _FIXED_KEY = "a table's primary key cannot change, but for a rename or a longer text"

@@ -7,7 +7,7 @@ import ast
 from dataclasses import dataclass, field
 from typing import Literal
 
-from crewline.spec import Spec, tables_of
+from crewline.agents.shared.spec import Spec, tables_of
 
 Kind = Literal["key", "foreign", "unique", "index"]
 

@@ -3,8 +3,8 @@
 import datetime as dt
 from decimal import Decimal
 
-from crewline.spec import Column, FieldSpec
-from crewline.spec.fields import DECIMAL_DIGITS, NUMBERS
+from crewline.agents.shared.spec import Column, FieldSpec
+from crewline.agents.shared.spec.fields import DECIMAL_DIGITS, NUMBERS
 
 _TEXTS = ("string", "text", "email", "choice")
 # The longest text that a value of any other plain type is written as.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from crewline.agents.developer.change.database import Database, read_database
-from crewline.spec import Column, Spec, Table, relations, tables_of
-from crewline.spec.lineage import Lineage
+from crewline.agents.shared.spec import Column, Spec, Table, relations, tables_of
+from crewline.agents.shared.spec.lineage import Lineage
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,13 @@ from crewline.agents.developer.change.migration import plan_migration
 from crewline.agents.developer.change.pairing import Pairs, Version, pair
 from crewline.agents.developer.change.texts import decode
 from crewline.agents.developer.project import write_project
+from crewline.agents.shared.spec import SPEC_PATH, Spec, dump_spec, read_spec
+from crewline.agents.shared.spec.checks import Problem
+from crewline.agents.shared.spec.lineage import likely_renames, trace
+from crewline.agents.shared.spec.record import Record, as_lines, read_record, write_record
+from crewline.agents.shared.spec.rendering import write_files
 from crewline.config import yamlfile
 from crewline.files.scratch import Scratch
-from crewline.spec import SPEC_PATH, Spec, dump_spec, read_spec
-from crewline.spec.checks import Problem
-from crewline.spec.lineage import likely_renames, trace
-from crewline.spec.record import Record, as_lines, read_record, write_record
-from crewline.spec.rendering import write_files
 
 APP = "solution/mvp"
 

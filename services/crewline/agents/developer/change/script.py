@@ -6,8 +6,8 @@ from crewline.agents.developer.change.history import Place
 from crewline.agents.developer.change.layout import tidied
 from crewline.agents.developer.change.pairing import Version
 from crewline.agents.developer.change.plans import Plan
-from crewline.spec import names
-from crewline.spec.rendering import environment, quoted
+from crewline.agents.shared.spec import names
+from crewline.agents.shared.spec.rendering import environment, quoted
 
 _PACKAGE = "crewline.agents.developer"
 

@@ -11,10 +11,10 @@ from crewline.agents.developer.census import Census
 from crewline.agents.developer.change import project
 from crewline.agents.developer.change.lines import Side
 from crewline.agents.developer.change.project import APP, Build
+from crewline.agents.shared.spec import Spec
+from crewline.agents.shared.spec.record import Record, read_record
 from crewline.protocol.errors import ParameterInvalid, suggest
 from crewline.sdk import SkillContext
-from crewline.spec import Spec
-from crewline.spec.record import Record, read_record
 
 _MOST_LOSSES = 100
 

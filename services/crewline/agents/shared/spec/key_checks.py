@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from crewline.agents.shared.spec import relations
+from crewline.agents.shared.spec.model import Entity, Spec
+from crewline.agents.shared.spec.relations import Entities, Reference
 from crewline.config.yamlfile import Location
 from crewline.protocol.errors import suggest
-from crewline.spec import relations
-from crewline.spec.model import Entity, Spec
-from crewline.spec.relations import Entities, Reference
 
 _Problems = Iterator[tuple[Location, str]]
 _TEXTS = {"string", "text", "email", "choice"}

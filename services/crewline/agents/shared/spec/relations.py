@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from crewline.spec import names
-from crewline.spec.fields import FieldSpec, OnDelete
-from crewline.spec.model import Entity, Spec
+from crewline.agents.shared.spec import names
+from crewline.agents.shared.spec.fields import FieldSpec, OnDelete
+from crewline.agents.shared.spec.model import Entity, Spec
 
 ID = "id"
 _ID_FIELD = FieldSpec(type="integer", required=True, auto=True, min=1, max=2**31 - 1)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
-from crewline.spec.fields import FieldSpec, OnDelete
-from crewline.spec.formulas import Formula
+from crewline.agents.shared.spec.fields import FieldSpec, OnDelete
+from crewline.agents.shared.spec.formulas import Formula
 
 DISPLAY_TYPES = ("string", "text", "email", "choice", "integer", "date", "uuid")
 

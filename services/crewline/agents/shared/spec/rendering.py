@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crewline.spec.tables import Column, Table
+from crewline.agents.shared.spec.tables import Column, Table
 
 if TYPE_CHECKING:
     from jinja2 import Environment

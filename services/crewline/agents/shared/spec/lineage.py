@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from crewline.agents.shared.spec import names
+from crewline.agents.shared.spec.checks import Problem
+from crewline.agents.shared.spec.fields import FieldSpec
+from crewline.agents.shared.spec.layout import code_names
+from crewline.agents.shared.spec.model import Entity, Spec
 from crewline.protocol.errors import suggest
-from crewline.spec import names
-from crewline.spec.checks import Problem
-from crewline.spec.fields import FieldSpec
-from crewline.spec.layout import code_names
-from crewline.spec.model import Entity, Spec
 
 _Part = TypeVar("_Part", Entity, FieldSpec)
 

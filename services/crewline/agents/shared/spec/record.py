@@ -10,10 +10,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from crewline.agents.shared.spec.file import SPEC_PATH, parse_spec
+from crewline.agents.shared.spec.model import Spec
+from crewline.agents.shared.spec.rendering import write_files
 from crewline.protocol.errors import FileInvalid
-from crewline.spec.file import SPEC_PATH, parse_spec
-from crewline.spec.model import Spec
-from crewline.spec.rendering import write_files
 
 RECORD_PATH = ".crewline/generated.json"
 FORMAT = 1

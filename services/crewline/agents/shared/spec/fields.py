@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, field_validator, model_validator
 
+from crewline.agents.shared.spec import formulas
+from crewline.agents.shared.spec.words import MAX_NAME, Name, Part, SqlName
 from crewline.protocol.errors import suggest
-from crewline.spec import formulas
-from crewline.spec.words import MAX_NAME, Name, Part, SqlName
 
 # Browsers hold whole numbers exactly up to here, and SQLite holds decimals exactly up to 15 digits.
 MAX_INTEGER = 2**53 - 1

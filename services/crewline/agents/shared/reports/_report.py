@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from ._finding import SEVERITIES, Finding, Severity, rank
+from crewline.findings import SEVERITIES, Finding, Severity, counted, rank
 
 LISTED = 1000
 
@@ -45,8 +45,3 @@ class Report(BaseModel):
 
     def _unlisted(self) -> Counter[Severity]:
         return Counter(self.counts) - Counter(issue.severity for issue in self.issues)
-
-
-def counted(number: int, noun: str) -> str:
-    """`1 file`, `2,000 files`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
+from crewline.agents.shared.spec import formulas, relations
+from crewline.agents.shared.spec.fields import FieldSpec
+from crewline.agents.shared.spec.formulas import Own, Total
+from crewline.agents.shared.spec.model import Spec
+from crewline.agents.shared.spec.relations import Entities
 from crewline.config.yamlfile import Location
 from crewline.protocol.errors import suggest
-from crewline.spec import formulas, relations
-from crewline.spec.fields import FieldSpec
-from crewline.spec.formulas import Own, Total
-from crewline.spec.model import Spec
-from crewline.spec.relations import Entities
 
 _Field = tuple[str, str]
 

@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from crewline.spec.fields import FieldSpec, OnDelete
-from crewline.spec.words import Name, Paragraph, Part, SqlName
+from crewline.agents.shared.spec.fields import FieldSpec, OnDelete
+from crewline.agents.shared.spec.words import Name, Paragraph, Part, SqlName
 
 MAX_ENTITIES = 500
 MAX_FIELDS = 500

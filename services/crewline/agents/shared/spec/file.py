@@ -10,11 +10,11 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+from crewline.agents.shared.spec.checks import Problem, problems
+from crewline.agents.shared.spec.fields import FieldSpec
+from crewline.agents.shared.spec.model import Entity, Rule, Spec
 from crewline.config import yamlfile
 from crewline.protocol.errors import ParameterInvalid, suggest
-from crewline.spec.checks import Problem, problems
-from crewline.spec.fields import FieldSpec
-from crewline.spec.model import Entity, Rule, Spec
 
 SPEC_PATH = "design/spec.yaml"
 

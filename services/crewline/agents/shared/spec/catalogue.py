@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
+from crewline.agents.shared.spec import formulas
+from crewline.agents.shared.spec.fields import FieldSpec
+from crewline.agents.shared.spec.model import Entity, Rule, Spec
 from crewline.config import yamlfile
-from crewline.spec import formulas
-from crewline.spec.fields import FieldSpec
-from crewline.spec.model import Entity, Rule, Spec
 
 
 def split_words(text: str) -> list[str]:
@@ -114,4 +114,6 @@ def _named(field: FieldSpec) -> list[str]:
 
 
 def _read(name: str) -> Any:
-    return yamlfile.load((files("crewline.spec") / "data" / name).read_text(encoding="utf-8"), name).data
+    return yamlfile.load(
+        (files("crewline.agents.shared.spec") / "data" / name).read_text(encoding="utf-8"), name
+    ).data

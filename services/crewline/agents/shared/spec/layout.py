@@ -7,13 +7,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from crewline.spec import formulas, names, relations
-from crewline.spec.conversations import with_conversation
-from crewline.spec.fields import FieldSpec
-from crewline.spec.formulas import Formula, Operation, Own, Total
-from crewline.spec.model import Entity, Spec
-from crewline.spec.relations import Entities, Reference
-from crewline.spec.tables import Column, Lines, Link, Many, Table
+from crewline.agents.shared.spec import formulas, names, relations
+from crewline.agents.shared.spec.conversations import with_conversation
+from crewline.agents.shared.spec.fields import FieldSpec
+from crewline.agents.shared.spec.formulas import Formula, Operation, Own, Total
+from crewline.agents.shared.spec.model import Entity, Spec
+from crewline.agents.shared.spec.relations import Entities, Reference
+from crewline.agents.shared.spec.tables import Column, Lines, Link, Many, Table
 
 
 def tables_of(spec: Spec) -> list[Table]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from crewline.spec import names
-from crewline.spec.tables import Column, Conversation, Link, Table
+from crewline.agents.shared.spec import names
+from crewline.agents.shared.spec.tables import Column, Conversation, Link, Table
 
 # Names in their ASCII form, so "kommentariy" is "комментарий".
 _COMMENTS = {"comment", "reply", "remark", "kommentariy", "kommentarii"}

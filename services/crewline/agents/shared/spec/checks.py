@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
+from crewline.agents.shared.spec import key_checks, names, relations, value_checks
+from crewline.agents.shared.spec.layout import code_names, tables_of
+from crewline.agents.shared.spec.model import Entity, Spec
+from crewline.agents.shared.spec.tables import DISPLAY_TYPES
 from crewline.config.yamlfile import Location
 from crewline.protocol.errors import suggest
-from crewline.spec import key_checks, names, relations, value_checks
-from crewline.spec.layout import code_names, tables_of
-from crewline.spec.model import Entity, Spec
-from crewline.spec.tables import DISPLAY_TYPES
 
 Problem = tuple[Location, str]
 

@@ -1,0 +1,1 @@
+"""Libraries that several of the built-in agents use."""
