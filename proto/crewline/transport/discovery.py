@@ -14,6 +14,7 @@ from pathlib import Path
 
 from crewline.config import providers, variables
 from crewline.config.configuration import configured_models, load_agents
+from crewline.config.plugins import installed_plugins
 from crewline.config.settings import Settings
 from crewline.files.versions import package_roots, versions
 from crewline.protocol.errors import CrewlineError
@@ -75,13 +76,16 @@ def is_stale(info: StackInfo, settings: Settings) -> bool:
 
 
 def fingerprint(settings: Settings) -> str:
-    """Changes with Crewline's code and with the settings. Users' agents are watched by the launcher."""
+    """Changes with Crewline's code, the plug-ins and the settings. Users' agents are watched by the launcher."""
     code = [
         Path(folder, name)
         for root in package_roots()
         for folder, _, names in os.walk(root)
         for name in names
         if name.endswith((".py", ".yaml", ".toml", ".jinja"))
+    ]
+    plugins = [
+        plugin.folder / name for plugin in installed_plugins() for name in ("crewline.toml", "workflows")
     ]
     configuration = settings.home / "crewline.toml"
     facts = [
@@ -91,6 +95,7 @@ def fingerprint(settings: Settings) -> str:
         _provider_variables(settings),
         configuration.read_bytes() if configuration.is_file() else b"",
         versions(sorted(code)),
+        versions(plugins),
     ]
     return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()
 
