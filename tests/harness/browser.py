@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from harness.apps import environment, wait_for
+from harness.reruns import register_selector, wait_out_reruns
 from harness.stacks import free_port
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -90,15 +91,20 @@ def chromium():
     program = shutil.which("chromium") or pytest.fail("chromium is not on PATH")
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
+        register_selector(playwright)
         browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
         yield browser
         browser.close()
 
 
 def new_page(browser, viewport=DESKTOP):
-    """A tab with cookies of its own. `page.context.new_page()` gives one that shares them."""
+    """A tab with cookies of its own. `page.context.new_page()` gives one that shares them.
+
+    Its locators wait until Streamlit has redrawn the page: see `harness.reruns`.
+    """
     context = browser.new_context(viewport=viewport)
     context.set_default_timeout(TIMEOUT_MS)
+    wait_out_reruns(context)
     return context.new_page()
 
 

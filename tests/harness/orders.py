@@ -5,6 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from harness.browser import button, choose, sign_in
+from harness.reruns import count_elements, expect_none
 
 PRICES = {"Tea": "4.10", "Kettle": "39.99", "Cups": "12.00"}
 
@@ -49,15 +50,15 @@ class OrderForm:
         self._wait_for_draft(name)
 
     def add_line(self, product):
-        line = button(self.page, "Remove line").count() + 1
+        line = self._count_lines() + 1
         button(self.page, "Add a line").click()
         choose(self.page, self.box("Product", line), product)
         expect(self.box("Unit price", line)).not_to_have_value("")
 
     def remove_line(self, line):
-        count = button(self.page, "Remove line").count()
+        count = self._count_lines()
         button(self.page, f"Remove line {line}").click()
-        expect(button(self.page, "Remove line")).to_have_count(count - 1)
+        expect_none(button(self.page, f"Remove line {count}"))
 
     def save(self):
         button(self.page, "Save").click()
@@ -65,12 +66,15 @@ class OrderForm:
 
     def saved_key(self):
         expect(self.page.get_by_text("Saved Order").last).to_be_visible()
-        expect(button(self.page, "Discard changes")).to_have_count(0)
+        expect_none(button(self.page, "Discard changes"))
         self.page.wait_for_url(re.compile(r"record=\d+"))
         return re.search(r"record=(\d+)", self.page.url)[1]
 
     def expect_no_drafts(self):
         self.page.wait_for_function("!Object.keys(localStorage).some(key => key.startsWith('draft '))")
+
+    def _count_lines(self):
+        return count_elements(self.page, '[class*="-remove-line"]')
 
     def _wait_for_draft(self, text):
         """Until this tab's draft, as the server last described it, has a field with this value."""

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.browser import PASSWORD, button, choose
+from harness.reruns import expect_none
 
 pytestmark = pytest.mark.wide
 
@@ -23,7 +24,7 @@ def test_a_clerk_signs_in_and_enters_an_order(site, page):
 
     page.goto(f"{address}/orders")
     page.get_by_label("Username").fill("clerk")
-    expect(page.get_by_text("Orders")).to_have_count(0)
+    expect_none(page.get_by_text("Orders"))
     page.get_by_label("Password", exact=True).fill(PASSWORD)
     button(page, "Sign in").click()
     button(page, "New").click()
@@ -42,7 +43,7 @@ def test_a_clerk_signs_in_and_enters_an_order(site, page):
     quantity.fill("3")
     quantity.press("Enter")
     expect(page.get_by_test_id("stMetricValue")).to_have_text("52.29")
-    expect(page.get_by_text("Not saved")).to_have_count(0)
+    expect_none(page.get_by_text("Not saved"))
     button(page, "Save").dblclick(delay=20)
     title = page.get_by_role("heading", level=1)
     expect(title).to_contain_text("Order #1")

@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from harness.browser import button
 from harness.orders import OrderForm, add_catalogue, add_order, lines_of
+from harness.reruns import expect_none
+from harness.wire import Wire
 
 pytestmark = pytest.mark.wide
 
@@ -83,6 +85,28 @@ def test_edits_to_a_deleted_order_can_become_a_new_one(site, page):
     assert (saved["notes"], saved["total"]) == ("by ann", "44.09")
 
 
+@pytest.mark.parametrize("which", [0, 1], ids=["new", "stale"])
+def test_either_save_button_of_a_half_redrawn_page_saves_once(site, page, which):
+    order, wire = add_order(site), Wire(page)
+    add_order(site)
+    form = OrderForm(site, page, order["_key"], "ann")
+    form.enter("Notes", f"button {which}")
+    as_bob(site, "DELETE", order)
+    button(page, "Save").click()
+    keep, saves = button(page, "Keep it as a new record"), button(page.main_frame, "Save")
+    expect(keep).to_be_visible()
+    page.reload()
+    expect(keep).to_be_visible()
+    wire.hold_replies()
+    button(page.main_frame, "Keep it as a new record").click()
+    wire.release_replies_until(lambda: saves.count() == 2)
+    assert button(page, "Save").count() == 0, "the other tests' locators would meet both buttons"
+    saves.nth(which).dispatch_event("click")
+    wire.release_replies()
+    form.saved_key()
+    assert [x["total"] for x in site.read("/orders")["items"] if x["notes"] == f"button {which}"] == ["44.09"]
+
+
 def test_edits_never_reach_a_later_order_with_the_same_number(site, page):
     order = add_order(site)
     form = OrderForm(site, page, order["_key"], "ann")
@@ -122,8 +146,8 @@ def test_an_order_that_becomes_final_changes_only_after_an_admin_unlocks_it(site
     button(page, "Yes, unlock").click()
     expect(page.get_by_text("Unlocked until you save")).to_be_visible()
     assert lines_of(site.read(f"/orders/{form.save()}"))[0][:2] == ("Tea", 4)
-    expect(button(page, "Save")).to_have_count(0)
-    expect(form.box("Quantity")).to_have_count(0)
+    expect_none(button(page, "Save"))
+    expect_none(form.box("Quantity"))
 
     page.reload()
     button(page, "Unlock").click()

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from harness.browser import PHONE, button
 from harness.orders import OrderForm, add_catalogue, add_order, lines_of
+from harness.reruns import expect_none
 from harness.wire import Wire
 
 pytestmark = pytest.mark.wide
@@ -28,7 +29,7 @@ def test_what_is_no_value_gets_a_message_and_stays_as_typed(site, page):
         expect(page.get_by_text(message)).to_be_visible()
         expect(form.box(label)).to_have_value(typed)
         form.enter(label, right)
-        expect(page.get_by_text("Not saved")).to_have_count(0)
+        expect_none(page.get_by_text("Not saved"))
     form.box("Customer").fill("Bir")
     button(page, "Save").click()
     expect(page.get_by_text("“Bir” was typed")).to_be_visible()

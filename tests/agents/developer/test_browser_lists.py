@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.browser import PASSWORD, PHONE, button, choose, sign_in
+from harness.reruns import expect_none
 
 pytestmark = pytest.mark.wide
 
@@ -148,7 +149,7 @@ def test_an_address_that_makes_no_sense_gives_a_message(site, page, word):
         # As Back does, which is much quicker than loading the page.
         page.evaluate("x => { history.pushState({}, '', x); dispatchEvent(new Event('popstate')) }", address)
         expect(page.get_by_test_id("stAlert").filter(has_text=message)).to_be_visible()
-        expect(page.get_by_test_id("stException")).to_have_count(0)
+        expect_none(page.get_by_test_id("stException"))
 
 
 def test_a_list_is_sorted_selected_and_opened_by_keyboard(site, page, word):
@@ -208,7 +209,7 @@ def test_an_action_takes_the_chosen_records_although_the_list_has_moved(site, pa
     button(page, "Yes, delete 2 records").dblclick()
     expect(page.get_by_text("Deleted 2 records.")).to_be_visible()
     assert names(site, word) == [f"{word} 0", *(x["name"] for x in customers[1:26])]
-    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect_none(page.get_by_role("dialog"))
 
     tick(page, f"{word} 25")
     site.add("/customers", name=f"{word} unseen")

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from harness.browser import sign_in
+from harness.reruns import expect_none
 
 pytestmark = pytest.mark.wide
 
@@ -57,11 +58,11 @@ def test_text_is_shown_as_it_was_typed(site, page):
     (site.folder / "pages/texts.py").write_text(PAGE)
     page.goto(f"{site.address}/texts")
     sign_in(page)
-    shown = page.locator(".st-key-texts [data-testid=stMarkdownContainer]")
+    shown = page.main_frame.locator(".st-key-texts [data-testid=stMarkdownContainer]")
     expect(shown).to_have_count(3 * len(texts))
     # Streamlit loads some of its Markdown plug-ins only when a text seems to need them.
-    expect(page.locator(".st-key-texts [data-testid*=Skeleton]")).to_have_count(0)
+    expect_none(page.locator(".st-key-texts [data-testid*=Skeleton]"))
     seen = [x.replace("\u2060", "").strip() for x in shown.all_inner_texts()]
     assert [(texts[n // 3], n % 3, x) for n, x in enumerate(seen) if x != texts[n // 3]] == []
-    names = page.get_by_role("checkbox").evaluate_all("boxes => boxes.map(x => x.ariaLabel)")
+    names = page.main_frame.get_by_role("checkbox").evaluate_all("boxes => boxes.map(x => x.ariaLabel)")
     assert names[: len(ORDINARY)] == ORDINARY

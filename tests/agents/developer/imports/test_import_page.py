@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from harness.apps import succeed
 from harness.browser import PHONE, button, choose, new_page, sign_in
+from harness.reruns import expect_none
 from harness.spreadsheets import SHOP, as_file, export
 
 pytestmark = pytest.mark.wide
@@ -37,7 +38,7 @@ def test_an_edited_export_is_settled_previewed_and_imported_once(site, browser, 
 
     upload(page, tmp_path / "customers.csv", as_file(rows).encode())
     expect(page.get_by_text("No such column")).to_be_visible()
-    expect(page.get_by_text("How are dates written?")).to_have_count(0)
+    expect_none(page.get_by_text("How are dates written?"))
     button(page, "Skip the unknown column").click()
     expect(page.get_by_text("could be 1 February or 2 January")).to_be_visible()
     page.get_by_text("Day first").click()
