@@ -1,7 +1,10 @@
 """`stored/` has dumps of what each released format wrote on each database, cut short by `kill -9`."""
 
 import json
+import lzma
+import re
 import sqlite3
+import time
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
@@ -10,6 +13,7 @@ import psycopg
 import pytest
 
 from crewline.client import State
+from harness import midway
 from harness.series import Series
 from harness.stacks import history
 
@@ -18,16 +22,40 @@ FORMATS = sorted({file.name.partition(".")[0] for file in STORED.glob("*.sql")})
 
 CLEAN = {"project": "Лавка", "history": ["one"]}
 
+# What is left to do in each run of `harness.midway`. Work that had finished is not in it.
+LEFT = {
+    "approval": ["two", "last"],
+    "skill approval": ["two", "third call", "last"],
+    "second approval": ["two", "sent", "last"],
+    "pause": ["last"],
+    "budget": ["two", "last"],
+    "failed": ["two"],
+    "failed and undone": ["one", "two", "last"],
+    "retried": ["two", "last"],
+    "back-off": ["two", "last"],
+    "undo": ["undo two", "undo one"],
+    "cancel": ["undo two", "undo one"],
+    "attempt": ["two", "last"],
+    "call": ["two", "second call", "last"],
+    "for_each": ["item gate", "last"],
+    "fallback": ["fallback", "last"],
+    "recover": ["recover", "two", "last"],
+}
 
-def restore(stack, name):
-    """Load a sample into the stack's database, and give the ids of its runs by their request ids."""
+
+def sample(name, database):
+    return (STORED / f"{name}.{database}.sql").read_text("utf-8")
+
+
+def restore(stack, dump):
+    """Load a dump into the stack's database, and give the ids of its runs by their request ids."""
     query = "SELECT request_id, id FROM public.crewline_runs"
     if url := stack.environment.get("CREWLINE_DATABASE_URL"):
         with psycopg.connect(url) as connection:
-            connection.execute((STORED / f"{name}.postgresql.sql").read_bytes())
+            connection.execute(dump.encode())
             return dict(connection.execute(query))
     with closing(sqlite3.connect(stack.home / "crewline.db")) as connection:
-        connection.executescript((STORED / f"{name}.sqlite.sql").read_text("utf-8"))
+        connection.executescript(dump)
         return dict(connection.execute(query.replace("public.", "")))
 
 
@@ -52,9 +80,9 @@ async def check_sessions(client):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-async def test_what_a_released_version_stored_opens_whole_and_goes_on(name, own_stack, tmp_path):
+async def test_what_a_released_version_stored_opens_whole_and_goes_on(name, database, own_stack, tmp_path):
     stack = own_stack()
-    ids = restore(stack, name)
+    ids = restore(stack, sample(name, database))
     stack.open("gate")
     async with stack.client() as client:
         done = await client.get(ids["done"])
@@ -90,6 +118,41 @@ async def test_what_a_released_version_stored_opens_whole_and_goes_on(name, own_
         # This deletes nothing, and turns the remaining whole versions into deltas.
         assert (await client.sessions.prune(timedelta(days=365_000))).versions == 0
         assert await check_sessions(client) == CLEAN | {"code": "sent"}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+async def test_unfinished_runs_do_only_what_was_left_under_the_same_keys(name, database, own_stack):
+    stack, due = own_stack(), time.time() + 4
+    dump = lzma.decompress((STORED / f"midway/{name}.{database}.sql.xz").read_bytes()).decode()
+    dump, back_offs = re.subn(r'(?<="retry_at":)[0-9.]+', str(due), dump)
+    assert back_offs == 1
+    ids = restore(stack, dump)
+    async with stack.client() as client:
+        paused = {x: await client.get(ids[x]) for x in ("approval", "skill approval", "second approval")}
+        assert [x.step("two").approval for x in paused.values()] == ["Go?", "Send it?", "Second?"]
+        budget = await client.get(ids["budget"])
+        assert (budget.state, budget.tokens_used, budget.token_budget_needed) == (State.PAUSED, 70, 140)
+
+        runs = await midway.finish(stack, client, ids)
+        for run in runs.values():
+            events = await history(client, run.run_id)
+            assert [event.sequence for event in events] == list(range(1, run.last_sequence + 1))
+
+    effects = midway.effects_by_name(stack, ids)
+    assert {x: [effect["label"] for effect in done] for x, done in effects.items()} == LEFT
+    # The release that wrote the sample used these keys and checkpoints when it finished the same runs.
+    assert effects == json.loads((STORED / f"midway/{name}.{database}.json").read_text())
+    assert {x: run.state for x, run in runs.items() if run.state is not State.COMPLETED} == {
+        "undo": State.FAILED,
+        "cancel": State.CANCELLED,
+    }
+    assert [gap for run in runs.values() for gap in run.gaps] == []
+    assert (runs["undo"].error.code, runs["budget"].tokens_used) == ("BROKEN", 140)
+    assert runs["retried"].step("two").result == "corrected"
+    assert runs["fallback"].step("two").result == "fell back"
+    assert runs["for_each"].step("last").result == {"open": "x", "gate": "x"}
+    retry = stack.effects(ids["back-off"])[0]
+    assert retry["attempt"] == 2 and retry["time"] >= due - 0.1
 
 
 @pytest.mark.wide

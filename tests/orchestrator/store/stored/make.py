@@ -1,19 +1,24 @@
 """Makes the samples of a released format, by running that release.
 
     .venv/bin/python tests/orchestrator/store/stored/make.py CHECKOUT v0002
+    .venv/bin/python tests/orchestrator/store/stored/make.py CHECKOUT midway/v0002
 
 CHECKOUT is the release's checkout, with its .venv. Its own client, orchestrator and test agent do the work.
 """
 
 import asyncio
+import json
+import lzma
 import os
 import re
+import runpy
 import sqlite3
 import subprocess
 import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 HERE = Path(__file__).resolve().parent
 
@@ -73,23 +78,45 @@ async def fill(stack):
     stack.kill()
 
 
+def dump(stack, url):
+    if url:
+        text = subprocess.check_output(["pg_dump", "--no-owner", "--inserts", url], text=True)
+        return re.sub(r"(?m)^(--.*|\\(un)?restrict .*|)\n", "", text)
+    with closing(sqlite3.connect(stack.home / "crewline.db")) as database:
+        return "".join(f"{line}\n" for line in database.iterdump())
+
+
+async def write_general_sample(stack, url, file):
+    await fill(stack)
+    file.write_text(dump(stack, url))
+
+
+async def write_midway_sample(stack, url, file):
+    """Beside the dump go the effects that the release itself has when it finishes those runs."""
+    midway = SimpleNamespace(**runpy.run_path(HERE.parents[2] / "harness/midway.py"))
+    async with stack.client() as client:
+        ids = await midway.leave_midway(stack, client)
+    stack.kill()
+    file.with_suffix(".sql.xz").write_bytes(lzma.compress(dump(stack, url).encode()))
+    (stack.home / "effects").write_text("")
+    async with stack.client() as client:
+        await midway.finish(stack, client, ids)
+    stack.kill()
+    lines = (f"{json.dumps(x)}: {json.dumps(y)}" for x, y in midway.effects_by_name(stack, ids).items())
+    file.with_suffix(".json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 def write_sample(file, url):
     from harness.stacks import Stack
 
+    write = write_midway_sample if Path(file).parent.name == "midway" else write_general_sample
     with tempfile.TemporaryDirectory() as folder:
         # The sample's replica is dead, and a test waits this long to evict it.
         stack = Stack(
             Path(folder), **({"CREWLINE_DATABASE_URL": url, "CREWLINE_LEASE_SECONDS": "2"} if url else {})
         )
         os.environ.update(stack.environment)
-        asyncio.run(fill(stack))
-        if url:
-            dump = subprocess.check_output(["pg_dump", "--no-owner", "--inserts", url], text=True)
-            text = re.sub(r"(?m)^(--.*|\\(un)?restrict .*|)\n", "", dump)
-        else:
-            with closing(sqlite3.connect(stack.home / "crewline.db")) as database:
-                text = "".join(f"{line}\n" for line in database.iterdump())
-    Path(file).write_text(text)
+        asyncio.run(write(stack, url, Path(file)))
 
 
 def main(checkout, name):
