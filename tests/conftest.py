@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from crewline.config.configuration import plugin_agents
 from crewline.config.plugins import installed_plugins
 
 pytest.register_assert_rewrite("harness")
@@ -92,3 +93,9 @@ def postgres_server():
 def postgres_url(postgres_server):
     """The URL of an empty database on a real PostgreSQL."""
     return new_database(postgres_server)
+
+
+@pytest.fixture(scope="session")
+def no_crew():
+    """The part of a crewline.toml that turns every built-in agent off."""
+    return "".join(f"[agents.{name}]\nenabled = false\n" for name in plugin_agents())

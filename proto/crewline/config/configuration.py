@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from crewline.config import lookalikes, providers
+from crewline.config import lookalikes, providers, variables
 from crewline.config.addresses import split_address
 from crewline.config.plugins import installed_plugins
 from crewline.config.settings import Settings, read_token
@@ -23,7 +23,7 @@ from crewline.protocol.names import NAME, NAME_RULE
 
 FILE_NAME = "crewline.toml"
 # A home that puts another program in the place of a plug-in's agent inherits none of these.
-_KEYS_OF_THE_PROGRAM = ("module", "address")
+_KEYS_OF_THE_PROGRAM = ("module", "address", "skills_depend_on")
 
 
 class AgentEntry(BaseModel):
@@ -35,6 +35,7 @@ class AgentEntry(BaseModel):
     token_file: str = ""
     may_call: list[str] = []
     model: str = "off"
+    skills_depend_on: list[str] = ["*"]
     concurrency: int = Field(default=32, ge=1)
     queue_limit: int = Field(default=10_000, ge=1)
 
@@ -72,6 +73,11 @@ class AgentEntry(BaseModel):
 
     def allows(self, skill: str) -> bool:
         return any(fnmatchcase(skill, pattern) for pattern in self.may_call)
+
+    def skills_can_depend_on(self, variable: str) -> bool:
+        """Python's own variables always count, since they decide what is imported."""
+        patterns = [*self.skills_depend_on, "PYTHON*"]
+        return not variables.is_noise(variable) and any(fnmatchcase(variable, x) for x in patterns)
 
     def model_name(self, settings: Settings) -> str | None:
         return {"default": settings.model, "off": None}.get(self.model, self.model)

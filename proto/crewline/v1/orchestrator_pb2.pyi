@@ -975,7 +975,7 @@ class AgentInfo(_message.Message):
     description: _builtins.str
     """What it is for."""
     address: _builtins.str
-    """Where it listens."""
+    """Where it listens. Empty for one that the orchestrator starts on demand, while it has no process."""
     error: _builtins.str
     """Why it could not be described; empty when it answered."""
     @_builtins.property

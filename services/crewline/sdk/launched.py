@@ -18,6 +18,7 @@ from crewline.config.settings import Settings
 from crewline.files.versions import package_roots, versions
 from crewline.protocol.errors import ConfigurationError
 from crewline.sdk import Agent
+from crewline.sdk._loaded_paths import module_files, record_paths
 from crewline.sdk.hosting import host, load_agent
 from crewline.sdk.watchdog import LIBRARY_FOLDERS, Watchdog
 from crewline.server import Listening, observe_process, settle_memory, stop_signal
@@ -39,19 +40,31 @@ def main() -> None:
     # The collector must be on for whatever the user's module does when it loads.
     settle_memory()
     try:
-        agent = load_agent(name, order["module"])
+        with record_paths() as loaded:
+            agent = load_agent(name, order["module"])
     except ConfigurationError as error:
         spawning.report_error(parent, error)
         sys.exit(1)
-    asyncio.run(_serve(agent, settings, order["token"], parent, watchdog))
+    asyncio.run(_serve(agent, settings, order["token"], parent, watchdog, sorted(loaded)))
 
 
 async def _serve(
-    agent: Agent, settings: Settings, token: str, parent: IO[str], watchdog: Future[Watchdog]
+    agent: Agent,
+    settings: Settings,
+    token: str,
+    parent: IO[str],
+    watchdog: Future[Watchdog],
+    loaded: list[str],
 ) -> None:
     def on_ready(listening: Listening) -> None:
         sources = versions(_own_sources())
-        spawning.report(parent, address=listening.address, metrics_url=listening.metrics_url, sources=sources)
+        spawning.report(
+            parent,
+            address=listening.address,
+            metrics_url=listening.metrics_url,
+            sources=sources,
+            loaded=loaded,
+        )
 
     watchdog.set_result(Watchdog())
     stop = stop_signal()
@@ -63,12 +76,7 @@ async def _serve(
 def _own_sources() -> set[Path]:
     """The user's files that this process has imported, and their neighbours, which it may import later."""
     installed = (*LIBRARY_FOLDERS, *package_roots())
-    files = [
-        vars(module).get("__file__") for module in list(sys.modules.values()) if hasattr(module, "__dict__")
-    ]
-    folders = {
-        Path(file).parent for file in files if isinstance(file, str) and not file.startswith(installed)
-    }
+    folders = {Path(file).parent for file in module_files() if not file.startswith(installed)}
     return {file for folder in folders for file in folder.glob("*.py")}
 
 

@@ -27,11 +27,10 @@ class Catalogue:
     async def ListAgents(self, request: pb.ListAgentsRequest, context: Any) -> pb.ListAgentsResponse:
         response = pb.ListAgentsResponse()
         for name, agent in (await self._agents.describe_all()).items():
+            address = self._agents.address(name)
             if isinstance(agent, CrewlineError):
-                response.agents.add(name=name, address=self._agents.entry(name).address, error=agent.message)
+                response.agents.add(name=name, address=address, error=agent.message)
             else:
-                async with self._agents.connect(name) as target:
-                    address = target.connection.address
                 skills = map(views.skill, agent.skills.values())
                 response.agents.add(name=name, description=agent.description, address=address, skills=skills)
         return response

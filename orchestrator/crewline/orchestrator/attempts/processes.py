@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
@@ -18,7 +19,21 @@ class Fault:
     """The process is gone, as against blocked."""
 
 
+@dataclass(frozen=True)
+class Origin:
+    """Everything that decided which skills a process has."""
+
+    settings_digest: str
+    """What `Launcher.settings_digest` gave when the process was started."""
+    paths: Sequence[str]
+    """The files that loading the agent read, and the folders that it listed."""
+    started_ns: int
+
+
 class Process(Protocol):
+    @property
+    def origin(self) -> Origin: ...
+
     @property
     def address(self) -> str: ...
 
@@ -34,3 +49,9 @@ class Launcher(Protocol):
 
         With `alone`, it serves nothing else.
         """
+
+    def running(self, name: str) -> Process | None:
+        """The process that `use` would give without starting one. Its address is empty while it starts."""
+
+    def settings_digest(self, name: str) -> str:
+        """Changes with any setting or variable of the current environment that could change the agent's skills."""

@@ -15,6 +15,7 @@ import grpc
 
 from crewline.config.configuration import AgentEntry
 from crewline.config.settings import Settings
+from crewline.orchestrator.attempts.descriptions import DescriptionStore
 from crewline.orchestrator.attempts.processes import Launcher, Process
 from crewline.orchestrator.workflow import schemas
 from crewline.orchestrator.workflow.skills import AgentInfo, Crew, SkillInfo, missing_agent
@@ -53,6 +54,8 @@ class Target:
 
 
 class AgentRegistry:
+    """The agents that are turned on: it connects to them, and knows their skills."""
+
     def __init__(self, entries: Mapping[str, AgentEntry], settings: Settings, launcher: Launcher) -> None:
         self.entries = {name: entry for name, entry in entries.items() if entry.enabled}
         self.turned_off = frozenset(entries.keys() - self.entries.keys())
@@ -68,6 +71,7 @@ class AgentRegistry:
         # A channel may still carry calls when its process is forgotten, and goes away with the last of them.
         self._local = weakref.WeakKeyDictionary[Process, Connection]()
         self._described: dict[str, tuple[agent_pb2.DescribeResponse, AgentInfo]] = {}
+        self._stored = DescriptionStore(settings.home)
 
     def entry(self, name: str) -> AgentEntry:
         if name not in self.entries:
@@ -92,7 +96,18 @@ class AgentRegistry:
                 self._local[process] = self._connection(name, process.address, channel)
             yield Target(name, self._local[process], process)
 
+    def address(self, name: str) -> str:
+        """Where the agent listens. It is empty for one that has no process at the moment."""
+        entry = self.entry(name)
+        process = self._launcher.running(name) if entry.module else None
+        return process.address if process else entry.address
+
     async def describe(self, name: str) -> AgentInfo:
+        """The agent's current skills. It is started only if they are not known."""
+        if self.entry(name).module and not self._launcher.running(name):
+            settings_digest = self._launcher.settings_digest(name)
+            if stored := await asyncio.to_thread(self._stored.current, name, settings_digest):
+                return self._remember(name, stored)
         async with self.connect(name) as target:
             return await self.describe_target(target)
 
@@ -109,7 +124,11 @@ class AgentRegistry:
 
     def last_known(self, name: str) -> AgentInfo | None:
         """What the agent last said, which may be out of date. This starts no agent and calls none."""
-        return self._described[name][1] if name in self._described else None
+        if name in self._described:
+            return self._described[name][1]
+        is_launched = name in self.entries and self.entries[name].module
+        stored = self._stored.newest(name) if is_launched else None
+        return self._remember(name, stored) if stored else None
 
     async def describe_all(self) -> dict[str, AgentInfo | errors.CrewlineError]:
         """Every configured agent, or why it could not be described."""
@@ -131,7 +150,7 @@ class AgentRegistry:
                 async with asyncio.timeout(_SECONDS_FOR_A_SILENT_AGENT if silent else None):
                     return await self.describe(name)
             except (errors.AgentUnavailable, TimeoutError):
-                return self.last_known(name)
+                return self._described[name][1] if name in self._described else None
 
         names = [name for name in self.entries if name in needed]
         described = await asyncio.gather(*map(best_known, names))
@@ -148,10 +167,21 @@ class AgentRegistry:
     async def _describe(self, target: Target) -> AgentInfo:
         name, connection = target.name, target.connection
         answer = await _ask(name, connection)
-        if name not in self._described or self._described[name][0] != answer:
-            self._described[name] = (answer, _read_agent(name, connection.address, answer))
+        if answer.name != name:
+            raise errors.ConfigurationError(
+                f"the agent at {connection.address} is {answer.name!r}, not {name!r}"
+            )
+        info = self._remember(name, answer)
+        if target.process:
+            await asyncio.to_thread(self._stored.save, name, target.process.origin, answer)
         # A process that this orchestrator started is replaced when its skills change.
         connection.fresh_until = math.inf if target.process else time.monotonic() + _FRESH_SECONDS
+        return info
+
+    def _remember(self, name: str, answer: agent_pb2.DescribeResponse) -> AgentInfo:
+        """An unchanged answer gives the same object, so that plans which were checked against it stay checked."""
+        if name not in self._described or self._described[name][0] != answer:
+            self._described[name] = (answer, _read_agent(name, answer))
         return self._described[name][1]
 
 
@@ -199,9 +229,7 @@ def call_failure(name: str, address: str, error: grpc.aio.AioRpcError) -> errors
     return errors.SkillExecutionFailed(f"{name} at {address} answered {code.name}: {text}")
 
 
-def _read_agent(name: str, address: str, answer: agent_pb2.DescribeResponse) -> AgentInfo:
-    if answer.name != name:
-        raise errors.ConfigurationError(f"the agent at {address} is {answer.name!r}, not {name!r}")
+def _read_agent(name: str, answer: agent_pb2.DescribeResponse) -> AgentInfo:
     skills = [
         SkillInfo(
             reference=f"{name}/{skill.name}",

@@ -7,9 +7,11 @@ has died, is blocked or has been edited, and for an attempt that must run alone.
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import itertools
 import logging
 import os
+import sys
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
@@ -59,6 +61,15 @@ class AgentProcesses:
                 process = await held.enter_async_context(self._hold(name, environment, attempt, alone))
             yield process
 
+    def running(self, name: str) -> AgentProcess | None:
+        return self._find(name, current_environment.get() or self._own)
+
+    def settings_digest(self, name: str) -> str:
+        entry = self._entries[name]
+        given = self._variables(entry, current_environment.get() or self._own)
+        deciding = sorted(item for item in given.items() if entry.skills_can_depend_on(item[0]))
+        return hashlib.sha256(ascii([sys.executable, entry.model_dump(), deciding]).encode()).hexdigest()
+
     def metrics_urls(self) -> dict[str, str | None]:
         """Of the processes started so far, with None for one that has died. Any thread may ask."""
         return {label: None if x.ended else x.metrics_url for label, x in self._labels.copy().items()}
@@ -102,7 +113,7 @@ class AgentProcesses:
         for old in self._processes:
             if old.name == name and not (old.attempts or old.ended or old.is_current()):
                 old.stop()
-        process = AgentProcess(name, environment.id, alone=alone)
+        process = AgentProcess(name, environment.id, self.settings_digest(name), alone=alone)
         starting = self._processes[process] = asyncio.create_task(self._start(process, environment))
 
         def stop_if_failed(_: object) -> None:

@@ -17,7 +17,7 @@ from dataclasses import replace
 from typing import Any
 
 from crewline.files.versions import versions
-from crewline.orchestrator.attempts.processes import Fault
+from crewline.orchestrator.attempts.processes import Fault, Origin
 from crewline.orchestrator.launcher.logs import AgentLog
 from crewline.protocol.errors import AgentUnavailable
 from crewline.transport import spawning
@@ -30,9 +30,10 @@ _EXIT_SECONDS = 2
 
 
 class AgentProcess:
-    def __init__(self, name: str, environment_id: str, *, alone: bool) -> None:
+    def __init__(self, name: str, environment_id: str, settings_digest: str, *, alone: bool) -> None:
         self.name = name
         self.environment_id = environment_id
+        self.origin = Origin(settings_digest, (), time.time_ns())
         self.alone = alone
         self.attempts = Counter[str]()
         """Those that it is serving. A call that is no attempt counts under the empty name."""
@@ -61,6 +62,7 @@ class AgentProcess:
                 f"the process of {self.name} did not start", suggested_fix=f"See {log.baseFilename}"
             )
         self._sources = {path: version and tuple(version) for path, version in report["sources"].items()}
+        self.origin = replace(self.origin, paths=report["loaded"])
         self.address, self.metrics_url = report["address"], report["metrics_url"]
 
     @property
