@@ -147,6 +147,10 @@ async def test_both_ends_move_to_a_new_authority_under_an_open_stream(tmp_path, 
     ("files", "words"),
     [
         (issue(OURS) | {"key": issue(OURS)["key"]} | trusting(OURS), "is not the key of"),
+        (
+            issue(OURS) | {"key": issue(OURS, key_type=trustme.KeyType.RSA)["key"]} | trusting(OURS),
+            "not the key",
+        ),
         (issue(OURS) | {"ca": b"\n"}, "ca must hold whole PEM certificates"),
         (issue(OURS) | {"key": b"secret"} | trusting(OURS), "key must hold a whole PEM private key"),
         ({"cert": issue(OURS)["cert"]} | trusting(OURS), "go together"),

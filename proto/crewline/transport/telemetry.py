@@ -68,6 +68,10 @@ def start_tracing(service: str, *, command: bool = False) -> None:
             from crewline.transport.exporting import start_exporting
 
             provider.add_span_processor(start_exporting(command=command))
+    except ModuleNotFoundError as error:
+        # crewline-sdk has only the tracing API, with which logs still carry the caller's trace id.
+        if exports_spans():
+            _log.warning("No spans are exported: %s. Install crewline-sdk with its extra `otlp`.", error)
     except Exception as error:  # The library raises many kinds, the bare Exception among them.
         _log.warning("No spans are exported, because of an OTEL_* variable: %s", error)
 

@@ -13,6 +13,9 @@ from crewline.protocol.errors import ConfigurationError
 
 _log = logging.getLogger("crewline.tls")
 
+# OpenSSL's reasons for a key that is not the certificate's, or not even of the same type.
+_MISMATCHES = ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIGNED")
+
 
 @dataclass(frozen=True, repr=False)
 class Material:
@@ -91,18 +94,19 @@ def _check_certificates(pem: _Pem) -> None:
 
 
 def _check_pair(chain: _Pem, key: _Pem) -> None:
-    # Imported here, so that a command on a local stack does not wait for it.
-    from cryptography import exceptions, x509
-    from cryptography.hazmat.primitives.serialization import load_pem_private_key
-
     _check_certificates(chain)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    # gRPC decides which keys are strong enough. This only checks that the two files belong together.
+    context.set_ciphers("ALL:@SECLEVEL=0")
     try:
-        public = load_pem_private_key(key.text, None).public_key()
-    except (ValueError, TypeError, exceptions.UnsupportedAlgorithm):
+        # Without a password, OpenSSL would ask for one on the terminal.
+        context.load_cert_chain(chain.file, key.file, password=b"")
+    except OSError as error:
+        if getattr(error, "reason", None) in _MISMATCHES:
+            raise ConfigurationError(
+                f"{key.file} is not the key of the first certificate in {chain.file}"
+            ) from None
         raise ConfigurationError(f"{key.file} must hold a whole PEM private key with no password") from None
-    try:
-        certified = x509.load_pem_x509_certificates(chain.text)[0].public_key()
-    except (ValueError, x509.InvalidVersion, exceptions.UnsupportedAlgorithm) as error:
-        raise ConfigurationError(f"{chain.file} is not a usable certificate: {error}") from None
-    if public != certified:
-        raise ConfigurationError(f"{key.file} is not the key of the first certificate in {chain.file}")
+    # OpenSSL read the files itself, so what it accepted may be newer than what will be used.
+    if (_read(chain.file), _read(key.file)) != (chain, key):
+        raise ConfigurationError(f"{chain.file} or {key.file} changed while it was being read")

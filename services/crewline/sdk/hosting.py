@@ -6,6 +6,7 @@ import asyncio
 import importlib
 import importlib.util
 import logging
+import os
 import sys
 import threading
 import traceback
@@ -13,6 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from crewline.config.configuration import AgentEntry, find_agent, load_agents, plugin_agents
 from crewline.config.settings import Settings
 from crewline.files.scratch import remove_abandoned
 from crewline.protocol.errors import ConfigurationError
@@ -20,11 +22,62 @@ from crewline.protocol.masking import mask
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import CLEAN_UP_SECONDS, Drain
 from crewline.sdk._service import agent_service
-from crewline.server import Listening, serve, settle_memory
+from crewline.sdk.watchdog import logging_blocks
+from crewline.server import (
+    Listening,
+    answer_probes,
+    mask_printing,
+    observe_process,
+    serve,
+    settle_memory,
+    stop_signal,
+)
 
 # A thread cannot be stopped when its attempt is. With asyncio's own limit, which is six on two cores, a few calls that
 # hang would leave no thread for any other run.
 _MAX_THREADS = 1024
+
+
+async def serve_agent(
+    name: str,
+    module: str,
+    listen: str,
+    metrics_port: int,
+    health_port: int | None,
+    *,
+    announce: Callable[[str], None],
+) -> None:
+    """Serve an agent that no orchestrator launched, until SIGTERM or SIGINT.
+
+    An empty `module` or `listen` is taken from crewline.toml. `announce` is told where the agent listens.
+    """
+    settings = Settings.load()
+    entry = (
+        load_agents(settings.home).get(name, AgentEntry.model_construct())
+        if module
+        else find_agent(name, settings.home)
+    )
+    module = module or entry.module or plugin_agents().get(name, entry).module
+    if not module:
+        raise ConfigurationError(f"{name} has an address and no module; add --module FILE.py:agent")
+    if "model" in entry.model_fields_set:
+        os.environ["CREWLINE_MODEL"] = entry.model_name(settings) or ""
+    observe_process(name)
+    mask_printing()
+    listen = listen or entry.address or "127.0.0.1:0"
+    with (
+        answer_probes(listen, settings.health_port if health_port is None else health_port),
+        logging_blocks(),
+    ):
+        await host(
+            load_agent(name, module),
+            settings,
+            stop_signal(),
+            token=settings.expected_agent_token() or entry.token(name, settings),
+            listen=listen,
+            metrics_port=metrics_port,
+            on_ready=lambda listening: announce(f"{name} is listening on {listening.address}"),
+        )
 
 
 def load_agent(name: str, reference: str) -> Agent:

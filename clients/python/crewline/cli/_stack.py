@@ -1,6 +1,5 @@
 """`crewline up`, `down`, `status` and `serve`."""
 
-import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,7 +7,6 @@ import typer
 from crewline.cli import _tokens
 from crewline.cli._command import AsJson, Exit, command, group, orchestrator_command
 from crewline.cli._terminal import columns, note, print_json, say
-from crewline.protocol.errors import ConfigurationError
 
 if TYPE_CHECKING:
     from crewline.config.settings import Settings
@@ -108,38 +106,9 @@ async def agent(
     health_port: _HealthPort = None,
 ) -> None:
     """Serve one agent: at its `address` in crewline.toml if it has one, and otherwise on a free loopback port."""
-    from crewline.config.configuration import AgentEntry, find_agent, load_agents, plugin_agents
-    from crewline.sdk.hosting import host, load_agent
-    from crewline.sdk.watchdog import logging_blocks
-    from crewline.server import answer_probes, mask_printing, observe_process, stop_signal
+    from crewline.sdk.hosting import serve_agent
 
-    settings = _settings()
-    entry = (
-        load_agents(settings.home).get(name, AgentEntry.model_construct())
-        if module
-        else find_agent(name, settings.home)
-    )
-    module = module or entry.module or plugin_agents().get(name, entry).module
-    if not module:
-        raise ConfigurationError(f"{name} has an address and no module; add --module FILE.py:agent")
-    if "model" in entry.model_fields_set:
-        os.environ["CREWLINE_MODEL"] = entry.model_name(settings) or ""
-    observe_process(name)
-    mask_printing()
-    listen = listen or entry.address or "127.0.0.1:0"
-    with (
-        answer_probes(listen, settings.health_port if health_port is None else health_port),
-        logging_blocks(),
-    ):
-        await host(
-            load_agent(name, module),
-            settings,
-            stop_signal(),
-            token=settings.expected_agent_token() or entry.token(name, settings),
-            listen=listen,
-            metrics_port=metrics_port,
-            on_ready=lambda listening: say(f"{name} is listening on {listening.address}"),
-        )
+    await serve_agent(name, module, listen, metrics_port, health_port, announce=say)
 
 
 async def _run_stack(settings: "Settings", listen: str, metrics_port: int) -> None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import importlib.util
 import logging
 import os
 import signal
 import threading
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 
-import filelock
 import grpc
 
 from crewline.config.settings import Settings
@@ -26,6 +26,8 @@ _log = logging.getLogger("crewline.local")
 
 async def ensure_stack(settings: Settings) -> StackInfo:
     """The home's stack, started in the background if there is none, or replaced if it is idle and out of date."""
+    if importlib.util.find_spec("crewline.orchestrator") is None:
+        return _running_stack(settings)
     async with _one_at_a_time(settings):
         info = discovery.find_stack(settings.home)
         if info and discovery.is_stale(info, settings):
@@ -61,7 +63,22 @@ async def take_over(settings: Settings) -> AsyncIterator[None]:
         yield
 
 
-def _one_at_a_time(settings: Settings) -> filelock.BaseAsyncFileLock:
+def _running_stack(settings: Settings) -> StackInfo:
+    """For crewline-sdk, which has no orchestrator to start. It uses the stack that it finds, and never replaces it."""
+    if info := discovery.find_stack(settings.home):
+        return info
+    # The advice is in the message, because a program's traceback shows nothing else.
+    raise Unreachable(
+        f"no orchestrator is running for the home {settings.home}, and crewline-sdk cannot start one. "
+        "Set CREWLINE_ADDRESS and CREWLINE_TOKEN, or pass `address` and `token` to Client, "
+        "or run `crewline up` from an installation of the whole `crewline`."
+    )
+
+
+def _one_at_a_time(settings: Settings) -> AbstractAsyncContextManager[object]:
+    # Imported here because crewline-sdk, which starts and stops no stack, does not install it.
+    import filelock
+
     return filelock.AsyncFileLock(settings.make_home() / "start.lock")
 
 
