@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from crewline.cli._changes import offer
+from crewline.cli.crew.applying import offer
 from crewline.client import errors
 from harness.folders import texts
 from pyenv.wheelhouse import write_files

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from crewline.cli import _changes
+from crewline.cli.crew import applying
 from crewline.client import errors
 from harness.folders import texts
 from pyenv.wheelhouse import write_files
@@ -24,7 +24,7 @@ def accept(client, mine, tmp_path):
         uploaded = await client.upload(mine)
         write_files(mine, meanwhile or {})
         run = await client.upload(write_files(tmp_path / "theirs", after))
-        return await _changes.offer(
+        return await applying.offer(
             client, mine, uploaded.snapshot_id, SimpleNamespace(snapshot_id=run.snapshot_id), yes=True
         )
 
@@ -77,7 +77,7 @@ async def test_a_new_private_file_and_its_folder_are_private(accept, mine, tmp_p
 
 async def test_a_failure_half_way_puts_the_file_back_with_its_mode(accept, mine, monkeypatch):
     (write_files(mine, FILE) / "app/models").chmod(0o640)
-    write = _changes._write
+    write = applying._write
 
     def fill_the_disk(source, target, mode):
         if target.name == "order.py":
@@ -85,7 +85,7 @@ async def test_a_failure_half_way_puts_the_file_back_with_its_mode(accept, mine,
             raise OSError("No space left on device")
         write(source, target, mode)
 
-    monkeypatch.setattr(_changes, "_write", fill_the_disk)
+    monkeypatch.setattr(applying, "_write", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         await accept(FOLDER)
     assert texts(mine) == FILE

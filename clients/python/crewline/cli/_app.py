@@ -8,22 +8,10 @@ from typing import Annotated
 
 import typer
 
-from crewline.cli import (
-    _catalogue,
-    _change,
-    _create,
-    _deploy,
-    _fix,
-    _jobs,
-    _review,
-    _runs,
-    _secrets,
-    _sessions,
-    _stack,
-    _test,
-)
 from crewline.cli._command import Exit, group
-from crewline.cli._terminal import note
+from crewline.cli.crew import change, create, deploy, fix, review, test
+from crewline.cli.output.terminal import note
+from crewline.cli.platform import catalogue, jobs, runs, secrets, sessions, stack
 
 
 def _show_version(asked: bool) -> None:
@@ -50,22 +38,22 @@ app = group(
 )
 app.callback()(_options)
 for _commands in (
-    _create.app,
-    _change.app,
-    _test.app,
-    _fix.app,
-    _review.app,
-    _deploy.app,
-    _jobs.app,
-    _stack.app,
-    _secrets.app,
+    create.app,
+    change.app,
+    test.app,
+    fix.app,
+    review.app,
+    deploy.app,
+    jobs.app,
+    stack.app,
+    secrets.app,
 ):
     app.add_typer(_commands)
-app.add_typer(_runs.app, name="runs")
-app.add_typer(_sessions.app, name="sessions")
-app.add_typer(_catalogue.agents, name="agents")
-app.add_typer(_catalogue.workflows, name="workflows")
-app.add_typer(_stack.serve, name="serve")
+app.add_typer(runs.app, name="runs")
+app.add_typer(sessions.app, name="sessions")
+app.add_typer(catalogue.agents, name="agents")
+app.add_typer(catalogue.workflows, name="workflows")
+app.add_typer(stack.serve, name="serve")
 
 
 def main() -> None:

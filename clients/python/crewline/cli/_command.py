@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Concatenate, Literal
 
 import typer
 
-from crewline.cli._terminal import note, print_json
+from crewline.cli.output.terminal import note, print_json
 from crewline.files.disks import as_disk_full
 from crewline.protocol import errors
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crewline.cli import _apps, _deploy
 from crewline.cli._command import Exit
-from crewline.cli._findings import report_findings
 from crewline.cli._follow import conclude, follow, report
-from crewline.cli._terminal import note
-from crewline.cli._test import report_tests
+from crewline.cli.crew import apps, deploy
+from crewline.cli.crew.sarif import report_findings
+from crewline.cli.crew.test import report_tests
+from crewline.cli.output.terminal import note
 
 if TYPE_CHECKING:
     from crewline.client import Client, Run
@@ -28,9 +28,9 @@ def _report(run: "Run", as_json: bool) -> Exit:
     # A user's workflow may bear a built-in one's name, so the result must fit too.
     match run.workflow, run.result:
         case "deployer/deploy", {"target": _} if run.state == "COMPLETED":
-            return saying(_deploy.summary(run))
+            return saying(deploy.summary(run))
         case "deployer/start", {"urls": _}:
-            return saying(_apps.describe(run.result))
+            return saying(apps.describe(run.result))
         case "deployer/remove", _:
             return saying("The app is removed.")
         case "tester/test", _:

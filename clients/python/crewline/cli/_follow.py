@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, aclosing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crewline.cli import _progress
 from crewline.cli._command import Exit, show_error
-from crewline.cli._terminal import ask, duration, has_person, note, print_json, say, to_json
+from crewline.cli.output import progress
+from crewline.cli.output.terminal import ask, duration, has_person, note, print_json, say, to_json
 from crewline.protocol.errors import CrewlineError, IllegalTransition, ParameterError
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ async def follow(
     after: int = 0,
     types: Sequence[str] = (),
     through_pauses: bool = False,
-    display: Callable[[], AbstractContextManager[_progress.Show]] = _progress.for_this_terminal,
+    display: Callable[[], AbstractContextManager[progress.Show]] = progress.for_this_terminal,
 ) -> "Run":
     """Show a run's events until it ends or is paused. A person at the terminal is asked its questions."""
     import asyncio

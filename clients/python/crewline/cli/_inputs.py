@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from crewline.cli._terminal import note
+from crewline.cli.output.terminal import note
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:

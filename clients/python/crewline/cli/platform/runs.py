@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crewline.cli import _drawings, _inputs, _progress
+from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Detach, Exit, client_command, group
 from crewline.cli._endings import take_up
 from crewline.cli._follow import conclude, fingerprint, follow, verdict
-from crewline.cli._terminal import columns, duration, local_time, note, print_json, say, to_json
+from crewline.cli.output import drawings, progress
+from crewline.cli.output.terminal import columns, duration, local_time, note, print_json, say, to_json
 from crewline.protocol.errors import IllegalTransition, ParameterInvalid, suggest
 
 if TYPE_CHECKING:
@@ -73,11 +74,9 @@ async def show(
     if as_json:
         print_json(run)
     elif mermaid:
-        say(
-            _drawings.mermaid([(x.id, f"{x.agent}/{x.skill}", x.needs) for x in run.steps if not x.parent_id])
-        )
+        say(drawings.mermaid([(x.id, f"{x.agent}/{x.skill}", x.needs) for x in run.steps if not x.parent_id]))
     else:
-        say(_drawings.run_tree(run))
+        say(drawings.run_tree(run))
         for gap in run.gaps:
             say(f"Gap: {gap}")
         if run.error:
@@ -100,7 +99,7 @@ async def watch(
 ) -> Exit:
     """Follow a run until it ends or is paused."""
     display = (
-        _progress.as_json_lines if as_json else _progress.as_lines if types else _progress.for_this_terminal
+        progress.as_json_lines if as_json else progress.as_lines if types else progress.for_this_terminal
     )
     run = await follow(client, run_id, after=after, types=types or (), through_pauses=wait, display=display)
     return verdict(run, offer_files=True)

@@ -10,7 +10,7 @@ import typer
 
 from crewline.cli._command import Exit
 from crewline.cli._follow import follow, report
-from crewline.cli._terminal import columns, note, one_line, to_json
+from crewline.cli.output.terminal import columns, note, one_line, to_json
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:

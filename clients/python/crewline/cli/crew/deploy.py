@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from crewline.cli import _apps, _inputs
+from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Detach, Exit, client_command, group
 from crewline.cli._follow import conclude
-from crewline.cli._terminal import note
+from crewline.cli.crew import apps
+from crewline.cli.output.terminal import note
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
     from crewline.client import Client, Run
 
 app = group()
-app.add_typer(_apps.app, name="apps")
+app.add_typer(apps.app, name="apps")
 
 _COMMANDS_QUESTION = "Run these commands outside the sandbox"
 _FAULTS_SHOWN = 10
@@ -90,7 +91,7 @@ async def deploy(
     run, after = await client.start(job, request_id=request_id), 0
     if yes and command:
         # With --command, no command comes from the project's file, so the question holds only what was typed.
-        after = await _apps.approve(client, run, _COMMANDS_QUESTION)
+        after = await apps.approve(client, run, _COMMANDS_QUESTION)
     code = await conclude(client, run, as_json=as_json, detach=detach, after=after, summary=summary)
     if code == Exit.WAITING and yes:
         note("--yes covers only the commands given with --command and --undo.")
@@ -114,4 +115,4 @@ def summary(run: "Run") -> str:
         )
     lines.append(f"Release {result['release']} of {result['name']} is running, and healthy:")
     output = f"What it printed, such as how to sign in: crewline apps logs {result['name']}"
-    return "\n".join([*lines, *_apps.addresses(result["urls"]), output])
+    return "\n".join([*lines, *apps.addresses(result["urls"]), output])

@@ -11,8 +11,8 @@ import typer
 
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Exit, client_command, group
-from crewline.cli._findings import Sarif, check_sarif_file, conclude_with_findings
-from crewline.cli._terminal import note
+from crewline.cli.crew.sarif import Sarif, check_sarif_file, conclude_with_findings
+from crewline.cli.output.terminal import note
 from crewline.protocol.errors import ParameterInvalid, SkillError
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from crewline.cli._command import AsJson, command, group
-from crewline.cli._terminal import print_json, say
+from crewline.cli.output.terminal import print_json, say
 from crewline.protocol.errors import ParameterInvalid
 
 app = group()

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from crewline.cli import _drawings, _inputs
+from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Detach, Exit, Yes, client_command, group
 from crewline.cli._follow import conclude, withheld_consent
-from crewline.cli._terminal import columns, duration, note
+from crewline.cli.output import drawings
+from crewline.cli.output.terminal import columns, duration, note
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ async def create_project(
     if not detach:
         check_destination(folder)
     note(f"Plan: create {plan.preview['name']}" + ("" if detach else f" in {folder}"))
-    note(_drawings.plan_steps(plan))
+    note(drawings.plan_steps(plan))
     note(account(plan.preview))
     if (code := withheld_consent(plan, yes=yes, as_json=as_json)) is not None:
         return code

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from crewline.cli._terminal import duration, note, one_line, print_json, to_json
+from crewline.cli.output.terminal import duration, note, one_line, print_json, to_json
 
 if TYPE_CHECKING:
     from rich.table import Table

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crewline.cli import _drawings
 from crewline.cli._command import Exit
 from crewline.cli._follow import conclude, follow, verdict, withheld_consent
-from crewline.cli._terminal import note, print_json
+from crewline.cli.output import drawings
+from crewline.cli.output.terminal import note, print_json
 
 if TYPE_CHECKING:
     from crewline.client import Client, Job
@@ -42,7 +42,7 @@ async def draft_and_run(
         note(
             f"\nDrafted by {run.result['model']} for {run.tokens_used:,} tokens:\n{textwrap.indent(text, '  ')}"
         )
-        note(f"\n{_drawings.plan_in_full(plan)}")
+        note(f"\n{drawings.plan_in_full(plan)}")
         for part in not_planned:
             note(f"Not planned: {part}")
         if (code := withheld_consent(plan, yes=yes, as_json=as_json)) is not None:

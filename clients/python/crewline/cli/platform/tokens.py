@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from crewline.cli._command import AsJson, command, group
-from crewline.cli._terminal import columns, note, print_json, say
+from crewline.cli.output.terminal import columns, note, print_json, say
 from crewline.protocol.errors import ConfigurationError, suggest
 
 app = group("Print the token of the orchestrator's API, or manage named tokens with roles.")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from crewline.cli._terminal import columns
+from crewline.cli.output.terminal import columns
 
 _LOCKS = ("uv.lock",)
 # Crewline's own record repeats every other change.

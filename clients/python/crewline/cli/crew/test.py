@@ -9,7 +9,7 @@ import typer
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Detach, Exit, client_command, group
 from crewline.cli._follow import conclude, exit_for, follow, verdict
-from crewline.cli._terminal import columns, duration, note, plain, print_json, say
+from crewline.cli.output.terminal import columns, duration, note, plain, print_json, say
 from crewline.protocol.errors import CrewlineError, ParameterInvalid
 
 if TYPE_CHECKING:

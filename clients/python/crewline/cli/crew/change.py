@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crewline.cli import _changes, _implement, _inputs
+from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Exit, client_command, group, show_error
-from crewline.cli._create import account
 from crewline.cli._follow import exit_for, follow, verdict
-from crewline.cli._terminal import note, print_json
-from crewline.cli._test import show_tests
+from crewline.cli.crew import applying, implement
+from crewline.cli.crew.create import account
+from crewline.cli.crew.test import show_tests
+from crewline.cli.output.terminal import note, print_json
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ async def change(
     request, lacks_model = " ".join(sentence or ()).strip(), False
     if not run_id:
         model_may_help = bool(request) and not (keep or take)
-        model = await _implement.developers_model(client) if model_may_help else None
+        model = await implement.developers_model(client) if model_may_help else None
         lacks_model = model_may_help and not model
         job = await _job(client, folder, request, model, keep or [], take or [])
         run = await client.start(replace(job, token_budget=token_budget))
@@ -66,7 +67,7 @@ async def change(
         raise ParameterInvalid(
             "--run goes on with a run as it was started, so it takes no sentence, --keep or --take"
         )
-    elif (run := await client.get(run_id)).workflow not in ("change", _implement.WORKFLOW):
+    elif (run := await client.get(run_id)).workflow not in ("change", implement.WORKFLOW):
         raise ParameterInvalid(f"{run_id} is not a run of `crewline change`")
     elif token_budget is not None and not run.state.ended:
         run = await client.resume(run_id, token_budget=token_budget)
@@ -74,14 +75,14 @@ async def change(
     if not run.state.ended:
         run = await follow(client, run.run_id, after=run.last_sequence if run_id else 0)
     again = f"crewline change {shlex.quote(str(folder))} --run {run.run_id}"
-    if run.workflow == _implement.WORKFLOW and run.state in ("COMPLETED", "FAILED"):
-        code = await _implement.conclude(client, folder, run, again, yes=yes)
+    if run.workflow == implement.WORKFLOW and run.state in ("COMPLETED", "FAILED"):
+        code = await implement.conclude(client, folder, run, again, yes=yes)
     elif run.state == "COMPLETED":
         code = await _offer(client, folder, run, again, yes=yes, full=full)
     else:
         code = _stopped(folder, run, again)
-    if lacks_model and _implement.is_beyond_spec(run.step("design")):
-        note(_implement.NEEDS_MODEL)
+    if lacks_model and implement.is_beyond_spec(run.step("design")):
+        note(implement.NEEDS_MODEL)
     if as_json:
         print_json({**vars(run), "applied": code in (Exit.DONE, Exit.GAPS)})
     return code
@@ -97,10 +98,10 @@ async def _job(
     files = await _inputs.upload(client, folder)
     parameters = {"request": request, "snapshot": files}
     is_created = (folder / _RECORD).is_file()
-    if model and not (is_created and await _implement.is_for_spec(client, files, request)):
+    if model and not (is_created and await implement.is_for_spec(client, files, request)):
         reason = "the sentence is not just a change of the spec" if is_created else "the folder has no spec"
         note(f"The model {model} will read the project and write this change, since {reason}.")
-        return Job(_implement.WORKFLOW, parameters, files=files)
+        return Job(implement.WORKFLOW, parameters, files=files)
     if model:
         note("This is a change of the spec, so no model writes it.")
     sides = {"keep": [_within(folder, x) for x in keep], "take": [_within(folder, x) for x in take]}
@@ -115,7 +116,7 @@ def _check_project(folder: Path, request: str, model: str | None) -> None:
             fix = f"The project is {above}." if above else f"Name the folder that holds {_SPEC}."
             raise ParameterInvalid(
                 f"{folder} has no {_RECORD}, so it is not a folder that `crewline create` made",
-                suggested_fix=f"{fix} {_implement.NEEDS_MODEL}" if request and not above else fix,
+                suggested_fix=f"{fix} {implement.NEEDS_MODEL}" if request and not above else fix,
             )
 
 
@@ -140,7 +141,7 @@ async def _offer(client: "Client", folder: Path, run: "Run", again: str, *, yes:
     if text := "\n".join(filter(None, [account(design), *blocks])):
         note(f"\n{text}\n")
     first, watched = [_SPEC, build["migration"] or ""], [f"{build['path']}/migrations/versions/**/*.py"]
-    code = await _changes.offer(
+    code = await applying.offer(
         client,
         folder,
         run.result["snapshot"],

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crewline.cli import _drawings, _inputs
+from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Detach, Exit, Yes, client_command, group
-from crewline.cli._create import create_project
-from crewline.cli._drafts import draft_and_run
 from crewline.cli._follow import conclude, withheld_consent
-from crewline.cli._terminal import note, print_json, say
+from crewline.cli.crew.create import create_project
+from crewline.cli.crew.drafts import draft_and_run
+from crewline.cli.output import drawings
+from crewline.cli.output.terminal import note, print_json, say
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ async def run(
     )
     if dry_run:
         plan = await client.plan(job)
-        print_json({"run_id": None, "plan": plan}) if as_json else say(_drawings.plan_in_full(plan))
+        print_json({"run_id": None, "plan": plan}) if as_json else say(drawings.plan_in_full(plan))
         return Exit.DONE
     return await conclude(
         client, await client.start(job, request_id=request_id), as_json=as_json, detach=detach, out=out
@@ -152,7 +153,7 @@ async def ask(
     if job.target == "create":
         return await create_project(client, job, out, yes=yes, detach=detach, as_json=as_json)
     plan = await client.plan(job)
-    note(_drawings.plan_in_full(plan))
+    note(drawings.plan_in_full(plan))
     if (code := withheld_consent(plan, yes=yes, as_json=as_json)) is not None:
         return code
     return await conclude(client, await client.start(job), as_json=as_json, detach=detach, out=out)

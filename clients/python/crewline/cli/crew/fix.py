@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crewline.cli import _changes, _inputs
+from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Exit, client_command, group
 from crewline.cli._follow import follow
-from crewline.cli._terminal import note
-from crewline.cli._test import report_tests
+from crewline.cli.crew import applying
+from crewline.cli.crew.test import report_tests
+from crewline.cli.output.terminal import note
 
 if TYPE_CHECKING:
     from crewline.client import Client
@@ -42,4 +43,4 @@ async def fix(
     if run.state != "COMPLETED":
         note(f"{path} is unchanged.")
         return code
-    return await _changes.offer(client, path, files, run, yes=yes) or code
+    return await applying.offer(client, path, files, run, yes=yes) or code

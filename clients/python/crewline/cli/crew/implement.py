@@ -4,11 +4,11 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crewline.cli import _changes
 from crewline.cli._command import Exit, show_error
 from crewline.cli._follow import exit_for
-from crewline.cli._terminal import note
-from crewline.cli._test import show_tests
+from crewline.cli.crew import applying
+from crewline.cli.crew.test import show_tests
+from crewline.cli.output.terminal import note
 from crewline.protocol.errors import SkillError
 
 if TYPE_CHECKING:
@@ -63,5 +63,5 @@ async def conclude(client: "Client", folder: Path, run: "Run", again: str, *, ye
     for gap in run.gaps:
         note(f"Gap: {gap}")
     # Every line is shown, since a model wrote it.
-    code = await _changes.offer(client, folder, run.result["snapshot"], run, yes=yes, full=True, again=again)
+    code = await applying.offer(client, folder, run.result["snapshot"], run, yes=yes, full=True, again=again)
     return code or (Exit.GAPS if run.gaps else Exit.DONE)

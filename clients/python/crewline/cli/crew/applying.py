@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crewline.cli._command import Exit
-from crewline.cli._diffs import Change, Version, describe
 from crewline.cli._follow import YES, agrees
-from crewline.cli._terminal import ask, has_person, note
+from crewline.cli.output.diffs import Change, Version, describe
+from crewline.cli.output.terminal import ask, has_person, note
 from crewline.protocol.errors import FileConflict
 
 if TYPE_CHECKING:

@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from crewline.cli import _check
 from crewline.cli._command import AsJson, client_command, command, group
-from crewline.cli._terminal import columns, print_json, say, to_json
+from crewline.cli.output.terminal import columns, print_json, say, to_json
+from crewline.cli.platform import agent_check
 
 if TYPE_CHECKING:
     from crewline.client import Client
 
 agents = group("See the agents and their skills, or check one.")
-agents.add_typer(_check.app)
+agents.add_typer(agent_check.app)
 workflows = group("See the workflows that can be run by name.")
 
 

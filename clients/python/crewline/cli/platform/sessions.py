@@ -8,8 +8,8 @@ import typer
 
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, client_command, group
-from crewline.cli._runs import run_table
-from crewline.cli._terminal import columns, local_time, note, print_json, say, to_json
+from crewline.cli.output.terminal import columns, local_time, note, print_json, say, to_json
+from crewline.cli.platform.runs import run_table
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:

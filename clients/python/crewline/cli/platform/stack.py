@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from crewline.cli import _tokens
 from crewline.cli._command import AsJson, Exit, command, group, orchestrator_command
-from crewline.cli._terminal import columns, note, print_json, say
+from crewline.cli.output.terminal import columns, note, print_json, say
+from crewline.cli.platform import tokens
 
 if TYPE_CHECKING:
     from crewline.config.settings import Settings
     from crewline.local import StackInfo
 
 app = group()
-app.add_typer(_tokens.app, name="token")
+app.add_typer(tokens.app, name="token")
 serve = group("Run one service in the foreground, as a deployment does.")
 
 _Listen = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where to listen. Port 0 picks a free one.")]

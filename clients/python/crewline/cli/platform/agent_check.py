@@ -8,7 +8,7 @@ import typer
 
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Exit, command, group
-from crewline.cli._terminal import one_line, print_json, say
+from crewline.cli.output.terminal import one_line, print_json, say
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from crewline.cli._terminal import columns, duration, local_time, one_line, to_json
+from crewline.cli.output.terminal import columns, duration, local_time, one_line, to_json
 
 if TYPE_CHECKING:
     from crewline.client import Plan, PlannedStep, Run, Step

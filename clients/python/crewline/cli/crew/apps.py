@@ -7,7 +7,7 @@ import typer
 
 from crewline.cli._command import AsJson, Exit, client_command, group
 from crewline.cli._follow import conclude
-from crewline.cli._terminal import columns, note, print_json, say
+from crewline.cli.output.terminal import columns, note, print_json, say
 from crewline.protocol.errors import IllegalTransition
 
 if TYPE_CHECKING:

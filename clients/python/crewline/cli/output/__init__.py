@@ -1,0 +1,1 @@
+"""Turns runs, events and summaries into text for a terminal."""
