@@ -207,8 +207,7 @@ async def repeat_after_giving_up(params: Order, ctx: SkillContext) -> list[str]:
     call = asyncio.create_task(ctx.call("impatient/write_pair", order))
     await asyncio.sleep(0)
     call.cancel()
-    while "p.left" not in await ctx.call("impatient/look"):
-        pass
+    await ctx.call("impatient/look")
     await ctx.call("impatient/write_pair", order)
     return sorted(listing(ctx.workspace))
 

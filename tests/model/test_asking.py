@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+import asyncio
 import subprocess
 import sys
+import threading
 from typing import Literal
 
 import pytest
@@ -11,7 +13,8 @@ from crewline import model
 from crewline.sdk import Agent, SkillContext, SkillError
 from crewline.sdk.testing import run_skill
 from harness.model_server import KEY
-from harness.stacks import free_port
+from harness.model_skill import asking, attempt
+from harness.stacks import eventually, free_port
 
 agent = Agent("asker")
 
@@ -91,6 +94,26 @@ async def test_tools_and_checks_tell_the_model_what_was_wrong(model_server):
 async def test_a_tools_own_error_is_raised_as_it_is(model_server):
     model_server.call("look_up", word="broken")
     assert (await asked(tools=True)).result["code"] == "SHELF_BROKEN"
+
+
+async def test_an_attempt_outlasts_a_tool_that_it_gave_up_on(model_server):
+    begun, ended = threading.Event(), threading.Event()
+
+    def slow() -> None:
+        """Take a while."""
+        begun.set()
+        threading.Event().wait(0.3)
+        ended.set()
+
+    async def work(chat, ctx):
+        asked = asyncio.ensure_future(asking(tools=[slow])(chat, ctx))
+        await eventually(begun.is_set)
+        asked.cancel()
+        await asyncio.wait([asked])
+
+    model_server.call("slow")
+    await attempt(work)
+    assert ended.is_set()
 
 
 async def test_finished_responses_are_replayed_for_nothing(model_server):

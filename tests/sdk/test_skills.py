@@ -88,7 +88,7 @@ async def test_run_skill_shows_all_that_a_skill_did(tmp_path):
         ("bussy", {}, errors.SkillNotFound),
         ("busy", {}, errors.ContextNotFound),
         ("busy", {"context": {"user": 1}, "approve": False}, errors.ApprovalRejected),
-        ("wrong", {}, errors.SkillExecutionFailed),
+        ("wrong", {}, errors.ResultInvalid),
         ("wrong", {"parameters": {"txet": ""}}, errors.ParameterInvalid),
         ("grouped", {"calls": {"other/upper": errors.SkillTimeout("late")}}, errors.SkillTimeout),
     ],

@@ -192,7 +192,7 @@ async def test_a_result_never_holds_asterisks_for_a_secret():
             return password.get_secret_value()
 
     for returns in (Login, Any):
-        with pytest.raises(errors.SkillExecutionFailed, match=r"result\.password: is a secret"):
+        with pytest.raises(errors.ResultInvalid, match=r"result\.password: is a secret"):
             await result_of(Login(password="made-up"), returns)
     assert await result_of(Revealed(password="made-up"), Revealed) == {"password": "made-up"}
 
@@ -218,7 +218,7 @@ async def test_a_typed_result_is_refused_with_its_place():
         raw: bytes = b""
 
     for name, value in (("mean", math.nan), ("raw", b"\xff")):
-        with pytest.raises(errors.SkillExecutionFailed) as refusal:
+        with pytest.raises(errors.ResultInvalid) as refusal:
             await result_of([{}, {name: value}], list[Figure])
         assert [x.field for x in refusal.value.violations] == [f"result[1].{name}"]
 

@@ -98,6 +98,7 @@ class SkillError(_message.Message):
     RECOVERY_POSSIBLE_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
     AFTER_SUCCESS_FIELD_NUMBER: _builtins.int
+    GAPS_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     """Stable and in UPPER_SNAKE_CASE: one of Crewline's codes, or the agent's own. Required."""
     message: _builtins.str
@@ -120,6 +121,10 @@ class SkillError(_message.Message):
     def result(self) -> Global___Json:
         """What the skill had found when it failed, such as the counts of a failed test run."""
 
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """From an agent: what the attempt left running, a sentence each. They join the run's gaps, even if a retry succeeds."""
+
     def __init__(
         self,
         *,
@@ -131,10 +136,11 @@ class SkillError(_message.Message):
         recovery_possible: _builtins.bool = ...,
         result: Global___Json | None = ...,
         after_success: _builtins.bool = ...,
+        gaps: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_success", b"after_success", "code", b"code", "details", b"details", "message", b"message", "recovery_possible", b"recovery_possible", "result", b"result", "retryable", b"retryable", "suggested_fix", b"suggested_fix"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_success", b"after_success", "code", b"code", "details", b"details", "gaps", b"gaps", "message", b"message", "recovery_possible", b"recovery_possible", "result", b"result", "retryable", b"retryable", "suggested_fix", b"suggested_fix"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

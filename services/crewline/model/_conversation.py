@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import inspect
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
@@ -22,6 +23,9 @@ from ._output import output_mode
 T = TypeVar("T")
 
 _QUOTED = 600
+
+# The SDK waits for a stopped skill's work in a thread pool. It cannot see the threads that pydantic-ai would use.
+_tool_threads = ThreadPoolExecutor(1024, "tool")
 
 
 class _Tools(FunctionToolset[None]):
@@ -68,7 +72,8 @@ async def converse(
 
     name = model.connection.name
     try:
-        result = await agent.run(_encodable(prompt), usage_limits=UsageLimits(request_limit=None))
+        with Agent.using_thread_executor(_tool_threads):
+            result = await agent.run(_encodable(prompt), usage_limits=UsageLimits(request_limit=None))
     except UnexpectedModelBehavior as error:
         raise ModelError(
             "MODEL_OUTPUT_INVALID",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
@@ -12,10 +13,11 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from crewline.protocol import payloads, validation, values
-from crewline.protocol.errors import ParameterInvalid, SkillExecutionFailed, SkillNotFound, Violation, suggest
+from crewline.protocol.errors import ParameterInvalid, ResultInvalid, SkillNotFound, Violation, suggest
 from crewline.protocol.names import NAME, NAME_RULE
 from crewline.protocol.payloads import JsonObject
 from crewline.sdk._context import SkillContext
+from crewline.sdk._salvage import writable_part
 from crewline.v1.values_pb2 import Json
 
 _Function = TypeVar("_Function", bound=Callable[[Any, SkillContext], Awaitable[Any]])
@@ -63,12 +65,22 @@ class Skill:
             valid = self.result.validate_python(value)
         except ValidationError as error:
             subject = f"the result of {self.name} does not fit its declared type"
-            raise SkillExecutionFailed.of(validation.violations(error), subject) from None
+            raise ResultInvalid.of(validation.violations(error), subject) from None
         try:
             return payloads.encode(self._output.write(valid, "the result"), "the result")
         except ParameterInvalid as error:
             subject = f"the result of {self.name} cannot be sent"
-            raise SkillExecutionFailed.of(error.violations, subject) from None
+            raise ResultInvalid.of(error.violations, subject) from None
+
+    def salvage(self, value: object) -> Any:
+        """What can be written of a result that `write_result` has refused."""
+        # The declared type leaves out what it does not declare, so it is tried first.
+        with suppress(Exception):
+            value = self._output.write(self.result.validate_python(value), "the result", for_show=True)
+        part, schema = writable_part(value), self.output_schema
+        if isinstance(part, dict) and schema.get("additionalProperties") is False:
+            return {key: item for key, item in part.items() if key in schema.get("properties", ())}
+        return part
 
 
 class Agent:

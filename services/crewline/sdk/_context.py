@@ -80,6 +80,7 @@ class SkillContext:
         self._gaps: list[str] = []
         self._context_updates: JsonObject = {}
         self._tokens = 0
+        self._running_programs: set[asyncio.Task[Any]] = set()
 
     @property
     def workspace(self) -> Path:
@@ -200,6 +201,7 @@ class SkillContext:
             # What pydantic cannot dump cannot have been sent in the former format.
             with suppress(ValueError, CrewlineError):
                 call.former_parameters.CopyFrom(payloads.encode(to_jsonable_python(parameters), "parameters"))
+        await self._link.wait_until_free(call)
         if self._files:
             sent = await self._files.send_changes()
             answer = await self._link.ask(AgentMessage(call=call), if_abandoned=self._files.note_call)
@@ -258,7 +260,10 @@ class SkillContext:
     def _tool(self, name: str) -> Iterator[trace.Span]:
         self._report_tool(name, ToolUse.PHASE_CALLED)
         attributes = {telemetry.OPERATION: "execute_tool", telemetry.TOOL: name}
+        task = asyncio.current_task()
+        assert task
         with telemetry.span(f"execute_tool {name}", attributes) as span:
+            self._running_programs.add(task)
             try:
                 yield span
             except CrewlineError as error:
@@ -267,6 +272,14 @@ class SkillContext:
             except asyncio.CancelledError:
                 self._report_tool(name, ToolUse.PHASE_FAILED, "cancelled")
                 raise
+            finally:
+                self._running_programs.discard(task)
+
+    def _stop_programs(self) -> None:
+        """Cancel each `run` that the skill left behind, as `asyncio.gather` does when another of its awaits fails."""
+        for task in self._running_programs:
+            if not task.cancelling():
+                task.cancel()
 
     def _report_tool(self, name: str, phase: ToolUse.Phase.ValueType, message: str = "") -> None:
         self._link.post(AgentMessage(tool=ToolUse(name=name, phase=phase, message=message)))

@@ -37,6 +37,12 @@ class Drain:
         for limit in self._limits:
             limit.reschedule(self._ends_at)
 
+    def seconds_left(self) -> float | None:
+        """Until the server stops, once the drain has begun."""
+        if self._ends_at is None:
+            return None
+        return self._ends_at + CLEAN_UP_SECONDS - asyncio.get_running_loop().time()
+
     @asynccontextmanager
     async def limit(self) -> AsyncIterator[None]:
         """Cancel the block when the time is up, and raise AgentDraining once it has unwound."""

@@ -33,6 +33,17 @@ def as_skill_error(error: BaseException, skill: str) -> CrewlineError:
     )
 
 
+def as_refused_result(error: BaseException, skill: str, result: Any) -> CrewlineError:
+    """The error of a skill that has returned, and whose result, context or files cannot be sent."""
+    refusal = as_skill_error(error, skill)
+    if isinstance(refusal, (errors.ParameterError, errors.SkillExecutionFailed)):
+        refusal = errors.ResultInvalid(
+            refusal.message, details=refusal.details, suggested_fix=refusal.suggested_fix
+        )
+    refusal.retryable, refusal.result = False, result
+    return refusal
+
+
 def error_message(error: CrewlineError) -> values_pb2.SkillError:
     """Details or a result that cannot be sent are left out by name. Retries and recovery still get the code."""
 

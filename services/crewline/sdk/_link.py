@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import grpc
 
 from crewline.protocol import messages, status
-from crewline.v1.agent_pb2 import AgentMessage
+from crewline.v1.agent_pb2 import AgentMessage, CancelCall, SkillCall
 from crewline.v1.values_pb2 import FileChunk
 
 Stream = grpc.aio.ServicerContext[AgentMessage, AgentMessage]
 _FileSink = Callable[[FileChunk], Awaitable[None]]
 _AnswerSink = Callable[[AgentMessage], None]
+_CallName = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,33 @@ class Link:
         self._writing = asyncio.Lock()
         self._writes: set[asyncio.Task[None]] = set()
         self._questions: dict[str, _Question] = {}
+        self._cancelled_calls: dict[str, tuple[_CallName, asyncio.Event]] = {}
+        self._stoppable: asyncio.Task[Any] | None = None
+        self._deadline: float | None = None
+        if request.request.HasField("timeout"):
+            self._deadline = time.monotonic() + request.request.timeout.ToNanoseconds() / 1e9
         self.closed = False
+        """No more answers can come."""
+        self.stopped_at: float | None = None
+        """When `stop` came, by the monotonic clock."""
 
     def seconds_left(self) -> float | None:
-        return self._stream.time_remaining()
+        if self._deadline is None:
+            return self._stream.time_remaining()
+        return max(self._deadline - time.monotonic(), 0)
+
+    @contextmanager
+    def cancelling_on_stop(self) -> Iterator[None]:
+        """Cancel the block when `stop` comes. The task counts as cancelled only within the block."""
+        if self.stopped_at is not None:
+            raise asyncio.CancelledError
+        task = self._stoppable = asyncio.current_task()
+        try:
+            yield
+        finally:
+            self._stoppable = None
+            if task and self.stopped_at is not None:
+                task.uncancel()
 
     def post(self, message: AgentMessage) -> asyncio.Task[None]:
         """Queue a message without waiting, as a task that is being cancelled must."""
@@ -64,7 +91,8 @@ class Link:
     ) -> AgentMessage:
         """Send a request and return its answer, or raise the error that answers it.
 
-        A request cannot be taken back. If the asker is cancelled, its answer goes to `if_abandoned`.
+        If the asker is cancelled, so is a call, but any request may have been carried out by then. Its answer
+        goes to `if_abandoned`.
         """
         if self.closed:
             raise asyncio.CancelledError
@@ -78,16 +106,26 @@ class Link:
             # The answer may have come in the same moment.
             if not (answered.cancel() or answered.cancelled() or answered.exception()) and if_abandoned:
                 if_abandoned(answered.result())
+            if message.HasField("call"):
+                self._cancel_call(message)
             raise
         if answer.HasField("error"):
             raise status.from_message(answer.error)
         return answer
 
+    async def wait_until_free(self, call: SkillCall) -> None:
+        """Wait for the end of this same call if it was cancelled, since two cannot be under way under one key."""
+        for name, ended in list(self._cancelled_calls.values()):
+            if name == _name_of(call):
+                await ended.wait()
+
     async def listen(self) -> None:
         """Hand each answer to whoever awaits it, until the caller's side closes."""
         try:
             while isinstance(message := await self._stream.read(), AgentMessage):
-                if question := self._questions.get(message.context.request_id):
+                if message.HasField("stop"):
+                    self._stop()
+                elif question := self._questions.get(message.context.request_id):
                     await self._deliver(message, question)
         finally:
             # gRPC reports a dead orchestrator as a plain EOF. No answer can come, so whoever waits is cancelled.
@@ -97,6 +135,8 @@ class Link:
         answered = question.answered
         if not (question.on_file and message.HasField("file")):
             del self._questions[message.context.request_id]
+            if cancelled := self._cancelled_calls.pop(message.context.request_id, None):
+                cancelled[1].set()
             if not answered.done():
                 answered.set_result(message)
             elif question.if_abandoned:
@@ -107,6 +147,19 @@ class Link:
             except Exception as error:
                 if not answered.done():
                     answered.set_exception(error)
+
+    def _cancel_call(self, call: AgentMessage) -> None:
+        if self._request.request.can_cancel_calls and call.message_id in self._questions and not self.closed:
+            self._cancelled_calls[call.message_id] = _name_of(call.call), asyncio.Event()
+            self.post(AgentMessage(cancel_call=CancelCall(call_id=call.message_id)))
+
+    def _stop(self) -> None:
+        if self.stopped_at is None:
+            self.stopped_at = time.monotonic()
+            # Before its questions are cancelled, so that the skill gets one CancelledError and not two.
+            if self._stoppable:
+                self._stoppable.cancel()
+            self._close()
 
     async def _write(self, message: AgentMessage) -> None:
         async with self._writing:
@@ -119,3 +172,9 @@ class Link:
         self.closed = True
         for question in self._questions.values():
             question.answered.cancel()
+        for _, ended in self._cancelled_calls.values():
+            ended.set()
+
+
+def _name_of(call: SkillCall) -> _CallName:
+    return call.skill, call.key or call.parameters.json

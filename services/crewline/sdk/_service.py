@@ -13,12 +13,11 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from crewline.protocol import errors, payloads, validation
 from crewline.protocol.errors import CrewlineError, Violation
-from crewline.protocol.values import mark_unset
-from crewline.sdk import _exits
+from crewline.sdk import _exits, _leftovers
 from crewline.sdk._agent import Agent, Skill
-from crewline.sdk._context import SkillContext
+from crewline.sdk._attempt import Attempt, Attempts, Stopped, is_being_cancelled
 from crewline.sdk._drain import Drain
-from crewline.sdk._failures import as_skill_error, cause_of, error_message
+from crewline.sdk._failures import error_message
 from crewline.sdk._link import Link, Stream
 from crewline.sdk._workspace import Workspace
 from crewline.server import Service
@@ -38,6 +37,7 @@ _SECONDS = Histogram(
 
 def agent_service(agent: Agent, drain: Drain | None = None) -> Service:
     _exits.install()
+    _leftovers.install()
     servicer = _Servicer(agent, drain or Drain())
     return Service("crewline.v1.AgentService", servicer, agent_pb2_grpc.add_AgentServiceServicer_to_server)
 
@@ -46,6 +46,7 @@ class _Servicer:
     def __init__(self, agent: Agent, drain: Drain) -> None:
         self._agent = agent
         self._drain = drain
+        self._attempts = Attempts()
         self._process = psutil.Process()
         # Series start at zero, so that `rate()` sees the first attempt.
         _ACTIVE.labels(agent.name)
@@ -66,7 +67,7 @@ class _Servicer:
             for skill in self._agent.skills.values()
         ]
         return agent_pb2.DescribeResponse(
-            name=self._agent.name, description=self._agent.description, skills=skills
+            name=self._agent.name, description=self._agent.description, skills=skills, confirms_stop=True
         )
 
     async def Execute(self, requests: object, stream: Stream) -> None:
@@ -76,14 +77,11 @@ class _Servicer:
         listening = asyncio.create_task(link.listen())
         workspace = Workspace(link)
         try:
-            try:
-                reply = AgentMessage(response=await self._attempt(message, link, workspace))
-            except CrewlineError as error:
-                reply = AgentMessage(error=error_message(error))
-            await link.send(reply)
+            if reply := await self._answer(message, link, workspace):
+                await link.send(reply)
         except asyncio.CancelledError:
             # gRPC sends no status for a cancelled handler, and a caller that only closed its side waits for one.
-            if not (_is_being_cancelled() or stream.done()):
+            if not (is_being_cancelled() or stream.done()):
                 with suppress(grpc.aio.BaseError):
                     await stream.abort(grpc.StatusCode.CANCELLED, "EOF came in place of an answer")
             raise
@@ -109,10 +107,25 @@ class _Servicer:
             raise errors.NotFound.of([Violation("to_agent", problem)])
         return message
 
-    async def _attempt(
-        self, message: AgentMessage, link: Link, workspace: Workspace
-    ) -> agent_pb2.SkillResponse:
-        name, skill = self._agent.name, self._agent.find(message.request.skill_name)
+    async def _answer(self, message: AgentMessage, link: Link, workspace: Workspace) -> AgentMessage | None:
+        attempt = None
+        try:
+            skill = self._agent.find(message.request.skill_name)
+            attempt = Attempt(skill, message, link, workspace, self._drain)
+            response = await self._measured(attempt, skill, message)
+            return AgentMessage(response=response) if response else None
+        except CrewlineError as error:
+            reply = AgentMessage(error=error_message(error))
+            # This is about the attempt itself, whatever a nested call's error that it passes on has said.
+            reply.error.after_success = attempt is not None and attempt.succeeded
+            reply.error.gaps.extend(attempt.gaps if attempt else ())
+            return reply
+
+    async def _measured(
+        self, attempt: Attempt, skill: Skill, message: AgentMessage
+    ) -> agent_pb2.SkillResponse | None:
+        """The attempt's response, or None if it was stopped."""
+        name = self._agent.name
         attributes: dict[str, str | int] = {
             telemetry.SKILL: f"{name}/{skill.name}",
             telemetry.RUN_ID: message.context.run_id,
@@ -125,18 +138,13 @@ class _Servicer:
             _ACTIVE.labels(name).track_inprogress(),
         ):
             try:
-                async with self._drain.limit(), _exits.contained():
-                    response = await _run(skill, message, link, workspace)
+                response = await self._attempts.run(attempt, message.request.idempotency_key)
                 outcome = "completed"
             except CrewlineError as error:
                 outcome = "handed_back" if error.code == errors.AgentDraining.code else "failed"
                 raise
-            except BaseException as error:
-                # A skill that awaits a cancelled task of its own lets this out with nobody having cancelled it.
-                if isinstance(error, asyncio.CancelledError) and (link.closed or _is_being_cancelled()):
-                    raise
-                outcome = "failed"
-                raise as_skill_error(error, skill.name) from None
+            except Stopped:
+                return None
             finally:
                 seconds = time.monotonic() - started
                 span.set_attribute(telemetry.OUTCOME, outcome)
@@ -145,31 +153,3 @@ class _Servicer:
         response.metadata.execution_time.FromNanoseconds(int(seconds * 1e9))
         response.metadata.memory_used_bytes = self._process.memory_info().rss
         return response
-
-
-async def _run(
-    skill: Skill, message: AgentMessage, link: Link, workspace: Workspace
-) -> agent_pb2.SkillResponse:
-    given = payloads.decode_object(message.request.parameters, "parameters")
-    parameters = skill.read_parameters(given)
-    if message.request.HasField("unset_fields"):
-        mark_unset(parameters, payloads.decode_object(message.request.unset_fields, "unset_fields"))
-    values = payloads.decode_object(message.context.values, "context.values")
-    if missing := [key for key in skill.context_keys if key not in values]:
-        raise errors.ContextNotFound(f"{skill.name} needs the context keys {', '.join(missing)}")
-    if skill.files and message.request.workspace.files:
-        await workspace.fetch_all()
-    context = {key: values[key] for key in skill.context_keys}
-    ctx = SkillContext(message, link, workspace if skill.files else None, context, given)
-    try:
-        result = await skill.function(parameters, ctx)
-    except Exception as error:
-        if isinstance(cause := cause_of(error), CrewlineError) and cause.keeps_files:
-            await workspace.send_changes()
-        raise
-    return await ctx._respond(skill.write_result(result))
-
-
-def _is_being_cancelled() -> bool:
-    task = asyncio.current_task()
-    return task is not None and task.cancelling() > 0
