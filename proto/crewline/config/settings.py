@@ -15,6 +15,7 @@ from pydantic import Field, FilePath, SecretStr, ValidationError, field_validato
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from crewline.config import providers
+from crewline.files import textfiles
 from crewline.protocol.errors import ConfigurationError, Violation
 
 _TLS_FILES = ("tls_cert", "tls_key", "tls_ca", "tls_client_ca")
@@ -128,7 +129,7 @@ class Settings(BaseSettings):
 
 
 def read_token(file: Path) -> str:
-    return _checked(file.read_text("utf-8-sig", errors="replace"), str(file))
+    return _checked(textfiles.decode(file.read_bytes()), str(file))
 
 
 def _given(value: SecretStr | None, variable: str, file: Path | None) -> str:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from crewline.files import textfiles
+
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
@@ -21,7 +23,7 @@ def read_ignores(folder: Path, name: str) -> Ignores:
     from pathspec import GitIgnoreSpec
 
     patterns: list[Any] = []
-    for line in file.read_text("utf-8-sig", errors="replace").splitlines():
+    for line in textfiles.decode(file.read_bytes()).splitlines():
         # To git, a pattern that is not valid matches nothing.
         with suppress(ValueError, re.error):
             patterns += GitIgnoreSpec.from_lines([line]).patterns

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import json
 import os
 import re
 import warnings
@@ -15,6 +14,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from crewline.files import textfiles
 from crewline.protocol.errors import SkillError
 
 from ._test_files import is_test_file
@@ -75,12 +75,10 @@ class File:
 
     @property
     def is_text(self) -> bool:
-        head = self._head()
-        return "\0" not in head.decode(json.detect_encoding(head), "replace")
+        return "\0" not in textfiles.decode(self._head())
 
     def text(self) -> str:
-        data = self._bytes()
-        return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), "replace"))
+        return textfiles.decode(self._bytes())
 
     def source(self) -> str:
         """The text as Python reads it, by its coding line."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import configparser
 import io
-import json
 import os
 import tomllib
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from crewline.files import textfiles
 from crewline.protocol.errors import SkillError
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -39,9 +39,7 @@ class Files:
             raise broken(f"The project has no file {name}.")
         if (self.folder / name).stat().st_size > _MOST_BYTES:
             raise broken(f"{name} is larger than {_MOST_BYTES // 2**20} MiB.")
-        data = (self.folder / name).read_bytes()
-        # PowerShell saves the output of `pip freeze` as UTF-16. Other bytes turn up in comments and names.
-        return data.decode(json.detect_encoding(data), "replace")
+        return textfiles.decode((self.folder / name).read_bytes())
 
     def toml(self, name: str) -> dict[str, Any]:
         """Empty if there is no such file."""

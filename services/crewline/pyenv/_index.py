@@ -7,11 +7,13 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from crewline.files import textfiles
 from crewline.protocol.errors import SkillError
 
 from ._files import table
@@ -71,7 +73,7 @@ def access(folder: Path, *, credentials: bool) -> Access:
             name: _USER_INFO.sub("", text) for name, text in env.items() if not _CREDENTIALS.fullmatch(name)
         }
     for variable, path in files.items():
-        text = path.read_text(encoding="utf-8-sig")
+        text = textfiles.decode(path.read_bytes())
         (folder / variable / "uv").mkdir(parents=True)
         (folder / variable / "uv/uv.toml").write_bytes(
             (text if credentials else _USER_INFO.sub("", text)).encode()
@@ -122,7 +124,7 @@ def _uv_files() -> dict[str, Path]:
 
 def _parse(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(textfiles.decode(path.read_bytes()))
     except (OSError, ValueError) as error:
         raise SkillError("ENVIRONMENT_BROKEN", f"uv's settings in {path} cannot be read: {error}") from error
 
@@ -146,7 +148,9 @@ def _pip_settings() -> dict[str, str]:
     parser = configparser.RawConfigParser()
     try:
         if named != os.devnull:
-            parser.read([*(folder / "pip.conf" for folder in folders), named], encoding="utf-8-sig")
+            for file in [*(folder / "pip.conf" for folder in folders), Path(named)]:
+                with suppress(OSError):
+                    parser.read_string(textfiles.decode(file.read_bytes()))
     except (configparser.Error, ValueError):
         # The parser's message would quote the line, and any password in it.
         raise SkillError(

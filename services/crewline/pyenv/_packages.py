@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crewline.files import textfiles
 from crewline.files.scratch import Scratch
 
 from . import _cache, _uv
@@ -90,7 +91,7 @@ class _Installer:
         arguments += ["--constraints", "constraints.txt", "--overrides", "overrides.txt"]
         await self._uv(arguments, [])
         pins = self.desk / "pins.txt"
-        return pins.read_text("utf-8", "replace") if pins.is_file() and not pins.is_symlink() else ""
+        return textfiles.decode(pins.read_bytes()) if pins.is_file() and not pins.is_symlink() else ""
 
     async def install(self, folder: Path) -> None:
         await self._uv(["venv", "--relocatable", "--python", self._python, str(folder)], [folder])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from crewline import pyenv
+from crewline.files import textfiles
 from crewline.sdk import SkillError
 
 _PYPROJECT = "pyproject.toml"
@@ -57,13 +57,10 @@ def _add(project: pyenv.Project, listing: pyenv.Listing, requirements: Sequence[
 
 
 def _edit(file: Path, change: Callable[[str], str | None]) -> bool:
-    data = file.read_bytes() if file.exists() else b""
-    encoding = json.detect_encoding(data)
-    text = data.decode(encoding, "surrogateescape")
-    changed = change(text.replace("\r\n", "\n"))
+    original = textfiles.Editable.of(file.read_bytes() if file.exists() else b"")
+    changed = change(original.text)
     if changed is not None:
-        ending = "\r\n" if "\r\n" in text else "\n"
-        file.write_bytes(changed.replace("\n", ending).encode(encoding, "surrogateescape"))
+        file.write_bytes(original.replaced_by(changed))
     return changed is not None
 
 

@@ -1,7 +1,6 @@
 """Designer's part in `crewline change`."""
 
 import asyncio
-import codecs
 import copy
 from pathlib import Path
 
@@ -14,12 +13,11 @@ from crewline.agents.designer.documents import write_design
 from crewline.agents.designer.interpretation import REQUEST_LENGTH, cleaned, from_spec
 from crewline.agents.designer.nouns import title
 from crewline.agents.designer.wishes import Report
-from crewline.agents.shared.spec import SPEC_PATH, Spec, parse_spec
+from crewline.agents.shared.spec import SPEC_PATH, Spec, parse_spec, spec_text
 from crewline.agents.shared.spec.record import read_record
 from crewline.config import yamlfile
 from crewline.files import textfiles
-from crewline.protocol import limits
-from crewline.protocol.errors import FileInvalid, ParameterInvalid
+from crewline.protocol.errors import ParameterInvalid
 from crewline.sdk import SkillContext
 
 
@@ -73,18 +71,12 @@ def _account(report: Report) -> Account:
 
 def _revise(request: str, workspace: Path) -> Report:
     applied, file = read_record(workspace).read_spec(), workspace / SPEC_PATH
-    try:
-        saved = textfiles.read(file, limits.YAML_BYTES)
-    except FileInvalid as error:
-        raise FileInvalid(
-            error.message.replace(str(file), SPEC_PATH), suggested_fix=error.suggested_fix
-        ) from None
+    saved = spec_text(workspace)
     parse_spec(saved, SPEC_PATH)
     if not request.strip():
         return Report()
     text, report = revised(saved.replace("\r\n", "\n"), request, applied)
-    encoding = "utf-8-sig" if file.read_bytes().startswith(codecs.BOM_UTF8) else "utf-8"
-    file.write_text(text, encoding=encoding, newline="\r\n" if "\r\n" in saved else "\n")
+    file.write_bytes(textfiles.Editable.of(file.read_bytes()).replaced_by(text))
     return report
 
 
@@ -93,7 +85,7 @@ def _redesign(workspace: Path) -> Report:
     record = read_record(workspace)
     old, derived = from_spec("\n".join(record.spec), SPEC_PATH)
     saved = (workspace / SPEC_PATH).read_bytes()
-    spec, report = from_spec(saved.decode("utf-8-sig"), SPEC_PATH)
+    spec, report = from_spec(spec_text(workspace), SPEC_PATH)
     changed = [title(key) for key in old.entities.keys() ^ spec.entities.keys()]
     changed += [f"called {old.name}"] * (old.name != spec.name)
     for part in Account.model_fields:

@@ -15,14 +15,14 @@ from crewline.agents.developer.change.layout import style_of
 from crewline.agents.developer.change.lines import Side
 from crewline.agents.developer.change.migration import plan_migration
 from crewline.agents.developer.change.pairing import Pairs, Version, pair
-from crewline.agents.developer.change.texts import decode
 from crewline.agents.developer.project import write_project
-from crewline.agents.shared.spec import SPEC_PATH, Spec, dump_spec, read_spec
+from crewline.agents.shared.spec import SPEC_PATH, Spec, dump_spec, read_spec, spec_text
 from crewline.agents.shared.spec.checks import Problem
 from crewline.agents.shared.spec.lineage import likely_renames, trace
 from crewline.agents.shared.spec.record import Record, as_lines, read_record, write_record
 from crewline.agents.shared.spec.rendering import write_files
 from crewline.config import yamlfile
+from crewline.files import textfiles
 from crewline.files.scratch import Scratch
 
 APP = "solution/mvp"
@@ -121,7 +121,7 @@ def update(workspace: Path, last: Record, draft: Draft, prefer: dict[str, Side])
     _refuse(workspace, plan.refusals, "\n".join(advice))
     files, base = dict(draft.files), last.texts()
     pyproject = workspace / APP / "pyproject.toml"
-    style = style_of(decode(pyproject.read_bytes())) if pyproject.is_file() else ()
+    style = style_of(textfiles.decode(pyproject.read_bytes())) if pyproject.is_file() else ()
     revision, migration = last.revision, {}
     if plan.statements:
         place = next_place(workspace, f"{APP}/{_VERSIONS}", last.revision)
@@ -164,9 +164,7 @@ def _generated(folder: Path, paths: list[str]) -> tuple[dict[str, str], str]:
 
 def _refuse(workspace: Path, problems: list[Problem], advice: str = "") -> None:
     if problems:
-        error = yamlfile.load((workspace / SPEC_PATH).read_text(encoding="utf-8-sig"), SPEC_PATH).refuse(
-            problems
-        )
+        error = yamlfile.load(spec_text(workspace), SPEC_PATH).refuse(problems)
         error.suggested_fix = advice
         raise error
 

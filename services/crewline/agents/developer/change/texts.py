@@ -1,7 +1,6 @@
 """Merges one file, whatever its line ends and however it was reformatted."""
 
 import ast
-import codecs
 import re
 import tomllib
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 
 from crewline.agents.developer.change.layout import CANONICAL, formatted
 from crewline.agents.developer.change.lines import Clash, Key, Side, merge_lines
+from crewline.files.textfiles import Editable
 
 
 @dataclass(frozen=True)
@@ -17,20 +17,8 @@ class Merged:
     clashes: list[Clash]
 
 
-def decode(content: bytes) -> str:
-    """Bytes that are not UTF-8 pass through a merge unchanged."""
-    return content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
-
-
-def encode_like(content: bytes, text: str) -> bytes:
-    """`text` with the line ends and byte order mark of `content`."""
-    if 2 * content.count(b"\r\n") > content.count(b"\n"):
-        text = text.replace("\n", "\r\n")
-    return codecs.BOM_UTF8 * content.startswith(codecs.BOM_UTF8) + text.encode("utf-8", "surrogateescape")
-
-
 def is_unedited(path: str, base: str, content: bytes) -> bool:
-    mine, key = decode(content), _key(path)
+    mine, key = Editable.of(content).text, _key(path)
     if list(map(key, _lines(base))) == list(map(key, _lines(mine))):
         return True
     return path.endswith(".py") and formatted(mine, CANONICAL) == formatted(base, CANONICAL)
@@ -45,11 +33,12 @@ def merge_file(
     prefer: Side | None = None,
 ) -> Merged:
     """`content` is the person's file. `style` holds ruff's settings for Python that has to be laid out anew."""
-    mine = decode(content)
+    file = Editable.of(content)
+    mine = file.text
     if generated in (base, mine):
         return Merged(content, [])
     if mine == base:
-        return Merged(encode_like(content, generated), [])
+        return Merged(file.replaced_by(generated), [])
     text, clashes = _merge(path, base, mine, generated, prefer)
     if clashes and path.endswith(".py") and _is_valid(path, mine):
         plain = (formatted(x, CANONICAL) for x in (base, mine, generated))
@@ -57,7 +46,7 @@ def merge_file(
         # A chosen side must not also win where the lines differ only in layout.
         if not left or (prefer and len(left) < len(clashes)):
             text, clashes = formatted(again, style), []
-    return Merged(encode_like(content, text), [] if prefer else clashes)
+    return Merged(file.replaced_by(text), [] if prefer else clashes)
 
 
 def _merge(path: str, base: str, mine: str, generated: str, prefer: Side | None) -> tuple[str, list[Clash]]:

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from crewline import pyenv
+from crewline.files import textfiles
 
 from ._syntax import is_plain_text
 from ._text import Refusal
@@ -115,7 +116,7 @@ def _file_names(tree: ast.Module) -> set[str]:
 
 def _fixed_part(data: bytes) -> dict[str, Any]:
     try:
-        tables = tomllib.loads(data.decode("utf-8-sig"))
+        tables = tomllib.loads(textfiles.decode(data))
     except (ValueError, RecursionError) as error:
         raise Refusal(f"that is not valid TOML: {error}") from None
     for name, keys in _FREE_KEYS.items():

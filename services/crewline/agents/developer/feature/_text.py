@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 import tokenize
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+from crewline.files.textfiles import Editable
+
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
@@ -16,29 +17,19 @@ class Refusal(Exception):
     """A tool did nothing. The message tells the model why."""
 
 
-@dataclass(frozen=True)
-class Text:
-    # Bytes that the encoding does not explain are held as surrogates, and written back as they were.
-    content: str = ""
-    encoding: str = "utf-8"
-    mark: bytes = b""
-
+class Text(Editable):
     @classmethod
-    def of(cls, data: bytes, *, is_python: bool) -> Text:
-        mark = next(filter(data.startswith, _MARKS), b"")
-        lines = iter(data.splitlines(keepends=True))
-        try:
-            declared = tokenize.detect_encoding(lines.__next__)[0] if is_python else "utf-8"
-        except SyntaxError:
-            declared = "utf-8"
-        encoding = _MARKS.get(mark, declared)
-        try:
-            content = data.removeprefix(mark).decode(encoding, "surrogateescape")
-        except (UnicodeError, LookupError):
-            content = "\0"
-        if "\0" in content:
+    def open(cls, data: bytes, *, is_python: bool) -> Text:
+        text = cls.of(data)
+        if is_python and text.encoding == "utf-8":
+            # Python source may name its encoding in a comment.
+            with suppress(SyntaxError, UnicodeError, LookupError):
+                declared, _ = tokenize.detect_encoding(iter(data.splitlines(keepends=True)).__next__)
+                text = cls(data.decode(declared, "surrogateescape"), declared)
+        # With no byte order mark, what looks like UTF-16 is more often binary data.
+        if "\0" in text.content or (b"\0" in data and not text.encode("")):
             raise Refusal("it is not a text file")
-        return cls(content, encoding, mark)
+        return text
 
     @property
     def shown(self) -> str:
@@ -47,7 +38,7 @@ class Text:
     @property
     def data(self) -> bytes:
         try:
-            return self.mark + self.content.encode(self.encoding, "surrogateescape")
+            return self.encode(self.content)
         except UnicodeEncodeError as error:
             character = error.object[error.start]
             raise Refusal(f"its encoding, {self.encoding}, has no {character!a}") from None

@@ -113,7 +113,7 @@ class Tools:
         # A made-up password in the model's own file must not lock it out.
         if not self._draft.has_written(path) and (reason := self._disclosure.refusal(file)):
             raise Refusal(f"it is {reason}")
-        return Text.of(file.read_bytes(), is_python=path.endswith(".py"))
+        return Text.open(file.read_bytes(), is_python=path.endswith(".py"))
 
     def _save(self, path: str, data: bytes | None) -> str:
         if data and len(data) > _MOST_BYTES:

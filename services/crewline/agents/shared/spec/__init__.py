@@ -1,7 +1,7 @@
 """The project spec that the built-in agents share: its format, its tables and the catalogue."""
 
 from crewline.agents.shared.spec.fields import FieldSpec, FieldType
-from crewline.agents.shared.spec.file import SPEC_PATH, dump_spec, parse_spec, read_spec
+from crewline.agents.shared.spec.file import SPEC_PATH, dump_spec, parse_spec, read_spec, spec_text
 from crewline.agents.shared.spec.layout import tables_of
 from crewline.agents.shared.spec.model import Entity, Rule, Spec
 from crewline.agents.shared.spec.tables import Column, Table
@@ -18,5 +18,6 @@ __all__ = [
     "dump_spec",
     "parse_spec",
     "read_spec",
+    "spec_text",
     "tables_of",
 ]

@@ -14,7 +14,9 @@ from crewline.agents.shared.spec.checks import Problem, problems
 from crewline.agents.shared.spec.fields import FieldSpec
 from crewline.agents.shared.spec.model import Entity, Rule, Spec
 from crewline.config import yamlfile
+from crewline.files import textfiles
 from crewline.protocol.errors import ParameterInvalid, suggest
+from crewline.protocol.limits import YAML_BYTES
 
 SPEC_PATH = "design/spec.yaml"
 
@@ -47,10 +49,13 @@ def parse_spec(text: str, source: str) -> Spec:
 
 def read_spec(workspace: Path) -> Spec:
     """The spec that Designer left in a workspace."""
-    path = workspace / SPEC_PATH
-    if not path.is_file():
+    if not (workspace / SPEC_PATH).is_file():
         raise ParameterInvalid(f"there is no {SPEC_PATH}", suggested_fix="Run designer/design first.")
-    return parse_spec(path.read_text(encoding="utf-8-sig"), SPEC_PATH)
+    return parse_spec(spec_text(workspace), SPEC_PATH)
+
+
+def spec_text(workspace: Path) -> str:
+    return textfiles.read(workspace / SPEC_PATH, YAML_BYTES, SPEC_PATH)
 
 
 def dump_spec(spec: Spec) -> str:
