@@ -23,7 +23,7 @@ from referencing.jsonschema import DRAFT202012
 
 from crewline.orchestrator.workflow import computing
 from crewline.protocol import payloads
-from crewline.protocol.errors import ConfigurationError
+from crewline.protocol.errors import ConfigurationError, CrewlineError
 from crewline.protocol.limits import MIB, PATTERN_SECONDS, SCHEMA_SECONDS
 from crewline.protocol.payloads import JsonObject
 
@@ -90,6 +90,14 @@ def matches(pattern: str, text: str) -> bool:
         return bool(_compile(pattern).search(text, timeout=seconds, concurrent=True))
     except TimeoutError:
         raise PATTERN_SECONDS.exceeded(f"matching a text against {pattern[:200]}") from None
+
+
+def may_match(pattern: str, text: str) -> bool:
+    """Like `matches`, outside a check and always quick. True where that is too hard to tell."""
+    try:
+        return bool(_compile(pattern).search(text, timeout=_PATTERN_SECONDS_ON_THE_LOOP))
+    except (TimeoutError, CrewlineError):
+        return True
 
 
 @lru_cache(maxsize=256)

@@ -1,0 +1,162 @@
+"""A run's secrets, and masking them in what the API shows of it.
+
+A value is secret if its schema says so. So is an input that `with` hands to a secret parameter, or to a skill whose
+schema is not known. A secret is masked wherever else it appears, also within longer text.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from crewline.config.yamlfile import Location
+from crewline.orchestrator.workflow import expressions
+from crewline.orchestrator.workflow.definition import Workflow
+from crewline.orchestrator.workflow.expressions import Expression
+from crewline.orchestrator.workflow.schemas import Schema
+from crewline.orchestrator.workflow.secret_parts import Parts, Within
+from crewline.orchestrator.workflow.syntax import Reference, Tree
+from crewline.protocol import masking, spellings
+from crewline.protocol.masking import MASK
+from crewline.protocol.payloads import JsonObject
+
+SchemaOf = Callable[[str], Schema | None]
+"""The input schema of "agent/skill", or None if it is not known."""
+
+# A shorter secret is masked only as a whole word, or it would be found within every other word.
+_MIN_LENGTH_WITHIN_WORDS = 4
+
+
+class Secrets:
+    """Masks these texts, and what `protocol.masking` masks."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        # An expression that writes a mapping into text escapes its values.
+        forms = {form for text in texts for form in (text, json.dumps(text, ensure_ascii=False)[1:-1])}
+        self._texts = sorted(filter(str.strip, forms), key=len, reverse=True)
+
+    def plus(self, texts: list[str]) -> Secrets:
+        return Secrets([*self._texts, *texts]) if texts else self
+
+    def text(self, text: str) -> str:
+        for secret in self._texts:
+            if secret not in text:
+                continue
+            if len(secret) >= _MIN_LENGTH_WITHIN_WORDS:
+                text = text.replace(secret, MASK)
+            else:
+                text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text)
+        return masking.mask(text)
+
+    def value(self, value: Any) -> Any:
+        """A masked copy of a JSON value."""
+        if isinstance(value, dict):
+            return {key: self.value(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if isinstance(value, str):
+            return self.text(value)
+        return MASK if self._texts and _as_text(value) in self._texts else value
+
+    def parameters(self, schema: Schema, parameters: Any) -> Any:
+        """A skill's parameters, with its own secrets and these masked."""
+        found = list(_secret_leaves(_parts_of(schema), parameters))
+        return self.plus(_texts(found)).value(_masked_at(parameters, found))
+
+
+class RunSecrets(Secrets):
+    """The secrets among a run's inputs."""
+
+    def __init__(self, workflow: Workflow, inputs: JsonObject, schema_of: SchemaOf) -> None:
+        self._inputs = inputs
+        self._found = list(_secret_leaves(Parts.of(workflow.input_schema()), inputs))
+        for location, call in workflow.calls():
+            schema = schema_of(call.skill)
+            items = workflow.steps[str(location[1])].for_each if location[0] == "steps" else None
+            for reference, parts in _flows(call.parameters, _parts_of(schema) if schema else Parts.ALL):
+                self._found += _reached(reference, parts, inputs, items)
+        super().__init__(_texts(self._found))
+
+    def inputs(self) -> JsonObject:
+        return dict(self.value(_masked_at(self._inputs, self._found)))
+
+
+def find(schema: Schema, value: Any) -> list[str]:
+    """The texts and numbers in `value` that its schema marks as secret."""
+    return _texts(_secret_leaves(_parts_of(schema), value))
+
+
+_Leaf = tuple[Location, Any]
+
+
+@lru_cache(maxsize=1024)
+def _parts_of(schema: Schema) -> Parts:
+    return Parts.of(schema.document)
+
+
+def _members(value: Any) -> Iterable[tuple[Any, Any]]:
+    return value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
+
+
+def _secret_leaves(parts: Parts, value: Any, location: Location = ()) -> Iterator[_Leaf]:
+    if not parts.has_secrets:
+        return
+    if isinstance(value, dict | list):
+        for key, item in _members(value):
+            yield from _secret_leaves(parts.member(key), item, (*location, key))
+    elif parts.is_secret and value is not None:
+        yield location, value
+
+
+def _masked_at(value: Any, leaves: list[_Leaf]) -> Any:
+    locations = {location for location, _ in leaves}
+
+    def copy(part: Any, location: Location) -> Any:
+        if not isinstance(part, dict | list):
+            return MASK if location in locations else part
+        members = {key: copy(item, (*location, key)) for key, item in _members(part)}
+        return members if isinstance(part, dict) else list(members.values())
+
+    return copy(value, ()) if leaves else value
+
+
+def _texts(leaves: Iterable[_Leaf]) -> list[str]:
+    return [_as_text(value) for _, value in leaves if not isinstance(value, bool)]
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else spellings.dump(value)
+
+
+def _flows(template: Any, parts: Parts) -> Iterator[tuple[Reference, Parts]]:
+    """What a template reads into its secret parts, each with the parts of it that end up secret."""
+    if not parts.has_secrets:
+        return
+    for key, item in _members(template):
+        yield from _flows(item, parts.member(key))
+    if not isinstance(template, str) or expressions.OPEN not in template:
+        return
+    match expressions.split(template):
+        case [Expression() as only] if _is_path(only.tree):
+            yield only.references[0], parts
+        case pieces if parts.is_secret or len(pieces) == 1:
+            # Which part goes where cannot be told without evaluating, so all that it reads counts.
+            yield from ((reference, Parts.ALL) for reference in expressions.references(template))
+
+
+def _is_path(tree: Tree) -> bool:
+    return tree["type"] == "field" or (
+        tree["type"] == "subexpression" and all(map(_is_path, tree["children"]))
+    )
+
+
+def _reached(reference: Reference, parts: Parts, inputs: JsonObject, items: Any) -> Iterator[_Leaf]:
+    """The leaves of the inputs that a reference brings into secret parts. `items` is the step's `for_each`."""
+    if reference[:1] in ((), ("inputs",)):
+        yield from _secret_leaves(Within(reference[1:], parts), inputs)
+    elif reference[0] == "item":
+        for source, within in _flows(items, Within((None, *reference[1:]), parts)):
+            yield from _reached(source, within, inputs, None)
