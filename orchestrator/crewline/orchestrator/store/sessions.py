@@ -92,7 +92,11 @@ class SessionStore:
         return await self._database.run(work)
 
     async def write_back(self, run: Run, values: JsonObject) -> None:
-        """Store a run's updates, unless someone has changed one of those keys since the run read them."""
+        """Store a run's updates, except to the keys that someone has changed since the run read them.
+
+        StaleWrite names those, also in its detail "keys". It is raised once the others are stored.
+        """
+        clashes: list[str] = []
 
         def change(record: SessionRecord) -> None:
             listed_under = record.connection.scalar(sa.select(runs.c.session_id).where(runs.c.id == run.id))
@@ -101,15 +105,20 @@ class SessionStore:
             if all(item.version != run.session_version for item in record.session.history):
                 raise NotFound(f"the version of {run.session_id} that the run started from has been pruned")
             read, now = record.context(run.session_version), record.context()
-            for key, value in values.items():
-                current = now.get(key, ABSENT)
-                if not (_same(current, read.get(key, ABSENT)) or _same(current, value)):
-                    raise StaleWrite(
-                        f"{key!r} was changed in the session {run.session_id} while the run went on"
-                    )
-            record.set(now | values, f"run {run.id}")
+            clashes[:] = [
+                key
+                for key, value in sorted(values.items())
+                if not any(_same(now.get(key, ABSENT), x) for x in (read.get(key, ABSENT), value))
+            ]
+            record.set(now | {key: x for key, x in values.items() if key not in clashes}, f"run {run.id}")
 
         await self._edit(run.session_id, change)
+        if clashes:
+            names = f"{', '.join(map(repr, clashes))} {'were' if clashes[1:] else 'was'}"
+            raise StaleWrite(
+                f"{names} changed in the session {run.session_id} while the run went on",
+                details={"keys": clashes},
+            )
 
     async def _edit(self, session_id: str, change: Callable[[SessionRecord], None]) -> Current:
         def work(connection: sa.Connection) -> Current:
