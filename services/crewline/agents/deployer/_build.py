@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 from crewline import pyenv
+from crewline.agents.shared.calls import call_optional
 from crewline.agents.shared.reports import Report
 from crewline.files import folders
 from crewline.files.scratch import Scratch
@@ -64,7 +65,7 @@ def unpack(project: pyenv.Project, artifact: Path, folder: Path) -> None:
 
 async def _check_dependencies(ctx: SkillContext, path: str) -> list[Report]:
     try:
-        result = await ctx.call("security/dependency-check", {"path": path})
+        result = await call_optional(ctx, "security/dependency-check", {"path": path})
     except SkillError as error:
         if error.code == "APPROVAL_REJECTED":
             raise

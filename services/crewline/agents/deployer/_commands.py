@@ -38,19 +38,23 @@ async def prepare(ctx: SkillContext, job: Job) -> None:
         lines += [f"  {label}:", textwrap.indent(text, "    $ ", lambda _: True)] if text else []
     if recipe.addresses:
         lines.append(f"  To verify: {' '.join(recipe.addresses)}")
-    await ctx.require_approval("\n".join(lines))
+    await ctx.require_approval("\n".join(lines), key="commands", once=True)
     theirs = job.params.caller_variables
     if settings.personal and theirs is not None and (differing := variables.differences(theirs, os.environ)):
         await ctx.require_approval(
             f"The stack was started from another shell, so the commands would get other values of "
-            f"{', '.join(differing)}. Go on? To use yours alone, say no, run `crewline down` and deploy again."
+            f"{', '.join(differing)}. Go on? To use yours alone, say no, run `crewline down` and deploy again.",
+            key="other-variables",
+            once=True,
         )
 
 
 async def release(ctx: SkillContext, job: Job, artifact: Path) -> Released:
     orders = job.saved.orders
     if orders and (doubt := _doubt(_order(ctx, job, orders))):
-        await ctx.require_approval(f"{doubt} Run the deploy command of {job.name} again (try {orders + 1})?")
+        await ctx.require_approval(
+            f"{doubt} Run the deploy command of {job.name} again (try {orders + 1})?", key="deploy-again"
+        )
     elif orders:
         return await _follow(ctx, job, _order(ctx, job, orders))
     order = _order(ctx, job, orders + 1)

@@ -11,16 +11,17 @@ from crewline.protocol.errors import suggest
 from crewline.protocol.masking import mask
 from crewline.sdk import SkillContext, SkillError
 
-from . import _disk
+from . import _disk, _summary
 from ._app import App, all_apps
-from ._models import AppParams, Apps, AppStatus, Logs, LogsParams, StatusParams
+from ._models import AppParams, Apps, AppStatus, ChangedApp, Logs, LogsParams, StatusParams
 
 _START_SECONDS = 120
 
 
 async def status(params: StatusParams, ctx: SkillContext) -> Apps:
     """List the local apps, with their states and addresses."""
-    return Apps(apps=[_describe(app) for app in ([_find(params.name)] if params.name else all_apps())])
+    apps = [_describe(app) for app in ([_find(params.name)] if params.name else all_apps())]
+    return Apps(apps=apps, run_summary=_summary.of_app(apps[0]) if params.name else _summary.of_apps(apps))
 
 
 async def logs(params: LogsParams, ctx: SkillContext) -> Logs:
@@ -34,13 +35,13 @@ async def logs(params: LogsParams, ctx: SkillContext) -> Logs:
     return Logs(release=number, text=mask("\n".join(both.strip("\n").split("\n")[-params.lines :])))
 
 
-async def stop(params: AppParams, ctx: SkillContext) -> AppStatus:
+async def stop(params: AppParams, ctx: SkillContext) -> ChangedApp:
     """Stop a local app. Its data stays."""
     async with _stopped(app := _find(params.name)):
-        return _describe(app)
+        return ChangedApp(**dict(_describe(app)), run_summary=[f"{app.name} is stopped."])
 
 
-async def start(params: AppParams, ctx: SkillContext) -> AppStatus:
+async def start(params: AppParams, ctx: SkillContext) -> ChangedApp:
     """Start a local app's current release anew, as after a stop or a restart of the machine."""
     async with _stopped(app := _find(params.name)):
         record = app.read()
@@ -57,13 +58,13 @@ async def start(params: AppParams, ctx: SkillContext) -> AppStatus:
                 f"{app.name} is not up: {found.problem or 'it does not listen yet'}. Its keeper goes on trying.",
                 suggested_fix=f"Its output: crewline apps logs {app.name}",
             )
-        return found
+        return ChangedApp(**dict(found), run_summary=_summary.of_app(found))
 
 
-async def remove(params: AppParams, ctx: SkillContext) -> AppStatus:
+async def remove(params: AppParams, ctx: SkillContext) -> ChangedApp:
     """Stop a local app, and delete it with all its data, after an approval."""
     app = _find(params.name)
-    await ctx.require_approval(f"Delete {app.name} and all its data in {app.folder}?")
+    await ctx.require_approval(f"Delete {app.name} and all its data in {app.folder}?", key="remove")
     async with _stopped(app):
         last = _describe(app)
         # Renamed first, so that a removal which is cut short leaves no half of an app.
@@ -71,7 +72,7 @@ async def remove(params: AppParams, ctx: SkillContext) -> AppStatus:
         bin.parent.mkdir(exist_ok=True)
         app.folder.rename(bin)
         await asyncio.to_thread(remove_tree, bin.parent)
-        return last
+        return ChangedApp(**dict(last), run_summary=[f"{app.name} is removed."])
 
 
 @contextlib.asynccontextmanager

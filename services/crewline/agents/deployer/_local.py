@@ -48,7 +48,7 @@ async def prepare(ctx: SkillContext, job: Job) -> None:
                 "`start` and `env` must be shown for approval here, and are too long or hold a secret.",
                 suggested_fix="Give such variables with --env.",
             )
-        await ctx.require_approval(question)
+        await ctx.require_approval(question, key="unconfined", once=True)
 
 
 async def release(ctx: SkillContext, job: Job, artifact: Path) -> Released:
@@ -72,7 +72,9 @@ async def _check_owner(ctx: SkillContext, job: Job, current: Release | None) -> 
         await ctx.require_approval(
             f"The app {job.name} was deployed from {current.source or 'an unnamed folder'}. Replace it with "
             f"{job.source or 'these files'}, and hand over its data? If this is another project, say no and "
-            "deploy it with --name."
+            "deploy it with --name.",
+            key="replace-app",
+            once=True,
         )
 
 

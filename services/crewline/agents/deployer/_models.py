@@ -7,8 +7,9 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from crewline.agents.shared.reports import Report
+from crewline.agents.shared.summaries import Summarised
 
-from ._recipe import AppName, Recipe
+from ._recipe import SECRET, AppName, Recipe
 
 
 class BuildParams(BaseModel):
@@ -24,7 +25,9 @@ class DeployParams(BuildParams, Recipe):
         default="", description="Where the files come from. It tells two projects of one name apart."
     )
     caller_variables: dict[str, str] | None = Field(
-        default=None, description="Marks of the caller's environment, to notice that the agent's differs."
+        default=None,
+        description="Marks of the caller's environment, to notice that the agent's differs.",
+        json_schema_extra=SECRET,
     )
 
 
@@ -38,7 +41,9 @@ class Built(Report):
 class VerifyParams(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    targets: list[str] = Field(min_length=1, description="Addresses, as monitor/health-check takes them.")
+    targets: list[str] = Field(
+        min_length=1, description="Addresses, as monitor/health-check takes them.", json_schema_extra=SECRET
+    )
     timeout: float = Field(default=5, gt=0, le=300, description="Seconds for each check.")
     wait: float = Field(default=0, ge=0, le=3600, description="Seconds to keep trying until all are healthy.")
 
@@ -54,7 +59,7 @@ class Released(BaseModel):
     output: str = Field(default="", description="The end of what the deploy command printed.")
 
 
-class Deployed(Released):
+class Deployed(Summarised, Released):
     name: str
     target: Literal["local", "command"]
     tests_passed: int
@@ -83,7 +88,11 @@ class AppStatus(BaseModel):
     problem: str = Field(description="Why it is failing.")
 
 
-class Apps(BaseModel):
+class ChangedApp(Summarised, AppStatus):
+    """An app after it was started, stopped or removed."""
+
+
+class Apps(Summarised):
     apps: list[AppStatus]
 
 

@@ -16,6 +16,8 @@ from crewline.sdk import SkillError
 
 from ._advice import how_to_start
 
+# The API masks a parameter that is marked so. An address may hold a password or a key.
+SECRET: dict[str, Any] = {"writeOnly": True}
 TABLE = "tool.crewline.deploy"
 _ADDRESS = re.compile(r"(https?|grpcs?)://\S+")
 _PATH = re.compile(r"/[!-~]*|grpc")
@@ -52,11 +54,15 @@ class Recipe(BaseModel):
     target: Literal["local", "command"] | None = None
     start: _Command = Field(default="", description="local: the shell command that serves on $PORT.")
     port: int | None = Field(default=None, ge=1, le=65535, description="local: the port of its address.")
-    env: dict[_Variable, _Value] = Field(default={}, description="local: variables for the app.")
+    env: dict[_Variable, _Value] = Field(
+        default={}, description="local: variables for the app.", json_schema_extra=SECRET
+    )
     command: _Command = Field(default="", description="command: the shell command that deploys.")
     undo: _Command = Field(default="", description="command: the one that takes a release back.")
     health: str | list[str] | dict[_Variable, str] | None = Field(
-        default=None, description="local: a path, or a path for each port variable. command: addresses."
+        default=None,
+        description="local: a path, or a path for each port variable. command: addresses.",
+        json_schema_extra=SECRET,
     )
     wait: float = Field(default=30, ge=0, le=3600, description="Seconds that it gets to become healthy.")
 

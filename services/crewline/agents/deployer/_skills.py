@@ -7,12 +7,17 @@ import time
 from pathlib import Path
 
 from crewline import pyenv
+from crewline.agents.shared.calls import call_within
+from crewline.agents.shared.reports import Report
 from crewline.sdk import Agent, SkillContext, SkillError
 
-from . import _build, _commands, _control, _local
+from . import _build, _commands, _control, _local, _summary
 from ._job import Checkpoint, Job
 from ._models import BuildParams, Built, Deployed, DeployParams, Verified, VerifyParams
 from ._recipe import read_recipe
+
+# How long Monitor may be away or busy. A release that nobody can verify must not stay up for longer.
+_MONITOR_SECONDS = 90
 
 agent = Agent("deployer", description="Tests, builds, releases and verifies a project, and rolls back")
 
@@ -31,13 +36,16 @@ async def deploy(params: DeployParams, ctx: SkillContext) -> Deployed:
     await ctx.progress(40, "building")
     built = Built.model_validate(await ctx.call("deployer/build", {"path": params.path}))
     released = await target.release(ctx, job, ctx.workspace.resolve() / built.artifact)
-    return Deployed(
+    deployed = Deployed(
         name=job.name,
         target=job.recipe.target or "local",
         tests_passed=tested["tests_passed"],
         build=built,
         **dict(released),
     )
+    analysis = Report.model_validate(tested["analysis"]) if tested.get("analysis") else None
+    deployed.run_summary = _summary.of_release(deployed, analysis)
+    return deployed
 
 
 @agent.skill()
@@ -49,7 +57,8 @@ async def build(params: BuildParams, ctx: SkillContext) -> Built:
 @agent.skill(files=False)
 async def verify(params: VerifyParams, ctx: SkillContext) -> Verified:
     """Fail with VERIFY_FAILED unless every target is healthy in time."""
-    checked = await ctx.call("monitor/health-check", params)
+    seconds = params.wait + params.timeout * len(params.targets) + _MONITOR_SECONDS
+    checked = await call_within(ctx, seconds, "monitor/health-check", params)
     if not checked["healthy"]:
         faults = [f"{x['target']}: {x['cause']}" for x in checked["targets"] if x["status"] != "healthy"]
         raise SkillError("VERIFY_FAILED", "; ".join(faults), result=checked)

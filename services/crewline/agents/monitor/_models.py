@@ -33,6 +33,7 @@ class Params(BaseModel):
     targets: Annotated[_Targets, BeforeValidator(_listed, json_schema_input_type=_Targets | _Text)] = Field(
         default=[],
         description="http(s)://host[:port][/path] or grpc(s)://host:port[/service]: a list, or text with commas.",
+        json_schema_extra={"writeOnly": True},  # An address may hold a password or a key.
     )
     timeout: float = Field(default=5, gt=0, le=300, description="Seconds for each check of a target.")
     wait: float = Field(default=0, ge=0, le=3600, description="Seconds to keep trying until all are healthy.")

@@ -39,7 +39,8 @@ async def recover(params: Params, ctx: SkillContext) -> Verdict:
             return Verdict(action="roll_back", cause=cause, suggested_fix=fix)
     fix = error.suggested_fix or _OUTSIDE.get(error.code, "")
     if error.code in _OUTSIDE or error.retryable or error.recovery_possible:
-        await ctx.require_approval("\n".join(filter(None, (cause, fix, "Run the step again?"))))
+        question = "\n".join(filter(None, (cause, fix, "Run the step again?")))
+        await ctx.require_approval(question, key="run-again")
         return Verdict(action="retry", cause=cause)
     return Verdict(action="roll_back", cause=cause, suggested_fix=fix)
 
@@ -63,7 +64,7 @@ async def _add_packages(ctx: SkillContext, missing: MissingModules) -> list[str]
     )
     # The edit counts only if this attempt does. Nothing has been fetched under the new names so far.
     if guesses := [choice for choice in choices if choice.is_guess]:
-        await ctx.require_approval(_question(guesses, place))
+        await ctx.require_approval(_question(guesses, place), key="guessed-package")
     changes = [f"added {requirement} to {place}" for requirement in requirements]
     if project.lock_file == "uv.lock":
         await pyenv.lock(ctx, project.folder)

@@ -7,7 +7,9 @@ import asyncio
 from pydantic import BaseModel, Field
 
 from crewline import model
-from crewline.agents.shared.reports import Report
+from crewline.agents.shared.calls import call_optional
+from crewline.agents.shared.reports import Report, list_findings, verdict
+from crewline.agents.shared.summaries import Block, Summarised
 from crewline.findings import Finding, PathParams, Scope, counted
 from crewline.protocol.errors import SkillError
 from crewline.sdk import Agent, SkillContext
@@ -29,7 +31,7 @@ class ReviewParams(BaseModel):
     )
 
 
-class Review(Report):
+class Review(Summarised, Report):
     strict: bool
     fault_count: int = Field(default=0, description="How many findings fail the review.")
     remarks: model.Remarks | None = Field(
@@ -47,7 +49,7 @@ class MergeParams(BaseModel):
     )
 
 
-class Merged(Report):
+class Merged(Summarised, Report):
     checks: dict[str, str | None] = Field(description="Each check's own summary; null for one that failed.")
 
 
@@ -68,6 +70,11 @@ async def code_review(params: ReviewParams, ctx: SkillContext) -> Review:
         found, f"Reviewed {_extent(scope)}", parts=parts, strict=params.strict, remarks=remarks
     )
     review.fault_count = review.faults(strict=params.strict)
+    review.run_summary = [
+        *list_findings(review, strict=params.strict),
+        *(_summarise_remarks(remarks) if remarks else ()),
+        *verdict(review, strict=params.strict),
+    ]
     return review
 
 
@@ -103,7 +110,14 @@ async def merge_reports(params: MergeParams, ctx: SkillContext) -> Merged:
     if not parts:
         raise SkillError("NOTHING_CHECKED", f"Every check failed: {', '.join(params.reports)}.")
     checks = {name: report and report.summary for name, report in params.reports.items()}
-    return Merged.of([], f"Ran {len(parts)} of {counted(len(checks), 'check')}", parts=parts, checks=checks)
+    merged = Merged.of([], f"Ran {len(parts)} of {counted(len(checks), 'check')}", parts=parts, checks=checks)
+    rows = [[name, summary or "Not checked: it failed."] for name, summary in checks.items()]
+    merged.run_summary = [
+        *list_findings(merged, strict=False),
+        {"rows": rows},
+        *verdict(merged, strict=False),
+    ]
+    return merged
 
 
 async def _analyse(scope: Scope, ctx: SkillContext) -> list[Finding]:
@@ -137,10 +151,18 @@ async def _remarks(params: ReviewParams, scope: Scope, ctx: SkillContext) -> mod
     return await model.remarks_from(ctx, "reviewer/remark", {"path": params.file})
 
 
+def _summarise_remarks(made: model.Remarks) -> list[Block]:
+    sent = f"The model {made.model} was sent {counted(len(made.files), 'file')}"
+    if not made.remarks:
+        return [f"{sent}: no remarks."]
+    remarks = [{"file": x.file, "line": x.line, "severity": "model", "message": x.text} for x in made.remarks]
+    return [{"title": f"{sent}. Its remarks are unchecked, and no faults", "findings": remarks}]
+
+
 async def _call(ctx: SkillContext, skill: str, path: str) -> list[Report]:
     """Its report, or none and a gap: what has been found so far is worth having without it."""
     try:
-        return [Report.model_validate(await ctx.call(skill, {"path": path}))]
+        return [Report.model_validate(await call_optional(ctx, skill, {"path": path}))]
     except SkillError as error:
         ctx.report_gap(f"{skill} failed, so its checks were not made: {error.code}: {error.message}")
         return []

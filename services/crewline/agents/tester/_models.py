@@ -6,6 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from crewline.agents.shared.summaries import Summarised
+
 
 class Params(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -28,7 +30,7 @@ class Failure(BaseModel):
     traceback: str = Field(default="", description="The end of its traceback.")
 
 
-class Result(BaseModel):
+class Result(Summarised):
     tests_passed: int = Field(default=0, description="Tests that passed.")
     tests_failed: int = Field(default=0, description="Tests that failed or erred, and collection errors.")
     tests_skipped: int = Field(default=0, description="Tests that were skipped or failed as expected.")

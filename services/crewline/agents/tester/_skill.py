@@ -7,12 +7,14 @@ import dataclasses
 import shlex
 
 from crewline import pyenv
+from crewline.agents.shared.calls import call_optional
 from crewline.sdk import Agent, SkillContext, SkillError
 
 from ._coverage import Scope, find_scope
 from ._missing import count_unconnected, missing_modules, missing_variables
 from ._models import Params, Result
 from ._reports import summarise
+from ._summary import summary_blocks
 from ._trial import Trial, run_trial
 from ._verdict import cases_of, judge
 
@@ -51,7 +53,10 @@ async def run_tests(params: Params, ctx: SkillContext) -> Result:
             "notes": notes,
         }
     )
-    if error := judge(trial, result, missing):
+    error = judge(trial, result, missing)
+    result.run_summary = summary_blocks(result, error)
+    if error:
+        error.result = result
         raise error
     for command in suite.left_out:
         ctx.report_gap(f"Only tox's first test command was run, and not `{shlex.join(command)}`.")
@@ -60,7 +65,9 @@ async def run_tests(params: Params, ctx: SkillContext) -> Result:
     if params.analyse:
         await ctx.progress(90, "analysing the code")
         try:
-            result.analysis = await ctx.call("reviewer/code-analysis", {"path": result.path, "docs": True})
+            result.analysis = await call_optional(
+                ctx, "reviewer/code-analysis", {"path": result.path, "docs": True}
+            )
         except SkillError as error:
             ctx.report_gap(f"The code was not analysed ({error.code}): {error.message}")
     await ctx.progress(100, f"{result.tests_passed} passed")

@@ -39,7 +39,6 @@ def judge(trial: Trial, result: Result, missing: MissingModules | None) -> Skill
             suggested_fix=f"Add the package to the project's {place}, "
             "or choose the extra or group that has it in [tool.crewline.test].",
             recovery_possible=True,
-            result=result,
         )
     if not result.tests_passed and exit_code and (names := missing_variables(faults)):
         code, message = "ENVIRONMENT_BROKEN", f"The project needs the environment variable {names[0]}."
@@ -53,7 +52,7 @@ def judge(trial: Trial, result: Result, missing: MissingModules | None) -> Skill
         fix = fix if code == "NO_TESTS" and not result.tests_skipped else ""
     else:
         return None
-    return SkillError(code, message, details=details, suggested_fix=fix, result=result)
+    return SkillError(code, message, details=details, suggested_fix=fix)
 
 
 def _fault(trial: Trial, result: Result) -> tuple[str, str] | None:

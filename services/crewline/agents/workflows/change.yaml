@@ -36,3 +36,18 @@ output:
   design: ${{ steps.design.result }}
   build: ${{ steps.develop.result }}
   tests: ${{ steps.test.result }}
+
+summary:
+  - ${{ steps.test.result.run_summary }}
+  - if: ${{ steps.test.state == 'FAILED' }}
+    then: "To look at the changed copy: crewline runs files ${{ run.id }} --out DIR"
+  - if: ${{ run.state == 'COMPLETED' }}
+    then:
+      - {title: To build, items: "${{ steps.design.result.built }}"}
+      - {title: Assumed, items: "${{ steps.design.result.assumed }}"}
+      - {title: Not built, items: "${{ steps.design.result.not_built }}"}
+      - {title: In the database, items: "${{ steps.develop.result.database }}"}
+      - {title: Data lost at the app's next start, items: "${{ steps.develop.result.losses }}"}
+      - {title: Hand edits kept in, items: "${{ steps.develop.result.merged }}"}
+      - {title: Left deleted, items: "${{ steps.develop.result.left_deleted }}"}
+      - hint: "See the diff, and accept it: crewline change DIR --run ${{ run.id }}"

@@ -70,3 +70,34 @@ steps:
     with: *results
 
 output: *results
+
+summary:
+  - if: ${{ run.state == 'FAILED' && steps.test.state == 'FAILED' }}
+    then: ${{ steps.test.result.run_summary }}
+  - if: ${{ run.state == 'COMPLETED' }}
+    then:
+      # The preview could not say what a model would design.
+      - if: ${{ steps.design.result.model }}
+        then:
+          - {title: Built, items: "${{ steps.design.result.built }}"}
+          - {title: Assumed, items: "${{ steps.design.result.assumed }}"}
+      - title: Created ${{ steps.design.result.name }}
+        rows:
+          - [Tables, "${{ steps.develop.result.tables }}"]
+          - [Endpoints, "${{ steps.develop.result.endpoints }}"]
+          - [Lines of code, "${{ steps.develop.result.lines_of_code }}"]
+          - - Tests
+            - >-
+              ${{ steps.test.result.tests_passed }} passed, ${{ steps.test.result.tests_failed }} failed,
+              ${{ steps.test.result.tests_skipped }} skipped
+          - - Coverage
+            - >-
+              ${{ steps.test.result.coverage == null && 'not measured'
+              || join('', [to_string(steps.test.result.coverage), '%']) }}
+          - - Estimate
+            - >-
+              ${{ steps.plan.result.size_class }}, ${{ steps.plan.result.realistic_days }} days by hand
+              (${{ steps.plan.result.optimistic_days }} to ${{ steps.plan.result.pessimistic_days }})
+      - hint: >-
+          To start it, fetch its files and run this in ${{ steps.develop.result.path }}:
+          ${{ steps.develop.result.start_command }}

@@ -10,6 +10,7 @@ inputs:
     type: array
     items: {type: string, pattern: "^\\s*([Hh][Tt][Tt][Pp]|[Gg][Rr][Pp][Cc])[Ss]?://"}
     default: []
+    writeOnly: true
     description: HTTP and gRPC addresses whose health to check.
   command: {type: string, default: "", description: "What to profile, if not the tests."}
 
@@ -17,11 +18,14 @@ steps:
   health:
     skill: monitor/health-check
     optional: true
+    # With no rule, a check whose agent is away would hold the report up for its whole timeout.
+    retry: &briefly {attempts: 5}
     with:
       targets: ${{ inputs.targets }}
   profile:
     skill: optimizer/profile
     optional: true
+    retry: *briefly
     timeout: 20m
     with:
       path: ${{ inputs.path }}
@@ -29,12 +33,14 @@ steps:
   scan:
     skill: security/scan
     optional: true
+    retry: *briefly
     timeout: 20m
     with: &project
       path: ${{ inputs.path }}
   dependencies:
     skill: security/dependency-check
     optional: true
+    retry: *briefly
     timeout: 20m
     with: *project
   report:
@@ -48,3 +54,4 @@ steps:
         dependencies: ${{ steps.dependencies.result }}
 
 output: ${{ steps.report.result }}
+summary: ${{ steps.report.result.run_summary }}

@@ -17,3 +17,9 @@ steps:
       rounds: 5
 
 output: ${{ steps.test.result }}
+
+summary:
+  - ${{ steps.test.result.run_summary }}
+  - if: ${{ run.state == 'COMPLETED' }}
+    then:
+      hint: The project is unchanged. The mended copy is in the run's files.

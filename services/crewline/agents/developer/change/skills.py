@@ -72,7 +72,8 @@ async def confirm_loss(params: Losses, ctx: SkillContext) -> Losses:
     if more := params.losses[_MOST_LOSSES:]:
         lines.append(f"  - and {len(more)} more, which the result of this run's develop step lists")
     heading = "At the app's next start, the migration deletes for good:"
-    await ctx.require_approval("\n".join([heading, *lines, *params.advice[:_MOST_LOSSES], "Lose this data?"]))
+    question = "\n".join([heading, *lines, *params.advice[:_MOST_LOSSES], "Lose this data?"])
+    await ctx.require_approval(question, key="data-loss")
     return params
 
 

@@ -128,7 +128,9 @@ class _Work:
         if inputs := set(changed) & await asyncio.to_thread(_installation.build_inputs, self._project):
             await self._ctx.require_approval(
                 f"The model changed {named(inputs)}, which the project's build runs or reads. A build can have any"
-                " package downloaded. Build the project in the sandbox?"
+                " package downloaded. Build the project in the sandbox?",
+                key="build",
+                once=True,
             )
         self._guard.note_trial()
         self._trial = await self._trials.run_and_recover()
@@ -137,7 +139,9 @@ class _Work:
     async def _own_up(self) -> None:
         if failing := self._trial.failed:
             text = f"These tests failed before the change, and still fail: {named(failing)}."
-            await self._ctx.require_approval(f"{text} The new tests pass. Accept the change?")
+            await self._ctx.require_approval(
+                f"{text} The new tests pass. Accept the change?", key="failing-tests", once=True
+            )
             self._ctx.report_gap(text)
         if revised := self._guard.revised:
             self._ctx.report_gap(

@@ -41,7 +41,11 @@ class Report(BaseModel):
     def faults(self, *, strict: bool = False) -> int:
         """How many findings fail a check."""
         tally = Counter(issue.severity for issue in self.issues) + self._unlisted()
-        return sum(tally[severity] for severity in SEVERITIES[: 4 if strict else 2])
+        return sum(tally[severity] for severity in failing_severities(strict=strict))
 
     def _unlisted(self) -> Counter[Severity]:
         return Counter(self.counts) - Counter(issue.severity for issue in self.issues)
+
+
+def failing_severities(*, strict: bool) -> tuple[Severity, ...]:
+    return ("critical", "high", "medium", "low") if strict else ("critical", "high")

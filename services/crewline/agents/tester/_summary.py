@@ -1,0 +1,88 @@
+"""A test run, as blocks of a run's summary. The details come first, so that the outcome is the last thing shown."""
+
+from __future__ import annotations
+
+from crewline.agents.shared.summaries import Block
+from crewline.findings import counted
+from crewline.sdk import SkillError
+
+from ._models import Failure, Result
+
+_MAX_TRACEBACKS = 5
+_MAX_TRACEBACK_LINES = 14
+_MAX_OTHER_FAILURES = 20
+_MAX_SKIP_REASONS = 5
+_HEADLINES = {
+    "TESTS_FAILED": "FAILED",
+    "NO_TESTS": "NO TESTS",
+    "COVERAGE_TOO_LOW": "COVERAGE TOO LOW",
+    "DEPENDENCY_ERROR": "MISSING DEPENDENCY",
+    "ENVIRONMENT_BROKEN": "BROKEN ENVIRONMENT",
+}
+
+
+def summary_blocks(result: Result, error: SkillError | None) -> list[Block]:
+    if error is None:
+        outcome = {"status": "passed", "title": "PASSED"}
+    else:
+        outcome = {
+            "status": "warning" if error.code == "NO_TESTS" else "failed",
+            "title": _HEADLINES[error.code],
+        }
+    return [*_failures(result), _facts(result), outcome | {"text": _counts(result)}]
+
+
+def _failures(result: Result) -> list[Block]:
+    """Tests that fail with one message share one traceback."""
+    by_message: dict[str, list[Failure]] = {}
+    for failure in result.failures:
+        by_message.setdefault(failure.message, []).append(failure)
+    groups = list(by_message.values())
+    detailed = groups[:_MAX_TRACEBACKS]
+    listed = [failure for group in groups[_MAX_TRACEBACKS:] for failure in group][:_MAX_OTHER_FAILURES]
+    rows = [[f"✗ {failure.test}", failure.message.partition("\n")[0][:100]] for failure in listed]
+    blocks = [*map(_traceback, detailed), {"rows": rows}]
+    if left_out := result.tests_failed - sum(map(len, detailed)) - len(listed):
+        blocks.append(f"and {left_out} more; --junit FILE lists them all")
+    return blocks
+
+
+def _traceback(alike: list[Failure]) -> Block:
+    first, *others = alike
+    lines = (first.traceback or first.message).strip().splitlines()
+    if len(lines) > _MAX_TRACEBACK_LINES + 1:
+        lines = ["...", *lines[-_MAX_TRACEBACK_LINES:]]
+    more = f" and {len(others)} more like it" if others else ""
+    return {"title": f"✗ {first.test}{more}", "code": "\n".join(lines) or "(no message)"}
+
+
+def _facts(result: Result) -> Block:
+    skips = [f"{count} × {reason}" for reason, count in result.skip_reasons.items()]
+    if len(skips) > _MAX_SKIP_REASONS + 1:
+        others = result.tests_skipped - sum(list(result.skip_reasons.values())[:_MAX_SKIP_REASONS])
+        skips[_MAX_SKIP_REASONS:] = [f"{others} for other reasons"]
+    facts = {
+        "Folder": [] if result.path == "." else [result.path],
+        "Python": [result.python],
+        "Installed": result.installed,
+        "Command": [result.command],
+        "Note": result.notes,
+        "Skipped": skips,
+    }
+    rows = [
+        ["" if index else label, value]
+        for label, values in facts.items()
+        for index, value in enumerate(values)
+    ]
+    return {"rows": rows}
+
+
+def _counts(result: Result) -> str:
+    if not (result.tests_passed or result.tests_failed or result.tests_skipped):
+        return ""
+    failed = f"{result.tests_failed} failed"
+    if result.collection_errors:
+        failed += f" ({counted(result.collection_errors, 'file')} not collected)"
+    coverage = "not measured" if result.coverage is None else f"{result.coverage}%"
+    counts = f"{result.tests_passed} passed, {failed}, {result.tests_skipped} skipped"
+    return f"{counts}; coverage {coverage}; {result.seconds} s"
