@@ -20,6 +20,11 @@ ROWS = {
     "paused": ["20 paused runs: share of a core"],
     "flight": ["40 runs in flight: CPU a step"],
     "steps": ["50 steps as a `for_each`: CPU a step", "50 steps in a line: time a step"],
+    "queued": ["200 runs queued: the orchestrator's peak memory"],
+    "approvals": ["One answer among 50 approvals: time", "One answer among 50 approvals: CPU"],
+    "values": ["Written for 20 progress events", "Reading a run with 2 MB of results in pages"],
+    "replicas": ["200 runs, as they come", "200 runs, behind a busy agent"],
+    f"--beside={ROOT}": ["This checkout", "The other", "Runs a second, over the other's"],
     "file": ["The orchestrator's peak memory: its rise"],
     "create": ["`crewline --help`"],
 }

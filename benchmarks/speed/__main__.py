@@ -6,9 +6,20 @@ import signal
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import uvloop
-from benchmarks.speed import commands, comparison, latency, memory, scale, stored
+from benchmarks.speed import (
+    checkouts,
+    commands,
+    comparison,
+    large_runs,
+    latency,
+    memory,
+    replicas,
+    scale,
+    stored,
+)
 from benchmarks.speed.systems import PEERS
 from benchmarks.speed.tables import machine
 
@@ -19,7 +30,11 @@ PARTS = {
     "latency": latency.latency,
     "paused": scale.paused,
     "flight": scale.flight,
+    "queued": scale.queued,
     "steps": scale.steps,
+    "approvals": large_runs.approvals,
+    "values": large_runs.values,
+    "replicas": replicas.replicas,
     "stored": stored.stored,
     "memory": memory.memory,
     "create": commands.create,
@@ -29,11 +44,22 @@ parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; all if none is named")
 parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
 parser.add_argument("--against", action="append", choices=PEERS, help="only this peer; may be repeated")
+parser.add_argument(
+    "--beside",
+    type=Path,
+    metavar="CHECKOUT",
+    help="compare with another checkout, which has its .venv; other parts run only if they are named",
+)
 options = parser.parse_args()
 if unknown := [name for name in options.parts if name not in PARTS]:
     parser.error(f"unknown part {unknown[0]!r}; choose from {', '.join(PARTS)}")
 if options.against:
     PARTS["peers"] = partial(comparison.peers, against=list(dict.fromkeys(options.against)))
+if options.beside:
+    if not (options.beside / checkouts.PROGRAM).exists():
+        parser.error(f"{options.beside} has no {checkouts.PROGRAM}; run its scripts/setup dev")
+    PARTS["beside"] = partial(checkouts.beside, other=options.beside.absolute())
+    options.parts.append("beside")
 
 # What is measured is the default settings, not the caller's.
 for name in [name for name in os.environ if name.startswith(("CREWLINE_", "OTEL_"))]:

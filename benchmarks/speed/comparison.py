@@ -1,7 +1,6 @@
 """The same work on Crewline and its peers, in turns."""
 
 import statistics
-import time
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from benchmarks.speed.processes import count_syncs, cpu_seconds, peak_mb
 from benchmarks.speed.rig import new_rig
 from benchmarks.speed.systems import PEERS, System
 from benchmarks.speed.tables import Row, Table, at_least, at_most, number, spread
-from benchmarks.speed.work import chain, fan, repeat, seconds
+from benchmarks.speed.work import chain, fan, keep_loaded, repeat, seconds
 
 _WIDTH = 100
 _TRACED_RUNS = 5
@@ -71,7 +70,7 @@ async def _round(system: System, agent: psutil.Process, size: Size) -> Round:
     alone = [await seconds(chain(system.run)) for _ in range(size.alone)]
     groups = (system.processes, [agent], [psutil.Process()])
     before = [cpu_seconds(*group) for group in groups]
-    count, elapsed = await _load(system, size.load_seconds)
+    count, elapsed = await keep_loaded(system.run, size.load_seconds)
     used = [cpu_seconds(*group) - start for group, start in zip(groups, before, strict=True)]
     fans = [await seconds(fan(system.run, _WIDTH)) for _ in range(size.fans)]
     return Round(
@@ -80,20 +79,6 @@ async def _round(system: System, agent: psutil.Process, size: Size) -> Round:
         1000 * statistics.median(fans),
         [1000 * cpu / (count * STEPS) for cpu in used],
     )
-
-
-async def _load(system: System, duration: float) -> tuple[int, float]:
-    """Keep 32 runs going for a while. Gives their number, and the time until the last had ended."""
-    started, count = time.perf_counter(), 0
-
-    async def keep_going() -> None:
-        nonlocal count
-        while time.perf_counter() - started < duration:
-            await chain(system.run)
-            count += 1
-
-    await repeat(keep_going, 32)
-    return count, time.perf_counter() - started
 
 
 async def _costs(system: System, rounds: list[Round]) -> Row:

@@ -18,6 +18,11 @@ class Gated(Text):
 class Ticks(BaseModel):
     gate: Path
     count: int
+    ballast: str = ""
+
+
+class Size(BaseModel):
+    size: int
 
 
 class Depth(BaseModel):
@@ -40,9 +45,15 @@ async def hold(params: Gated, ctx: SkillContext) -> Text:
 async def tick(params: Ticks, ctx: SkillContext) -> None:
     """Report the system's clock as progress, once the gate's file exists."""
     await opened(params.gate)
-    for _ in range(params.count):
-        await ctx.progress(50, repr(time.monotonic()))
+    for number in range(params.count):
+        await ctx.progress(100 * number / params.count, repr(time.monotonic()))
         await asyncio.sleep(0.02)
+
+
+@agent.skill()
+async def fill(params: Size, ctx: SkillContext) -> str:
+    """Return a text of this size."""
+    return "x" * params.size
 
 
 @agent.skill()

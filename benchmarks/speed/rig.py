@@ -4,21 +4,26 @@ import json
 import secrets
 import subprocess
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import grpc
 import psutil
 from benchmarks.speed.processes import first_line, started
 from benchmarks.speed.work import WORKFLOWS, expect
 
 from crewline.client import Client, Job, Run, State
+from crewline.transport.channels import call_metadata
+from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from harness.stacks import CREWLINE, ROOT, Stack
 
 MINIMAL = Path(__file__).with_name("agent.py")
 PROBE = Path(__file__).with_name("probe.py")
+_ANY_SIZE = [("grpc.max_receive_message_length", -1)]
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,13 @@ class Rig:
     def orchestrator(self) -> psutil.Process:
         return psutil.Process(self.stack.info["pid"])
 
+    @asynccontextmanager
+    async def rpc(self, name: str) -> AsyncIterator[Callable[[Any], Awaitable[Any]]]:
+        """One RPC of the orchestrator, without the client's conversions."""
+        async with grpc.aio.insecure_channel(self.stack.info["address"], _ANY_SIZE) as channel:
+            method = getattr(OrchestratorServiceStub(channel), name)
+            yield partial(method, metadata=call_metadata(self.stack.token))
+
     async def result(self, target: str, **parameters: Any) -> Any:
         return completed(await self.client.run(Job(target, parameters))).result
 
@@ -43,6 +55,12 @@ class Rig:
 def completed(run: Run) -> Run:
     expect((run.state, run.error), (State.COMPLETED, None))
     return run
+
+
+def write_workflows(home: Path) -> None:
+    (home / "workflows").mkdir(parents=True)
+    for name, workflow in WORKFLOWS.items():
+        (home / f"workflows/{name}.yaml").write_text(json.dumps({"name": name, **workflow}))
 
 
 @contextmanager
@@ -58,9 +76,7 @@ async def new_rig(module: Path = MINIMAL, agent_settings: str = "") -> AsyncIter
     with tempfile.TemporaryDirectory(prefix="crewline-speed-") as folder:
         stack, token = Stack(Path(folder), ""), secrets.token_hex()
         (stack.home / "bench.token").write_text(token)
-        (stack.home / "workflows").mkdir()
-        for name, workflow in WORKFLOWS.items():
-            (stack.home / f"workflows/{name}.yaml").write_text(json.dumps({"name": name, **workflow}))
+        write_workflows(stack.home)
         with served(stack, "bench", f"--module={module}:agent", token=token) as (agent, address):
             (stack.home / "crewline.toml").write_text(
                 f'[agents.bench]\naddress = "{address}"\ntoken_file = "bench.token"\n{agent_settings}'

@@ -61,6 +61,35 @@ async def flight(quick: bool) -> list[Table]:
     return [Table("Runs in flight", method, rows)]
 
 
+async def queued(quick: bool) -> list[Table]:
+    count, texts = 200 if quick else 10_000, {}
+    async with new_rig(PROBE) as rig:
+        gate = rig.stack.folder / "gate"
+
+        async def start() -> None:
+            run = await rig.client.start(Job("bench/hold", {"text": (text := kilobyte()), "gate": str(gate)}))
+            texts[run.run_id] = text
+
+        async def collect() -> None:
+            run_id = next(in_order)
+            expect(completed(await rig.client.wait(run_id)).result, {"text": rotated(texts[run_id])})
+
+        await repeat(start, count)
+        waiting, in_order = peak_mb(rig.orchestrator), iter(texts)
+        gate.touch()
+        elapsed = await seconds(repeat(collect, count))
+        rows = [
+            at_most(f"{count:,} runs queued: the orchestrator's peak memory", waiting, 170, " MB"),
+            at_most("The same, until the last has ended", peak_mb(rig.orchestrator), 170, " MB"),
+            untargeted("Runs a second from the queue", count / elapsed, ""),
+        ]
+    method = (
+        "The runs have one step of 1 KB, and none ends until all have been started. Then 32 watchers collect "
+        "their results in order."
+    )
+    return [Table("Queued runs", method, rows)]
+
+
 async def steps(quick: bool) -> list[Table]:
     count, rows = 50 if quick else 10_000, []
     async with new_rig() as rig:
@@ -68,7 +97,7 @@ async def steps(quick: bool) -> list[Table]:
             await shape(rig, count // 100 + 2)
             tenth, whole = [await _cost(rig, shape(rig, size), size) for size in (count // 10, count)]
             rows += _rows(f"{count:,} steps {name}", tenth, whole)
-        rows.append(untargeted("The orchestrator's peak memory", peak_mb(rig.orchestrator), " MB"))
+        rows.append(at_most("The orchestrator's peak memory", peak_mb(rig.orchestrator), 170, " MB"))
     method = (
         f"One run, against one of {count // 10:,} steps. A step has 32 bytes. In a line, each feeds the next, and "
         f"reading the workflow's file counts. {_METHOD}"

@@ -28,6 +28,10 @@ _HOLD = {"skill": "bench/hold", "with": {"text": "${{ inputs.given }}", "gate": 
 WORKFLOWS = {
     "approved": in_line(1, approval="Go on?"),
     "held": in_line(STEPS, **_HOLD) | {"inputs": {"given": {"type": "string"}, "gate": {"type": "string"}}},
+    "asking": {
+        "inputs": {"given": {"type": "array"}},
+        "steps": {"each": rotation("item", for_each="${{ inputs.given }}", approval="Take ${{ item }}?")},
+    },
     "chain": in_line(STEPS),
     "fan": {
         "inputs": {"given": {"type": "array"}},
@@ -67,6 +71,20 @@ async def seconds(work: Awaitable[object]) -> float:
     started = time.perf_counter()
     await work
     return time.perf_counter() - started
+
+
+async def keep_loaded(run: Runner, duration: float) -> tuple[int, float]:
+    """Keep 32 five-step runs going for a while. Gives their number, and the time until the last had ended."""
+    started, count = time.perf_counter(), 0
+
+    async def keep_going() -> None:
+        nonlocal count
+        while time.perf_counter() - started < duration:
+            await chain(run)
+            count += 1
+
+    await repeat(keep_going, 32)
+    return count, time.perf_counter() - started
 
 
 async def repeat(work: Callable[[], Awaitable[object]], count: int, at_once: int = 32) -> None:
