@@ -22,6 +22,7 @@ def main():
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--default-retries", action="store_true", help="give the steps no retry rule")
     options = parser.parse_args()
     if not 0 <= 2 * options.faults <= options.runs or not options.runs:
         parser.error("there must be at least one run, and two for each fault")

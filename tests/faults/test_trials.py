@@ -26,6 +26,21 @@ async def test_runs_keep_every_rule_under_faults(tmp_path, database):
     assert {x.final.state for x in record.requests} == {"COMPLETED", "FAILED", "CANCELLED"}
 
 
+@pytest.mark.parametrize("database", KINDS)
+async def test_runs_with_no_retry_rule_keep_every_rule(tmp_path, database):
+    kinds = [
+        "agent: kill -9",
+        "agent: SIGTERM",
+        "agent: long freeze",
+        "agent link: cut",
+        "orchestrator: kill -9",
+    ]
+    record = await run_trial(tmp_path, database, 30, len(kinds), seed=2, default_retries=True, kinds=kinds)
+    assert check(record) == []
+    assert sorted(fault.kind for fault in record.faults) == sorted(kinds)
+    assert not any("retry" in step for x in record.requests for step in x.script.steps.values())
+
+
 async def test_an_orchestrator_that_forgets_completions_is_caught(tmp_path):
     program = [sys.executable, "-P", Path(__file__).with_name("forgetful.py")]
     kinds = ["orchestrator: kill -9"]

@@ -19,11 +19,21 @@ _FAULTS_BETWEEN_LULLS = 10
 
 
 async def run_trial(
-    folder, database, runs, faults, seed, *, kinds=None, program=None, on_fault=None, stopped=bool
+    folder,
+    database,
+    runs,
+    faults,
+    seed,
+    *,
+    default_retries=False,
+    kinds=None,
+    program=None,
+    on_fault=None,
+    stopped=bool,
 ):
     record, began = Record(), time.monotonic()
     chance = Random(f"runs {seed}")
-    scripts = [draw_script(f"run{number}", chance) for number in range(runs)]
+    scripts = [draw_script(f"run{number}", chance, default_retries=default_retries) for number in range(runs)]
     async with deploy(folder, database, record, program) as deployment:
         clients = Clients(deployment, Random(f"clients {seed}"))
         async with asyncio.TaskGroup() as tasks:

@@ -3,7 +3,7 @@
 from faults.record import Script
 from harness.stacks import step
 
-# The default five attempts would make a run's end depend on how long a restart takes.
+# With this rule, a run's end never depends on how many faults meet one step.
 RETRY = {"on": ["AGENT_UNAVAILABLE"], "attempts": 1000, "delay": "200ms", "max_delay": "1s"}
 
 ENDINGS = {
@@ -15,9 +15,9 @@ ENDINGS = {
 }
 
 
-def draw_script(name, chance, fate=None):
+def draw_script(name, chance, fate=None, *, default_retries=False):
     fate = fate or chance.choices(list(ENDINGS), [6, 1, 1, 1, 1])[0]
-    draft = _Draft(name, chance)
+    draft = _Draft(name, chance, {} if default_retries else {"retry": RETRY})
     draft.add("first", [])
     branches = "xyz"[: chance.randint(2, 3)]
     for branch in branches:
@@ -48,10 +48,11 @@ def draw_script(name, chance, fate=None):
 
 
 class _Draft:
-    def __init__(self, name, chance):
+    def __init__(self, name, chance, call_keys):
         self.steps, self.results, self.guarded, self.answers = {}, {}, {}, {}
         self._name = name
         self._chance = chance
+        self._call_keys = call_keys
 
     def add(self, step_id, needs, *, depth=0, answer=None, asks_within=False, fails=False):
         """A step signs what its needs gave, so a result that strays shows in every one after it."""
@@ -69,7 +70,7 @@ class _Draft:
             node["undo"] = self._call(undo, _result_of(step_id))
 
     def _call(self, script, value):
-        return step(*script, on=self._chance.choice("ab"), value=value, retry=RETRY)
+        return step(*script, on=self._chance.choice("ab"), value=value, **self._call_keys)
 
     def _act(self, step_id, given, depth, asks):
         script = [["note", "begin"], ["progress", 50], ["sleep", round(self._chance.uniform(0, 0.15), 3)]]
