@@ -24,13 +24,22 @@ WITHOUT_AN_EXAMPLE = {
 }
 WITH_ONE = {
     "unknown-skill": ["ignores-name"],
-    "correlation": ["same-id-twice"],
-    "messages": ["wrong-type", "no-payload", "bad-partial", "bad-path", "file-cut-short", "no-code"],
-    "result": ["wrong-result", "never-answers"],
+    "correlation": ["same-id-twice", "cancels-no-call"],
+    "messages": [
+        "wrong-type",
+        "no-payload",
+        "bad-partial",
+        "bad-path",
+        "file-cut-short",
+        "no-code",
+        "sends-stop",
+    ],
+    "result": ["wrong-result", "never-answers", "refused-result"],
     "bad-parameters": ["takes-any-parameters", "crashes-on-parameters"],
     "eof": ["eof-is-an-answer", "hangs-at-eof", "asks-and-goes-on"],
     "cancel": ["stuck-after-cancel"],
     "deadline": ["stuck-after-deadline"],
+    "stop": ["ignores-stop", "aborts-at-stop", "stop-is-a-yes"],
 }
 # With what each leaves not checked.
 ALLOWED = {
@@ -40,6 +49,7 @@ ALLOWED = {
     "token-after-message": [],
     "parses-first": [],
     "calls": [],
+    "confirms-stop": [],
     "silent-and-slow": ["eof"],
     "instant": ["eof", "cancel", "deadline"],
     "own-error": ["result"],
@@ -72,7 +82,7 @@ def outcomes(tmp_path_factory):
         (x, None) for x in bare
     ]
 
-    slow = ("stuck", "hangs", "waits")
+    slow = ("stuck", "hangs", "waits", "ignores-stop")
     jobs.sort(key=lambda job: not any(word in job[0] for word in slow))
 
     async def run():
@@ -101,7 +111,9 @@ def test_a_fault_is_found_with_an_example(outcomes, check, fault):
 
 
 def test_every_check_has_a_fault_that_fails_it(outcomes):
-    assert {x.check for x in outcomes["", True][0].checks} == WITHOUT_AN_EXAMPLE.keys() | WITH_ONE.keys()
+    assert {
+        x.check for x in outcomes["confirms-stop", True][0].checks
+    } == WITHOUT_AN_EXAMPLE.keys() | WITH_ONE.keys()
 
 
 @pytest.mark.parametrize("habit", ALLOWED)

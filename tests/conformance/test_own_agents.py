@@ -17,7 +17,7 @@ from crewline.server import serve
 from harness.certificates import Volume, issue, trusting
 from harness.stacks import ROOT
 
-NEED_AN_EXAMPLE = ["result", "bad-parameters", "eof", "cancel", "deadline"]
+NEED_AN_EXAMPLE = ["result", "bad-parameters", "eof", "cancel", "deadline", "stop"]
 
 
 def examples():

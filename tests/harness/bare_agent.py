@@ -28,8 +28,11 @@ STRAY = {
     "bad-partial": AgentMessage(progress={"partial_result": Json(json="NaN")}),
     "bad-path": AgentMessage(file=FileChunk(path="../out")),
     "file-cut-short": AgentMessage(file=FileChunk(path="out", more=True)),
+    "cancels-no-call": AgentMessage(cancel_call={"call_id": "other"}),
+    "sends-stop": AgentMessage(stop={}),
     "same-id-twice": AgentMessage(message_id="ask", progress={}),
 }
+CLAIM_STOP = ("confirms-stop", "ignores-stop", "aborts-at-stop", "stop-is-a-yes")
 
 
 def error(code, message="", **more):
@@ -75,7 +78,11 @@ class BareAgent:
         )
         if self.fault == "struct-forms":
             skill.input_schema.fields.update(INPUT)
-        return agent_pb2.DescribeResponse(name="bare", skills=[skill] * (1 + (self.fault == "twins")))
+        return agent_pb2.DescribeResponse(
+            name="bare",
+            skills=[skill] * (1 + (self.fault == "twins")),
+            confirms_stop=self.fault in CLAIM_STOP,
+        )
 
     async def Execute(self, requests, context):
         if self.fault != "token-after-message":
@@ -153,6 +160,8 @@ class BareAgent:
                 return None
             case "no-code":
                 return error("")
+            case "refused-result":
+                return error("RESULT_INVALID", after_success=True)
             case "own-error":
                 return error("TOO_ODD")
             case "struct-forms":
@@ -162,11 +171,18 @@ class BareAgent:
 
     async def ask(self, context):
         asks = {"asks": {"approval": {"question": "Sure?"}}, "calls": {"call": {"skill": "other/do"}}}
+        asks["stop-is-a-yes"] = asks["asks"]
         payload = asks.get(self.fault.removesuffix("-and-goes-on"), {"checkpoint": {}})
         await context.write(AgentMessage(message_id="ask", **payload))
         if self.fault == "asks-and-goes-on":
             return True
         answer = await context.read()
+        if answer is not grpc.aio.EOF and answer.HasField("stop"):
+            if self.fault == "aborts-at-stop":
+                await context.abort(grpc.StatusCode.CANCELLED, "stopped")
+            if self.fault == "ignores-stop":
+                await context.read()
+            return self.fault == "stop-is-a-yes"
         if answer is not grpc.aio.EOF:
             self.answers.append(answer)
             return True

@@ -1,6 +1,6 @@
 """Tests an agent, from outside, against the contract in docs/protocol.md."""
 
-from crewline.conformance._attempt import Example
+from crewline.conformance._example import Example
 from crewline.conformance._report import Finding, Report, Verdict
 from crewline.conformance._suite import check_agent
 

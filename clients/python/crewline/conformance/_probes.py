@@ -10,11 +10,11 @@ import secrets
 
 import grpc
 
+from crewline.conformance._audit import Audit, run_attempt
 from crewline.conformance._report import Finding, failed, not_checked, passed
-from crewline.conformance._stream import Stream, exchange, send_once
 from crewline.conformance._target import Metadata, Target, ended_with
-from crewline.conformance._transcript import Transcript
 from crewline.protocol import limits
+from crewline.sdk.stand_in import Stream
 from crewline.transport import channels
 from crewline.v1.agent_pb2 import AgentMessage, MessageContext, SkillRequest
 from crewline.v1.values_pb2 import Json
@@ -27,8 +27,8 @@ def unknown_name() -> str:
     return f"no-such-skill-{secrets.token_hex(4)}"
 
 
-async def send_inert(target: Target, size: int = 0) -> Transcript:
-    return await exchange(target, _inert(size), target.patience)
+async def send_inert(target: Target, size: int = 0) -> Audit:
+    return await run_attempt(target, _inert(size), target.patience)
 
 
 def _inert(size: int = 0) -> AgentMessage:
@@ -38,21 +38,23 @@ def _inert(size: int = 0) -> AgentMessage:
         idempotency_key=f"check-{secrets.token_hex(8)}",
         attempt=1,
     )
-    return AgentMessage(context=MessageContext(run_id="check", values=Json(json="{}")), request=request)
+    return AgentMessage(
+        task="check", context=MessageContext(run_id="check", values=Json(json="{}")), request=request
+    )
 
 
-def judge_unknown_skill(heard: Transcript, *, readable: bool) -> Finding:
+def judge_unknown_skill(audit: Audit, *, readable: bool) -> Finding:
     """`readable` says that the parameters gave no reason to refuse."""
-    retryable = heard.answer is not None and heard.answer.error.retryable
-    if heard.code in ("SKILL_NOT_FOUND", "NOT_FOUND") and not retryable:
-        return passed("unknown-skill", f"refused with {heard.code}")
-    unreadable = heard.code in _STATUSES_OF_BAD_JSON if heard.refusal else bool(heard.code)
+    retryable = audit.answer is not None and audit.answer.error.retryable
+    if audit.code in ("SKILL_NOT_FOUND", "NOT_FOUND") and not retryable:
+        return passed("unknown-skill", f"refused with {audit.code}")
+    unreadable = audit.code in _STATUSES_OF_BAD_JSON if audit.refusal else bool(audit.code)
     if unreadable and not (readable or retryable):
         reason = (
-            f"needs --example, since the agent may read parameters before the name: the probe {heard.ending}"
+            f"needs --example, since the agent may read parameters before the name: the probe {audit.ending}"
         )
         return not_checked("unknown-skill", reason)
-    return failed("unknown-skill", f"a request for a skill that it lacks {heard.ending}")
+    return failed("unknown-skill", f"a request for a skill that it lacks {audit.ending}")
 
 
 async def check_describe_token(target: Target) -> Finding:
@@ -67,33 +69,56 @@ async def check_describe_token(target: Target) -> Finding:
 
 async def check_execute_token(target: Target) -> Finding:
     for shown, metadata in _bad_credentials(target).items():
-        heard = await send_once(target, _inert(), metadata)
-        if heard.count or heard.code != "UNAUTHENTICATED":
-            return failed("execute-token", f"Execute with {shown} {heard.ending}")
+        audit = await _send_once(target, _inert(), metadata)
+        if audit.count or audit.code != "UNAUTHENTICATED":
+            return failed("execute-token", f"Execute with {shown} {audit.ending}")
     return passed("execute-token", "refused with no token, and with a wrong one")
 
 
-async def check_message_size(target: Target, usual: Transcript) -> Finding:
-    heard = await send_inert(target, size=limits.PAYLOAD.value)
-    if heard.code == usual.code:
+async def check_message_size(target: Target, usual: Audit) -> Finding:
+    audit = await send_inert(target, size=limits.PAYLOAD.value)
+    if audit.code == usual.code:
         return passed("message-size", f"it reads a request of {limits.PAYLOAD.shown}")
-    detail = f"a request of {limits.PAYLOAD.shown} {heard.ending}"
+    detail = f"a request of {limits.PAYLOAD.shown} {audit.ending}"
     # Silence may only be a slow link.
-    return failed("message-size", detail) if heard.ended else not_checked("message-size", detail)
+    return failed("message-size", detail) if audit.ended else not_checked("message-size", detail)
 
 
-async def check_empty_streams(target: Target, usual: Transcript) -> Finding:
+async def check_empty_streams(target: Target, usual: Audit) -> Finding:
     moment = target.patience / 50
     for ending in ("was cancelled", "passed its deadline", "reached EOF"):
-        async with Stream(target, moment if ending == "passed its deadline" else target.patience) as stream:
+        deadline = moment if ending == "passed its deadline" else target.patience
+        async with Stream(target, deadline, Audit()) as stream:
             if ending == "reached EOF":
                 await stream.close_own_side()
             await stream.listen(2 * moment)
-        if not (fault := await target.absence()) and (heard := await send_inert(target)).code != usual.code:
-            fault = f"the next request {heard.ending}"
+        if not (fault := await target.absence()) and (audit := await send_inert(target)).code != usual.code:
+            fault = f"the next request {audit.ending}"
         if fault:
             return failed("empty-stream", f"after a stream {ending} before its first message, {fault}")
     return passed("empty-stream", "it serves on after a cancel, a deadline or EOF before the first message")
+
+
+async def _send_once(target: Target, request: AgentMessage, metadata: Metadata) -> Audit:
+    """Send one message and EOF, and record the first thing that comes back.
+
+    A stream cannot be used for a bad token: gRPC loses the status of a refusal that crosses a separate write.
+    """
+    audit = Audit(target.seal(request).message_id)
+    execute = target.channel.unary_stream(
+        "/crewline.v1.AgentService/Execute", AgentMessage.SerializeToString, AgentMessage.FromString
+    )
+    call = execute(request, metadata=metadata, timeout=target.patience)
+    try:
+        if message := await anext(aiter(call), None):
+            audit.record(message)
+            audit.unanswered = message
+        audit.closed = message is None
+    except grpc.aio.AioRpcError as error:
+        audit.refusal = error
+    finally:
+        call.cancel()
+    return audit
 
 
 def _bad_credentials(target: Target) -> dict[str, Metadata]:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from crewline.protocol import status
 from crewline.protocol.masking import mask
 
-_LONGEST_TEXT = 1500
+_MAX_TEXT_BYTES = 1500
 
 FIXES = {
     "connection": "Start the agent at this address. Beyond loopback, or with CREWLINE_TLS_CA set, it needs TLS.",
@@ -30,6 +30,7 @@ FIXES = {
     "eof": "Wait for each answer. EOF in its place means that the attempt is cancelled: stop, and end the RPC.",
     "cancel": "When the RPC is cancelled, stop the skill, release what it holds, and go on serving.",
     "deadline": "When the RPC's deadline passes, stop the skill, release what it holds, and go on serving.",
+    "stop": "On `stop`, stop the skill, clean up, and end the RPC with OK. Or leave `confirms_stop` unset.",
 }
 """Every check, in the order of a report, with what mends it."""
 
@@ -71,4 +72,4 @@ def not_checked(check: str, reason: str) -> Finding:
 
 
 def _fit(text: str) -> str:
-    return status.cut(mask(text), _LONGEST_TEXT)
+    return status.cut(mask(text), _MAX_TEXT_BYTES)

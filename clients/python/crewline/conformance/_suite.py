@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
+from functools import partial
+
 import grpc
 
 from crewline.config.addresses import split_address
 from crewline.config.settings import Settings
 from crewline.conformance import _description, _probes, _trials
-from crewline.conformance._attempt import Example, StandIn
+from crewline.conformance._audit import Audit, run_attempt
+from crewline.conformance._example import Example, ExampleStep
 from crewline.conformance._report import FIXES, Finding, Report, Verdict, failed, not_checked, passed
-from crewline.conformance._stream import exchange
 from crewline.conformance._target import Target, connect, ended_with, identity
-from crewline.conformance._transcript import Transcript
 from crewline.orchestrator.attempts.registry import DESCRIBE_SECONDS
 from crewline.protocol import errors
 from crewline.transport import channels
@@ -23,7 +25,7 @@ async def check_agent(address: str, settings: Settings, example: Example | None 
     split_address(address)
     name, token = identity(address, settings)
     async with connect(address, settings) as channel:
-        suite = _Suite(Target(channel, token, DESCRIBE_SECONDS, name), address, settings)
+        suite = _Suite(Target(channel, token, name, DESCRIBE_SECONDS), address, settings)
         reason = await suite.run(example)
     return suite.report(reason)
 
@@ -32,23 +34,24 @@ class _Suite:
     def __init__(self, target: Target, address: str, settings: Settings) -> None:
         self._target, self._address, self._settings = target, address, settings
         self._found: dict[str, Finding] = {}
-        self._heard: list[Transcript] = []
+        self._audits: list[Audit] = []
 
     async def run(self, example: Example | None) -> str:
         """Returns why the checks that were not reached were not."""
         if (answer := await self._describe()) is None:
             return "needs an answer to Describe"
-        stand_in = self._stand_in(example, answer) if example else None
+        step = self._example_step(example, answer) if example else None
         self._note(await _probes.check_describe_token(self._target))
         if reason := await self._probe():
             return reason
-        if stand_in is None:
+        if step is None:
             return "needs the example's schemas" if example else "needs --example"
-        return await self._try(stand_in)
+        return await self._try(step)
 
     def report(self, reason: str) -> Report:
         self._judge_messages()
-        checks = [self._found.get(check) or not_checked(check, reason) for check in FIXES]
+        wanted = [check for check in FIXES if check != "stop" or self._target.confirms_stop]
+        checks = [self._found.get(check) or not_checked(check, reason) for check in wanted]
         return Report(self._address, self._target.name, checks)
 
     async def _describe(self) -> DescribeResponse | None:
@@ -72,10 +75,10 @@ class _Suite:
             return None
         self._note(_description.check_names(answer, target.name))
         self._note(_description.check_schemas(answer))
-        target.name = answer.name
+        target.name, target.confirms_stop = answer.name, answer.confirms_stop
         return answer
 
-    def _stand_in(self, example: Example, answer: DescribeResponse) -> StandIn | None:
+    def _example_step(self, example: Example, answer: DescribeResponse) -> ExampleStep | None:
         skills = {skill.name: skill for skill in answer.skills}
         name = example.skill.removeprefix(f"{answer.name}/")
         if name not in skills:
@@ -84,12 +87,12 @@ class _Suite:
             skill = _description.read_skill(answer.name, skills[name])
         except errors.CrewlineError:
             return None
-        return StandIn(example, skill, self._settings.token_budget)
+        return ExampleStep(example, skill, self._settings.token_budget)
 
     async def _probe(self) -> str:
         target = self._target
         usual = await _probes.send_inert(target)
-        self._heard.append(usual)
+        self._audits.append(usual)
         # Whatever it did with that request, it would do again.
         if not self._note(_probes.judge_unknown_skill(usual, readable=False)):
             return "needs an agent that refuses an unknown skill"
@@ -101,33 +104,38 @@ class _Suite:
             else "needs an agent that serves on"
         )
 
-    async def _try(self, stand_in: StandIn) -> str:
+    async def _try(self, step: ExampleStep) -> str:
         target = self._target
         if self._found["unknown-skill"].verdict is Verdict.NOT_CHECKED:
-            heard = await exchange(target, stand_in.request(skill=_probes.unknown_name()), target.patience)
-            self._heard.append(heard)
-            self._note(_probes.judge_unknown_skill(heard, readable=True))
-        whole = await _trials.run_example(target, stand_in)
-        self._heard.append(whole)
-        self._note(_trials.judge_result(whole, stand_in))
+            audit = await run_attempt(target, step.request(skill=_probes.unknown_name()), target.patience)
+            self._audits.append(audit)
+            self._note(_probes.judge_unknown_skill(audit, readable=True))
+        whole = await _trials.run_example(target, step)
+        self._audits.append(whole)
+        self._note(_trials.judge_result(whole, step))
         if not (whole.answer or whole.unanswered):
             return "needs an example that ends with a response or an error"
-        finding, refusal = await _trials.check_bad_parameters(target, stand_in, whole)
-        self._heard.extend(filter(None, [refusal]))
+        finding, refusal = await _trials.check_bad_parameters(target, step, whole)
+        self._audits.extend(filter(None, [refusal]))
         if not self._note(finding) and await target.absence():
             return "needs an agent that serves on"
         # An attempt that did not stop would be blamed on the next check too.
-        if self._note(await _trials.check_eof(target, stand_in, whole)):
-            for check in ("cancel", "deadline"):
-                if not self._note(await _trials.check_interruption(check, target, stand_in, whole)):
-                    break
+        interruptions: list[Callable[[Target, ExampleStep, Audit], Awaitable[Finding]]] = [
+            _trials.check_eof,
+            partial(_trials.check_interruption, "cancel"),
+            partial(_trials.check_interruption, "deadline"),
+            *([_trials.check_stop] if target.confirms_stop else []),
+        ]
+        for interrupt in interruptions:
+            if not self._note(await interrupt(target, step, whole)):
+                break
         return "needs an agent whose attempts stop"
 
     def _judge_messages(self) -> None:
-        count = sum(heard.count for heard in self._heard)
-        answers = sum(heard.answer is not None for heard in self._heard)
+        count = sum(audit.count for audit in self._audits)
+        answers = sum(audit.answer is not None for audit in self._audits)
         for check, seen, what in (("correlation", answers, "answer"), ("messages", count, "message")):
-            if faults := [heard.faults[check] for heard in self._heard if check in heard.faults]:
+            if faults := [audit.faults[check] for audit in self._audits if check in audit.faults]:
                 self._note(failed(check, faults[0]))
             elif seen:
                 self._note(passed(check, f"no fault in {seen} {what}{'s' * (seen > 1)}"))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import dataclass, field
 
 import grpc
 
@@ -11,27 +10,15 @@ from crewline.config.configuration import load_agents
 from crewline.config.settings import Settings, read_token
 from crewline.protocol import masking
 from crewline.protocol.errors import ConfigurationError
+from crewline.sdk.stand_in import Callee
 from crewline.transport import channels
-from crewline.v1 import agent_pb2, agent_pb2_grpc
+from crewline.v1 import agent_pb2
 
 Metadata = tuple[tuple[str, str], ...]
 
 
-@dataclass
-class Target:
-    channel: grpc.aio.Channel
-    token: str = field(repr=False)
-    patience: float
-    """The seconds that it has for an answer that takes no work."""
-    name: str = ""
-
-    @property
-    def stub(self) -> agent_pb2_grpc.AgentServiceStub:
-        return agent_pb2_grpc.AgentServiceStub(self.channel)
-
-    @property
-    def credential(self) -> Metadata:
-        return channels.call_metadata(self.token)
+class Target(Callee):
+    """The agent under test."""
 
     async def describe(self, metadata: Metadata) -> agent_pb2.DescribeResponse | grpc.aio.AioRpcError:
         try:

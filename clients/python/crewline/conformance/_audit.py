@@ -5,53 +5,34 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-import grpc
-
-from crewline.conformance._target import ended_with
+from crewline.conformance._target import Target, ended_with
 from crewline.files import folders
 from crewline.protocol import limits, messages, payloads, snapshots, status
 from crewline.protocol.errors import CrewlineError, ParameterInvalid
 from crewline.protocol.names import SKILL
+from crewline.sdk.stand_in import Answerer, Transcript, exchange, expects_answer, no_answer
 from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 from crewline.v1.values_pb2 import FileChunk
 
-ASKING = ("call", "checkpoint", "approval", "read_files", "token_request")
-_MOST_IDS = 100_000
+_MAX_IDS = 100_000
 
 
 @dataclass
-class Transcript:
-    request_id: str
-    answer: AgentMessage | None = None
-    """The response or the error."""
-    refusal: grpc.aio.AioRpcError | None = None
-    closed: bool = False
-    """The agent ended the RPC with OK."""
-    unanswered: AgentMessage | None = None
-    """The first request that it was left waiting on."""
-    read_files: bool = False
-    first_asked_at: float | None = None
-    """When it first asked for anything but files, which an agent may fetch before its skill starts."""
-    seconds: float = 0
+class Audit(Transcript):
+    """A transcript that checks each message as it arrives."""
+
     count: int = 0
     faults: dict[str, str] = field(default_factory=dict)
     """The first fault for each of the checks `correlation` and `messages`."""
-    _ids: set[int] = field(default_factory=set)
+    _kinds: dict[int, str] = field(default_factory=dict)
+    """The kind of each message so far, by the hash of its id."""
     _open_file: str = ""
     _file_bytes: int = 0
 
     @property
-    def succeeded(self) -> bool:
-        return self.answer is not None and self.answer.HasField("response")
-
-    @property
-    def ended(self) -> bool:
-        return self.answer is not None or self.refusal is not None or self.closed
-
-    @property
     def code(self) -> str:
-        """Of its error, or else of its status."""
+        """The code of the agent's error, or else the RPC's status."""
         if self.refusal:
             return self.refusal.code().name
         return self.answer.error.code if self.answer else ""
@@ -72,18 +53,21 @@ class Transcript:
             return f"set the agent to work: it sent `{messages.kind(self.unanswered)}`"
         return f"had no answer after {self.seconds:.1f} s"
 
-    def hear(self, message: AgentMessage) -> None:
+    def record(self, message: AgentMessage) -> None:
+        super().record(message)
         self.count += 1
         kind = messages.kind(message)
-        if message.message_id == self.request_id or hash(message.message_id) in self._ids:
+        if message.message_id == self.request_id or hash(message.message_id) in self._kinds:
             self.faults.setdefault("correlation", f"its `{kind}` reuses the id of an earlier message")
-        elif message.message_id and len(self._ids) < _MOST_IDS:
-            self._ids.add(hash(message.message_id))
-        if kind in ("response", "error"):
-            self.answer = message
-            if (named := message.context.request_id) != self.request_id:
-                fault = f"its `{kind}` has {named!r} in context.request_id, not the request's id"
-                self.faults.setdefault("correlation", fault)
+        elif message.message_id and len(self._kinds) < _MAX_IDS:
+            self._kinds[hash(message.message_id)] = kind
+        if kind in ("response", "error") and (named := message.context.request_id) != self.request_id:
+            fault = f"its `{kind}` has {named!r} in context.request_id, not the request's id"
+            self.faults.setdefault("correlation", fault)
+        if kind == "cancel_call" and self._kinds.get(hash(message.cancel_call.call_id)) != "call":
+            self.faults.setdefault(
+                "correlation", "its `cancel_call` does not have the id of one of its calls"
+            )
         try:
             _check_envelope(message)
             _check_payload(message)
@@ -110,15 +94,23 @@ class Transcript:
         limits.FILE_SIZE.check(self._file_bytes, chunk.path)
 
 
+async def run_attempt(
+    target: Target, request: AgentMessage, seconds: float, answerer: Answerer = no_answer
+) -> Audit:
+    audit = Audit()
+    await exchange(target, request, seconds, audit, answerer)
+    return audit
+
+
 def _check_envelope(message: AgentMessage) -> None:
     kind = messages.kind(message)
-    if kind in ("", "request", "acknowledgement"):
+    if kind in ("", "request", "acknowledgement", "stop"):
         raise ParameterInvalid(f"it sent {f'`{kind}`' if kind else 'no payload'}, which agents cannot")
     if message.message_type not in (agent_pb2.MESSAGE_TYPE_UNSPECIFIED, fitting := messages.type_of(message)):
         raise ParameterInvalid(
             f"the message_type of `{kind}` must be {agent_pb2.MessageType.Name(fitting)} or unset"
         )
-    if kind in ASKING and not message.message_id:
+    if expects_answer(message) and not message.message_id:
         raise ParameterInvalid(f"its `{kind}` has no message_id, so it cannot be answered")
 
 

@@ -1,0 +1,7 @@
+"""Plays the orchestrator's end of an attempt, for `run_skill` and for `crewline agents check`."""
+
+from crewline.sdk.stand_in._answers import Answerer, StandIn, no_answer
+from crewline.sdk.stand_in._stream import Callee, Stream, exchange
+from crewline.sdk.stand_in._transcript import Transcript, expects_answer
+
+__all__ = ["Answerer", "Callee", "StandIn", "Stream", "Transcript", "exchange", "expects_answer", "no_answer"]

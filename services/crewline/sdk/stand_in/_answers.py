@@ -1,0 +1,102 @@
+"""What the stand-in sends: the request that starts an attempt, and the answers to the agent's own requests."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crewline.files import folders
+from crewline.protocol import errors, messages, payloads, status, values
+from crewline.protocol.snapshots import Files
+from crewline.v1 import agent_pb2, values_pb2
+from crewline.v1.agent_pb2 import AgentMessage
+
+Answer = Iterable[AgentMessage] | asyncio.Future[AgentMessage] | None
+"""The messages that answer a request, the future answer to a nested call, or None to leave the agent waiting."""
+Answerer = Callable[[AgentMessage], Answer]
+
+
+def no_answer(_: AgentMessage) -> None:
+    return None
+
+
+@dataclass
+class StandIn:
+    """Stands in for the orchestrator in the attempts of one step. It stores nothing, and never writes in `folder`."""
+
+    run_id: str
+    step_id: str
+    context: values_pb2.Json
+    folder: Path
+    files: Files
+    call: Callable[[agent_pb2.SkillCall], Any]
+    """Gives a nested call's result or its CrewlineError, or an awaitable of either."""
+    approves: Callable[[agent_pb2.ApprovalRequest], bool]
+    """A question that is not approved gets no answer, as in a run."""
+    tokens_left: int = 2**63 - 1
+
+    def request(self, skill: str, parameters: values_pb2.Json, key: str, attempt: int) -> AgentMessage:
+        context, listing = payloads.unwrap(self.context), messages.listing(self.files)
+        named = {name: x for name in ("user", "project") if isinstance(x := context.get(name), str)}
+        return AgentMessage(
+            task=self.step_id,
+            context=agent_pb2.MessageContext(run_id=self.run_id, values=self.context, **named),
+            request=agent_pb2.SkillRequest(
+                skill_name=skill,
+                parameters=parameters,
+                idempotency_key=key,
+                attempt=attempt,
+                workspace=values_pb2.Snapshot(id=self.run_id if listing else "", files=listing),
+                token_allowance=self.tokens_left,
+                can_cancel_calls=True,
+            ),
+        )
+
+    def answer(self, message: AgentMessage) -> Answer:
+        match messages.kind(message):
+            case "approval" if not self.approves(message.approval):
+                return None
+            case "call":
+                outcome = self.call(message.call)
+                if inspect.isawaitable(outcome):
+                    return asyncio.create_task(_when_done(outcome))
+                return [_call_answer(outcome)]
+            case "read_files":
+                return self.answer_reads(message)
+            case "token_request":
+                if message.token_request.tokens > self.tokens_left:
+                    return [error_answer(errors.TokenBudgetExhausted("CREWLINE_TOKEN_BUDGET is spent"))]
+                self.tokens_left -= message.token_request.tokens
+        return [_acknowledgement()]
+
+    def answer_reads(self, message: AgentMessage) -> Answer:
+        """Send the files that are asked for, and leave any other request waiting."""
+        return self._read(message.read_files.paths) if message.HasField("read_files") else None
+
+    def _read(self, paths: Iterable[str]) -> Iterator[AgentMessage]:
+        for path in list(paths) or sorted(self.files):
+            for chunk in folders.read_chunks(self.folder, path, self.files.get(path)):
+                yield AgentMessage(file=chunk)
+        yield _acknowledgement()
+
+
+def error_answer(error: errors.CrewlineError) -> AgentMessage:
+    return AgentMessage(error=status.to_message(error))
+
+
+def _call_answer(outcome: object) -> AgentMessage:
+    if isinstance(outcome, errors.CrewlineError):
+        return error_answer(outcome)
+    return AgentMessage(response=agent_pb2.SkillResponse(result=values.encode_output(outcome, "result")))
+
+
+async def _when_done(outcome: Awaitable[object]) -> AgentMessage:
+    return _call_answer(await outcome)
+
+
+def _acknowledgement() -> AgentMessage:
+    return AgentMessage(acknowledgement=agent_pb2.Acknowledgement())
