@@ -110,7 +110,7 @@ async def test_a_repeated_approval_is_bound_to_the_draft_before_each_asking(mode
     assert (await attempt(letters("To Ada", "To Bob", None), first)).approvals == first.approvals
     changed = await attempt(letters("To Ada", "To Cy"), first)
     assert changed.approvals[0] == ada and changed.approvals[1] not in first.approvals
-    assert (await attempt(letters("To Di", "To Ed", once=True))).approvals == ["Send it?"] * 2
+    assert (await attempt(letters("To Di", "To Ed", once=True))).approvals == ["Send it?"]
 
 
 async def test_a_key_keeps_the_answer_though_the_prompt_holds_the_time(model_server):
