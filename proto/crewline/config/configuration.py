@@ -27,6 +27,8 @@ _KEYS_OF_THE_PROGRAM = ("module", "address", "skills_depend_on")
 
 
 class AgentEntry(BaseModel):
+    """One `[agents.NAME]` table of crewline.toml."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     enabled: bool = True

@@ -13,7 +13,7 @@ _ANY = re.compile(f"[{SPACES}{INVISIBLE}{QUOTES}]")
 
 
 def describe(character: str) -> str:
-    """What it is, and what to type in its place."""
+    """The character's name, and what to type in its place."""
     if character == "\t":
         return "a tab is here; replace it with spaces"
     if character in QUOTES:
@@ -29,7 +29,7 @@ def cause(text: str) -> str:
 
 
 def cause_at(text: str, error: str, *, in_bytes: bool = False) -> str:
-    """The same, for the place that a parser's error gives as a line and a column. It reads as an addition."""
+    """Like `cause`, at the line and column that a parser's error gives. The text is meant to follow that error."""
     place = re.search(r"line (\d+),? column (\d+)", error)
     if not place:
         return ""

@@ -36,12 +36,15 @@ def checked(model: str) -> str:
 
 
 def variables(models: Iterable[str], names: Iterable[str]) -> set[str]:
-    """Those of `names` that steer these models' providers."""
+    """The variables among `names` that configure these models' providers."""
     return _matching(models, names, "(_.*)?")
 
 
 def credentials(models: Iterable[str], names: Iterable[str]) -> set[str]:
-    """Those of `names` that open these models' providers. A cloud's general credentials are not among them."""
+    """The variables among `names` that are credentials of these models' providers.
+
+    A cloud's general credentials are not among them.
+    """
     return _matching(models, names, _CREDENTIAL)
 
 

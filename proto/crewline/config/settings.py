@@ -22,7 +22,7 @@ _TLS_FILES = ("tls_cert", "tls_key", "tls_ca", "tls_client_ca")
 
 
 class Settings(BaseSettings):
-    """Each field is documented in docs/configuration.md."""
+    """A process's settings, from its CREWLINE_* variables. docs/configuration.md describes each."""
 
     model_config = SettingsConfigDict(env_prefix="CREWLINE_", env_ignore_empty=True, frozen=True)
 
@@ -111,7 +111,8 @@ class Settings(BaseSettings):
             return given
         file = self.make_home() / "token"
         if not file.exists():
-            # Linked into place when whole, so that two first commands agree and neither reads half.
+            # The file is written whole and then linked, so that two first commands agree and neither reads half a
+            # token.
             with tempfile.NamedTemporaryFile("w", dir=self.home) as draft, suppress(FileExistsError):
                 draft.write(secrets.token_urlsafe(32))
                 draft.flush()

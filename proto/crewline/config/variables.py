@@ -1,4 +1,4 @@
-"""Environment variables: which of them can steer a skill, and how a command shows its own to the local stack."""
+"""Environment variables: which can affect a skill, and how a command sends its own to the local stack."""
 
 from __future__ import annotations
 

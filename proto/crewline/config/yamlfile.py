@@ -39,6 +39,8 @@ _PASTED_IN_A_LINE = re.compile(rf"""(?m)(?:^ *-?|[:,\[\]{{}}"'|>] *)({_ODD})|({_
 
 @dataclass(frozen=True)
 class Document:
+    """A YAML file's data, with the line of each part, so that a refusal can point at it."""
+
     source: str
     data: Any
     lines: Mapping[Location, int]
@@ -87,7 +89,10 @@ def load(text: str, source: str) -> Document:
 
 
 def _pasted_cause(text: str, error: MarkedYAMLError) -> tuple[int, str] | None:
-    """The parser often trips a line or two after such a character. It is the cause if retyping it helps."""
+    """A pasted look-alike character that caused this error.
+
+    The parser often fails a line or two after it. It counts as the cause if retyping it helps.
+    """
     mark = error.problem_mark or error.context_mark
     if text.startswith("\t", mark.index):
         return mark.line + 1, lookalikes.describe("\t")
@@ -115,6 +120,8 @@ def _error_of(text: str) -> tuple[int, str] | None:
 
 
 class _Reader:
+    """Turns the parser's nodes into JSON values, within the limits on size and depth."""
+
     def __init__(self, yaml: YAML, text: str, source: str) -> None:
         self._yaml = yaml
         self._file = text

@@ -1,4 +1,4 @@
-"""A full disk, as one error that names it."""
+"""Turns the operating system's "no space" errors into DiskFull."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ FREE_SOME = "Free some space there, and try again."
 
 
 def as_disk_full(error: BaseException, place: object = "") -> DiskFull | None:
-    """None for any other error. A failed write names no file, so `place` says where it went."""
+    """DiskFull for such an error, and None for any other. `place` names the file, which a failed write does not."""
     if not (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)):
         return None
     where = place or error.filename or "a file being written"
@@ -24,7 +24,7 @@ def as_disk_full(error: BaseException, place: object = "") -> DiskFull | None:
 
 @contextmanager
 def writing_to(place: object) -> Iterator[None]:
-    """Raise DiskFull if the block runs out of room."""
+    """Raise DiskFull if the block runs out of disk space."""
     try:
         yield
     except OSError as error:

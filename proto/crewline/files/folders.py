@@ -18,7 +18,7 @@ from crewline.v1.values_pb2 import FileChunk
 
 
 def inspect(root: Path, path: str) -> Entry | None:
-    """A path's entry, without its hash. None for what no snapshot holds: a link that leaves, or a socket."""
+    """A path's entry, without its hash. None for what a snapshot cannot hold: a link out of `root`, or a socket."""
     try:
         path.encode()
     except UnicodeEncodeError:
@@ -79,7 +79,10 @@ def check_offset(chunk: FileChunk, received: int) -> None:
 
 
 def read_chunks(root: Path, path: str, entry: Entry | None) -> Iterator[FileChunk]:
-    """A file as it was when opened. If it is rewritten meanwhile, FileConflict comes in place of the last chunk."""
+    """The chunks of a file as it was when opened.
+
+    If it is rewritten meanwhile, FileConflict replaces the last chunk.
+    """
     if entry is None or entry.link_target:
         yield FileChunk(path=path, deleted=entry is None, link_target=entry.link_target if entry else "")
         return
@@ -130,7 +133,7 @@ class FolderWriter:
 
     def write(self, chunk: FileChunk) -> None:
         file = self._root / chunk.path
-        # Only a plain file goes on in a later chunk. Anything else would escape the checks.
+        # Only a plain file can continue in a later chunk. Any other chunk starts anew, so that its path is checked.
         is_plain = not (chunk.deleted or chunk.link_target)
         is_first = chunk.path != self._unfinished or not is_plain
         self._unfinished = None

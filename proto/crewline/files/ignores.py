@@ -19,7 +19,7 @@ def read_ignores(folder: Path, name: str) -> Ignores:
     file = folder / name
     if not file.is_file():
         return []
-    # Imported here because an agent needs it only with a model.
+    # pathspec is imported here, because an agent needs it only when it has a model.
     from pathspec import GitIgnoreSpec
 
     patterns: list[Any] = []

@@ -1,4 +1,4 @@
-"""Temporary folders that a project's code may have had its hands on, and that outlast no killed agent for long."""
+"""Temporary folders for untrusted code to work in. Those of a killed agent are removed when the next one starts."""
 
 from __future__ import annotations
 
@@ -42,7 +42,10 @@ class Scratch:
         await self.remove_in_thread()
 
     def remove(self) -> None:
-        """A folder that will not go costs no finished work its result. The next agent to start tries again."""
+        """Remove the folder.
+
+        A failure is only logged, so finished work keeps its result; the next agent tries again.
+        """
         try:
             remove_tree(self.path)
         except (OSError, subprocess.CalledProcessError) as error:

@@ -70,7 +70,7 @@ class CrewlineError(Exception):
 
     @property
     def keeps_files(self) -> bool:
-        """Whether a person can fetch the files that the attempt failed with. They count for nothing else."""
+        """Whether the files of the failed attempt are stored for a person to fetch. Later steps never see them."""
         return self.details.get("keep_files") is True
 
     @property
@@ -155,7 +155,7 @@ class LimitExceeded(_CodedSkillError):
 
 
 class DiskFull(_CodedSkillError):
-    """As a refusal, the call was not carried out and will not be."""
+    """A disk is full. If a call is refused with this, it was not carried out and will not be."""
 
     code = "DISK_FULL"
     retryable = True
@@ -247,7 +247,7 @@ class QueueFull(CrewlineError):
 
 
 class ChangePending(CrewlineError):
-    """The disk filled up under a change to a run. It is stored once there is room, if the orchestrator lives."""
+    """The disk filled up during a change to a run. A running orchestrator stores the change once there is space."""
 
     code = "CHANGE_PENDING"
 

@@ -1,4 +1,4 @@
-"""The size of what Crewline accepts. Each limit is refused by its name."""
+"""The limits on what Crewline accepts. A refusal names the limit that was exceeded."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,8 @@ MIB = 1024 * 1024
 
 @dataclass(frozen=True)
 class Limit:
+    """One limit: its name, its value, and how a refusal words it."""
+
     name: str
     value: int
     shown: str
@@ -60,8 +62,8 @@ QUESTION = Limit(
 )
 
 CLEAN_UP_SECONDS = 10
-"""How long what follows a stopped attempt waits for its skill to clean up."""
+"""How long a retry or an undo waits for a stopped skill to clean up."""
 CHUNK_BYTES = MIB
-# Room for a full payload, a checkpoint, context and a snapshot's listing in one request, so that the limits
-# above speak before gRPC's own does.
+# Enough for a full payload, a checkpoint, context and a snapshot's listing in one request, so that the limits
+# above are reached before gRPC's own.
 MESSAGE_BYTES = 96 * MIB

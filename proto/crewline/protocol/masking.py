@@ -41,11 +41,11 @@ _IN_CONNECTION_STRING = re.compile(
 )
 
 _secrets: tuple[str, ...] = ()
-"""Longest first, so that one which holds another is masked whole."""
+"""The known secrets, longest first, so that one which contains another is masked whole."""
 
 
 def remember(secret: str) -> None:
-    """Mask this from now on, also as JSON, `repr` or a URL would write it, and line by line."""
+    """Mask this secret from now on, also as JSON, `repr` or a URL would write it, and each of its long lines."""
     global _secrets
     if len(secret) >= _MIN_SECRET_LENGTH and secret not in _secrets:
         forms = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], quote(os.fsencode(secret), safe="")}
@@ -92,7 +92,7 @@ def mask_values(value: Any) -> Any:
 
 
 def _patterns_for(text: str) -> list[re.Pattern[str]]:
-    """Looking for a fixed word first is many times quicker than a pattern."""
+    """The patterns that could match this text. Searching for a fixed word is many times quicker than a pattern."""
     words = (("://", _IN_URL), ("=", _IN_QUERY), (" password=", _IN_CONNECTION_STRING))
     return [pattern for word, pattern in words if word in text]
 

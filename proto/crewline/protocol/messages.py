@@ -63,7 +63,10 @@ def listing(files: Files) -> list[FileEntry]:
 
 
 def may_skip_work(checkpoint: agent_pb2.Checkpoint) -> bool:
-    """Whether the skill may go on from here. Crewline's own libraries save only what a run from the top replays."""
+    """Whether a later attempt may resume from this checkpoint.
+
+    Those of Crewline's own libraries only serve a replay.
+    """
     return not checkpoint.name.startswith("crewline.")
 
 

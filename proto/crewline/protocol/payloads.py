@@ -1,4 +1,4 @@
-"""Free JSON: read once at the edge, then stored and sent as text."""
+"""JSON values of any shape, such as parameters and results. They are checked once, then stored and sent as text."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 class Unsendable(Exception):
-    """A part of a value cannot cross unchanged. Each level of a walk adds its key or index as this passes."""
+    """A part of a value cannot be sent unchanged. Each enclosing container adds its key or index on the way out."""
 
     def __init__(self, problem: str, *path: object) -> None:
         self.problem = problem
@@ -97,7 +97,7 @@ def unwrap(message: Json) -> Any:
 
 
 def decode(message: Json, field: str) -> Any:
-    """Read either form. An unset message is None."""
+    """Read and check a Json message that holds either text or a protobuf Struct. An unset message is None."""
     if message.HasField("fields"):
         PAYLOAD.check(message.ByteSize(), field)
         value = {key: _from_struct(item, f"{field}.{key}") for key, item in message.fields.fields.items()}
@@ -133,7 +133,7 @@ def _from_struct(value: struct_pb2.Value, field: str) -> Any:
 
 
 def refuse_equal_keys(keys: Collection[str]) -> None:
-    """`keys` are a mapping's, as JSON writes them: 1 and "1" are both "1"."""
+    """Refuse a mapping whose keys collide as JSON writes them: 1 and "1" are both "1"."""
     seen: set[str] = set()
     for key in keys:
         if key in seen:

@@ -1,4 +1,4 @@
-"""Sets of files as values: what may be in one, and how changes apply and merge."""
+"""A snapshot is a set of files, by path. This module says what one may hold, and how changes apply and merge."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ GIT_DESCRIPTION = ".crewline-git-describe"
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """One file or link of a snapshot, without its content."""
+
     sha256: str = ""
     size: int = 0
     executable: bool = False
@@ -80,7 +82,7 @@ def apply(files: Files, changes: Changes) -> Files:
 
 
 def keep_private(changes: Changes, *earlier: Files) -> Changes:
-    """A private file or folder stays private, though a tool replaces it or an agent knows nothing of modes."""
+    """Keep a private file or folder private, even if a tool replaced it or the agent knows nothing of modes."""
     if not changes:
         return changes
     folders = {
@@ -101,12 +103,12 @@ def keep_private(changes: Changes, *earlier: Files) -> Changes:
 
 
 def merge(base: Files, changed: Files, current: Files) -> Files:
-    """Carry the step from `base` to `changed` over to `current`, which others have changed meanwhile."""
+    """Apply the changes from `base` to `changed` to `current`, which others have changed meanwhile."""
     return apply(current, fitting_changes(base, changed, current))
 
 
 def fitting_changes(base: Files, changed: Files, current: Mapping[str, Entry | None]) -> Changes:
-    """The step from `base` to `changed`, if `current` has changed none of its paths in another way."""
+    """The changes from `base` to `changed`. Raises if `current` has changed one of those paths in another way."""
     changes = diff(base, changed)
     refuse_clashes(path for path, new in changes.items() if current.get(path) not in (base.get(path), new))
     return changes

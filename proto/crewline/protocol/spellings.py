@@ -50,7 +50,7 @@ def spell(number: float, text: str) -> Any:
 
 
 def loss(number: float, text: str) -> str:
-    """Why `number` is not the one that `text` says, or an empty string."""
+    """What is lost by reading `text` as `number`, or an empty string if nothing is."""
     if not math.isfinite(number):
         return f"{text} must be a number that is finite, or text in quotes"
     typed = _EXACT.create_decimal(text.replace("_", ""))
@@ -112,7 +112,10 @@ def find(value: Any, location: Location = ()) -> Iterator[tuple[Location, str]]:
 
 
 def restore(value: Any, spellings: Iterable[tuple[Location, str]]) -> Any:
-    """Undo a trip through JSON, given what `find` said before it. Lists and mappings are changed in place."""
+    """Give numbers their spellings back after a trip through JSON, from what `find` returned.
+
+    Changes the value in place.
+    """
     holder = [value]
     for location, text in spellings:
         parent: Any = holder

@@ -10,6 +10,8 @@ from crewline.v1 import run_pb2, values_pb2
 
 
 class State(StrEnum):
+    """The state of a run or of a step."""
+
     PENDING = "PENDING"
     RUNNING = "RUNNING"
     PAUSED = "PAUSED"
@@ -47,7 +49,7 @@ TRANSITIONS: dict[State, frozenset[State]] = {
 
 
 class Priority(StrEnum):
-    """In the order in which they are served."""
+    """A run's priority. The members are in the order in which they are served."""
 
     CRITICAL = "critical"
     HIGH = "high"
@@ -86,6 +88,8 @@ class RunView(StrEnum):
 
 
 class EventType(StrEnum):
+    """The kinds of event that a run emits."""
+
     RUN_STATE = "run_state"
     SKILL_STARTED = "skill_started"
     SKILL_PROGRESS = "skill_progress"

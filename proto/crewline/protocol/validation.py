@@ -1,4 +1,4 @@
-"""Pydantic's findings as violations that name the field and never repeat its value."""
+"""Turns pydantic's errors into violations, which name the field and never repeat its value."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def field_name(location: Sequence[str | int]) -> str:
 
 
 def problems(error: ValidationError, *models: type[BaseModel]) -> list[tuple[tuple[str | int, ...], str]]:
-    """Where each finding is, and what it says. An unknown key is compared with the keys of `models`."""
+    """The location and the text of each error. For an unknown key, the closest key of `models` is suggested."""
     keys = {field.alias or name for model in models for name, field in model.model_fields.items()}
     found = []
     for item in error.errors(include_input=False):

@@ -22,7 +22,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from crewline.config.settings import Settings
 from crewline.transport import channels
-from crewline.transport.tls import Certificates, Material
+from crewline.transport.tls import Certificates, PemTexts
 
 _CHECK_EVERY_SECONDS = 1
 _LOOK_UP_EVERY_SECONDS = 5
@@ -31,27 +31,29 @@ _IDLE_SECONDS = 30
 
 
 class NoReplica(Exception):
-    """Its text is the reason."""
+    """No replica can be called. The message says why."""
 
 
 class _Health(IntEnum):
     SERVING = 0
     SILENT = 1
-    """It may only be busy, so it gets calls when no other can."""
+    """The replica has not answered a check. It may only be busy, so it gets calls when no other can."""
     DOWN = 2
 
 
 @dataclass(frozen=True)
-class _Way:
+class _Route:
     """All that a connection is made from. When any of it changes, new calls take a new connection."""
 
     endpoint: str
-    material: Material | None
+    pems: PemTexts | None
     ping_rarely: bool
 
 
 @dataclass(eq=False)
 class _Replica:
+    """The connection to one replica, with its health and the number of calls open on it."""
+
     channel: grpc.aio.Channel
     health: _Health = _Health.SILENT
     fault: str = ""
@@ -100,9 +102,10 @@ class _Replica:
 
 
 class Replicas:
-    """Stubs take this in place of a channel. Await `ready` before a call. With no `certificates` there is no TLS.
+    """Balances calls over an address's replicas. Stubs take it in place of a channel.
 
-    Calls to `agents` go to the replica that has the fewest open. Others stay with one replica while it serves.
+    Await `ready` before a call. With `agents`, a call goes to the replica that has the fewest open. Otherwise
+    calls stay with one replica while it serves. With no `certificates` there is no TLS.
     """
 
     def __init__(
@@ -111,7 +114,7 @@ class Replicas:
         self._address, self._settings, self._agents = address, settings, agents
         self._certificates = certificates
         self._endpoints: list[str] = []
-        self._current: dict[_Way, _Replica] = {}
+        self._current: dict[_Route, _Replica] = {}
         self._retired: list[_Replica] = []
         # A name server that hangs must not take up the threads that the rest of the process shares.
         self._resolver = ThreadPoolExecutor(1, "resolver")
@@ -129,7 +132,7 @@ class Replicas:
         self._note_use()
         if self.serving:
             return
-        # With no word from the name server, the replicas known so far are worth a try.
+        # If the name server does not answer soon, try the replicas that are already known.
         await asyncio.wait([self._look_up()], timeout=_ANSWER_SECONDS if self._current else None)
         waiting = {replica.check() for replica in self._current.values()}
         while waiting and not self.serving:
@@ -138,7 +141,7 @@ class Replicas:
             faults = {
                 channels.explain(x.fault, self._address, self._settings) for x in self._current.values()
             }
-            # Of "localhost", one address may be closed while the other has a cause to give.
+            # "localhost" has two addresses. Prefer a specific cause to the mere "closed" of the other one.
             raise NoReplica(self._fault or min(faults, key=lambda x: "Failed to connect to remote host" in x))
 
     async def close(self) -> None:
@@ -178,7 +181,7 @@ class Replicas:
             self._watching = asyncio.create_task(self._watch(), context=contextvars.Context())
 
     async def _watch(self) -> None:
-        # Answers come more often than pings would go, so a server that forbids frequent pings gets none.
+        # Health checks are more frequent than keepalive pings, so a server that forbids frequent pings gets none.
         often = self._settings.keepalive_seconds / 4
         while any(x.open_calls for x in self._all()) or time.monotonic() - self._used < _IDLE_SECONDS:
             await asyncio.sleep(min(often, _CHECK_EVERY_SECONDS))
@@ -206,17 +209,17 @@ class Replicas:
             self._fault = ""
         except (OSError, UnicodeError) as error:
             self._fault = f"its name was not found ({error})"
-        material = self._certificates.current() if self._certificates else None
+        pems = self._certificates.current() if self._certificates else None
         # Giving up on a frozen agent early is only of use when there is another to turn to.
         by_family = Counter(endpoint.startswith("[") for endpoint in self._endpoints)
         alone = max(by_family.values(), default=0) < 2
-        ways = [_Way(endpoint, material, self._agents and alone) for endpoint in self._endpoints]
-        for way in [way for way in self._current if way not in ways]:
-            self._retired.append(self._current.pop(way))
-        for way in ways:
-            if way not in self._current:
+        routes = [_Route(endpoint, pems, self._agents and alone) for endpoint in self._endpoints]
+        for route in [route for route in self._current if route not in routes]:
+            self._retired.append(self._current.pop(route))
+        for route in routes:
+            if route not in self._current:
                 channel = channels.dial(
-                    self._address, way.endpoint, material, self._settings, ping_rarely=way.ping_rarely
+                    self._address, route.endpoint, pems, self._settings, ping_rarely=route.ping_rarely
                 )
-                self._current[way] = _Replica(channel)
-                self._current[way].check()
+                self._current[route] = _Replica(channel)
+                self._current[route].check()

@@ -12,12 +12,12 @@ import grpc
 from crewline.config.addresses import split_address
 from crewline.config.settings import Settings
 from crewline.transport import telemetry
-from crewline.transport.tls import Certificates, Material
+from crewline.transport.tls import Certificates, PemTexts
 
 # Go and Java servers hang up on a client that pings more than once in five minutes. Crewline's own servers
 # do the pinging instead, which keeps a silent stream open through proxies.
 _FOREIGN_KEEPALIVE_SECONDS = 310
-_LEAST_PING_PATIENCE_SECONDS = 5
+_MIN_PING_TIMEOUT_SECONDS = 5
 
 
 def is_loopback(address: str) -> bool:
@@ -53,11 +53,11 @@ def open_channel(target: str, settings: Settings) -> grpc.aio.Channel:
 
 
 def dial(
-    address: str, endpoint: str, material: Material | None, settings: Settings, *, ping_rarely: bool = False
+    address: str, endpoint: str, pems: PemTexts | None, settings: Settings, *, ping_rarely: bool = False
 ) -> grpc.aio.Channel:
     """Connect to one of an address's endpoints, whose certificate must name the address's host."""
     keepalive = _FOREIGN_KEEPALIVE_SECONDS if ping_rarely else settings.keepalive_seconds
-    patience = int(max(settings.keepalive_seconds, _LEAST_PING_PATIENCE_SECONDS) * 1000)
+    patience = int(max(settings.keepalive_seconds, _MIN_PING_TIMEOUT_SECONDS) * 1000)
     options: list[tuple[str, int | str]] = [
         ("grpc.default_authority", address),
         ("grpc.max_receive_message_length", -1),
@@ -75,14 +75,14 @@ def dial(
     if not ping_rarely:
         options.append(("grpc.http2.ping_timeout_ms", patience))
     target = f"dns:///{endpoint}"
-    if material is None:
+    if pems is None:
         return grpc.aio.insecure_channel(target, options)
-    credentials = grpc.ssl_channel_credentials(material.authorities, material.key, material.chain)
+    credentials = grpc.ssl_channel_credentials(pems.authorities, pems.key, pems.chain)
     return grpc.aio.secure_channel(target, credentials, options)
 
 
 def explain(fault: str, address: str, settings: Settings) -> str:
-    """gRPC's words for a connection that could not be made, after their likely cause if that lies in TLS."""
+    """gRPC's message for a failed connection, preceded by the likely cause if that is a TLS setting."""
     if not _uses_tls(address, settings):
         hung_up = "it hung up; if it speaks TLS, set CREWLINE_TLS_CA"
     elif shown := settings.client_pair()[0]:

@@ -19,6 +19,8 @@ OWNER = "admin"
 
 
 class Role(StrEnum):
+    """What a token allows. Every role includes READ, and ADMIN includes them all."""
+
     READ = "read"
     RUN = "run"
     APPROVE = "approve"
@@ -42,7 +44,10 @@ class _File(BaseModel):
 
 
 def digest(token: str) -> str:
-    """A token is 256 random bits, so a slow or salted hash would add nothing."""
+    """The hash under which a token is stored.
+
+    A token is 256 random bits, so a slow or salted hash would add nothing.
+    """
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 

@@ -22,6 +22,8 @@ from crewline.protocol.errors import CrewlineError
 
 @dataclass(frozen=True)
 class StackInfo:
+    """What a running stack writes to stack.json: where it listens, and what it was started with."""
+
     pid: int
     address: str
     metrics_url: str
@@ -29,7 +31,7 @@ class StackInfo:
     tls: bool
     fingerprint: str
     personal: bool = False
-    """It serves only its home's owner, and runs skills with the environment of their commands."""
+    """The stack serves only its home's owner, and runs skills with the environment of their commands."""
 
 
 def find_stack(home: Path) -> StackInfo | None:
@@ -55,7 +57,7 @@ def is_held(home: Path) -> bool:
 
 
 def hold(home: Path) -> None:
-    """Be the home's stack until this process ends, waiting for one that is leaving."""
+    """Take the home's stack lock until this process ends. Blocks while an earlier stack is shutting down."""
     fcntl.flock(os.open(home / "stack.lock", os.O_CREAT | os.O_RDWR, 0o600), fcntl.LOCK_EX)
     (home / "stack.json").unlink(missing_ok=True)
 
@@ -76,7 +78,10 @@ def is_stale(info: StackInfo, settings: Settings) -> bool:
 
 
 def fingerprint(settings: Settings) -> str:
-    """Changes with Crewline's code, the plug-ins and the settings. Users' agents are watched by the launcher."""
+    """A hash of Crewline's code and settings, to tell that a stack is out of date.
+
+    The launcher watches users' agents.
+    """
     code = [
         Path(folder, name)
         for root in package_roots()

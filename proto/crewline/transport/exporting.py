@@ -1,4 +1,4 @@
-"""Sending spans by OTLP, such that a collector which is away holds up no exit and fills no log."""
+"""Exports spans by OTLP. A collector that is down neither delays the process's exit nor fills its log."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ _BATCH_MILLISECONDS = 1000
 # Less than the library's first pause before a retry, so that a refusal is final at once.
 _COMMAND_TIMEOUT_SECONDS = 0.75
 _SECONDS_TO_ANSWER_AT_EXIT = 1
-_LONGEST_EXIT_SECONDS = 3
-_SECONDS_BETWEEN_COMPLAINTS = 600
-_COMPLAINERS = (
+_MAX_EXIT_SECONDS = 3
+_SECONDS_BETWEEN_WARNINGS = 600
+_EXPORT_LOGGERS = (
     "opentelemetry.exporter.otlp.proto.grpc.exporter",
     "opentelemetry.exporter.otlp.proto.http.trace_exporter",
     "opentelemetry.sdk._shared_internal",
@@ -29,9 +29,9 @@ _COMPLAINERS = (
 
 def start_exporting(*, command: bool) -> SpanProcessor:
     """A processor that exports in the background, and sends what is left when the process exits."""
-    complaints = _Complaints(quiet=command)
-    for name in _COMPLAINERS:
-        logging.getLogger(name).addFilter(complaints)
+    throttle = _WarningThrottle(quiet=command)
+    for name in _EXPORT_LOGGERS:
+        logging.getLogger(name).addFilter(throttle)
     told = any(os.environ.get(f"OTEL_EXPORTER_OTLP_{x}TIMEOUT") for x in ("", "TRACES_"))
     exporter = _Exporter(_COMMAND_TIMEOUT_SECONDS if command and not told else None)
     delay = None if os.environ.get("OTEL_BSP_SCHEDULE_DELAY") else _BATCH_MILLISECONDS
@@ -50,7 +50,7 @@ def start_exporting(*, command: bool) -> SpanProcessor:
 
     @atexit.register
     def finish() -> None:
-        complaints.quiet_until = math.inf
+        throttle.quiet_until = math.inf
         exiting.set()
         _wait_while_answered(flushing, exporter)
 
@@ -74,9 +74,11 @@ def _otlp_exporter(timeout: float | None) -> SpanExporter:
 
 
 class _Exporter(SpanExporter):
+    """The OTLP exporter, which also records how long an exit should wait for it."""
+
     def __init__(self, timeout: float | None) -> None:
         self.worth_waiting_until = math.inf
-        """For the export under way. After one that failed it is past, until another succeeds."""
+        """When to stop waiting for the current export. After a failed export it is in the past, until one succeeds."""
         self._otlp = _otlp_exporter(timeout)
         self._turn = threading.Lock()
 
@@ -92,8 +94,8 @@ class _Exporter(SpanExporter):
         self._otlp.shutdown()
 
 
-class _Complaints(logging.Filter):
-    """The library logs each try of each export, some as errors. One warning now and then says as much."""
+class _WarningThrottle(logging.Filter):
+    """Lets through one export warning now and then. The library logs every try of every export."""
 
     def __init__(self, quiet: bool) -> None:
         super().__init__()
@@ -102,13 +104,13 @@ class _Complaints(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if time.monotonic() < self.quiet_until:
             return False
-        self.quiet_until = time.monotonic() + _SECONDS_BETWEEN_COMPLAINTS
+        self.quiet_until = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
         record.levelno, record.levelname = logging.WARNING, "WARNING"
         return True
 
 
 def _wait_while_answered(flushing: threading.Thread, exporter: _Exporter) -> None:
-    latest = time.monotonic() + _LONGEST_EXIT_SECONDS
+    latest = time.monotonic() + _MAX_EXIT_SECONDS
     while flushing.is_alive():
         if time.monotonic() > min(latest, exporter.worth_waiting_until):
             exporter.shutdown()

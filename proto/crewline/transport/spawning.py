@@ -13,7 +13,7 @@ from typing import IO, Any
 from crewline.protocol.errors import ConfigurationError, CrewlineError, DatabaseUnusable, DiskFull
 
 START_SECONDS = 60
-# Looking for garbage among new modules takes a fifth of a start. A server turns the collector on once it is up.
+# Garbage collection during imports takes a fifth of the start-up time. A server turns it on once it is up.
 _BOOT = (
     "import gc, importlib, sys; gc.disable(); sys.argv.pop(); importlib.import_module(sys.argv.pop()).main()"
 )
@@ -22,7 +22,7 @@ _BOOT = (
 def spawn(
     module: str, name: str, environment: Mapping[str, str], output: IO[bytes] | int
 ) -> subprocess.Popen[bytes]:
-    """`name` is for `ps` to show."""
+    """Start a process that runs `module.main()`. `name` is only for `ps` to show."""
     # -P keeps the current folder, which may be anyone's project, off the import path.
     return subprocess.Popen(
         [sys.executable, "-P", "-u", "-c", _BOOT, module, name],
@@ -37,7 +37,7 @@ def spawn(
 async def read_report(process: subprocess.Popen[bytes]) -> dict[str, Any] | None:
     """The process's next report, or None if it makes no more. Raises the error that it reports."""
     assert process.stdout
-    # Not in a thread, of which a few blocked agents would take up all.
+    # The pipe is read on the event loop, because a few blocked agents would use up a thread pool.
     reader, pipe = asyncio.StreamReader(2**26), os.fdopen(os.dup(process.stdout.fileno()), "rb", buffering=0)
     transport, _ = await asyncio.get_running_loop().connect_read_pipe(
         lambda: asyncio.StreamReaderProtocol(reader), pipe
@@ -54,7 +54,7 @@ async def read_report(process: subprocess.Popen[bytes]) -> dict[str, Any] | None
 
 
 def take_pipes() -> tuple[IO[str], IO[str]]:
-    """In the started process: keep the parent's two pipes apart, so that `print` and `input` cannot touch them."""
+    """In the started process: move the parent's two pipes off stdin and stdout, out of reach of `print` and `input`."""
     pipes = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

@@ -18,8 +18,8 @@ _MISMATCHES = ("KEY_VALUES_MISMATCH", "KEY_TYPE_MISMATCH", "NO_CERTIFICATE_ASSIG
 
 
 @dataclass(frozen=True, repr=False)
-class Material:
-    """One end's PEM texts."""
+class PemTexts:
+    """The certificate chain, the private key and the trusted authorities of one end of a connection."""
 
     chain: bytes | None
     key: bytes | None
@@ -27,17 +27,17 @@ class Material:
 
 
 class Certificates:
-    """One end's files. Faulty ones are refused at first, and later on are passed over for the last good ones."""
+    """The TLS files of one end. Faulty files are an error at the start; later, the last good ones stay in use."""
 
     def __init__(self, cert: Path | None, key: Path | None, trusted: Path | None) -> None:
         if bool(cert) != bool(key):
             raise ConfigurationError("CREWLINE_TLS_CERT and CREWLINE_TLS_KEY go together; set both")
-        self._pair = _Renewed(_check_pair, cert, key) if cert and key else None
-        self._trusted = _Renewed(_check_certificates, trusted) if trusted else None
+        self._pair = _WatchedFiles(_check_pair, cert, key) if cert and key else None
+        self._trusted = _WatchedFiles(_check_certificates, trusted) if trusted else None
 
-    def current(self) -> Material:
+    def current(self) -> PemTexts:
         chain, key = self._pair.current() if self._pair else (None, None)
-        return Material(chain, key, self._trusted.current()[0] if self._trusted else None)
+        return PemTexts(chain, key, self._trusted.current()[0] if self._trusted else None)
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,12 +46,12 @@ class _Pem:
     text: bytes
 
 
-class _Renewed:
-    """The last content of some files that passed a check. Content is compared, as times and links can mislead."""
+class _WatchedFiles:
+    """The last content of some files that passed `check`. Content is compared, since times and links can mislead."""
 
     def __init__(self, check: Callable[..., None], *files: Path) -> None:
         self._check, self._files = check, files
-        # gRPC asks from its own threads.
+        # gRPC calls `current` from its own threads.
         self._lock = threading.Lock()
         self._good: list[_Pem] = []
         self._fault = ""

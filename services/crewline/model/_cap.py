@@ -1,4 +1,4 @@
-"""The cap on a conversation's responses, and what changes after one is cut off."""
+"""The limit on the tokens of each response, and what changes after a response is cut off."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic_ai.messages import ModelResponse, ThinkingPart
 
-_MAX_RAISED = 64_000
+_MAX_RAISED_TOKENS = 64_000
 _GROWTH = 4
 # What a provider may count beside the visible output, such as the framing of tool calls.
 _FRAMING_TOKENS = 200
@@ -14,7 +14,7 @@ _FRAMING_TOKENS = 200
 
 @dataclass
 class OutputCap:
-    """tokens: the most that one response may take. A model's thinking counts towards it."""
+    """One conversation's limit on a response, in `tokens`. A model's thinking counts towards it."""
 
     tokens: int
     can_raise: bool
@@ -27,17 +27,20 @@ class OutputCap:
         if not _has_thought(cut_off):
             self.be_brief = True
             return True
-        can_raise = self.can_raise and self.tokens < _MAX_RAISED
+        can_raise = self.can_raise and self.tokens < _MAX_RAISED_TOKENS
         if not can_raise and self.think_less:
             return False
-        # More room is tried before less thinking, which would make the answer worse.
+        # A higher cap is tried before less thinking, which would make the answer worse.
         self.think_less = not can_raise or self._before_raise is not None
         if can_raise:
-            self._before_raise, self.tokens = self.tokens, min(self.tokens * _GROWTH, _MAX_RAISED)
+            self._before_raise, self.tokens = self.tokens, min(self.tokens * _GROWTH, _MAX_RAISED_TOKENS)
         return True
 
     def take_back_raise(self) -> bool:
-        """When the raised cap fails a request: go back to the last one, with less thinking."""
+        """After a raised cap has failed a request, go back to the last cap, with less thinking.
+
+        False if there is none.
+        """
         if self._before_raise is None:
             return False
         self.tokens, self._before_raise = self._before_raise, None
@@ -46,7 +49,10 @@ class OutputCap:
 
 
 def _has_thought(response: ModelResponse) -> bool:
-    """Providers send the thinking, or count it apart, or only count more tokens than they show."""
+    """Whether the model thought.
+
+    Providers send the thinking, count it apart, or just count more tokens than they show.
+    """
     usage = response.usage
     shown = "".join([response.text or "", *(str(call.args) for call in response.tool_calls)])
     return (

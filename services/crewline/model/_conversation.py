@@ -17,18 +17,20 @@ from crewline.protocol.masking import mask
 from crewline.transport import telemetry
 
 from ._errors import ModelError, Retry
-from ._metered import Metered
 from ._output import output_mode
+from ._replaying import ReplayingModel
 
 T = TypeVar("T")
 
-_QUOTED = 600
+_MAX_QUOTE = 600
 
 # The SDK waits for a stopped skill's work in a thread pool. It cannot see the threads that pydantic-ai would use.
 _tool_threads = ThreadPoolExecutor(1024, "tool")
 
 
 class _Tools(FunctionToolset[None]):
+    """The skill's tools, each traced, with a `Retry` passed on to the model."""
+
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[None], tool: ToolsetTool[None]
     ) -> Any:
@@ -43,7 +45,7 @@ class _Tools(FunctionToolset[None]):
 
 
 async def converse(
-    model: Metered,
+    model: ReplayingModel,
     instructions: str,
     prompt: str,
     output: type[T],
@@ -56,7 +58,7 @@ async def converse(
         deps_type=type(None),
         output_type=output_mode(model.connection, output, has_tools=bool(tools)),
         instructions=_encodable(instructions),
-        # One at a time, so that a replay leaves the same files.
+        # Tools run one at a time, so that a replay leaves the same files.
         toolsets=[_Tools([Tool(tool, takes_ctx=False, sequential=True) for tool in tools])],
         retries={"tools": model.limits.requests, "output": model.limits.corrections},
     )
@@ -77,7 +79,7 @@ async def converse(
     except UnexpectedModelBehavior as error:
         raise ModelError(
             "MODEL_OUTPUT_INVALID",
-            f"{name} gave no answer that passed the checks: {' '.join(mask(_fault(error)).split())[:_QUOTED]}",
+            f"{name} gave no answer that passed the checks: {' '.join(mask(_fault(error)).split())[:_MAX_QUOTE]}",
             suggested_fix="Try again, say it in other words, or use a stronger model.",
         ) from None
     except UserError as error:

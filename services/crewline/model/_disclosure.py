@@ -24,9 +24,10 @@ _PRIVATE = re.compile(
 
 
 class Disclosure:
-    """Judges the files of one workspace. Its methods read files, so call them in a thread.
+    """Decides which files of one workspace may be sent to a model.
 
-    Make it before anything edits the workspace: it keeps the .gitignore rules as they were then.
+    Its methods read files, so call them in a thread. Make it before anything edits the workspace: it keeps the
+    .gitignore rules as they were then.
     """
 
     def __init__(self, workspace: Path) -> None:

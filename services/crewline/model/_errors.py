@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from crewline.protocol.errors import SkillError
 
-_OF_THE_ANSWERS = (
+_CODES_BEYOND_MODEL = (
     "MODEL_OUTPUT_INVALID",
     "MODEL_OUTPUT_CUT_OFF",
     "MODEL_REQUESTS_EXHAUSTED",
@@ -22,5 +22,5 @@ class ModelError(SkillError):
 
     @property
     def is_beyond_model(self) -> bool:
-        """The provider works, and the model could not do this task. Otherwise the fault is in reaching it."""
-        return self.code in _OF_THE_ANSWERS
+        """True if the provider works and the model could not do this task. False if the model could not be reached."""
+        return self.code in _CODES_BEYOND_MODEL

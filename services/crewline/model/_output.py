@@ -18,7 +18,10 @@ _TOOL_DESCRIPTION = "Give your final answer. It counts only if it is given throu
 
 
 def output_mode(connection: Connection, output: type, *, has_tools: bool) -> Any:
-    """Never left to pydantic-ai: for Claude it picks strict output, in which a `dict` can only be empty."""
+    """Choose how to ask for the answer.
+
+    For Claude, pydantic-ai would pick strict output, where a `dict` must be empty.
+    """
     profile = connection.model.profile
     if output is str:
         return str

@@ -22,7 +22,7 @@ from crewline.transport.channels import is_loopback
 
 from ._errors import ModelError
 
-# The banner would also start a version check over the network.
+# pydantic-ai's banner would also start a version check over the network.
 pydantic_ai.BANNER_ENABLED = False
 
 
@@ -42,12 +42,12 @@ class Connection:
 
     @property
     def is_claude(self) -> bool:
-        """Through any provider or proxy."""
+        """Whether the model is Claude, through any provider or proxy."""
         return self.model.system == "anthropic" or "claude" in self.model.model_name.lower()
 
     @property
     def takes_answer_schema(self) -> bool:
-        """The server takes a schema for the answer as it is. Claude's is made strict, whoever serves it."""
+        """Whether the server takes the answer's schema as it is. For Claude, any server makes the schema strict."""
         is_supported = self.model.profile.get("supports_json_schema_output", False)
         return isinstance(self.model, OpenAIChatModel) and is_supported and not self.is_claude
 
@@ -117,10 +117,10 @@ def _build(name: str, settings: Settings) -> Model:
             suggested_fix=str(error),
         ) from None
     except (UserError, ValueError) as error:
-        # Its later sentences are advice for a Python program.
+        # The rest of pydantic-ai's message is advice for a Python program, not for a user.
         reason = masking.mask(str(error)).split(" or pass ")[0]
         raise ModelError("MODEL_NOT_CONFIGURED", f"{name} cannot be used: {reason}") from None
-    # By name, since importing the class needs boto3.
+    # The class is recognised by its name, since importing it needs boto3.
     if type(built).__name__ == "BedrockConverseModel":
         # botocore has no setting for one request. The first answer to this event decides, and False is "no retry".
         client: Any = built.provider and built.provider.client

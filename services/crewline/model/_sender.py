@@ -20,7 +20,7 @@ from crewline.protocol.masking import mask
 from crewline.sdk import SkillContext
 from crewline.transport import telemetry
 
-from . import _refusals, _size
+from . import _failures, _size
 from ._cap import OutputCap
 from ._errors import ModelError
 from ._provider import Connection
@@ -34,7 +34,7 @@ _SECONDS_TO_ANSWER = 10
 
 
 class Sender:
-    """Sends a request again while the provider turns it away for nothing. Any other failure is a ModelError."""
+    """Sends requests, and sends one again while the provider is busy. Any other failure is a ModelError."""
 
     def __init__(self, connection: Connection, ctx: SkillContext, label: str, cap: OutputCap) -> None:
         self._connection = connection
@@ -57,8 +57,8 @@ class Sender:
                 assert isinstance(error, failed.AgentRunError)
                 if self._adapt_to(error, parameters):
                     continue
-                wait = max(backoff, _refusals.retry_after(error)) * random.uniform(1, 1 + _JITTER)
-                if not (_refusals.is_busy(error) and self._has_time(wait, give_up_at)):
+                wait = max(backoff, _failures.retry_after(error)) * random.uniform(1, 1 + _JITTER)
+                if not (_failures.is_busy(error) and self._has_time(wait, give_up_at)):
                     # The cause holds the provider's words unmasked.
                     raise failure from None
                 await self._ctx.log(f"Trying again in {wait:.0f} s: {failure.message}", "warning")
@@ -74,17 +74,17 @@ class Sender:
 
     def _adapt_to(self, error: failed.AgentRunError, parameters: ModelRequestParameters) -> bool:
         """Give up something optional that may have failed the request. False if there is no such thing."""
-        if self._may_force_tool and parameters.output_tools and _refusals.is_about_tool_choice(error):
+        if self._may_force_tool and parameters.output_tools and _failures.is_about_tool_choice(error):
             self._may_force_tool = False
             return True
-        return _refusals.may_be_about_cap(error) and self._cap.take_back_raise()
+        return _failures.may_be_about_cap(error) and self._cap.take_back_raise()
 
     async def _pay_for(
         self, messages: list[ModelMessage], parameters: ModelRequestParameters
     ) -> ModelResponse:
         model = self._connection.model
         async with self._ctx.reserve_tokens(
-            _size.most_tokens(messages, parameters) + self._cap.tokens
+            _size.max_input_tokens(messages, parameters) + self._cap.tokens
         ) as usage:
             usage.model = self._connection.name
             with telemetry.span(
@@ -93,9 +93,9 @@ class Sender:
                 try:
                     response = await self._request(messages, parameters)
                 except failed.AgentRunError as error:
-                    if _refusals.was_free(error):
+                    if _failures.was_free(error):
                         usage.input_tokens = 0
-                    raise _refusals.explain(error, self._connection, self._ctx.attempt) from error
+                    raise _failures.explain(error, self._connection, self._ctx.attempt) from error
                 # pydantic-ai's input tokens include those that were read from a cache or written to one.
                 if response.usage.input_tokens > 0 and response.usage.output_tokens >= 0:
                     usage.input_tokens = response.usage.input_tokens
@@ -107,7 +107,7 @@ class Sender:
         self, messages: list[ModelMessage], parameters: ModelRequestParameters
     ) -> ModelResponse:
         model, seconds = self._connection.model, self._connection.settings.model_seconds
-        settings = self._settings(goes_on=bool(parameters.function_tools) or len(messages) > 1)
+        settings = self._settings(has_more_turns=bool(parameters.function_tools) or len(messages) > 1)
         if not self._may_force_tool:
             parameters = replace(parameters, allow_text_output=True)
         # An SDK's own time-out is for each read, and pydantic-ai keeps its deadline only outside this call.
@@ -129,13 +129,14 @@ class Sender:
             raise failed.UnexpectedModelBehavior("the response broke off before its end")
         return response
 
-    def _settings(self, *, goes_on: bool) -> ModelSettings:
+    def _settings(self, *, has_more_turns: bool) -> ModelSettings:
         settings = ModelSettings(max_tokens=self._cap.tokens, **self._connection.client_settings)
         if self._cap.think_less:
             settings["thinking"] = "low"
-        # Other models cache unasked. A write to the cache costs extra, so a prompt that is sent once stays out.
+        # Only Claude needs to be asked to cache. Writing the cache costs extra, so a prompt that is sent once stays
+        # out.
         if self._connection.is_claude:
-            settings["cache"] = CacheConfig(messages=goes_on)
+            settings["cache"] = CacheConfig(messages=has_more_turns)
         return settings
 
     def _attributes(self) -> dict[str, str | int]:

@@ -1,4 +1,4 @@
-"""The library's face. Nothing here imports pydantic-ai before a session opens."""
+"""The library's public functions. Nothing here imports pydantic-ai before a session opens."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from crewline.protocol.errors import CrewlineError
 from crewline.sdk import SkillContext
 
 from ._errors import ModelError
-from ._journal import Conversation, digest, journal_of
+from ._replay_log import Conversation, digest, replay_log_of
 
 if TYPE_CHECKING:
     from ._provider import Connection
@@ -32,7 +32,7 @@ class Chat:
         self.name = connection.name
         self._ctx = ctx
         self._connection = connection
-        self._journal = journal_of(ctx)
+        self._replay_log = replay_log_of(ctx)
         self._conversations: list[Conversation] = []
         self._failed: list[Conversation] = []
 
@@ -65,34 +65,34 @@ class Chat:
         max_output_tokens: the cap of one response. It is raised if the model's thinking uses it up.
         """
         from ._conversation import converse
-        from ._metered import Limits, Metered
+        from ._replaying import Limits, ReplayingModel
 
         names = [getattr(x, "__name__", "") for x in (output, *tools)]
         question = digest(label, key or (instructions, prompt), names)
-        conversation = await self._journal.open(self._ctx, label, question)
+        conversation = await self._replay_log.open(self._ctx, label, question)
         self._conversations.append(conversation)
         limits = Limits(max_requests, max_corrections, max_output_tokens)
         connection = self._connection.for_tools() if tools else self._connection
-        metered = Metered(connection, self._ctx, conversation, limits)
+        replaying = ReplayingModel(connection, self._ctx, conversation, limits)
         try:
-            answer = await converse(metered, instructions, prompt, output, tools, check)
+            answer = await converse(replaying, instructions, prompt, output, tools, check)
         except BaseException as error:
-            self._journal.note_given(conversation, "failed")
+            self._replay_log.note_received(conversation, "failed")
             if isinstance(error, ModelError) and error.is_beyond_model:
                 self._failed.append(conversation)
             raise
-        self._journal.note_given(conversation, "answered")
+        self._replay_log.note_received(conversation, "answered")
         return answer
 
     async def forget(self) -> None:
         """Have the next attempt ask all of this session's questions anew, even those with an approved answer."""
         for conversation in self._conversations:
             conversation.exchanges.clear()
-        await self._journal.save(self._ctx)
+        await self._replay_log.save(self._ctx)
 
     async def _discard_after(self, error: Exception) -> None:
-        """So that `runs retry` does not replay the very answers that failed the step."""
-        await self._journal.discard(
+        """Discard the responses that may have caused `error`, so that `runs retry` does not replay them."""
+        await self._replay_log.discard(
             self._ctx, self._conversations if _blames_answers(error) else self._failed
         )
 
@@ -118,7 +118,7 @@ async def session(ctx: SkillContext) -> AsyncIterator[Chat]:
 
 
 def _connect(model: str, settings: Settings) -> Connection:
-    """Blocks: the imports alone take seconds."""
+    """Import the provider's libraries and make a client. Call it in a thread: the imports take seconds."""
     from . import _conversation, _provider  # noqa: F401
 
     return _provider.connect(model, settings)

@@ -18,8 +18,8 @@ _MIN_CONTEXT_TOKENS = 2000
 _WORD = re.compile(r"[A-Za-z]+|[0-9]+")
 
 
-def most_tokens(messages: list[ModelMessage], parameters: ModelRequestParameters) -> int:
-    """No token is shorter than a byte."""
+def max_input_tokens(messages: list[ModelMessage], parameters: ModelRequestParameters) -> int:
+    """An upper bound on the request's tokens: its size in bytes, since no token is shorter than a byte."""
     tools = [*parameters.function_tools, *parameters.output_tools]
     sent = [
         [message.parts for message in messages],
@@ -36,7 +36,7 @@ def check_prompt_was_read(
     parameters: ModelRequestParameters,
     response: ModelResponse,
 ) -> None:
-    """Ollama drops what does not fit its context, and answers the rest. Only its count of tokens shows it."""
+    """Raise if the server read only part of the prompt. Ollama drops what does not fit, and only its count shows it."""
     counted = response.usage.input_tokens
     if not connection.may_be_self_hosted or counted < _MIN_CONTEXT_TOKENS:
         return

@@ -25,6 +25,8 @@ _Function = TypeVar("_Function", bound=Callable[[Any, SkillContext], Awaitable[A
 
 @dataclass(frozen=True)
 class Skill:
+    """A skill's function, with the types of its parameters and its result."""
+
     name: str
     description: str
     function: Callable[[Any, SkillContext], Awaitable[Any]]
@@ -122,7 +124,7 @@ class Agent:
 
 
 def _closed(schema: JsonObject) -> JsonObject:
-    """Pydantic ignores unknown keys unless told otherwise, but a misspelt name must not pass."""
+    """Forbid unknown keys in the schema. Pydantic would ignore them, and a misspelt name would pass."""
     return {"additionalProperties": False} | schema if "properties" in schema else schema
 
 

@@ -29,7 +29,10 @@ class Stopped(Exception):
 
 
 class Attempt:
-    """gaps: what was still running when the wait for it ran out. They go with the response or the error."""
+    """Runs a skill once, and waits for what it leaves running.
+
+    `gaps` says what was still running when that wait ran out. They go with the response or the error.
+    """
 
     def __init__(
         self, skill: Skill, message: AgentMessage, link: Link, workspace: Workspace, drain: Drain

@@ -163,7 +163,7 @@ class SkillContext:
         if messages.may_skip_work(checkpoint):
             checkpoint.gaps.extend(self._gaps)
             checkpoint.context_updates.CopyFrom(values.encode_output(self._context_updates, "the context"))
-        # In turn, or an older state that waits for its files would replace a newer one.
+        # Checkpoints are saved one at a time, or an older state that waits for its files would replace a newer one.
         async with self._saving:
             if files:
                 await self._send_files()

@@ -9,11 +9,13 @@ from typing import Any
 
 from crewline.protocol.errors import AgentDraining
 
-CLEAN_UP_SECONDS = 5
+HAND_BACK_SECONDS = 5
 """How long the server must outlast the drain, for skills to unwind and their attempts to be handed back."""
 
 
 class Drain:
+    """Tracks an agent's attempts, so that a shutdown can give them a deadline and wait for their clean-up."""
+
     def __init__(self) -> None:
         self._ends_at: float | None = None
         self._limits: set[asyncio.Timeout] = set()
@@ -29,7 +31,7 @@ class Drain:
     async def unwound(self) -> None:
         """Wait for the calls to clean up. A server counts as stopped as soon as it has cancelled them."""
         if self._calls:
-            await asyncio.wait(self._calls, timeout=CLEAN_UP_SECONDS)
+            await asyncio.wait(self._calls, timeout=HAND_BACK_SECONDS)
 
     def begin(self, seconds: float) -> None:
         """Give the attempts under way, and any that still arrive, this long."""
@@ -41,7 +43,7 @@ class Drain:
         """Until the server stops, once the drain has begun."""
         if self._ends_at is None:
             return None
-        return self._ends_at + CLEAN_UP_SECONDS - asyncio.get_running_loop().time()
+        return self._ends_at + HAND_BACK_SECONDS - asyncio.get_running_loop().time()
 
     @asynccontextmanager
     async def limit(self) -> AsyncIterator[None]:

@@ -21,7 +21,7 @@ import psutil
 
 
 class Leftovers:
-    """Those of one attempt."""
+    """The threads, programs and tasks that one attempt has started."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()

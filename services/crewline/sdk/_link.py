@@ -23,13 +23,18 @@ _CallName = tuple[str, str]
 
 @dataclass(frozen=True)
 class _Question:
+    """A request of the agent's that waits for its answer."""
+
     answered: asyncio.Future[AgentMessage]
     on_file: _FileSink | None
     if_abandoned: _AnswerSink | None
 
 
 class Link:
-    """Messages go out whole and in the order of the calls that send them, even if the sender is cancelled."""
+    """The agent's end of an attempt's stream: sends messages, and hands each answer to the task that asked.
+
+    Messages go out whole and in the order of the calls that send them, even if the sender is cancelled.
+    """
 
     def __init__(self, stream: Stream, agent: str, request: AgentMessage) -> None:
         self._stream = stream

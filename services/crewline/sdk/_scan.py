@@ -20,7 +20,7 @@ _TICK_NS = 2_000_000_000
 
 
 class Scanner:
-    """Remembers the hashes of files that have not changed for a while."""
+    """Lists and hashes a workspace's files. It remembers the hashes of those that have not changed for a while."""
 
     def __init__(self) -> None:
         self._hashes: dict[str, tuple[tuple[int, int], str]] = {}

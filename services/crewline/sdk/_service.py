@@ -43,6 +43,8 @@ def agent_service(agent: Agent, drain: Drain | None = None) -> Service:
 
 
 class _Servicer:
+    """The gRPC handlers of one agent."""
+
     def __init__(self, agent: Agent, drain: Drain) -> None:
         self._agent = agent
         self._drain = drain

@@ -25,7 +25,10 @@ _SEND_TRIES = 5
 
 
 class Workspace:
-    """Any method may be cancelled at any point: no file is then half sent, and no call's changes half applied."""
+    """An attempt's files: fetches them, and sends what the skill changes.
+
+    Any method may be cancelled at any point. No file is then half sent, and no call's changes are half applied.
+    """
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -40,7 +43,7 @@ class Workspace:
         self._unfetched: set[str] = set()
         """Paths that calls have changed, and that the folder has not caught up with."""
         self._left_out: set[str] = set()
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @property
     def root(self) -> Path:
@@ -61,7 +64,7 @@ class Workspace:
         self.note_call(answer)
         if not self._unfetched:
             return
-        async with self._turn:
+        async with self._lock:
             if not (paths := sorted(self._unfetched)):
                 return
             self._downloads = self._downloads or Scratch()
@@ -69,7 +72,9 @@ class Workspace:
             staging = self._downloads.path / str(self._download_count)
             staging.mkdir()
             changes = await self._download(staging, paths)
-            await _to_the_end(self._apply, staging, changes, {*answer.response.changed_paths}, sent_before)
+            await _finish_in_thread(
+                self._apply, staging, changes, {*answer.response.changed_paths}, sent_before
+            )
 
     async def send_changes(self) -> int:
         """Send what has changed, and return a count of the paths sent so far.
@@ -78,7 +83,7 @@ class Workspace:
         """
         if self._folder is None:
             return 0
-        async with self._turn:
+        async with self._lock:
             for tries_left in reversed(range(_SEND_TRIES)):
                 files, left_out = await asyncio.to_thread(self._scanner.scan, self.root)
                 is_settled = True
@@ -117,7 +122,7 @@ class Workspace:
             while chunk := await asyncio.to_thread(next, chunks, None) if is_large else next(chunks, None):
                 await self._link.send(AgentMessage(file=(last := chunk)))
         except BaseException:
-            # This ends the file and drops its bytes. Every later save starts by sending it again.
+            # A `deleted` chunk drops the bytes sent so far. The next save sends the file again.
             self._link.post(AgentMessage(file=FileChunk(path=path, deleted=True)))
             raise
         if entry:
@@ -133,7 +138,10 @@ class Workspace:
         return writer.written
 
     def _apply(self, staging: Path, changes: Changes, own: set[str], sent_before: int) -> None:
-        """Blocks. `own` are the paths of the call that is returning."""
+        """Move a call's downloaded changes into the folder.
+
+        It blocks. `own` are the paths of the call that is returning.
+        """
         files, _ = self._scanner.scan(self.root)
         edited = {path for path in changes if files.get(path) not in (self._known.get(path), changes[path])}
         # A file that the skill sent while the call ran may have replaced the call's on the orchestrator.
@@ -149,7 +157,7 @@ class Workspace:
         self._unfetched.difference_update(changes)
 
 
-async def _to_the_end(function: Callable[..., None], *arguments: Any) -> None:
+async def _finish_in_thread(function: Callable[..., None], *arguments: Any) -> None:
     """Run in a thread. A thread cannot be stopped, so a cancel takes effect once it has finished."""
     work = asyncio.get_running_loop().run_in_executor(None, function, *arguments)
     try:

@@ -20,7 +20,7 @@ from crewline.files.scratch import remove_abandoned
 from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.masking import mask
 from crewline.sdk._agent import Agent
-from crewline.sdk._drain import CLEAN_UP_SECONDS, Drain
+from crewline.sdk._drain import HAND_BACK_SECONDS, Drain
 from crewline.sdk._service import agent_service
 from crewline.sdk.watchdog import logging_blocks
 from crewline.server import (
@@ -133,7 +133,7 @@ async def host(
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MAX_THREADS))
     drain = Drain()
     services = [agent_service(agent, drain)]
-    longer = settings.model_copy(update={"drain_seconds": settings.drain_seconds + CLEAN_UP_SECONDS})
+    longer = settings.model_copy(update={"drain_seconds": settings.drain_seconds + HAND_BACK_SECONDS})
     async with serve(services, longer, token=token, listen=listen, metrics_port=metrics_port) as listening:
         settle_memory()
         on_ready(listening)

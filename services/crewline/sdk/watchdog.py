@@ -23,13 +23,15 @@ LIBRARY_FOLDERS = tuple(map(sysconfig.get_path, ("stdlib", "platstdlib", "pureli
 
 @dataclass(frozen=True)
 class Blocked:
+    """Where an event loop is blocked, and by which attempt."""
+
     attempt: str
     """As "run/step", or empty if the blocking code has no SkillContext in sight."""
     place: str
 
 
 class Watchdog:
-    """Make it on the event loop that it is to watch."""
+    """Checks whether an event loop is blocked. Create it on that loop, and call `check` from another thread."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()

@@ -1,8 +1,8 @@
 """The one server bootstrap, used by every agent and by the orchestrator."""
 
 from crewline.server._access import caller
-from crewline.server._edge import untimed
 from crewline.server._metrics import metrics_from
+from crewline.server._observer import untimed
 from crewline.server._probes import answer_probes
 from crewline.server._process import (
     mask_printing,

@@ -12,9 +12,9 @@ import grpc
 
 from crewline.protocol import status
 from crewline.protocol.errors import CrewlineError, PermissionDenied, Unauthenticated
-from crewline.server._edge import count_refusal
 from crewline.server._handlers import Behaviour, Context, wrapped
 from crewline.server._keyring import Keyring
+from crewline.server._observer import count_refusal
 from crewline.server._roles import role_needed
 from crewline.transport import credentials
 
@@ -28,7 +28,9 @@ def caller() -> str:
     return _caller.get()
 
 
-class Access(grpc.aio.ServerInterceptor):
+class AccessControl(grpc.aio.ServerInterceptor):
+    """Refuses each RPC whose bearer token is unknown or lacks the role. Health checks need no token."""
+
     def __init__(self, keyring: Keyring) -> None:
         self._keyring = keyring
 
@@ -52,20 +54,20 @@ class Access(grpc.aio.ServerInterceptor):
         return wrapped(handler, partial(_called_by, name))
 
     def _admit(self, token: str, method: str) -> str:
-        holder, needed = self._keyring.holder(token), role_needed(method)
-        if holder is None:
+        principal, needed = self._keyring.principal(token), role_needed(method)
+        if principal is None:
             raise Unauthenticated(
                 "the token is missing, wrong or revoked",
                 suggested_fix="Set CREWLINE_TOKEN, or send 'authorization: Bearer TOKEN'. "
                 "On the server, `crewline token` prints one and `crewline token list` checks the named ones.",
             )
-        if not any(role.includes(needed) for role in holder.roles):
+        if not any(role.includes(needed) for role in principal.roles):
             raise PermissionDenied(
                 f"{method.rpartition('/')[2]} needs the role {needed}; "
-                f"the token {holder.name} has {', '.join(holder.roles)}",
+                f"the token {principal.name} has {', '.join(principal.roles)}",
                 suggested_fix=f"On the server, `crewline token add NAME --role {needed}` makes such a token.",
             )
-        return holder.name
+        return principal.name
 
 
 def _called_by(name: str, behaviour: Behaviour) -> Behaviour:
@@ -77,7 +79,7 @@ def _called_by(name: str, behaviour: Behaviour) -> Behaviour:
 
 
 def _while_admitted(admit: Callable[[], str], behaviour: Behaviour) -> Behaviour:
-    """A stream may stay open for days, so it ends when its token is revoked or loses the role."""
+    """End a stream when its token is revoked or loses the role, since it may stay open for days."""
 
     async def revocation(cut: asyncio.Timeout) -> CrewlineError:
         try:
@@ -109,5 +111,5 @@ def _refusing(method: str, error: CrewlineError) -> Any:
         count_refusal(method, status.status_code(error))
         await status.refuse(context, error)
 
-    # With no deserializer, a stranger's message is never parsed.
+    # The handler has no deserializer, so an unauthenticated caller's message is never parsed.
     return grpc.stream_stream_rpc_method_handler(refusing)

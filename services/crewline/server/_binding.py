@@ -1,4 +1,4 @@
-"""Opening a server's port, with TLS whose files are looked at again for each handshake."""
+"""Opens a server's port. TLS files are checked for renewal at each handshake."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import grpc
 from crewline.config.settings import Settings
 from crewline.protocol.errors import ConfigurationError
 from crewline.transport.channels import is_loopback
-from crewline.transport.tls import Certificates, Material
+from crewline.transport.tls import Certificates, PemTexts
 
 
 def bind(server: grpc.aio.Server, listen: str, settings: Settings) -> int:
@@ -44,6 +44,6 @@ def _credentials(certificates: Certificates) -> grpc.ServerCredentials:
     )
 
 
-def _configuration(material: Material) -> grpc.ServerCertificateConfiguration:
-    assert material.key and material.chain
-    return grpc.ssl_server_certificate_configuration([(material.key, material.chain)], material.authorities)
+def _configuration(pems: PemTexts) -> grpc.ServerCertificateConfiguration:
+    assert pems.key and pems.chain
+    return grpc.ssl_server_certificate_configuration([(pems.key, pems.chain)], pems.authorities)

@@ -1,4 +1,4 @@
-"""The tokens that a server knows."""
+"""The bearer tokens that a server accepts."""
 
 from __future__ import annotations
 
@@ -16,40 +16,42 @@ _log = logging.getLogger("crewline.server")
 
 
 @dataclass(frozen=True)
-class Holder:
+class Principal:
+    """Whom a bearer token belongs to, and what they may do."""
+
     name: str
     roles: Sequence[Role]
 
 
 class Keyring:
-    """The server's own token, and those that `file` names at the moment of asking."""
+    """The server's own token, and the named tokens in `file`, which is read again for each look-up."""
 
     def __init__(self, own: str, file: Path | None) -> None:
         self._own = credentials.digest(own)
         self._file = file
         self._text = self._fault = ""
-        self._holders: dict[str, Holder] = {}
+        self._principals: dict[str, Principal] = {}
         self._named()
 
-    def holder(self, token: str) -> Holder | None:
+    def principal(self, token: str) -> Principal | None:
         digest = credentials.digest(token)
         if hmac.compare_digest(digest, self._own):
-            return Holder(credentials.OWNER, [Role.ADMIN])
+            return Principal(credentials.OWNER, [Role.ADMIN])
         return self._named().get(digest) if token else None
 
-    def _named(self) -> dict[str, Holder]:
+    def _named(self) -> dict[str, Principal]:
         if self._file is None:
             return {}
         try:
             if (text := credentials.read_text(self._file)) != self._text:
                 found = credentials.parse(text, self._file)
-                self._holders = {x.sha256.lower(): Holder(name, x.roles) for name, x in found.items()}
+                self._principals = {x.sha256.lower(): Principal(name, x.roles) for name, x in found.items()}
                 self._text = text
         except (CrewlineError, OSError) as error:
-            # The edit that broke the file may have been meant to revoke a token.
+            # Refuse all named tokens, because the edit that broke the file may have been meant to revoke one.
             if self._fault != str(error):
                 _log.error("no named token works until this is mended: %s", error)
             self._fault = str(error)
             return {}
         self._fault = ""
-        return self._holders
+        return self._principals

@@ -69,4 +69,4 @@ class _Server(ThreadingMixIn, WSGIServer):
 
 class _QuietHandler(WSGIRequestHandler):
     def log_message(self, format: str, *args: object) -> None:
-        """A line for each scrape would fill the log."""
+        """Log nothing: a line for each scrape would fill the log."""

@@ -19,9 +19,10 @@ _checks: ContextVar[health.HealthServicer | None] = ContextVar("checks", default
 
 @contextmanager
 def answer_probes(listen: str, port: int | None) -> Iterator[None]:
-    """Serve "liveness" for the whole block, and "" while a `serve` inside it takes calls.
+    """Report "liveness" as SERVING for the whole block, and "" while a `serve` inside it takes calls.
 
-    It has threads of its own, so a long migration or a skill that blocks the event loop gets no process killed.
+    This server has its own threads, so a long migration or a blocked event loop does not fail the liveness
+    probe.
     """
     if port is None:
         yield

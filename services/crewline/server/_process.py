@@ -22,7 +22,7 @@ _M_ARENA_MAX = -8
 
 
 def observe_process(service: str) -> None:
-    """Log JSON lines to stderr, and trace."""
+    """Send this process's logs to stderr as JSON lines, and start tracing."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines(service))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
@@ -51,7 +51,10 @@ def stop_signal() -> asyncio.Event:
 
 
 def share_one_heap() -> None:
-    """glibc gives each thread a heap, which costs 10 MB and gains nothing under the GIL. Call it early."""
+    """Make all threads share one malloc arena. Call it before any thread starts.
+
+    glibc gives each thread its own, which costs 10 MB and gains nothing under the GIL.
+    """
     if platform.libc_ver()[0] == "glibc":
         import ctypes
 
@@ -59,7 +62,7 @@ def share_one_heap() -> None:
 
 
 def settle_memory() -> None:
-    """Call it after start-up. What exists then lasts as long as the process, and is never scanned."""
+    """Turn the garbage collector on after start-up, and exempt the objects that exist by then from its scans."""
     gc.freeze()
     # At Python 3.11's default of 700, the objects of the attempts under way are scanned again and again.
     gc.set_threshold(5000)
@@ -67,6 +70,8 @@ def settle_memory() -> None:
 
 
 class _JsonLines(logging.Formatter):
+    """Formats a log record as one line of JSON, with secrets masked and the current trace id."""
+
     def __init__(self, service: str) -> None:
         super().__init__()
         self._service = service

@@ -9,7 +9,7 @@ AGENT_SERVICE = "crewline.v1.AgentService"
 _METHODS = {
     "crewline.v1.OrchestratorService": {
         Role.READ: "GetRun ListRuns WatchRun ListAgents ListWorkflows MatchRequest",
-        # Planning calls a workflow's preview skill.
+        # Planning needs this role because it calls a workflow's preview skill.
         Role.RUN: "PlanRun StartRun PauseRun ResumeRun CancelRun RetryRun UndoRun",
         Role.APPROVE: "ResolveApproval",
         Role.ADMIN: "Prune PruneSessionRuns",
@@ -34,5 +34,5 @@ ROLES = {
 
 
 def role_needed(method: str) -> Role:
-    """An RPC that nobody gave a role is closed to all but administrators."""
+    """The role for an RPC. One that is missing from the table is open only to administrators."""
     return ROLES.get(method, Role.ADMIN)

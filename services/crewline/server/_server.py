@@ -17,11 +17,11 @@ from grpc_reflection.v1alpha import reflection
 from crewline.config.settings import Settings
 from crewline.protocol import masking
 from crewline.protocol.limits import MESSAGE_BYTES, MIB
-from crewline.server._access import Access
+from crewline.server._access import AccessControl
 from crewline.server._binding import bind
-from crewline.server._edge import Edge
 from crewline.server._keyring import Keyring
 from crewline.server._metrics import serve_metrics
+from crewline.server._observer import RpcObserver
 from crewline.server._probes import report_ready
 from crewline.server._roles import AGENT_SERVICE
 
@@ -30,6 +30,8 @@ _log = logging.getLogger("crewline.server")
 
 @dataclass(frozen=True)
 class Service:
+    """A gRPC service to serve: its full name, its handlers, and the generated function that registers them."""
+
     name: str
     servicer: object
     add_to_server: Callable[[Any, grpc.aio.Server], None]
@@ -37,13 +39,15 @@ class Service:
 
 @dataclass(frozen=True)
 class Listening:
+    """A running server: its addresses, and how long it has been idle."""
+
     address: str
     metrics_url: str
-    _edge: Edge
+    _observer: RpcObserver
 
     def idle_seconds(self) -> float:
         """How long no call has been open."""
-        return 0 if self._edge.open_calls else time.monotonic() - self._edge.last_call
+        return 0 if self._observer.open_calls else time.monotonic() - self._observer.last_call
 
 
 @asynccontextmanager
@@ -63,11 +67,11 @@ async def serve(
     # An agent may share the orchestrator's home, and its clients' tokens must not open the agent.
     is_agent = any(service.name == AGENT_SERVICE for service in services)
     keyring = Keyring(token, None if is_agent else settings.named_tokens_file())
-    # Commands send a local stack their environment. 8 KiB is gRPC's own limit.
+    # Commands send their environment to a local stack as metadata. Other servers keep gRPC's limit of 8 KiB.
     metadata_bytes = 4 * MIB if settings.personal and not is_agent else 8192
-    edge = Edge()
+    observer = RpcObserver()
     server = grpc.aio.server(
-        interceptors=[Access(keyring), edge],
+        interceptors=[AccessControl(keyring), observer],
         options=[
             ("grpc.so_reuseport", 0),
             ("grpc.max_receive_message_length", MESSAGE_BYTES),
@@ -98,4 +102,4 @@ async def serve(
         _log.info("listening on %s, metrics at %s", address, metrics_url or "no port")
         report_ready(True)
         stack.callback(report_ready, False)
-        yield Listening(address, metrics_url, edge)
+        yield Listening(address, metrics_url, observer)

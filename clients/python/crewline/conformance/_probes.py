@@ -92,7 +92,10 @@ async def check_empty_streams(target: Target, usual: Audit) -> Finding:
             if ending == "reached EOF":
                 await stream.close_own_side()
             await stream.listen(2 * moment)
-        if not (fault := await target.absence()) and (audit := await send_inert(target)).code != usual.code:
+        if (
+            not (fault := await target.why_not_serving())
+            and (audit := await send_inert(target)).code != usual.code
+        ):
             fault = f"the next request {audit.ending}"
         if fault:
             return failed("empty-stream", f"after a stream {ending} before its first message, {fault}")

@@ -43,6 +43,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one check."""
+
     check: str
     verdict: Verdict
     detail: str
@@ -51,6 +53,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Report:
+    """The findings of all the checks, in order."""
+
     address: str
     agent: str
     checks: list[Finding]

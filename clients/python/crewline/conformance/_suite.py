@@ -31,13 +31,15 @@ async def check_agent(address: str, settings: Settings, example: Example | None 
 
 
 class _Suite:
+    """Runs the checks against one agent, and collects a finding for each."""
+
     def __init__(self, target: Target, address: str, settings: Settings) -> None:
         self._target, self._address, self._settings = target, address, settings
         self._found: dict[str, Finding] = {}
         self._audits: list[Audit] = []
 
     async def run(self, example: Example | None) -> str:
-        """Returns why the checks that were not reached were not."""
+        """Run the checks in order. Returns the reason to give for those that were not reached."""
         if (answer := await self._describe()) is None:
             return "needs an answer to Describe"
         step = self._example_step(example, answer) if example else None
@@ -93,7 +95,7 @@ class _Suite:
         target = self._target
         usual = await _probes.send_inert(target)
         self._audits.append(usual)
-        # Whatever it did with that request, it would do again.
+        # Later probes send the same request, so an agent that ran it would run it again.
         if not self._note(_probes.judge_unknown_skill(usual, readable=False)):
             return "needs an agent that refuses an unknown skill"
         self._note(await _probes.check_execute_token(target))
@@ -117,7 +119,7 @@ class _Suite:
             return "needs an example that ends with a response or an error"
         finding, refusal = await _trials.check_bad_parameters(target, step, whole)
         self._audits.extend(filter(None, [refusal]))
-        if not self._note(finding) and await target.absence():
+        if not self._note(finding) and await target.why_not_serving():
             return "needs an agent that serves on"
         # An attempt that did not stop would be blamed on the next check too.
         interruptions: list[Callable[[Target, ExampleStep, Audit], Awaitable[Finding]]] = [
@@ -141,6 +143,6 @@ class _Suite:
                 self._note(passed(check, f"no fault in {seen} {what}{'s' * (seen > 1)}"))
 
     def _note(self, finding: Finding) -> bool:
-        """Returns whether it did not fail."""
+        """Record a finding. Returns False if the check failed."""
         self._found[finding.check] = finding
         return finding.verdict is not Verdict.FAILED

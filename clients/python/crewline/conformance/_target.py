@@ -27,7 +27,7 @@ class Target(Callee):
         except grpc.aio.AioRpcError as error:
             return error
 
-    async def absence(self) -> str:
+    async def why_not_serving(self) -> str:
         """Why the agent no longer serves, or an empty string."""
         # A process that is about to crash may still answer at once.
         await asyncio.sleep(self.patience / 50)

@@ -14,7 +14,7 @@ from crewline.protocol.payloads import JsonObject
 from crewline.sdk.stand_in import Stream, no_answer
 
 # No lenient reader takes one of these for a number, a text or a flag.
-_MISFITS: tuple[Any, ...] = ({"wrong": "type"}, [["wrong type"]])
+_WRONG_VALUES: tuple[Any, ...] = ({"wrong": "type"}, [["wrong type"]])
 _MIN_SECONDS_TO_INTERRUPT = 0.05
 
 
@@ -50,9 +50,9 @@ def judge_result(audit: Audit, step: ExampleStep) -> Finding:
 async def check_bad_parameters(
     target: Target, step: ExampleStep, whole: Audit
 ) -> tuple[Finding, Audit | None]:
-    if (spoilt := _spoil(step)) is None:
+    if (changed := _with_wrong_type(step)) is None:
         return not_checked("bad-parameters", "the example has no parameter whose type its schema fixes"), None
-    key, parameters = spoilt
+    key, parameters = changed
     request = step.request(parameters=parameters)
     audit = await run_attempt(target, request, step.example.seconds, step.stand_in.answer_reads)
     if audit.answer:
@@ -69,13 +69,13 @@ async def check_bad_parameters(
     return failed("bad-parameters", f"the example with `{key}` of the wrong type {audit.ending}"), audit
 
 
-def _spoil(step: ExampleStep) -> tuple[str, JsonObject] | None:
-    """The example with one value of the wrong type. None is left out, which might widen what the skill does."""
+def _with_wrong_type(step: ExampleStep) -> tuple[str, JsonObject] | None:
+    """The example's parameters with one value of the wrong type. No key is left out, as that might widen the work."""
     schema, given = step.skill.input, step.parameters
     for key in (*given, *schema.properties):
-        for misfit in _MISFITS:
-            if any(place[:1] == (key,) for place, _ in schema.problems(given | {key: misfit})):
-                return key, given | {key: misfit}
+        for wrong in _WRONG_VALUES:
+            if any(place[:1] == (key,) for place, _ in schema.problems(given | {key: wrong})):
+                return key, given | {key: wrong}
     return None
 
 
@@ -101,7 +101,7 @@ async def check_eof(target: Target, step: ExampleStep, whole: Audit) -> Finding:
     if audit.succeeded or not audit.ended:
         deed = "went on and succeeded" if audit.succeeded else f"was still open {target.patience:g} s later"
         return failed("eof", f"{event}, the attempt {deed}")
-    if fault := await target.absence():
+    if fault := await target.why_not_serving():
         return failed("eof", f"{event}, {fault}")
     return passed("eof", f"it stops {event}")
 
@@ -125,7 +125,7 @@ async def check_interruption(check: str, target: Target, step: ExampleStep, whol
     # An agent may report its deadline a moment before the caller's clock does.
     if audit.succeeded or (audit.ended and not cut_off and audit.seconds < moment * 0.9):
         return too_quick
-    if not (fault := await target.absence()):
+    if not (fault := await target.why_not_serving()):
         again = await run_example(target, step)
         if not (again.answer or again.unanswered):
             fault = f"the next attempt {again.ending}"
@@ -156,7 +156,7 @@ async def check_stop(target: Target, step: ExampleStep, whole: Audit) -> Finding
         return failed("stop", f"the RPC was still open {limits.CLEAN_UP_SECONDS} s after `stop`")
     if after.succeeded and audit.unanswered and audit.unanswered.HasField("approval"):
         return failed("stop", "after `stop` in place of its approval, the attempt went on and succeeded")
-    if fault := await target.absence():
+    if fault := await target.why_not_serving():
         return failed("stop", f"after `stop`, {fault}")
     if after.succeeded:
         return not_checked("stop", "the example succeeded all the same, so it may not have read `stop`")

@@ -20,16 +20,18 @@ Usage = x509.ObjectIdentifier
 SERVER, CLIENT = ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.CLIENT_AUTH
 LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 
-_LIFE = timedelta(days=365)
-_AUTHORITY_LIFE = timedelta(days=3650)
-_RENEWAL = timedelta(days=120)
+_LIFETIME = timedelta(days=365)
+_AUTHORITY_LIFETIME = timedelta(days=3650)
+_RENEW_BEFORE_EXPIRY = timedelta(days=120)
 # A peer whose clock is behind must accept a new certificate too.
 _SKEW = timedelta(hours=1)
 _AUTHORITY_NAME = "Crewline authority"
 
 
 @dataclass(frozen=True)
-class Holder:
+class Subject:
+    """Whom a certificate is for: its common name, its hosts and what it may be used for."""
+
     name: str
     hosts: frozenset[x509.GeneralName]
     usages: tuple[Usage, ...]
@@ -57,30 +59,30 @@ def hosts(certificate: x509.Certificate) -> frozenset[x509.GeneralName]:
 
 
 def authority_is_good(certificate: x509.Certificate, key: Key, now: datetime) -> bool:
-    """It has to outlive any certificate that it signs now."""
-    return certificate.public_key() == key.public_key() and certificate.not_valid_after_utc > now + _LIFE
+    """Whether the authority's certificate has this key, and outlives any certificate that it would sign now."""
+    return certificate.public_key() == key.public_key() and certificate.not_valid_after_utc > now + _LIFETIME
 
 
-def is_good(certificate: x509.Certificate, holder: Holder, key: Key, signer: Key, now: datetime) -> bool:
+def is_good(certificate: x509.Certificate, subject: Subject, key: Key, signer: Key, now: datetime) -> bool:
     return (
         certificate.public_key() == key.public_key()
         and any(x.value == _signed_by(signer) for x in certificate.extensions)
-        and hosts(certificate) == holder.hosts
-        and certificate.not_valid_before_utc <= now < certificate.not_valid_after_utc - _RENEWAL
+        and hosts(certificate) == subject.hosts
+        and certificate.not_valid_before_utc <= now < certificate.not_valid_after_utc - _RENEW_BEFORE_EXPIRY
     )
 
 
 def issue_authority(key: Key, now: datetime) -> x509.Certificate:
-    """With the same key, a new one is as good as the old for the certificates that are out."""
+    """A self-signed certificate. If the key is the same as before, certificates already issued stay valid."""
     return _draft(_AUTHORITY_NAME, key, key, now, authority=True).sign(key, hashes.SHA256())
 
 
-def issue(holder: Holder, key: Key, signer: Key, now: datetime) -> x509.Certificate:
-    draft = _draft(holder.name, key, signer, now, authority=False)
-    draft = draft.add_extension(x509.ExtendedKeyUsage(holder.usages), critical=False)
-    if holder.hosts:
+def issue(subject: Subject, key: Key, signer: Key, now: datetime) -> x509.Certificate:
+    draft = _draft(subject.name, key, signer, now, authority=False)
+    draft = draft.add_extension(x509.ExtendedKeyUsage(subject.usages), critical=False)
+    if subject.hosts:
         draft = draft.add_extension(
-            x509.SubjectAlternativeName(sorted(holder.hosts, key=str)), critical=False
+            x509.SubjectAlternativeName(sorted(subject.hosts, key=str)), critical=False
         )
     return draft.sign(signer, hashes.SHA256())
 
@@ -104,7 +106,7 @@ def _draft(name: str, key: Key, signer: Key, now: datetime, *, authority: bool) 
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - _SKEW)
-        .not_valid_after(now + (_AUTHORITY_LIFE if authority else _LIFE))
+        .not_valid_after(now + (_AUTHORITY_LIFETIME if authority else _LIFETIME))
         .add_extension(x509.BasicConstraints(authority, 0 if authority else None), critical=True)
         .add_extension(usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)

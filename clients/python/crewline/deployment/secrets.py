@@ -13,19 +13,21 @@ import filelock
 
 from crewline.config.configuration import plugin_agents
 from crewline.deployment import certificates
-from crewline.deployment.certificates import CLIENT, SERVER, Holder
-from crewline.deployment.vault import PEM, Vault
+from crewline.deployment.certificates import CLIENT, SERVER, Subject
+from crewline.deployment.secret_folder import PEM, SecretFolder
 from crewline.protocol.errors import ConfigurationError
 
-_PARTS = ("agents", "authority", "client", "grafana", "orchestrator", "postgres")
-_MARK = ".crewline-secrets"
+_SUBFOLDERS = ("agents", "authority", "client", "grafana", "orchestrator", "postgres")
+_MARKER_FILE = ".crewline-secrets"
 # An agent of one of these names would get a certificate with which to pose as that service.
-_TAKEN = ("localhost", "orchestrator", "postgres")
+_RESERVED_NAMES = ("localhost", "orchestrator", "postgres")
 _ORCHESTRATOR_HOSTS = ("orchestrator", "localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
-class Provided:
+class Secrets:
+    """What `provide` did: the agents that have secrets, and the files that it wrote."""
+
     agents: list[str]
     written: list[Path]
     expires: datetime
@@ -40,7 +42,7 @@ def provide(
     renew: bool = False,
     group_reads: bool = False,
     now: datetime | None = None,
-) -> Provided:
+) -> Secrets:
     """Make what `folder` lacks, and renew what is near its end. Earlier agents and hosts are kept."""
     names = sorted({*plugin_agents(), *agents, *(path.name for path in folder.glob("agents/[!.]*"))})
     _check(folder, names)
@@ -48,20 +50,20 @@ def provide(
     for host in hosts:
         certificates.host(host)
     written: list[Path] = []
-    top = Vault(folder, written)
+    top = SecretFolder(folder, written)
 
-    def mounted(path: str) -> Vault:
-        return Vault(folder / path, written, group_reads=group_reads)
+    def mounted(path: str) -> SecretFolder:
+        return SecretFolder(folder / path, written, group_reads=group_reads)
 
-    (folder / _MARK).touch()
+    (folder / _MARKER_FILE).touch()
     with filelock.FileLock(folder / ".lock"):
         top.put(".gitignore", b"*\n")
-        issuer = _Issuer(Vault(folder / "authority", written), now or datetime.now(UTC), renew)
+        issuer = _Issuer(SecretFolder(folder / "authority", written), now or datetime.now(UTC), renew)
         orchestrator, postgres = mounted("orchestrator"), mounted("postgres")
         issuer.certify(orchestrator, orchestrator_hosts, SERVER, CLIENT)
-        orchestrator.start("tokens.toml", b"# Named tokens, from `crewline token add`.\n")
+        orchestrator.put_if_missing("tokens.toml", b"# Named tokens, from `crewline token add`.\n")
 
-        client = Vault(folder / "client", written)
+        client = SecretFolder(folder / "client", written)
         issuer.certify(client, [], CLIENT)
         client.put("token", orchestrator.password("token").encode())
 
@@ -74,16 +76,18 @@ def provide(
 
         crew = {name: mounted(f"agents/{name}") for name in names}
         for name, agent in crew.items():
-            # Not for use as a client, so it gets past no other service's handshake.
+            # An agent's certificate is not valid for a client, so it cannot be used to call another service.
             issuer.certify(agent, [name], SERVER)
             orchestrator.put(f"{name}.token", agent.password("token").encode())
         services = {"orchestrator": orchestrator, "postgres": postgres} | crew
         top.put("kustomization.yaml", _kustomization(folder, services))
-    return Provided(names, written, min(issuer.expiries))
+    return Secrets(names, written, min(issuer.expiries))
 
 
 class _Issuer:
-    def __init__(self, authority: Vault, now: datetime, renew: bool) -> None:
+    """The deployment's certificate authority, which issues and renews each service's certificate."""
+
+    def __init__(self, authority: SecretFolder, now: datetime, renew: bool) -> None:
         self._now, self._renew = now, renew
         self._key = authority.key("ca.key")
         certificate = authority.certificate("ca.crt")
@@ -93,19 +97,22 @@ class _Issuer:
         authority.put("ca.crt", self._trusted)
         self.expiries = [certificate.not_valid_after_utc]
 
-    def certify(self, vault: Vault, hosts: Iterable[str], *usages: certificates.Usage) -> None:
-        """A renewal keeps the key. It is then one rename, and no reader can find a pair that does not match."""
-        key, certificate = vault.key("tls.key"), vault.certificate("tls.crt")
+    def certify(self, target: SecretFolder, hosts: Iterable[str], *usages: certificates.Usage) -> None:
+        """Issue a certificate if one is due.
+
+        A renewal keeps the key, so no reader can find a pair that does not match.
+        """
+        key, certificate = target.key("tls.key"), target.certificate("tls.crt")
         names = frozenset(map(certificates.host, hosts)).union(
             certificates.hosts(certificate) if certificate else ()
         )
-        holder = Holder(vault.folder.name, names, usages)
+        subject = Subject(target.folder.name, names, usages)
         if self._renew or not (
-            certificate and certificates.is_good(certificate, holder, key, self._key, self._now)
+            certificate and certificates.is_good(certificate, subject, key, self._key, self._now)
         ):
-            certificate = certificates.issue(holder, key, self._key, self._now)
-        vault.put("ca.crt", self._trusted)
-        vault.put("tls.crt", certificate.public_bytes(PEM))
+            certificate = certificates.issue(subject, key, self._key, self._now)
+        target.put("ca.crt", self._trusted)
+        target.put("tls.crt", certificate.public_bytes(PEM))
         self.expiries.append(certificate.not_valid_after_utc)
 
 
@@ -116,22 +123,22 @@ def _check(folder: Path, agents: Iterable[str]) -> None:
                 f"{name!r} cannot name a deployed agent, because its name is also its host name",
                 suggested_fix="Use up to 63 of a-z, 0-9 and -, with a letter first and no - last.",
             )
-        if name in _TAKEN:
+        if name in _RESERVED_NAMES:
             raise ConfigurationError(f"{name!r} is the host name of another service; rename the agent")
-    # Compose mounts a volume at each part before the first start, and a disk of its own has a lost+found.
-    strangers = [path.name for path in folder.glob("*") if path.name not in (*_PARTS, "lost+found")]
-    if strangers and not (folder / _MARK).exists():
-        raise ConfigurationError(f"{folder} holds other files, such as {min(strangers)}; name a new folder")
+    # Compose mounts a volume at each subfolder before the first start, and a disk of its own has a lost+found.
+    others = [path.name for path in folder.glob("*") if path.name not in (*_SUBFOLDERS, "lost+found")]
+    if others and not (folder / _MARKER_FILE).exists():
+        raise ConfigurationError(f"{folder} holds other files, such as {min(others)}; name a new folder")
 
 
-def _kustomization(folder: Path, services: Mapping[str, Vault]) -> bytes:
+def _kustomization(folder: Path, services: Mapping[str, SecretFolder]) -> bytes:
     """A Secret for each service. Their names are fixed, so that a renewal reaches the pods that are running."""
     generators = [
         {
             "name": f"{name}-identity",
-            "files": [file.relative_to(folder).as_posix() for file in sorted(vault.files)],
+            "files": [file.relative_to(folder).as_posix() for file in sorted(target.files)],
         }
-        for name, vault in services.items()
+        for name, target in services.items()
     ]
     options = {"disableNameSuffixHash": True}
     return json.dumps({"generatorOptions": options, "secretGenerator": generators}, indent=2).encode()

@@ -87,7 +87,7 @@ async def _start(settings: Settings) -> StackInfo:
     with log.open("ab") as output:
         environment = {**os.environ, "CREWLINE_HOME": str(settings.home)}
         process = spawning.spawn("crewline.orchestrator.main", "orchestrator", environment, output)
-    # Reaped here if it ends before this process does.
+    # This thread reaps the stack's process if it ends before the current one does.
     threading.Thread(target=process.wait, daemon=True).start()
     assert process.stdin and process.stdout
     with process.stdin, process.stdout:
@@ -123,6 +123,7 @@ async def _is_replaceable(info: StackInfo, settings: Settings) -> bool:
                 request, metadata=channels.call_metadata(settings.client_token()), timeout=10
             )
         except grpc.aio.AioRpcError:
-            # It is leaving, or its token was replaced. Either way it is of no use, and stopping loses no run.
+            # The stack is shutting down, or its token was replaced. Either way it is of no use, and stopping it loses
+            # no run.
             return True
     return not busy.runs

@@ -23,18 +23,20 @@ from crewline.protocol.errors import ExpressionFailed, SkillNotFound, suggest
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.validation import field_name
 
-_CODE = re.compile(r"0[0-9]+|\+[0-9]{7,}")
+_NUMERIC_CODE = re.compile(r"0[0-9]+|\+[0-9]{7,}")
 _OCTAL = re.compile(r"0+[1-7][0-7]+")
 _READS_A_NAME = re.compile(r"\$\{\{\s*(inputs|steps|context|run)\.")
-_MOST_PROBLEMS = 50
+_MAX_PROBLEMS = 50
 
 
 def find_problems(workflow: Workflow, crew: Crew, typed: Mapping[Location, str]) -> list[Problem]:
-    """`typed` is the `spellings` of the workflow's file."""
-    return list(islice(_Checker(workflow, crew, typed).problems(), _MOST_PROBLEMS))
+    """The workflow's problems, each with its location. `typed` has the text of its file's numbers and constants."""
+    return list(islice(_Checker(workflow, crew, typed).problems(), _MAX_PROBLEMS))
 
 
 class _Checker:
+    """Walks one workflow, and checks its inputs, its graph, its calls and its expressions."""
+
     def __init__(self, workflow: Workflow, crew: Crew, typed: Mapping[Location, str]) -> None:
         self._workflow = workflow
         self._crew = crew
@@ -136,7 +138,7 @@ def _default_problems(here: Location, schema: JsonObject) -> Iterator[Problem]:
 
 
 def _enum_problems(here: Location, schema: JsonObject) -> Iterator[Problem]:
-    """With `type: string`, an unquoted 3.10 could never be chosen."""
+    """Members that do not fit the input's type: with `type: string`, an unquoted 3.10 could never be chosen."""
     members = schema.get("enum", [])
     of_its_type = {"items": {"type": schema["type"]} if "type" in schema else {}}
     for location, text in schemas.Schema(of_its_type).problems(members, lambda x: x.instance is None):
@@ -151,11 +153,12 @@ def _doubtful_numbers(here: Location, value: Any, shape: Shape) -> Iterator[Prob
         for key in location:
             part = (part.element if isinstance(key, int) else part.field(key)) or Shape()
         is_declared = part.types is not None and "number" in part.types and "string" not in part.types
-        if _OCTAL.fullmatch(text) or (_CODE.fullmatch(text) and not is_declared):
+        if _OCTAL.fullmatch(text) or (_NUMERIC_CODE.fullmatch(text) and not is_declared):
             yield (*here, *location), f'{text} would become {text.lstrip("+0") or 0}; write that, or "{text}"'
 
 
 def _known_only_when_run(error: ValidationError) -> bool:
+    """Whether a schema error is about an expression, whose value is not known until the run."""
     if error.validator in ("required", "additionalProperties"):
         return False
     try:

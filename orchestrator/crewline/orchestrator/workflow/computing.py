@@ -38,7 +38,10 @@ _job: contextvars.ContextVar[_Job | None] = contextvars.ContextVar("job", defaul
 
 
 async def compute(work: Callable[[], _T], turn: AbstractAsyncContextManager[object] | None = None) -> _T:
-    """Do work that changes nothing, and that checks a Timer. It holds `turn` while it has a thread."""
+    """Run `work`, on the event loop or else again in a thread.
+
+    `work` must have no side effects, and must check a Timer. `turn` is held while it has a thread.
+    """
     job, context = _Job(), contextvars.copy_context()
     context.run(_job.set, job)
     with suppress(_TooSlowForTheLoop):
@@ -52,25 +55,25 @@ async def compute(work: Callable[[], _T], turn: AbstractAsyncContextManager[obje
 
 
 def expect_slow() -> None:
-    """Within `compute`, leave the event loop now."""
+    """Within `compute`, move the work to a thread now, without waiting for it to prove slow."""
     if (job := _job.get()) and job.on_loop:
         raise _TooSlowForTheLoop
 
 
 class Timer:
-    """A limit on one thread's processor time, so that a busy machine fails nothing."""
+    """Limits the processor time of one computation. Wall time would fail it on a busy machine."""
 
     def __init__(self, seconds: float, exceeded: Callable[[], CrewlineError]) -> None:
         self._seconds = seconds
         self._exceeded = exceeded
         self._started: float | None = None
         # The processor's clock takes a system call to read, so quick work never reads it.
-        self._next_look = time.monotonic() + _SECONDS_ON_THE_LOOP
+        self._next_check = time.monotonic() + _SECONDS_ON_THE_LOOP
 
     def check(self) -> None:
-        if time.monotonic() < self._next_look:
+        if time.monotonic() < self._next_check:
             return
-        self._next_look = time.monotonic() + _SECONDS_ON_THE_LOOP
+        self._next_check = time.monotonic() + _SECONDS_ON_THE_LOOP
         if self._started is None:
             self._started = time.thread_time()
         used = time.thread_time() - self._started

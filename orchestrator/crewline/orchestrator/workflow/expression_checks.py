@@ -32,13 +32,13 @@ _INDEX = Shape.of({"type": "integer"})
 
 @dataclass(frozen=True)
 class Place:
-    """Where an expression stands."""
+    """Where in the workflow an expression stands, which decides what it can read."""
 
     step: str = ""
     visible: int = 0
-    """A bit for each step that has ended by then."""
+    """A bit mask of the steps that have ended by then."""
     item: Shape | None = None
-    """Set within a step that has `for_each`."""
+    """The shape of `item`, within a step that has `for_each`."""
     run_has_ended: bool = False
     """True in the summary, which can read the run's state."""
 
@@ -48,6 +48,8 @@ class Place:
 
 
 class ExpressionChecker:
+    """Finds unknown names and likely mistakes in one workflow's expressions."""
+
     def __init__(
         self,
         workflow: Workflow,
@@ -60,7 +62,7 @@ class ExpressionChecker:
         self._crew = crew
         self._bits = bits
         self._inputs = inputs
-        # The likes of `True` and `~`, by the first three keys of their location. Numbers keep their own text.
+        # Unquoted words such as `True` and `~`, by the first three keys of their location.
         self._words: dict[Location, list[tuple[Location, str]]] = {}
         for location, text in typed.items():
             if text.isalpha() or text == "~":
@@ -93,7 +95,7 @@ class ExpressionChecker:
         return Shape()
 
     def _judge(self, expression: Expression, place: Place, as_condition: bool) -> tuple[list[str], Shape]:
-        """Its faults, and the shape of its value."""
+        """The expression's faults, and the shape of its value."""
         # Within a filter, `item` and `index` may well be keys of the element.
         read = [*expression.references, *(x for x in expression.inner_references if x[0] not in ITEM_NAMES)]
         if faults := [fault for reference in read if (fault := self._name_fault(reference, place))]:

@@ -25,6 +25,8 @@ _MAX_LENGTH = 2000
 
 @dataclass(frozen=True)
 class Expression:
+    """One parsed expression, with the names that it reads at its top level and inside its filters."""
+
     text: str
     tree: Tree
     references: tuple[Reference, ...]

@@ -45,15 +45,17 @@ _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _SLOT = re.compile(r"\{(\w+)\}")
 
 # Stemming takes time by the square of a word's length.
-_LONGEST_WORD = 100
-_BY_EXAMPLE = 100.0
-_BY_NAME = 3.0
-_BY_DESCRIPTION = 1.5
-_CLEAR_LEAD = 1.3
+_MAX_WORD_LENGTH = 100
+_SCORE_BY_EXAMPLE = 100.0
+_SCORE_BY_NAME = 3.0
+_SCORE_BY_DESCRIPTION = 1.5
+_MIN_LEAD_FACTOR = 1.3
 
 
 @dataclass(frozen=True)
 class Target:
+    """A workflow or a skill that a sentence may ask for."""
+
     name: str
     description: str
     examples: Sequence[str]
@@ -62,6 +64,8 @@ class Target:
 
 @dataclass
 class Reading:
+    """One way to understand a sentence: a target, its parameters, and the words that were not used."""
+
     target: Target
     score: float = 0
     parameters: dict[str, str] = field(default_factory=dict)
@@ -92,10 +96,12 @@ def match(sentence: str, targets: Iterable[Target]) -> list[Reading]:
 
 
 def is_certain(readings: Sequence[Reading]) -> bool:
-    if not readings or readings[0].unused or readings[0].score < _BY_NAME:
+    if not readings or readings[0].unused or readings[0].score < _SCORE_BY_NAME:
         return False
     best = readings[0]
-    return all(best.score >= other.score * (_CLEAR_LEAD if not other.unused else 1) for other in readings[1:])
+    return all(
+        best.score >= other.score * (_MIN_LEAD_FACTOR if not other.unused else 1) for other in readings[1:]
+    )
 
 
 def _by_example(sentence: str, target: Target) -> Reading | None:
@@ -108,7 +114,7 @@ def _by_example(sentence: str, target: Target) -> Reading | None:
         )
         if values:
             unquoted = [value[1:-1] if re.fullmatch(_QUOTED, value) else value for value in values]
-            return Reading(target, _BY_EXAMPLE, dict(zip(parts[1::2], unquoted, strict=True)))
+            return Reading(target, _SCORE_BY_EXAMPLE, dict(zip(parts[1::2], unquoted, strict=True)))
     return None
 
 
@@ -137,7 +143,8 @@ def _by_words(sentence: str, tokens: Sequence[_Token], target: Target) -> Readin
         if stems and stems <= naming | describing and not _NEGATION.fullmatch(token.text):
             # The task is usually the first word that means anything.
             reading.score += sum(
-                _BY_NAME * (1 + leading) if stem in naming else _BY_DESCRIPTION for stem in stems - seen
+                _SCORE_BY_NAME * (1 + leading) if stem in naming else _SCORE_BY_DESCRIPTION
+                for stem in stems - seen
             )
             seen |= stems
             named_first |= leading and stems <= naming
@@ -216,7 +223,7 @@ def _stems(text: str) -> set[str]:
 
 @lru_cache(maxsize=10_000)
 def _stem(word: str) -> str:
-    if len(word) > _LONGEST_WORD:
+    if len(word) > _MAX_WORD_LENGTH:
         return word.lower()
     # Imported here because its thirty languages take 3 MB.
     import snowballstemmer

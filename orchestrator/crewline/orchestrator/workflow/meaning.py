@@ -16,7 +16,7 @@ _QUOTED_OR_SPACE = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`(?:\\.|[
 
 
 def digest(workflow: Workflow) -> str:
-    """Stored with runs, so it must stay the same from one version to the next."""
+    """A hash of what the workflow does. It is stored with runs, so it must not change between versions of Crewline."""
     data = workflow.model_dump(exclude_defaults=True, exclude={"description", "examples", "inputs"})
     for step in data["steps"].values():
         step["needs"] = sorted(step.get("needs", ()))

@@ -13,6 +13,8 @@ _MAX_BYTES_ON_THE_LOOP = MIB // 2
 
 
 class Meter:
+    """Counts the processor time and the bytes that one evaluation uses, and raises at a limit."""
+
     def __init__(self) -> None:
         self.timer = computing.Timer(
             EXPRESSION_SECONDS.value, lambda: EXPRESSION_SECONDS.exceeded("an expression")

@@ -133,7 +133,10 @@ class Finder:
             self.faults += filter(None, [_no_choice(first, right), _no_choice(second, left)])
 
     def _check_quotes(self, first: Tree, second: Tree) -> None:
-        """`a == "b"` compares with the key b. `"a-b" == "c-d"` and `'a' == "b-c"` are taken to mean that."""
+        """Report `a == "b"`, which compares with the key b.
+
+        In `"a-b" == "c-d"` and `'a' == "b-c"` a key is surely meant.
+        """
         if second.get("quoted") and not (first.get("quoted") or first["type"] == "literal"):
             name = second["value"]
             self.faults.append(

@@ -30,7 +30,7 @@ def type_of(value: Any) -> str:
 
 
 def is_true(value: Any) -> bool:
-    """The one rule: false, null, 0, and empty text, lists and mappings are false."""
+    """Whether a value counts as true. False, null, 0, and empty text, lists and mappings do not."""
     # The length is checked first, so that a large text is not copied in lower case.
     if isinstance(value, str) and len(value) < 6 and value.lower() in _MEANT_AS_FALSE:
         raise ValueError(
@@ -75,6 +75,8 @@ def _version(value: Any) -> tuple[int, ...]:
 
 
 class _Functions(Functions):
+    """JMESPath's functions, with three changed to follow Crewline's rules and limits."""
+
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
 
@@ -97,7 +99,7 @@ class _Functions(Functions):
 
 
 class Interpreter(TreeInterpreter):
-    """Raises ValueError or JMESPath's errors for what makes no sense."""
+    """Evaluates one expression. Raises ValueError or one of JMESPath's errors for an operation that makes no sense."""
 
     def __init__(self, scope: Mapping[str, Any], meter: Meter) -> None:
         self._library = _Functions(meter)
@@ -106,11 +108,13 @@ class Interpreter(TreeInterpreter):
         self._meter = meter
         self._open_filters = 0
         self._shadowed: set[str] = set()
-        """The outer names that some element of the list being filtered has as a key, and that so mean that key."""
+        """The workflow's names that are hidden, because an element of the list being filtered has a key of that
+        name.
+        """
         self._has_read_outer_name = False
 
     def visit(self, node: Any, value: Any) -> Any:
-        """Every operation passes here, and those that can give more than they were given are charged."""
+        """Evaluate a node. Operations that can give more data than they were given are charged to the meter."""
         self._meter.timer.check()
         kind = node["type"]
         found = getattr(self, f"visit_{kind}")(node, value)
@@ -121,7 +125,7 @@ class Interpreter(TreeInterpreter):
         if may_copy:
             self._meter.charge_copy(found)
         elif isinstance(found, list) and len(found) > _MAX_ELEMENTS_ON_THE_LOOP:
-            # A function would go through it without passing here again.
+            # A function would loop over this long list without checking the timer.
             computing.expect_slow()
         return found
 

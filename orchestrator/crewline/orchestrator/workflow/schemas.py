@@ -1,4 +1,4 @@
-"""Values against JSON Schemas. A finding names the field and never repeats its value."""
+"""Checks values against JSON Schemas. A problem names the field, and never repeats its value."""
 
 from __future__ import annotations
 
@@ -18,11 +18,13 @@ from crewline.protocol import payloads, spellings, validation
 from crewline.protocol.errors import ConfigurationError, ParameterInvalid, Violation, suggest
 from crewline.protocol.payloads import JsonObject
 
-_MOST_FINDINGS = 50
+_MAX_PROBLEMS = 50
 _TYPING_KEYWORDS = {"type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 
 
 class Schema:
+    """A JSON Schema, ready to check values within limits of time."""
+
     def __init__(self, document: JsonObject) -> None:
         self.document = document
         self._validator = validator.create(document)
@@ -37,7 +39,7 @@ class Schema:
         errors = (error for error in self._errors(value) if not excused(error))
         with validator.checking(value):
             found = (x for error in errors for x in _explain(error))
-            return list(dict.fromkeys(islice(found, _MOST_FINDINGS)))
+            return list(dict.fromkeys(islice(found, _MAX_PROBLEMS)))
 
     def check(self, value: Any, subject: str) -> None:
         if found := self.problems(value):
@@ -45,7 +47,10 @@ class Schema:
             raise validation.parameter_error(violations, subject)
 
     def read_texts(self, texts: Mapping[str, str]) -> JsonObject:
-        """Typed values. Each is read as JSON, if it is JSON, unless its property is declared to take that text."""
+        """Values for parameters that were typed as text.
+
+        Each is read as JSON if it can be, unless its schema takes the text.
+        """
         values: JsonObject = dict(texts)
         if not texts:
             return values
@@ -118,7 +123,7 @@ def _explain(error: ValidationError) -> Iterator[tuple[Location, str]]:
             if key not in known and not any(validator.matches(pattern, key) for pattern in patterns):
                 yield (*location, key), f"unknown key{suggest(key[:200], known)}"
     elif error.validator in ("anyOf", "oneOf") and error.context:
-        # Where the value has the type of one alternative, what that one says is the real finding.
+        # Where the value has the type of one alternative, what that one says is the real problem.
         wrong_type = [x for x in error.context if x.validator == "type" and not x.path]
         ruled_out = {x.schema_path[0] for x in wrong_type}
         closer = [x for x in error.context if x.schema_path[0] not in ruled_out]

@@ -1,4 +1,4 @@
-"""What a JSON Schema says of a value and its parts before there is one. Where it says nothing, anything goes."""
+"""What a JSON Schema tells of a value before the value exists. Where the schema says nothing, any value is possible."""
 
 from __future__ import annotations
 
@@ -48,11 +48,11 @@ class Shape:
 
     @cached_property
     def is_vague(self) -> bool:
-        """Whether it does not say if there are more keys than it lists."""
+        """Whether the schema leaves it open if there are more keys than it lists."""
         return not any("additionalProperties" in schema for schema, _ in self._options)
 
     def field(self, key: str) -> Shape | None:
-        """None if it can have no such key."""
+        """The shape of the value under `key`, or None if there can be no such key."""
         found = []
         for schema, root in self._of_type("object"):
             # A schema that was made from a class has a title, and lists every key.
@@ -64,7 +64,7 @@ class Shape:
 
     @cached_property
     def element(self) -> Shape | None:
-        """None if it cannot be a list."""
+        """The shape of an element, or None if the value cannot be a list."""
         lists = self._of_type("array")
         found = tuple(({} if "prefixItems" in x else x.get("items", {}), root) for x, root in lists)
         return Shape(found) if found else None
@@ -114,7 +114,7 @@ def _types(schema: JsonObject) -> list[str] | None:
 
 
 def shape_of(values: list[Any]) -> Shape:
-    """Of any one of these values, which a file spells out. Text may be an expression, and so give anything."""
+    """The shape of any one of these literal values. A text with an expression in it may give any value."""
     schemas: list[JsonObject | Shape] = []
     for name in set(map(type_of, values)):
         alike = [value for value in values if type_of(value) == name]

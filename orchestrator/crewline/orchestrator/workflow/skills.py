@@ -12,6 +12,8 @@ from crewline.protocol.payloads import JsonObject
 
 @dataclass(frozen=True)
 class SkillInfo:
+    """A skill as its agent describes it. `reference` is "agent/skill"."""
+
     reference: str
     description: str
     input: Schema
@@ -34,11 +36,13 @@ class SkillInfo:
 
 @dataclass(frozen=True)
 class AgentInfo:
+    """An agent's answer to Describe, with its schemas parsed."""
+
     name: str
     description: str
     skills: Mapping[str, SkillInfo]
     confirms_stop: bool = False
-    """It ends the stream of a stopped attempt only once the skill has cleaned up."""
+    """The agent ends the stream of a stopped attempt only once the skill has cleaned up."""
 
     def skill(self, reference: str) -> SkillInfo:
         if reference not in self.skills:

@@ -44,7 +44,7 @@ _MAX_COPIES = 100_000
 
 
 class _Parser(Parser):
-    """Adds these keys to nodes.
+    """JMESPath's parser, with those three changes. It adds these keys to nodes.
 
     first: the name starts a path. quoted: it is in double quotes. outer: it may be one of the workflow's names.
     ambiguous: the `!` is followed by a comparison or a pipe, with no brackets to say which comes first.

@@ -63,7 +63,7 @@ def create(document: JsonObject) -> Validator:
 
 @contextmanager
 def checking(value: Any) -> Iterator[None]:
-    """Use a validator only within this block."""
+    """Set up the limits for checking `value`. A validator may be used only within this block."""
     size = len(pydantic_core.to_json(value))
     if size > _MAX_BYTES_ON_THE_LOOP:
         computing.expect_slow()

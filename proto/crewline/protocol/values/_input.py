@@ -79,7 +79,10 @@ def _write_fields(model: Any, shape: Shape, nested: _WriteModel | None = None) -
 
 
 def _write_once(model: Any, shape: Shape) -> Any:
-    """Writing uses up a field of the type Iterable, so what is read back can be compared only with the JSON."""
+    """Write a model that can be written only once.
+
+    Writing uses up a field of the type Iterable, so what is read back can be compared only with the JSON.
+    """
     data = _write_fields(model, shape)
     with suppress(ValueError):
         if _write_fields(read_model(shape.cls, payloads.dump(data)), shape) == data:
@@ -136,7 +139,7 @@ def _forms(
         refusals[name] = error
     else:
         yield plain
-        yield payloads.dump(plain)  # For the type Json.
+        yield payloads.dump(plain)  # A field of the type Json reads its value from JSON text.
     yield from serialized(model, shape, name)
     if (key := shape.input_keys.get(name, name)) in received:
         yield received[key]

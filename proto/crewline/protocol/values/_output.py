@@ -1,4 +1,4 @@
-"""A value as pydantic writes it, refused where that would lose something without a word."""
+"""Writes a value as pydantic does, and refuses it where that would silently lose something."""
 
 from __future__ import annotations
 

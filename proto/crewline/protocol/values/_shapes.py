@@ -32,7 +32,7 @@ _OPTIONS = (
 
 
 class Features:
-    """What a core schema uses, at any depth. Most use so little that their values need no second look."""
+    """What a type's pydantic schema uses, at any depth. Most use so little that their values need not be read back."""
 
     def __init__(self, schema: Mapping[str, Any]) -> None:
         self._used: set[str] = set()
@@ -50,7 +50,10 @@ class Features:
         self._reads_back = self._used <= _LOSSLESS | {"any"}
 
     def reads_back(self) -> bool:
-        """A subclass's instance may sit in a field of its base's type, and would be read back as the base."""
+        """Whether the value is sure to be read back unchanged.
+
+        A subclass's instance in its base's field would not be.
+        """
         return self._reads_back and not any(map(type.__subclasses__, self._classes))
 
     def _add(self, part: Any) -> None:

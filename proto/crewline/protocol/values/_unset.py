@@ -32,7 +32,7 @@ def mark_unset(value: Any, unset: JsonObject) -> None:
 
 
 def _parts(value: Any) -> dict[str, Any]:
-    """Those that may hold a model."""
+    """The parts of a value that may hold a model."""
     if isinstance(value, BaseModel):
         value = vars(value)
     elif not isinstance(value, _CONTAINERS):

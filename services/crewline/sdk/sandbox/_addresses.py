@@ -1,8 +1,8 @@
-"""Keeps a command with no network from other hosts and from the machine's Unix sockets, where Landlock cannot.
+"""Blocks connections to other hosts and to the machine's Unix sockets, where Landlock cannot.
 
 Landlock knows TCP ports but no addresses, and before ABI 9 no Unix sockets. So a seccomp filter holds up each
-`connect` and `sendto` until the warden has looked at the address: see seccomp_unotify(2). That stops a test
-suite from reaching a real database. Code written to change the address after the look can still get past.
+`connect` and `sendto` until the supervisor has checked the address: see seccomp_unotify(2). That stops a test
+suite from reaching a real database. Code that changes the address after the check can still get past.
 """
 
 from __future__ import annotations
@@ -22,14 +22,17 @@ from py_landlock.prctl import set_no_new_privs
 from . import _linux
 
 
-class _Numbers(NamedTuple):
+class _SyscallNumbers(NamedTuple):
     architecture: int
     seccomp: int
     connect: int
     sendto: int
 
 
-_MACHINES = {"x86_64": _Numbers(0xC000003E, 317, 42, 44), "aarch64": _Numbers(0xC00000B7, 277, 203, 206)}
+_MACHINES = {
+    "x86_64": _SyscallNumbers(0xC000003E, 317, 42, 44),
+    "aarch64": _SyscallNumbers(0xC00000B7, 277, 203, 206),
+}
 _SET_MODE_FILTER, _NEW_LISTENER = 1, 8
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _ALLOW, _ASK = 0x7FFF0000, 0x7FC00000
@@ -39,13 +42,16 @@ _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
 _QUESTION, _ANSWER = struct.Struct("=QIIiIQ6Q"), struct.Struct("=QqiI")
 _AF_UNIX, _AF_INET, _AF_INET6 = 1, 2, 10
 _MAPPED_IPV4 = bytes(10) + b"\xff\xff"
-_LOWEST_OWN_PORT = 1024
+_MIN_UNPRIVILEGED_PORT = 1024
 
 
 class AddressGuard:
-    """Make it before the fork. The warden is filtered too, and so must never connect."""
+    """Allows or refuses each address that a command uses.
 
-    def __init__(self, listener: int, numbers: _Numbers, folders: Sequence[str]) -> None:
+    Install it before the fork. The filter applies to the supervisor too, which must therefore never connect.
+    """
+
+    def __init__(self, listener: int, numbers: _SyscallNumbers, folders: Sequence[str]) -> None:
         self.listener = listener
         """A descriptor that is readable while a call waits for its answer."""
         self._numbers = numbers
@@ -53,7 +59,10 @@ class AddressGuard:
 
     @classmethod
     def install(cls, folders: Sequence[str]) -> AddressGuard | None:
-        """Unix sockets may lie in `folders`. None on another processor, or if a parent has such a filter."""
+        """Allow Unix sockets only in `folders`.
+
+        Returns None on an unknown processor, or if a parent has such a filter.
+        """
         if numbers := _MACHINES.get(os.uname().machine):
             code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *x) for x in _program(numbers)))
             program = struct.pack("HP", len(code) // 8, ctypes.addressof(code))
@@ -92,10 +101,10 @@ class AddressGuard:
         ):
             return errno.ENETUNREACH
         # The machine's own name server is among the low ports.
-        return errno.ECONNREFUSED if 0 < int.from_bytes(address[2:4]) < _LOWEST_OWN_PORT else 0
+        return errno.ECONNREFUSED if 0 < int.from_bytes(address[2:4]) < _MIN_UNPRIVILEGED_PORT else 0
 
 
-def _program(numbers: _Numbers) -> list[tuple[int, int, int, int]]:
+def _program(numbers: _SyscallNumbers) -> list[tuple[int, int, int, int]]:
     """Classic BPF: an operation, how many lines to skip if its test holds and if not, and a value."""
     return [
         (_LOAD, 0, 0, _ARCHITECTURE),

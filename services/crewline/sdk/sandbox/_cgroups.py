@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 
 class Cgroups(NamedTuple):
+    """Reads the memory and CPU limits of this process's control groups."""
+
     membership: Path = Path("/proc/self/cgroup")
     root: Path = Path("/sys/fs/cgroup")
 

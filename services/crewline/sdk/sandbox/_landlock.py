@@ -13,7 +13,7 @@ from py_landlock.prctl import set_no_new_privs
 
 from . import _linux
 from ._addresses import AddressGuard
-from ._order import Order
+from ._spec import CommandSpec
 
 # Before ABI 3 (Linux 6.2), Landlock lets a process truncate any file that its user may write.
 _TRUNCATE_ABI = 3
@@ -25,27 +25,27 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 _LISTENING = "0A"
 
 
-def guard_addresses(order: Order) -> AddressGuard | None:
-    """What a command with no network needs besides, unless namespaces and Landlock cover every address."""
-    is_covered = order.mechanism == "namespaces" and landlock.get_abi_version() >= _RESOLVE_UNIX_ABI
-    return None if order.network or is_covered else AddressGuard.install(order.write)
+def guard_addresses(spec: CommandSpec) -> AddressGuard | None:
+    """The address guard for a command with no network, unless namespaces and Landlock already cover every address."""
+    is_covered = spec.mechanism == "namespaces" and landlock.get_abi_version() >= _RESOLVE_UNIX_ABI
+    return None if spec.network or is_covered else AddressGuard.install(spec.write)
 
 
-def confine(order: Order) -> None:
+def confine(spec: CommandSpec) -> None:
     abi = landlock.get_abi_version()
-    isolated = order.mechanism == "namespaces"
+    isolated = spec.mechanism == "namespaces"
     if isolated:
-        _linux.enter_namespaces(order.write, order.network)
+        _linux.enter_namespaces(spec.write, spec.network)
     elif abi < _TRUNCATE_ABI:
         raise OSError(f"Landlock ABI {abi} cannot keep files from being truncated")
     everything = int(get_supported_fs(abi)) | (_RESOLVE_UNIX if abi >= _RESOLVE_UNIX_ABI else 0)
-    by_port = not order.network and not isolated and abi >= MIN_NET_ABI
+    by_port = not spec.network and not isolated and abi >= MIN_NET_ABI
     ruleset = landlock.create_ruleset(
         landlock.RulesetAttr(everything, AccessNet.CONNECT_TCP if by_port else 0, get_supported_scope(abi))
     )
     # Landlock itself refuses the environment, memory and open files of processes outside the sandbox.
-    _allow(ruleset, [*order.read, "/proc"], _READ)
-    _allow(ruleset, order.write, everything)
+    _allow(ruleset, [*spec.read, "/proc"], _READ)
+    _allow(ruleset, spec.write, everything)
     _allow(ruleset, _DEVICES, everything & _USE)
     if isolated:
         _allow(ruleset, ["/dev/shm", "/dev/pts", "/dev/ptmx"], everything)

@@ -1,4 +1,4 @@
-"""The agent's side of a sandboxed command: start the warden, collect the output, wait."""
+"""The agent's side of a sandboxed command: start the supervisor, collect the output, wait."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ from pathlib import Path
 from crewline.files.scratch import Scratch
 from crewline.protocol.errors import SkillError
 
-from . import _mechanism, _policy, _slots, _warden_command
+from . import _mechanism, _policy, _slots, _supervisor_command
 from ._cgroups import Cgroups
 from ._memory import MIB, OUT_OF_MEMORY, MemoryBudget
-from ._order import Order
+from ._spec import CommandSpec
 
-KEPT_BYTES = 2**20
+MAX_OUTPUT_BYTES = 2**20
 _DRAIN_SECONDS = 1
 
 
@@ -59,9 +59,9 @@ async def run(
     memory, slots = MemoryBudget.of(Cgroups()), _slots.of_this_agent()
     async with slots.take(workspace, memory.slots if memory else None):
         started = time.monotonic()
-        # The warden removes it too, since the agent may be dead by then.
+        # The supervisor also removes this folder, since the agent may be dead by the end.
         with Scratch() as scratch:
-            order = _policy.draw_up(
+            spec = _policy.build_spec(
                 mechanism,
                 [os.fspath(word) for word in command],
                 cwd=folder,
@@ -73,7 +73,7 @@ async def run(
                 memory=memory,
             )
             output = _Output()
-            code, complaint = await _carry_out(order, output, timeout)
+            code, failure = await _run_supervisor(spec, output, timeout)
     stdout, stderr = output.text(1), output.text(2)
     if code is None:
         raise SkillError(
@@ -81,59 +81,61 @@ async def run(
             f"{Path(command[0]).name} did not finish within {timeout:g} s, and was stopped.",
             details={"stdout": stdout[-2000:], "stderr": stderr[-2000:]},
         )
-    if memory and complaint.startswith(OUT_OF_MEMORY):
-        held = int(complaint.removeprefix(OUT_OF_MEMORY))
+    if memory and failure.startswith(OUT_OF_MEMORY):
+        held = int(failure.removeprefix(OUT_OF_MEMORY))
         raise SkillError(
             "OUT_OF_MEMORY",
             f"{Path(command[0]).name} was stopped at {held // MIB:,} MiB, because the agent's container was "
             f"about to reach its memory limit of {memory.limit // MIB:,} MiB.",
-            # If others held much of the memory, it may fit once they have ended.
+            # A command that held little memory may fit later, once the others have ended.
             retryable=held < memory.for_commands / 2,
             details={"stdout": stdout[-2000:], "stderr": stderr[-2000:]},
             suggested_fix="Raise the container's memory limit, or run fewer processes at once.",
         )
     if mechanism == "bubblewrap" and code == 1 and stderr.startswith("bwrap: "):
-        complaint = stderr[:1000].strip()
-    if complaint:
-        raise SkillError("SANDBOX_FAILED", f"Could not start {command[0]} in the sandbox: {complaint}")
+        failure = stderr[:1000].strip()
+    if failure:
+        raise SkillError("SANDBOX_FAILED", f"Could not start {command[0]} in the sandbox: {failure}")
     return ToolResult(code if code >= 0 else 128 - code, stdout, stderr, time.monotonic() - started)
 
 
-async def _carry_out(order: Order, output: _Output, timeout: float | None) -> tuple[int | None, str]:
+async def _run_supervisor(
+    spec: CommandSpec, output: _Output, timeout: float | None
+) -> tuple[int | None, str]:
     """The exit code (None after a timeout), and the reason if the command never started or was stopped."""
-    complaints, theirs = os.pipe()
-    with os.fdopen(complaints) as reader:
+    read_end, write_end = os.pipe()
+    with os.fdopen(read_end) as reader:
         try:
             # No preexec_fn: it would force a real fork, which runs gRPC's fork handlers.
-            warden, _ = await asyncio.get_running_loop().subprocess_exec(
+            supervisor, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: output,
-                *_warden_command.arguments(theirs),
-                env=_warden_command.environment(),
-                pass_fds=[theirs],
+                *_supervisor_command.arguments(write_end),
+                env=_supervisor_command.environment(),
+                pass_fds=[write_end],
                 start_new_session=True,
             )
         finally:
-            os.close(theirs)
-        lifeline = warden.get_pipe_transport(0)
+            os.close(write_end)
+        lifeline = supervisor.get_pipe_transport(0)
         assert isinstance(lifeline, asyncio.WriteTransport)
         try:
-            lifeline.write(_warden_command.encode(order))
+            lifeline.write(_supervisor_command.encode(spec))
             finished, _ = await asyncio.wait([output.exited], timeout=timeout)
         finally:
             lifeline.close()
-            await _close(warden, output)
-        return warden.get_returncode() if finished else None, reader.read()
+            await _close(supervisor, output)
+        return supervisor.get_returncode() if finished else None, reader.read()
 
 
-async def _close(warden: asyncio.SubprocessTransport, output: _Output) -> None:
-    """Callers remove the workspace next, so even a second cancel waits for the tree to be gone."""
+async def _close(supervisor: asyncio.SubprocessTransport, output: _Output) -> None:
+    """Wait until the process tree is gone, even through a second cancel, because callers remove the workspace next."""
     cancel = None
     while not output.exited.done():
         try:
             await asyncio.wait([output.exited])
         except asyncio.CancelledError as error:
             cancel = error
-    with contextlib.closing(warden):
+    with contextlib.closing(supervisor):
         if cancel:
             raise cancel
         # Without confinement, a process that got away may hold the pipes open for ever.
@@ -141,6 +143,8 @@ async def _close(warden: asyncio.SubprocessTransport, output: _Output) -> None:
 
 
 class _Output(asyncio.SubprocessProtocol):
+    """Collects the end of the command's stdout and stderr, and tells when the supervisor has exited."""
+
     def __init__(self) -> None:
         self.exited = asyncio.Future[None]()
         self.closed = asyncio.Future[None]()
@@ -150,7 +154,7 @@ class _Output(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         kept = self._kept[fd]
         kept += data
-        if (excess := len(kept) - KEPT_BYTES) > 0:
+        if (excess := len(kept) - MAX_OUTPUT_BYTES) > 0:
             del kept[:excess]
             self._cut[fd] += excess
 

@@ -20,17 +20,17 @@ _SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
 def adopt_orphans() -> None:
-    """Descendants whose parent ends become this process's children, whatever session they are in."""
+    """Make descendants whose parent has ended children of this process, whatever session they are in."""
     call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def drop_capabilities() -> None:
-    """With no_new_privs set as well, not even root gets them back from exec."""
+    """Drop all capabilities. With no_new_privs also set, not even root gets them back from exec."""
     call("capset", ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION_3, 0)), bytes(24))
 
 
 def enter_namespaces(write: Sequence[str], network: bool) -> None:
-    """Cover what Landlock cannot: files' modes and times, shared memory, terminals and addresses."""
+    """Isolate what Landlock cannot: files' modes and times, shared memory, terminals and addresses."""
     user, group = os.getuid(), os.getgid()
     call("unshare", _NEW_USER | _NEW_MOUNTS | _NEW_IPC | (0 if network else _NEW_NETWORK))
     Path("/proc/self/setgroups").write_text("deny")

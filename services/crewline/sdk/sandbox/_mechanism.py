@@ -10,8 +10,8 @@ from pathlib import Path
 
 from crewline.files.scratch import Scratch
 
-from . import _policy, _warden_command
-from ._order import Mechanism
+from . import _policy, _supervisor_command
+from ._spec import Mechanism
 
 _STRONGEST_FIRST: tuple[Mechanism, ...] = ("bubblewrap", "namespaces", "landlock")
 
@@ -27,7 +27,7 @@ def best() -> Mechanism:
 
 
 def works(mechanism: Mechanism) -> bool:
-    """Being installed is not enough: containers and some distributions forbid what these need."""
+    """Try the mechanism out. Containers and some distributions forbid what an installed one needs."""
     if mechanism == "bubblewrap" and not shutil.which("bwrap"):
         return False
     trial = [sys.executable, "-I", "-S", "-c", ""]
@@ -35,19 +35,19 @@ def works(mechanism: Mechanism) -> bool:
         Scratch() as scratch,
         Path("/dev/null").open("wb") as nowhere,
         subprocess.Popen(
-            _warden_command.arguments(nowhere.fileno()),
-            env=_warden_command.environment(),
+            _supervisor_command.arguments(nowhere.fileno()),
+            env=_supervisor_command.environment(),
             stdin=subprocess.PIPE,
             stdout=nowhere,
             stderr=nowhere,
             pass_fds=[nowhere.fileno()],
             start_new_session=True,
-        ) as warden,
+        ) as supervisor,
     ):
-        order = _policy.draw_up(
+        spec = _policy.build_spec(
             mechanism, trial, cwd=Path("/"), env={}, network=False, read=(), write=(), scratch=scratch
         )
-        assert warden.stdin is not None
-        warden.stdin.write(_warden_command.encode(order))
-        warden.stdin.flush()
-        return warden.wait() == 0
+        assert supervisor.stdin is not None
+        supervisor.stdin.write(_supervisor_command.encode(spec))
+        supervisor.stdin.flush()
+        return supervisor.wait() == 0

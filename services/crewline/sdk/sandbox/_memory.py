@@ -2,7 +2,7 @@
 
 Kubernetes has the kernel kill a whole container for one process, and a container cannot give a command a
 cgroup of its own. So a command may use whatever is free, and is stopped if it holds more than its share when
-memory runs short. No more commands start than there are shares. The warden imports this, so it imports little.
+memory runs short. No more commands start than there are shares. The supervisor imports this, so it imports little.
 """
 
 from __future__ import annotations
@@ -13,20 +13,20 @@ from typing import NamedTuple
 from ._cgroups import Cgroups
 
 MIB = 2**20
-# The warden reports a stop with this, and the bytes that the command held.
+# The supervisor reports a stop with this, and the bytes that the command held.
 OUT_OF_MEMORY = "out of memory at "
 _MIN_SHARE = 512 * MIB
 _MIN_RESERVE, _MAX_RESERVE = 256 * MIB, 1024 * MIB
 
 
 class MemoryBudget(NamedTuple):
-    """All in bytes. `groups` are the folders of the cgroups that have a limit, each with that limit."""
+    """How much memory commands may use, in bytes. `groups` has the limit of each cgroup's folder."""
 
     groups: dict[str, int]
 
     @classmethod
     def of(cls, cgroups: Cgroups) -> MemoryBudget | None:
-        """None where no cgroup has a limit below the machine's memory."""
+        """The budget of this process, or None if no cgroup has a limit below the machine's memory."""
         machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         groups = {str(folder): limit for folder, limit in cgroups.memory_limits() if limit < machine}
         return cls(groups) if groups else None
@@ -37,7 +37,7 @@ class MemoryBudget(NamedTuple):
 
     @property
     def reserve(self) -> int:
-        """What is kept free, for the agent and for what commands take between two looks."""
+        """The memory that is kept free, for the agent and for what commands allocate between two checks."""
         return min(max(self.limit // 8, _MIN_RESERVE), _MAX_RESERVE, self.limit // 3)
 
     @property

@@ -12,7 +12,7 @@ from crewline.protocol.errors import SkillError
 
 from . import _bubblewrap
 from ._memory import MemoryBudget
-from ._order import Mechanism, Order
+from ._spec import CommandSpec, Mechanism
 
 _SYSTEM = (
     "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /run/current-system/sw /sys/devices/system/cpu "
@@ -29,7 +29,7 @@ _PYTHON = "bin include lib lib64 pyvenv.cfg ssl"
 _INHERITED = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "TZ")
 
 
-def draw_up(
+def build_spec(
     mechanism: Mechanism,
     command: Sequence[str],
     *,
@@ -40,8 +40,8 @@ def draw_up(
     write: Sequence[Path],
     scratch: Path,
     memory: MemoryBudget | None = None,
-) -> Order:
-    """The order for one command. Makes its HOME and TMPDIR in `scratch`."""
+) -> CommandSpec:
+    """The spec for one command. Makes its HOME and TMPDIR in `scratch`."""
     home, temp = scratch / "home", scratch / "tmp"
     home.mkdir()
     temp.mkdir()
@@ -68,7 +68,7 @@ def draw_up(
     if mechanism == "bubblewrap":
         named = [*wanted, *(path.absolute() for path in write), program, Path(sys.executable), cwd]
         argv = _bubblewrap.wrap(argv, cwd, readable, writable, named, network, scratch)
-    return Order(
+    return CommandSpec(
         mechanism,
         argv,
         str(cwd),
@@ -97,7 +97,7 @@ def _secret_folders() -> list[Path]:
 
 
 def _without(path: Path, secret: Sequence[Path]) -> Iterator[Path]:
-    """Paths that cover `path` but no secret folder inside it. Grants can only add, never subtract."""
+    """Paths that cover `path` except the secret folders inside it. A sandbox can grant paths, but not exclude them."""
     if not any(folder.is_relative_to(path) for folder in secret):
         yield path
     elif path not in secret and os.access(path, os.R_OK):

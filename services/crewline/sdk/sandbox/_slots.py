@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 class Slots:
-    """One for each workspace in use. An attempt's commands share a slot, as one may be waiting for another."""
+    """One slot for each workspace in use. An attempt's commands share a slot, as one may wait for another."""
 
     def __init__(self) -> None:
         self._commands = Counter[Path]()
@@ -39,5 +39,5 @@ _by_loop = weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, Slots]()
 
 
 def of_this_agent() -> Slots:
-    """An agent has one event loop, and an asyncio.Event works in only one."""
+    """The slots of the current event loop. An asyncio.Event works in only one loop, and an agent has only one."""
     return _by_loop.setdefault(asyncio.get_running_loop(), Slots())

@@ -1,4 +1,4 @@
-"""A folder of secret files, each of which changes in one step or not at all."""
+"""A folder of secret files, each of which is replaced atomically."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ from crewline.protocol.errors import ConfigurationError
 PEM = serialization.Encoding.PEM
 
 
-class Vault:
+class SecretFolder:
+    """One service's secrets. Each method makes what is missing, and adds the files that it changes to `written`."""
+
     def __init__(self, folder: Path, written: list[Path], *, group_reads: bool = False) -> None:
         self.folder = folder
         self.files: set[Path] = set()
@@ -38,11 +40,11 @@ class Vault:
                 Path(drafts, name).replace(file)
             self._written.append(file)
         elif file.stat().st_mode & 0o777 != self._mode:
-            # As after a copy or a restore. PostgreSQL refuses a key that everyone may read.
+            # A copy or a restore may have changed the mode. PostgreSQL refuses a key that everyone may read.
             file.chmod(self._mode)
 
-    def start(self, name: str, content: bytes) -> None:
-        """Make a file that others go on to edit."""
+    def put_if_missing(self, name: str, content: bytes) -> None:
+        """Create a file that people go on to edit. An existing one keeps its content."""
         file = self.folder / name
         self.put(name, file.read_bytes() if file.exists() else content)
 

@@ -1,7 +1,8 @@
-"""The process between an agent and its command. It stays outside the confinement and ends the whole tree.
+"""The supervisor: a process between an agent and its command, outside the confinement.
 
-Standard input brings one order, and is then the lifeline: it closes when the agent cancels or dies.
-The argument names a pipe, which gets the reason if the command could not be started, or was stopped for memory.
+It kills the command's whole process tree when the command ends or standard input closes, which happens when the
+agent cancels or dies. The first line of standard input is the CommandSpec. The argument names a pipe, which gets
+the reason if the command could not be started or was stopped for memory.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from ._memory import OUT_OF_MEMORY, MemoryBudget
-from ._order import Order
+from ._spec import CommandSpec
 
 if TYPE_CHECKING:
     import psutil
@@ -27,36 +28,36 @@ if TYPE_CHECKING:
 
 
 _GIB = 2**30
-_MORE_TASKS = 4096
-_POLL_SECONDS, _SHORTEST_POLL_SECONDS = 0.1, 0.005
-# The next look at memory comes before the spare part can be filled at this speed.
+_MAX_NEW_TASKS = 4096
+_POLL_SECONDS, _MIN_POLL_SECONDS = 0.1, 0.005
+# Memory is checked again before a command that allocates at this speed could fill what is spare.
 _BYTES_PER_SECOND = 16 * _GIB
 
 
 def main() -> NoReturn:
-    agent, complaints = os.getppid(), int(sys.argv[1])
-    os.set_inheritable(complaints, False)
+    agent, error_pipe = os.getppid(), int(sys.argv[1])
+    os.set_inheritable(error_pipe, False)
     if not (line := sys.stdin.buffer.readline()):
         os._exit(1)
-    order = Order(*json.loads(line))
-    memory = MemoryBudget(order.memory_limits) if order.memory_limits else None
+    spec = CommandSpec(*json.loads(line))
+    memory = MemoryBudget(spec.memory_limits) if spec.memory_limits else None
     if sys.platform == "linux":
         from ._linux import adopt_orphans
 
         adopt_orphans()
     guard = None
-    if order.mechanism in ("landlock", "namespaces"):
+    if spec.mechanism in ("landlock", "namespaces"):
         from ._landlock import guard_addresses
 
-        guard = guard_addresses(order)
+        guard = guard_addresses(spec)
     signals, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
     if (child := os.fork()) == 0:
-        _become(order, memory, complaints)
-    with contextlib.suppress(OSError):  # The child does the same, and may be first.
+        _exec_command(spec, memory, error_pipe)
+    with contextlib.suppress(OSError):  # The child also calls setpgid, and may be first.
         os.setpgid(child, child)
     seen: set[psutil.Process] = set()
     try:
@@ -64,14 +65,15 @@ def main() -> NoReturn:
     except MemoryError as error:
         code = 128 + signal.SIGKILL
         with contextlib.suppress(OSError):
-            os.write(complaints, str(error).encode())
+            os.write(error_pipe, str(error).encode())
     finally:
-        _end_tree(child, seen)
-        _remove(order.scratch)
+        _kill_tree(child, seen)
+        _remove(spec.scratch)
     os._exit(code)
 
 
-def _become(order: Order, memory: MemoryBudget | None, complaints: int) -> NoReturn:
+def _exec_command(spec: CommandSpec, memory: MemoryBudget | None, error_pipe: int) -> NoReturn:
+    """Runs in the forked child: confine this process, and replace it with the command."""
     try:
         signal.set_wakeup_fd(-1)
         # Python ignores these two, and an ignored signal stays ignored after exec.
@@ -82,15 +84,15 @@ def _become(order: Order, memory: MemoryBudget | None, complaints: int) -> NoRet
         # If the kernel must kill for memory after all, it takes the command and spares the agent.
         with contextlib.suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
-        if order.mechanism in ("landlock", "namespaces"):
+        if spec.mechanism in ("landlock", "namespaces"):
             from ._landlock import confine
 
-            confine(order)
+            confine(spec)
         _limit_resources(memory)
-        os.chdir(order.cwd)
-        os.execve(order.command[0], order.command, order.env)
+        os.chdir(spec.cwd)
+        os.execve(spec.command[0], spec.command, spec.env)
     except Exception as error:
-        os.write(complaints, ascii(error)[:1000].encode())
+        os.write(error_pipe, ascii(error)[:1000].encode())
     finally:
         os._exit(127)
 
@@ -100,9 +102,9 @@ def _limit_resources(memory: MemoryBudget | None) -> None:
     if sys.platform == "linux":
         # Not RLIMIT_AS: runtimes reserve far more addresses than they ever use.
         limits[resource.RLIMIT_DATA] = min(8 * _GIB, memory.for_commands) if memory else 8 * _GIB
-        # This limit counts all of the user's tasks, so it starts from those that exist.
+        # RLIMIT_NPROC counts all of the user's tasks, so the limit starts from the number that exist.
         tasks = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
-        limits[resource.RLIMIT_NPROC] = tasks + _MORE_TASKS
+        limits[resource.RLIMIT_NPROC] = tasks + _MAX_NEW_TASKS
     for kind, most in limits.items():
         soft, hard = (most if x == resource.RLIM_INFINITY else min(x, most) for x in resource.getrlimit(kind))
         resource.setrlimit(kind, (soft, hard))
@@ -130,24 +132,24 @@ def _watch(
                 code = os.waitstatus_to_exitcode(ended[1])
                 return code if code >= 0 else 128 - code
         if not ready:
-            # Loaded now: too slow for a quick command to pay for, or to leave until a cancel.
+            # psutil is slow to import. Loading it while idle delays neither a quick command nor a cancel.
             import psutil
 
             if sys.platform != "linux":
-                # Nothing hands orphans back here, so remember them while they can be traced.
+                # Only Linux hands orphans back to this process. Elsewhere, note descendants while they can be traced.
                 seen.update(psutil.Process().children(recursive=True))
     return 128 + signal.SIGKILL
 
 
 def _check_memory(memory: MemoryBudget) -> float:
-    """Raises MemoryError if the command must be stopped. Returns the seconds until the next look."""
+    """Raise MemoryError if the command must be stopped. Otherwise return the seconds until the next check."""
     if (spare := memory.spare()) < 0 and (held := _resident_bytes()) > memory.allowance(spare):
         raise MemoryError(f"{OUT_OF_MEMORY}{min(held, memory.limit)}")
-    return min(max(spare / _BYTES_PER_SECOND, _SHORTEST_POLL_SECONDS), _POLL_SECONDS)
+    return min(max(spare / _BYTES_PER_SECOND, _MIN_POLL_SECONDS), _POLL_SECONDS)
 
 
 def _resident_bytes() -> int:
-    """Of all the command's processes. A shared page counts for each, since an exact sum is too slow to read."""
+    """The memory of all the command's processes. Shared pages count in each, since an exact sum is slow to read."""
     import psutil
 
     total = 0
@@ -157,7 +159,7 @@ def _resident_bytes() -> int:
     return total
 
 
-def _end_tree(group: int, seen: set[psutil.Process]) -> None:
+def _kill_tree(group: int, seen: set[psutil.Process]) -> None:
     with contextlib.suppress(OSError):
         os.killpg(group, signal.SIGKILL)
     while seen or _has_children():
@@ -165,7 +167,7 @@ def _end_tree(group: int, seen: set[psutil.Process]) -> None:
 
         for process in seen.union(psutil.Process().children(recursive=True)):
             with contextlib.suppress(psutil.Error, OSError):
-                # By group where possible: that also catches a child forked since the listing.
+                # Killing the group also catches a child that was forked after the listing.
                 if process.is_running() and (its_group := os.getpgid(process.pid)) != os.getpgrp():
                     os.killpg(its_group, signal.SIGKILL)
                 process.kill()

@@ -33,7 +33,7 @@ _MESSAGES = Counter(
     "crewline_rpc_messages", "Messages that this server sent or received.", ["method", "direction"]
 )
 
-# OpenTelemetry's gRPC conventions take any other status for the caller's doing, and no error of the server's.
+# By OpenTelemetry's gRPC conventions, only these statuses mark a server's span as failed.
 _SERVER_FAULTS = ("UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS")
 
 _untimed = ContextVar("untimed_seconds", default=0.0)
@@ -50,12 +50,16 @@ def untimed() -> Iterator[None]:
 
 
 def count_refusal(method: str, code: grpc.StatusCode) -> None:
-    """Count a call that was turned away for its credential, and so never reached the edge."""
+    """Count a call that was turned away for its credential, and so never reached RpcObserver."""
     _CALLS.labels(method, code.name).inc()
 
 
-class Edge(grpc.aio.ServerInterceptor):
-    """Crewline's handlers are coroutines that stream with `context.write`, so each span ends in its own task."""
+class RpcObserver(grpc.aio.ServerInterceptor):
+    """Traces and measures each of Crewline's RPCs, and turns its errors into statuses.
+
+    Handlers must be coroutines that stream with `context.write`, so that a span ends in the task that started
+    it.
+    """
 
     def __init__(self) -> None:
         self.open_calls = 0
@@ -110,7 +114,7 @@ class Edge(grpc.aio.ServerInterceptor):
 
 @cache
 def _counting(convert: Callable[[Any], Any], method: str, direction: str) -> Callable[[Any], Any]:
-    """Each message of a call of any shape is serialized or parsed exactly once."""
+    """Wrap a serializer or a parser, to count messages. gRPC calls it once for each message, in any kind of RPC."""
     count = _MESSAGES.labels(method, direction)
 
     def counted(message: Any) -> Any:
@@ -121,12 +125,12 @@ def _counting(convert: Callable[[Any], Any], method: str, direction: str) -> Cal
 
 
 def _unless_bytes(serialize: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
-    """A handler may serialize a large reply itself, off the event loop."""
+    """Let bytes through, so that a handler can serialize a large reply itself, off the event loop."""
     return lambda reply: reply if isinstance(reply, bytes) else serialize(reply)
 
 
 def _why_cancelled(context: Context) -> grpc.StatusCode:
-    # The caller's clock may close the call a moment early.
+    # The caller cancels at the deadline by its own clock, which may be a moment ahead of this one.
     left = context.time_remaining()
     late = left is not None and left < 0.02
     return grpc.StatusCode.DEADLINE_EXCEEDED if late else grpc.StatusCode.CANCELLED

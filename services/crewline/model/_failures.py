@@ -12,14 +12,14 @@ from crewline.protocol.masking import MASK, mask
 from ._errors import ModelError
 from ._provider import Connection
 
-_QUOTED = 300
+_MAX_QUOTE = 300
 _KEY_FRAGMENT = 8
 _MAX_DELAY = 120
-# llama.cpp's words for it, which pydantic-ai does not know.
+# How llama.cpp says that a request exceeds its context. pydantic-ai does not recognise it.
 _OVERLONG = re.compile(r"exceeds? the available context size|exceed_context_size", re.I)
 _TOOL_CHOICE = re.compile(r"tool[ _]?choice|forc\w+ (a )?(tool|function)", re.I)
 
-# The first that fits: its classes, the code, what happened, whether to retry, and what to do.
+# Each row has the error's classes, its code, what happened, whether to retry, and the fix. The first match applies.
 _KINDS: list[tuple[tuple[type[Exception], ...], str, str, bool, str]] = [
     ((failed.ModelQuotaExceededError,), "MODEL_QUOTA_EXHAUSTED", "has no quota left for this key", False,
      "Add credit with the provider, and then use `crewline runs retry`."),
@@ -87,7 +87,10 @@ def is_about_tool_choice(error: failed.AgentRunError) -> bool:
 
 
 def may_be_about_cap(error: failed.AgentRunError) -> bool:
-    """Providers have no common words for a cap above the model's own. And thinking that long may pass the deadline."""
+    """Whether a raised cap may be the cause.
+
+    Providers word the refusal of a high cap in many ways, and thinking for that long may pass the deadline.
+    """
     return _status(error) in (400, 413, 422) or isinstance(
         error, failed.ModelRequestTimeout | failed.ModelTimeoutError
     )
@@ -109,7 +112,10 @@ def was_free(error: failed.AgentRunError) -> bool:
 
 
 def _delay(error: failed.AgentRunError, attempt: int) -> float:
-    """A server's fault may have cost tokens, so it gets only the step's few retries. This spreads them over minutes."""
+    """The wait before the step's next try.
+
+    A server's fault may cost tokens, so its few retries are spread over minutes.
+    """
     return min(4 ** min(attempt, 4) / 2, _MAX_DELAY) if isinstance(error, failed.ModelServerError) else 0
 
 
@@ -127,12 +133,12 @@ def _words(error: failed.AgentRunError) -> str:
 
 
 def _without_keys(text: str, key_names: list[str]) -> str:
-    """One short line. Providers quote a key's start or end, which `mask` does not know."""
+    """The text as one short line, without the start or the end of an API key, which `mask` would not recognise."""
     keys = [key for name in key_names if len(key := os.environ.get(name, "")) >= _KEY_FRAGMENT]
 
     def quotes_key(word: str) -> bool:
         is_shortened = "**" in word or "..." in word
         return any(key[:_KEY_FRAGMENT] in word or (is_shortened and key[-4:] in word) for key in keys)
 
-    words = text.split(maxsplit=_QUOTED)[:_QUOTED]
-    return " ".join(MASK if quotes_key(word) else word for word in words)[:_QUOTED]
+    words = text.split(maxsplit=_MAX_QUOTE)[:_MAX_QUOTE]
+    return " ".join(MASK if quotes_key(word) else word for word in words)[:_MAX_QUOTE]

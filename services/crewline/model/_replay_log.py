@@ -24,11 +24,13 @@ CHECKPOINT = "crewline.model"
 
 _ASKED_AGAIN = "(Asked again: the model's answer has changed. This is version {}.)"
 
-_Given = dict[str, list[str]]
+_Received = dict[str, list[str]]
 """What a skill has got from the model: for each conversation, the ids of its responses and then how it ended."""
 
 
 class Exchange(BaseModel):
+    """One response of the model, and what it answered."""
+
     id: str
     request: str | None
     """The digest of the tools' results and the corrections that it answered. None fits any."""
@@ -37,17 +39,21 @@ class Exchange(BaseModel):
 
 
 class Conversation(BaseModel):
+    """The saved responses to one question, in order."""
+
     key: str
     label: str
     exchanges: list[Exchange] = []
     discarded: bool = False
-    """The next attempt asks anew, from the first response that no approval rests on."""
+    """If set, the next attempt asks again, from the first response that no approval rests on."""
 
 
 class _Saved(BaseModel):
+    """The content of the checkpoint."""
+
     conversations: dict[str, Conversation] = {}
     """By the digest of the question, and how often the attempt had asked it."""
-    approvals: dict[str, list[_Given]] = {}
+    approvals: dict[str, list[_Received]] = {}
     """By the digest of an approval's question: for each version of it, what the skill had got from the model."""
     repeated: set[str] = set()
     """Questions that were asked both before and after a checkpoint of the skill's own."""
@@ -55,21 +61,21 @@ class _Saved(BaseModel):
     """Responses that version 0.1.0 saved, by label and count, and that no question has claimed yet."""
 
 
-class Journal:
-    """One attempt's view of the saved responses, shared by all the sessions that the attempt opens."""
+class ReplayLog:
+    """The saved responses as one attempt sees them. All the sessions that the attempt opens share it."""
 
     def __init__(self, ctx: SkillContext) -> None:
         self._saved = _load(ctx)
         own = {name: state for name, state in ctx.last_checkpoints.items() if name != CHECKPOINT}
         self._start = digest(ctx.last_checkpoint, sorted(own.items()))
         self._repeated_earlier = frozenset(self._saved.repeated)
-        # A skill that has no checkpoint of its own can skip nothing, so it should ask all of these again.
+        # A skill with no checkpoint of its own starts from the top, so it should ask every saved question again.
         can_skip = ctx.last_checkpoint is not None or own
         self._expected = {} if can_skip else {key: x.label for key, x in self._saved.conversations.items()}
         self._uses = Counter[str]()
         self._checkpoints_before: dict[str, int] = {}
-        self._given: _Given = {}
-        self._asked: dict[str, dict[int, _Given]] = {}
+        self._received: _Received = {}
+        self._asked: dict[str, dict[int, _Received]] = {}
         """For each approval's question, the versions that this attempt has asked, and what it had got by then."""
         self._saving = asyncio.Lock()
         for conversation in self._saved.conversations.values():
@@ -90,7 +96,7 @@ class Journal:
         start = self._start if question in self._repeated_earlier else ""
         key = digest(question, self._uses[question], start)
         self._expected.pop(key, None)
-        self._given[key] = []
+        self._received[key] = []
         if key in self._saved.conversations:
             return self._saved.conversations[key]
         conversation = self._saved.conversations[key] = Conversation(
@@ -103,9 +109,9 @@ class Journal:
             )
         return conversation
 
-    def note_given(self, conversation: Conversation, outcome: str) -> None:
+    def note_received(self, conversation: Conversation, outcome: str) -> None:
         """The skill got this response, answer or failure, so its later approvals may rest on it."""
-        self._given[conversation.key].append(outcome)
+        self._received[conversation.key].append(outcome)
 
     def is_approved(self, conversation: Conversation, exchange: Exchange) -> bool:
         """Whether a person was asked for an approval that may rest on this response."""
@@ -120,12 +126,14 @@ class Journal:
         """
         versions = self._saved.approvals.setdefault(digest(question), [])
         asked = {} if once else self._asked.setdefault(question, {})
-        repeated = (n for n, given in asked.items() if given == self._given)
+        repeated = (n for n, given in asked.items() if given == self._received)
         fitting = (
-            n for n, given in enumerate(versions) if n not in asked and not _is_swap(given, self._given)
+            n
+            for n, given in enumerate(versions)
+            if n not in asked and not _has_replaced_response(given, self._received)
         )
         index = next(chain(repeated, fitting), len(versions))
-        asked[index] = deepcopy(self._given)
+        asked[index] = deepcopy(self._received)
         if index == len(versions):
             versions.append(asked[index])
             await self.save(ctx)
@@ -148,22 +156,26 @@ class Journal:
         return [Exchange(id=digest(x), request=None, response=x) for x in responses]
 
 
-_journals: WeakKeyDictionary[SkillContext, Journal] = WeakKeyDictionary()
+_replay_logs: WeakKeyDictionary[SkillContext, ReplayLog] = WeakKeyDictionary()
 
 
-def journal_of(ctx: SkillContext) -> Journal:
-    if ctx not in _journals:
-        journal = _journals[ctx] = Journal(ctx)
-        ctx.approval_hooks.append(partial(journal.bind_approval, ctx))
-    return _journals[ctx]
+def replay_log_of(ctx: SkillContext) -> ReplayLog:
+    if ctx not in _replay_logs:
+        replay_log = _replay_logs[ctx] = ReplayLog(ctx)
+        ctx.approval_hooks.append(partial(replay_log.bind_approval, ctx))
+    return _replay_logs[ctx]
 
 
 def digest(*values: Any) -> str:
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:24]
 
 
-def _is_swap(then: _Given, now: _Given) -> bool:
-    """A checkpoint may leave a replay with less, and parallel work with more. A swap has one in another's place."""
+def _has_replaced_response(then: _Received, now: _Received) -> bool:
+    """Whether `now` has another response in the place of one of `then`.
+
+    Merely having fewer or more does not count: a checkpoint may leave a replay with fewer, and parallel work
+    with more.
+    """
     if any(x != y for key in then.keys() & now.keys() for x, y in zip(then[key], now[key], strict=False)):
         return True
     return any(then[key] for key in then.keys() - now.keys()) and any(

@@ -1,4 +1,4 @@
-"""What the agent tells the warden. The warden starts for every command, so this imports little."""
+"""What the agent tells the supervisor. A supervisor starts for every command, so this module imports little."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from typing import Literal, NamedTuple
 Mechanism = Literal["bubblewrap", "namespaces", "landlock", "none"]
 
 
-class Order(NamedTuple):
+class CommandSpec(NamedTuple):
+    """One command, and all that it is allowed to use."""
+
     mechanism: Mechanism
     command: list[str]
     cwd: str
@@ -16,7 +18,7 @@ class Order(NamedTuple):
     read: list[str]
     write: list[str]
     network: bool
-    # Holds HOME and TMPDIR. The warden removes it, so that it goes even if the agent is killed.
+    # The folder that holds HOME and TMPDIR. The supervisor removes it, even if the agent was killed.
     scratch: str
     # The folders of the cgroups that limit memory, each with its limit in bytes.
     memory_limits: dict[str, int]

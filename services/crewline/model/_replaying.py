@@ -15,9 +15,9 @@ from crewline.sdk import SkillContext
 
 from ._cap import OutputCap
 from ._errors import ModelError
-from ._journal import Conversation, Exchange, digest, journal_of
 from ._output import as_asked
 from ._provider import Connection
+from ._replay_log import Conversation, Exchange, digest, replay_log_of
 from ._sender import Sender
 
 _RESPONSE = TypeAdapter(ModelResponse)
@@ -25,13 +25,15 @@ _RESPONSE = TypeAdapter(ModelResponse)
 
 @dataclass(frozen=True)
 class Limits:
+    """The limits of one conversation, as `Chat.ask` describes them."""
+
     requests: int
     corrections: int
     output_tokens: int
 
 
-class Metered(WrapperModel):
-    """The model as pydantic-ai's agent sees it, for one conversation."""
+class ReplayingModel(WrapperModel):
+    """The model that pydantic-ai calls in one conversation. It replays saved responses, and saves new ones."""
 
     def __init__(
         self, connection: Connection, ctx: SkillContext, conversation: Conversation, limits: Limits
@@ -40,7 +42,7 @@ class Metered(WrapperModel):
         self.connection = connection
         self.limits = limits
         self._ctx = ctx
-        self._journal = journal_of(ctx)
+        self._replay_log = replay_log_of(ctx)
         self._conversation = conversation
         self._exchanges = conversation.exchanges
         fixed = connection.settings.model_output_tokens
@@ -56,7 +58,7 @@ class Metered(WrapperModel):
         model_request_parameters: ModelRequestParameters,
     ) -> ModelResponse:
         response = await self._next(messages, model_request_parameters)
-        # Half a text, or half a list of tool calls, can pass for a whole one.
+        # A response that was cut off is never used, since half a text or half a list of calls can look whole.
         while response.finish_reason == "length":
             self._cut_off += 1
             is_last = self._cut_off > self.limits.corrections or self._requests >= self.limits.requests
@@ -86,21 +88,25 @@ class Metered(WrapperModel):
             response = await self._sender.send(messages, parameters)
             text = _RESPONSE.dump_json(response).decode()
             self._exchanges.append(Exchange(id=digest(text), request=request, response=text))
-            await self._journal.save(self._ctx)
+            await self._replay_log.save(self._ctx)
         exchange = self._exchanges[self._requests]
         self._requests += 1
-        self._journal.note_given(self._conversation, exchange.id)
+        self._replay_log.note_received(self._conversation, exchange.id)
         return _RESPONSE.validate_json(exchange.response)
 
     def _can_replay(self, request: str) -> bool:
-        """Tools run again in a replay. If one now says something else, only an approved response stands."""
+        """Whether the next saved response still applies.
+
+        Tools run again in a replay. If one now gives another result, the response applies only if an approval
+        rests on it.
+        """
         if self._requests == len(self._exchanges):
             return False
         saved = self._exchanges[self._requests]
-        return saved.request in (None, request) or self._journal.is_approved(self._conversation, saved)
+        return saved.request in (None, request) or self._replay_log.is_approved(self._conversation, saved)
 
 
 def _digest_of_feedback(messages: list[ModelMessage]) -> str:
-    """What the tools and checks said to the last response. The first prompt is part of the journal's key."""
+    """What the tools and checks said to the last response. The first prompt is part of the conversation's key."""
     parts = messages[-1].parts if len(messages) > 1 else []
     return digest(to_json([getattr(part, "content", None) for part in parts], fallback=str))
