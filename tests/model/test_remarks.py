@@ -57,7 +57,9 @@ async def test_remarks_and_their_failure_change_nothing_that_was_measured(model_
     made = {"model": NAME, "files": ["a.py"], "remarks": [remark("a.py", 1, "Critical!")]}
     plain = await review(made, remarks=False)
     assert "remarks" not in plain.result and plain.gaps == []
-    assert (await review(made)).result == plain.result | {"remarks": made}
+    remarked = (await review(made)).result
+    assert remarked == plain.result | {"remarks": made, "run_summary": remarked["run_summary"]}
+    assert remarked["run_summary"][-2:] == plain.result["run_summary"][-2:]
     failed = await review(SkillError("MODEL_KEY_REFUSED", "no"))
     assert (failed.result, failed.gaps) == (
         plain.result,

@@ -31,7 +31,7 @@ READS = {
     *("GetSession", "ListSessions", "CompareContext", "Download"),
 }
 RUNS = {
-    *("PlanRun", "StartRun", "PauseRun", "ResumeRun", "CancelRun", "RetryRun", "Upload"),
+    *("PlanRun", "StartRun", "PauseRun", "ResumeRun", "CancelRun", "RetryRun", "UndoRun", "Upload"),
     *("CreateSession", "UpdateSession", "CloseSession", "SnapshotContext", "RestoreContext"),
 }
 
