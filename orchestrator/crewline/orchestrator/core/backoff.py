@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from crewline.orchestrator.records import Failure
+from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.workflow.definition import RetryRule
 from crewline.protocol.errors import ApprovalRejected
 
 _DEFAULT = RetryRule()
 _JITTER = 0.25
-_LONGEST_ASKED = 3600
+_MAX_RETRY_AFTER = 3600
 
 
 def next_delay(rules: Sequence[RetryRule], failure: Failure, failures: int, chance: float) -> float | None:
@@ -25,7 +25,7 @@ def next_delay(rules: Sequence[RetryRule], failure: Failure, failures: int, chan
         return None
     asked = failure.details.get("retry_after")
     least = asked if isinstance(asked, int | float) else 0
-    if least > max(_LONGEST_ASKED, rule.max_delay):
+    if least > max(_MAX_RETRY_AFTER, rule.max_delay):
         return None
     grown = rule.delay * rule.backoff ** min(failures - 1, 100)
     return max(least, min(grown, max(rule.max_delay, rule.delay))) * (1 + _JITTER * chance)

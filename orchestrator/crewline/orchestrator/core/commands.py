@@ -1,0 +1,73 @@
+"""What a person can do to an open run. Each command checks first, so a refusal leaves the run as it was."""
+
+from __future__ import annotations
+
+from crewline.orchestrator.core import approvals, inputs, lifecycle, scheduler, tokens
+from crewline.orchestrator.core.state import RunState
+from crewline.protocol.errors import IllegalTransition
+from crewline.protocol.states import EventType, State
+
+
+def pause(run: RunState) -> None:
+    record = run.record
+    # A run that waits for an approval can be paused too, so that the answer does not set it going.
+    if record.paused or record.state.ended:
+        record.state.check_change(State.PAUSED, f"the run {record.id}")
+    if record.ending:
+        raise IllegalTransition(f"the run {record.id} is already ending as {record.ending}, and cannot be paused")
+    hold(run, "paused on request")
+
+
+def hold(run: RunState, reason: str) -> None:
+    run.record.paused = True
+    run.changed()
+    run.move_run(State.PAUSED, reason)
+    run.wake_working()
+    tokens.serve_waiting(run)
+
+
+def resume(run: RunState, given: inputs.Resume) -> None:
+    record = run.record
+    if not record.paused:
+        asking = next(iter(run.asking), "")
+        fix = f"It waits for an answer: crewline runs approve {record.id} '{asking}'" if asking else ""
+        raise IllegalTransition(
+            f"the run {record.id} is {record.state}, with no pause to lift", suggested_fix=fix
+        )
+    budget = record.token_budget if given.token_budget is None else given.token_budget
+    if budget < record.token_budget_needed and not record.ending:
+        raise IllegalTransition(
+            f"the run {record.id} needs a budget of at least {record.token_budget_needed:,} tokens, not {budget:,}",
+            suggested_fix=f"Give it more: crewline runs resume {record.id} --token-budget N",
+        )
+    record.token_budget = budget
+    lift_pause(run, "resumed")
+    change_environment(run, given.environment)
+
+
+def cancel(run: RunState, by: str) -> None:
+    record = run.record
+    state = State.COMPLETED if record.ending is State.COMPLETED else record.state
+    state.check_change(State.CANCELLED, f"the run {record.id}")
+    # An undo's question would otherwise keep the run from ending.
+    for step_id in [x for x in run.asking if run.is_undoing(run.steps[x])]:
+        if step_id in run.asking:
+            approvals.answer(run, inputs.Answer(step_id, False, by, "the run was cancelled"))
+    if record.state is State.PAUSED:
+        lift_pause(run, "cancelling")
+    run.end_as(State.CANCELLED)
+
+
+def lift_pause(run: RunState, message: str) -> None:
+    run.record.paused, run.record.token_budget_needed = False, 0
+    run.move_run(State.RUNNING, message)
+    scheduler.rebuild(run)
+    for step_id in run.schedule.open_items:
+        lifecycle.show_paused(run, run.steps[step_id], False)
+
+
+def change_environment(run: RunState, change: inputs.EnvironmentChange | None) -> None:
+    if change:
+        run.record.environment = change.id
+        for note in change.notes:
+            run.emit(EventType.LOG, None, note, level="warning")

@@ -1,0 +1,146 @@
+"""The end of a run that has no step at work: its output and its session, or else its undos."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from crewline.orchestrator.core import effects, items, lifecycle, waits
+from crewline.orchestrator.core.records import Failure
+from crewline.orchestrator.core.scope import Scope
+from crewline.orchestrator.core.state import RUN, RunState
+from crewline.orchestrator.core.step import PLANNED, Kind, Phase, Step, gaps_of
+from crewline.orchestrator.workflow import expressions
+from crewline.protocol import payloads
+from crewline.protocol.states import EventType, State
+
+
+def evaluate_output(run: RunState) -> None:
+    def keep(text: str) -> None:
+        if not run.is_paused:
+            run.changed().documents["result"] = text
+            run.end_as(State.COMPLETED)
+
+    output = run.plan.workflow.output
+    work = Scope(run, output).compute(partial(_as_json, output, "the run's output"))
+    run.start_job(RUN, work, keep, partial(run.end_as, State.FAILED))
+
+
+def save_context(run: RunState) -> None:
+    """The end of a run that completes."""
+
+    def note_not_saved(failure: Failure) -> None:
+        gap = f"the run's context was not saved: {failure.message}"
+        keys = failure.details.get("keys") or sorted(run.context_writers)
+        _summarize(run, gap, keys)
+
+    if run.record.session_id and run.context_writers:
+        run.start_job(RUN, effects.SaveContext(run.context_updates()), lambda _: _summarize(run), note_not_saved)
+    else:
+        _summarize(run)
+
+
+def undo_next(run: RunState) -> bool:
+    """Go on with a run that fails or is cancelled. Returns False if an undo waits for a person."""
+    schedule = run.schedule
+    if schedule.undos is None:
+        _cancel_the_rest(run)
+        schedule.undos = [step.id for step in run.succeeded()]
+    while schedule.undos:
+        undo = _undo_of(run, run.steps[schedule.undos[-1]])
+        if undo and not undo.ended:
+            if waits.is_for_an_answer(undo.wait):
+                return False
+            run.wake(undo)
+            return True
+        schedule.undos.pop()
+    _summarize(run)
+    return True
+
+
+def _cancel_the_rest(run: RunState) -> None:
+    for step_id in list(run.schedule.open_items):
+        step = run.steps[step_id]
+        failure = next((x.error for x in items.of(run, step) if x.phase is Phase.FAILED), None)
+        if failure and not (step.ended or run.node(step).optional):
+            lifecycle.fail(run, step, failure)
+    for step in reversed(run.steps.values()):
+        if not (step.ended or run.is_undoing(step)):
+            lifecycle.cancel(run, step)
+
+
+def _undo_of(run: RunState, step: Step) -> Step | None:
+    if (call := lifecycle.undo_of(run, step)) is None:
+        return None
+    undo = lifecycle.child(run, step, Kind.UNDO, call)
+    if undo.phase is Phase.CANCELLED:
+        lifecycle.reopen(run, undo, parameters=None)
+    if undo.base_snapshot is None and not undo.ended:
+        # An item's files reach the run only when all items have passed.
+        own = step.snapshot if step.kind is Kind.ITEM else None
+        run.update(undo, base_snapshot=own or lifecycle.starting_snapshot(run, step))
+    return undo
+
+
+def _summarize(run: RunState, gap: str = "", keys: list[str] | None = None) -> None:
+    """`gap` and `keys` tell what could not be saved to the session."""
+
+    def finish(summary: str | None) -> None:
+        if gap:
+            run.record.gaps.append(gap)
+            run.emit(EventType.CONTEXT_INVALIDATED, None, gap, keys=keys)
+        if summary:
+            run.changed().documents["summary"] = summary
+        _finish(run)
+
+    def finish_without(failure: Failure) -> None:
+        # A summary is written for a run that has its results, so in any other its failure is no news.
+        if run.record.ending is State.COMPLETED:
+            run.emit(EventType.LOG, None, f"the run has no summary: {failure.message}", level="warning")
+        finish(None)
+
+    if (written := run.plan.workflow.summary) is None:
+        finish(None)
+    else:
+        work = Scope(run, written).at_the_end(run).compute(partial(_as_json, written, "the summary"))
+        run.start_job(RUN, work, finish, finish_without)
+
+
+def _finish(run: RunState) -> None:
+    record = run.record
+    assert record.ending
+    if record.ending is State.COMPLETED:
+        _drop_context(run)
+    else:
+        _roll_back(run)
+    record.gaps = [*record.known_gaps, *gaps_of(run.steps.values()), *record.gaps]
+    run.move_run(record.ending)
+
+
+def _drop_context(run: RunState) -> None:
+    """A completed run never reads its context again. Its copy would outlast the session, and repeat it in full."""
+    if not run.record.session_id:
+        return
+    if run.plan.context:
+        run.set_plan(run.plan.model_copy(update={"context": {}}))
+    for step in run.steps.values():
+        if step.context_updates:
+            run.update(step, context_updates=None)
+    run.context_writers = {}
+
+
+def _roll_back(run: RunState) -> None:
+    record, steps = run.record, run.steps.values()
+    failed = (x for x in steps if x.kind in PLANNED and x.phase is Phase.FAILED and x.error == record.error)
+    kept = next((x.failed_snapshot for x in failed if x.failed_snapshot), record.snapshot)
+    record.abandoned_snapshot, record.snapshot = kept, record.first_snapshot
+    record.owed_undos = [x.parent_id for x in steps if x.kind is Kind.UNDO and x.phase is Phase.FAILED]
+    if keys := sorted(run.context_writers):
+        run.emit(EventType.CONTEXT_INVALIDATED, None, f"rolled back {', '.join(keys)}", keys=keys)
+    found = record.error.result if record.error and run.plan.single else None
+    run.changed().documents["result"] = payloads.dump(found)
+
+
+def _as_json(written: Any, name: str, scope: Mapping[str, Any]) -> str:
+    return payloads.encode(expressions.evaluate(written, scope), name).json

@@ -1,0 +1,115 @@
+"""A `for_each` step: making its items, and gathering what they did.
+
+All items start from the same files, and their changes merge once, at the end. So no item depends on how far the
+others have got, and the cost of one does not grow with their number.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from crewline.orchestrator.core import effects, lifecycle, merging, waits
+from crewline.orchestrator.core.payload import Payload, value_of
+from crewline.orchestrator.core.state import RunState
+from crewline.orchestrator.core.step import Kind, Phase, Step
+from crewline.orchestrator.workflow import computing
+from crewline.protocol import errors, limits, spellings
+from crewline.protocol.states import EventType
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    value: Payload
+    as_typed: spellings.Spellings | None
+
+
+def listed(values: Any, step_id: str) -> list[Item]:
+    if not isinstance(values, list):
+        raise errors.ExpressionFailed(f"the `for_each` of {step_id} must give a list")
+    limits.STEPS.check(len(values), f"the run, with the {len(values):,} items of {step_id},")
+    return [Item(Payload.of(value), list(spellings.find(value)) or None) for value in values]
+
+
+def of(run: RunState, step: Step) -> list[Step]:
+    return [run.steps[_item_id(step, index)] for index in range(step.item_count or 0)]
+
+
+def expand(run: RunState, step: Step, items: list[Item]) -> None:
+    new = sum(_item_id(step, index) not in run.steps for index in range(len(items)))
+    limits.STEPS.check(len(run.steps) + new, f"the run, with the {len(items):,} items of {step.id},")
+    run.make_room(step, sum(item.value.size for item in items), "the items")
+    set_items(run, step, items)
+    wait = waits.Children("children")
+    run.move(step, Phase.EXPANDED, wait, item_count=len(items), base_snapshot=run.record.snapshot)
+    run.emit(EventType.SKILL_STARTED, step, f"{len(items)} items", items=len(items))
+    open_items(run, step)
+
+
+def open_items(run: RunState, step: Step) -> None:
+    left = [item for item in of(run, step) if not lifecycle.has_passed(run, item)]
+    run.schedule.open_items[step.id] = {item.id for item in left}
+    for item in left:
+        run.wake(item)
+
+
+def set_items(run: RunState, step: Step, items: list[Item]) -> None:
+    """A retry may bring another list. Items that it changes or drops no longer count."""
+    earlier = run.children(step, Kind.ITEM)
+    for old in earlier:
+        if old.index >= len(items):
+            lifecycle.cancel(run, run.replace(old))
+        elif not _holds(old, new := items[old.index]):
+            run.update(run.replace(old), item=new.value, item_as_typed=new.as_typed)
+        elif old.phase is Phase.CANCELLED:
+            lifecycle.reopen(run, old)
+    for index, new in enumerate(items[len(earlier) :], len(earlier)):
+        fields = {"index": index, "item": new.value, "item_as_typed": new.as_typed}
+        run.add(_item_id(step, index), step.skill, kind=Kind.ITEM, parent_id=step.id, **fields)
+    if earlier:
+        merging.find_context_writers(run)
+
+
+def note_passed(run: RunState, item: Step) -> None:
+    step, left = run.steps[item.parent_id], run.schedule.open_items.get(item.parent_id, set())
+    if item.id in left:
+        left.remove(item.id)
+        run.update(step, progress=100 * (1 - len(left) / (step.item_count or 1)))
+        run.wake(step)
+
+
+def gather_if_done(run: RunState, step: Step) -> None:
+    """Once every item has passed, merge their files, and then list their results."""
+    if run.schedule.open_items[step.id]:
+        return
+    items, start = of(run, step), step.base_snapshot or ""
+    results = [item.result if item.phase is Phase.COMPLETED else None for item in items]
+    fail = partial(lifecycle.fail, run, step)
+
+    def list_results(snapshot: str) -> None:
+        work = effects.Compute(partial(_as_one, results), list(filter(None, results)))
+        run.start_job(step.id, work, partial(finish, snapshot), fail)
+
+    def finish(snapshot: str, result: Payload) -> None:
+        merging.begin(run, step, {}, result=result, snapshot=snapshot)
+
+    if changes := merging.changes_of(item for item in items if item.phase is Phase.COMPLETED):
+        run.start_job(step.id, effects.MergeFiles(start, changes), list_results, fail)
+    else:
+        list_results(start)
+
+
+def _as_one(results: list[Payload | None]) -> Payload:
+    if sum(result.size for result in results if result) > limits.MIB:
+        computing.expect_slow()
+    return Payload.of(list(map(value_of, results)))
+
+
+def _holds(step: Step, item: Item) -> bool:
+    is_equal = (step.item or Payload.of(None)).digest() == item.value.digest()
+    return is_equal and dict(step.item_as_typed or ()) == dict(item.as_typed or ())
+
+
+def _item_id(step: Step, index: int) -> str:
+    return f"{step.id}[{index}]"

@@ -1,0 +1,159 @@
+"""The turns in a step's life that every kind of step shares, each with its event."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from crewline.orchestrator.core import effects, waits
+from crewline.orchestrator.core.open_attempt import StopReason
+from crewline.orchestrator.core.records import Failure
+from crewline.orchestrator.core.size import size_of
+from crewline.orchestrator.core.state import RunState
+from crewline.orchestrator.core.step import NOTHING_SAVED, PLANNED_OR_ITEM, Kind, Phase, Step
+from crewline.orchestrator.workflow.definition import Call
+from crewline.protocol.errors import LimitExceeded
+from crewline.protocol.states import EventType, State
+
+
+def definition(run: RunState, step: Step) -> Call | None:
+    """What the workflow says of the step's skill, time-out and retries. It says nothing of a nested call."""
+    match step.kind:
+        case Kind.CALL | Kind.APPROVAL:
+            return None
+        case Kind.FALLBACK:
+            return run.node(step).fallback
+        case Kind.RECOVER:
+            return run.node(step).recover
+        case Kind.UNDO:
+            return undo_of(run, run.steps[step.parent_id])
+    return run.node(step)
+
+
+def undo_of(run: RunState, step: Step) -> Call | None:
+    if step.skipped or step.kind is Kind.FOR_EACH:
+        return None
+    node = run.node(step)
+    return (node.fallback.undo if node.fallback and step.fell_back else None) or node.undo
+
+
+def has_passed(run: RunState, step: Step) -> bool:
+    """Whether the steps that need this one may start."""
+    return step.phase is Phase.COMPLETED or (step.phase is Phase.FAILED and run.node(step).optional)
+
+
+def starting_snapshot(run: RunState, step: Step) -> str:
+    """The files that a planned step or an item would start from now."""
+    return (run.steps[step.parent_id].base_snapshot or "") if step.parent_id else run.record.snapshot
+
+
+def child(run: RunState, step: Step, kind: Kind, call: Call) -> Step:
+    """The step's fallback or its undo, made if it has none for its current generation."""
+    child_id = f"{step.id}:{kind}"
+    found = run.steps.get(child_id) or run.add(child_id, call.skill, kind=kind, parent_id=step.id)
+    if found.owner_generation not in (None, step.generation):
+        found = run.replace(found)
+    if found.owner_generation is None:
+        run.update(found, owner_generation=step.generation, skill=call.skill)
+    return found
+
+
+def complete(run: RunState, step: Step, **data: Any) -> None:
+    run.move(step, Phase.COMPLETED, error=None, progress=100, saved=NOTHING_SAVED)
+    message = "skipped" if step.skipped else "completed"
+    run.emit(EventType.SKILL_COMPLETED, step, message, attempt=step.attempts, skipped=step.skipped, **data)
+    run.update(step, succeeded_at=run.record.last_sequence)
+    _trim_undo(run, step)
+
+
+def fail(run: RunState, step: Step, failure: Failure) -> None:
+    """End a step for good. What that means for a call, a recovery or a fallback is for its parent to decide."""
+    for descendant in run.descendants(step):
+        cancel(run, descendant)
+    run.move(step, Phase.FAILED)
+    note_failure(run, step, failure)
+    _trim_undo(run, step)
+    cause = f"{failure.code}: {failure.message[:500]}"
+    if step.kind is Kind.UNDO:
+        run.add_gaps(step, [f"{step.parent_id} was not undone: {cause}"])
+    elif step.kind in PLANNED_OR_ITEM and run.node(step).optional:
+        run.add_gaps(step, [f"the optional step {step.id} failed: {cause}"])
+    elif step.kind in PLANNED_OR_ITEM or step.kind is Kind.APPROVAL:
+        run.end_as(State.FAILED, failure)
+
+
+def note_failure(run: RunState, step: Step, failure: Failure, then: str = "", **data: Any) -> None:
+    """Record a failure. `then` says what comes next when it is not the step's end."""
+    try:
+        run.make_room(step, size_of(failure), "the error")
+    except LimitExceeded as error:
+        failure = Failure.of(error)
+    run.update(step, error=failure)
+    message = f"{failure.code}: {failure.message}" + (f" ({then})" if then else "")
+    code = failure.code[:200]
+    run.emit(EventType.SKILL_FAILED, step, message, attempt=step.attempts, code=code, final=not then, **data)
+
+
+def suspend(run: RunState, step: Step, phase: Phase, wait: waits.Wait | None) -> None:
+    """Move a step to a wait, and say so if that is the moment at which it comes to be PAUSED."""
+    was_paused = step.state is State.PAUSED
+    run.move(step, phase, wait)
+    if step.state is State.PAUSED and not was_paused:
+        run.emit(EventType.SKILL_PAUSED, step, "paused")
+
+
+def show_paused(run: RunState, step: Step, paused: bool) -> None:
+    """For a step that waits for its children, note whether those wait for a person."""
+    if isinstance(step.wait, waits.Children) and step.wait.paused != paused:
+        suspend(run, step, step.phase, replace(step.wait, paused=paused))
+
+
+def stop(run: RunState, step: Step, reason: StopReason) -> None:
+    """Have the step's open attempt end. Unless it is only suspended, its nested calls are cancelled with it."""
+    attempt = run.attempts[step.id]
+    if attempt.stop is StopReason.CANCEL or attempt.stop is reason:
+        return
+    if attempt.stop is None and attempt.ended is None:
+        run.effects.append(effects.Stop(step.id))
+    attempt.stop = reason
+    if attempt.started:
+        run.move(step, Phase.STOPPING, step.wait if reason is StopReason.SUSPEND else None)
+    if reason is not StopReason.SUSPEND:
+        cancel_calls(run, step)
+
+
+def cancel(run: RunState, step: Step) -> None:
+    """A step with an open attempt is CANCELLED only once its skill has cleaned up."""
+    if step.id in run.attempts:
+        stop(run, step, StopReason.CANCEL)
+    elif not step.ended:
+        cancel_calls(run, step)
+        run.move(step, Phase.CANCELLED)
+        run.emit(EventType.SKILL_CANCELLED, step, "cancelled")
+
+
+def cancel_calls(run: RunState, step: Step) -> None:
+    for call in run.children(step, Kind.CALL):
+        cancel(run, call)
+
+
+def reopen(run: RunState, step: Step, phase: Phase = Phase.NEW, **fields: Any) -> None:
+    """Give an ended step a new round of attempts. It keeps its checkpoint and its finished calls."""
+    counts = {"failures": 0, "hand_backs": 0, "recoveries": 0, "succeeded_at": 0}
+    cleared = dict.fromkeys(("ended_at", "queued_at", "result", "error", "undo_parameters"))
+    cleared |= {"context_updates": None, "snapshot": None}
+    if step.saved.snapshot is None:
+        cleared["base_snapshot"] = None
+    run.move(step, phase, resuming=False, fell_back=False, gaps=(), **(counts | cleared | fields))
+
+
+def renew(run: RunState, step: Step) -> None:
+    """Make a step other work: it gets a new idempotency key, and nothing that was saved or agreed to holds."""
+    cleared = dict.fromkeys(("snapshot", "base_snapshot", "repaired_snapshot"))
+    run.update(step, generation=step.generation + 1, saved=NOTHING_SAVED, approvals=(), **cleared)
+
+
+def _trim_undo(run: RunState, step: Step) -> None:
+    """An undo is never refused for its size. Instead, in a full run it keeps no values once it has ended."""
+    if step.kind is Kind.UNDO and run.size.is_nearly_full:
+        run.update(step, parameters=None, result=None)

@@ -1,0 +1,135 @@
+"""What is stored of a run, beside its steps. A change to these models needs a default or a new format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
+
+from crewline.orchestrator.workflow.definition import Workflow
+from crewline.protocol import spellings
+from crewline.protocol.errors import CrewlineError
+from crewline.protocol.limits import MIB
+from crewline.protocol.payloads import JsonObject
+from crewline.protocol.spellings import Spellings
+from crewline.protocol.states import Priority, State
+
+
+class Failure(BaseModel):
+    """An error as a value that can be stored."""
+
+    model_config = ConfigDict(frozen=True, from_attributes=True)
+
+    code: str
+    message: str
+    details: JsonObject = {}
+    suggested_fix: str = ""
+    retryable: bool = False
+    recovery_possible: bool = False
+    result: Any = None
+    after_success: bool = False
+
+    @classmethod
+    def of(cls, error: CrewlineError) -> Self:
+        return cls.model_validate(error)
+
+    def to_error(self) -> CrewlineError:
+        error = CrewlineError.from_code(self.code, self.message, self.details, self.suggested_fix)
+        error.retryable, error.recovery_possible = self.retryable, self.recovery_possible
+        error.result = self.result
+        return error
+
+
+class Plan(BaseModel):
+    """All that a run was asked to do, so that editing a workflow file changes no run under way."""
+
+    model_config = ConfigDict(frozen=True)
+
+    workflow: Workflow
+    single: bool = False
+    """The workflow stands for one skill, and the inputs are its parameters."""
+    inputs: JsonObject
+    context: JsonObject
+    as_typed: Spellings = []
+    """Of the numbers in the inputs and in `for_each` lists, which expressions can write into text."""
+
+    def with_inputs(self, inputs: JsonObject) -> Plan:
+        as_typed = [] if self.single else list(spellings.find(self._readable(inputs)))
+        return self.model_copy(update={"inputs": inputs, "as_typed": as_typed})
+
+    @model_validator(mode="after")
+    def _restore_spellings(self) -> Self:
+        if self.as_typed:
+            spellings.restore(self._readable(self.inputs), self.as_typed)
+        return self
+
+    def _readable(self, inputs: JsonObject) -> JsonObject:
+        return {"inputs": inputs, "for_each": {name: x.for_each for name, x in self.workflow.steps.items()}}
+
+
+MAX_RUN_BYTES = 900 * MIB
+"""A `for_each` step's list of results is one row, and both databases refuse a row of 1 GB."""
+
+
+class Run(BaseModel):
+    """The record of a run as a whole. It is written with every change, so it holds nothing that grows."""
+
+    id: str
+    workflow: str
+    request_id: str
+    request_digest: str
+    meaning_digest: str = ""
+    """For a job with a workflow file: like `request_digest`, but the same however the file is worded."""
+    started_by: str = ""
+    """The name of the token that started it."""
+    priority: Priority = Priority.MEDIUM
+    session_id: str = ""
+    session_version: str = ""
+    environment: str = ""
+    """On a local stack, the id of the variables that its skills get."""
+    trace_context: dict[str, str] = {}
+    state: State = State.PENDING
+    paused: bool = False
+    """By PauseRun, for its token budget or for its environment, as against waiting for an approval."""
+    ending: State | None = None
+    """The state that it will end in, once running steps have stopped and finished ones are undone."""
+    error: Failure | None = None
+    gaps: list[str] = []
+    """Filled in at the end. Until then they are stored with their steps alone."""
+    owed_undos: list[str] = []
+    """Filled in at the end: the steps whose undo failed."""
+    known_gaps: list[str] = []
+    """Those that came with the job."""
+    tokens_used: int = 0
+    token_budget: int = 0
+    token_budget_needed: int = 0
+    """While it is paused for its budget, the least one that would grant what was asked for."""
+    progress: float = 0
+    step_count: int = 0
+    started_at: float
+    ended_at: float | None = None
+    first_snapshot: str = ""
+    snapshot: str = ""
+    abandoned_snapshot: str = ""
+    last_sequence: int = 0
+    size_limit: int = MAX_RUN_BYTES
+    """The limit that held when it started. A run that was stored without one may grow as far as can be stored."""
+    event_bytes: int = 0
+    """The size of its events since its start or its last retry."""
+
+
+@dataclass(frozen=True)
+class Event:
+    run_id: str
+    sequence: int
+    type: str
+    time: float
+    step_id: str
+    message: str
+    data: str
+    """JSON text."""
+
+

@@ -1,0 +1,168 @@
+"""Decides what each step does next. Other modules only give a step its phase and its wait, and wake it."""
+
+from __future__ import annotations
+
+from crewline.orchestrator.core import (
+    attempts,
+    calls,
+    ending,
+    items,
+    lifecycle,
+    merging,
+    preparing,
+    recovery,
+    waits,
+)
+from crewline.orchestrator.core.state import RUN, RunState
+from crewline.orchestrator.core.step import PLANNED, Kind, Phase, Step
+from crewline.protocol.states import State
+
+
+def rebuild(run: RunState) -> None:
+    """Work the schedule out from the steps, and wake all that are open."""
+    schedule, nodes = run.schedule, run.plan.workflow.steps
+    unmet = {name: set(x.needs) for name, x in nodes.items() if not lifecycle.has_passed(run, run.steps[name])}
+    schedule.unmet_needs = {name: len(needs & unmet.keys()) for name, needs in unmet.items()}
+    schedule.dependents, schedule.open_items, schedule.undos = {}, {}, None
+    for name, needs in unmet.items():
+        for need in needs & unmet.keys():
+            schedule.dependents.setdefault(need, []).append(name)
+    schedule.open_approvals = {x.id for x in run.steps.values() if x.kind is Kind.APPROVAL and not x.ended}
+    merging.find_context_writers(run)
+    # Steps that have begun go first, so that they get back their turns.
+    for step in sorted((x for x in run.steps.values() if not x.ended), key=lambda x: x.phase is Phase.NEW):
+        run.wake(step)
+    for name in unmet:
+        if run.steps[name].phase is Phase.EXPANDED:
+            items.open_items(run, run.steps[name])
+
+
+def settle(run: RunState) -> None:
+    """Do all that can be done without another input."""
+    schedule = run.schedule
+    while not run.record.state.ended:
+        units = set()
+        while schedule.due:
+            step = run.steps[schedule.due.popitem(last=False)[0]]
+            _advance(run, step)
+            units.add(run.unit_of(step).id)
+        for unit_id in units:
+            if _is_working(run, run.steps[unit_id]):
+                schedule.working.add(unit_id)
+            else:
+                schedule.working.discard(unit_id)
+        if not (_start_queued(run) or _conclude(run)):
+            return
+
+
+def _advance(run: RunState, step: Step) -> None:
+    run.cancel_timer(step)
+    if step.ended:
+        _pass_on(run, step)
+    elif step.id in run.attempts:
+        attempts.review(run, step)
+    elif step.id in run.jobs:
+        if run.record.ending and step.phase is Phase.PREPARING and step.kind is not Kind.UNDO:
+            del run.jobs[step.id]
+    elif step.phase is Phase.MERGING:
+        merging.merge_in_turn(run, step)
+    elif step.phase is Phase.EXPANDED:
+        items.gather_if_done(run, step)
+    elif step.phase in (Phase.RECOVERING, Phase.FALLING_BACK):
+        recovery.follow(run, step)
+    elif _may_go_on(run, step):
+        if step.phase is Phase.READY:
+            attempts.dispatch(run, step)
+        else:
+            preparing.prepare(run, step)
+
+
+def _may_go_on(run: RunState, step: Step) -> bool:
+    """For a step before an attempt. If it may not, it is woken again when that can have changed."""
+    if waits.is_for_an_answer(step.wait) or not _has_its_turn(run, step) or attempts.is_ruled_out(run, step):
+        return False
+    if run.is_paused:
+        if step.started_at and not isinstance(step.wait, waits.Timer | waits.Budget | waits.Resume):
+            lifecycle.suspend(run, step, step.phase, waits.RESUME)
+        return False
+    unit, schedule = run.unit_of(step), run.schedule
+    if unit.id not in schedule.working:
+        schedule.queued[unit.id] = None
+        if unit.started_at and len(schedule.working) >= run.plan.workflow.concurrency:
+            schedule.queued.move_to_end(unit.id, last=False)
+        return False
+    if isinstance(step.wait, waits.Timer) and run.now < step.wait.until:
+        run.wake_at(step, step.wait.until)
+        return False
+    return True
+
+
+def _has_its_turn(run: RunState, step: Step) -> bool:
+    schedule = run.schedule
+    if step.kind in PLANNED:
+        return not (schedule.open_approvals or schedule.unmet_needs[step.id])
+    if step.kind is Kind.ITEM:
+        return step.id in schedule.open_items.get(step.parent_id, ())
+    if step.kind is Kind.UNDO:
+        return bool(schedule.undos) and step.parent_id == (schedule.undos or [])[-1]
+    return True
+
+
+def _pass_on(run: RunState, step: Step) -> None:
+    """Tell whatever waits for a step that it has ended."""
+    schedule = run.schedule
+    merging.leave_line(run, step)
+    if step.kind is Kind.CALL:
+        calls.answer(run, step)
+    elif step.kind is Kind.APPROVAL:
+        if step.phase is Phase.COMPLETED and step.id in schedule.open_approvals:
+            rebuild(run)
+    elif step.kind is Kind.ITEM and lifecycle.has_passed(run, step):
+        items.note_passed(run, step)
+    elif step.id in schedule.unmet_needs and lifecycle.has_passed(run, step):
+        del schedule.unmet_needs[step.id]
+        schedule.open_items.pop(step.id, None)
+        run.record.progress = 100 * (1 - len(schedule.unmet_needs) / len(run.plan.workflow.steps))
+        for name in schedule.dependents.pop(step.id, ()):
+            if name in schedule.unmet_needs:
+                schedule.unmet_needs[name] -= 1
+                run.wake(run.steps[name])
+
+
+def _acting_for(run: RunState, unit: Step) -> Step:
+    """The step that does a unit's work: its recovery, its fallback, or itself."""
+    return run.steps[unit.wait.step_id] if isinstance(unit.wait, waits.Children) and unit.wait.step_id else unit
+
+
+def _is_working(run: RunState, unit: Step) -> bool:
+    acting = _acting_for(run, unit)
+    is_busy = acting.id in run.attempts or acting.id in run.jobs or run.has_timer(acting)
+    return is_busy or unit.id in run.jobs or unit.phase is Phase.MERGING
+
+
+def _start_queued(run: RunState) -> bool:
+    schedule, started = run.schedule, False
+    while schedule.queued and len(schedule.working) < run.plan.workflow.concurrency:
+        unit = run.steps[schedule.queued.popitem(last=False)[0]]
+        schedule.working.add(unit.id)
+        run.wake(_acting_for(run, unit))
+        started = True
+    return started
+
+
+def _conclude(run: RunState) -> bool:
+    """Once no step is at work, the run pauses or goes towards its end. Returns whether a step was woken."""
+    record, schedule = run.record, run.schedule
+    if schedule.working or RUN in run.jobs or run.draining:
+        return False
+    if record.paused or (record.ending is None and schedule.unmet_needs):
+        for step_id in schedule.open_items:
+            lifecycle.show_paused(run, run.steps[step_id], True)
+        run.move_run(State.PAUSED, "waiting for an approval")
+    elif record.ending is None:
+        ending.evaluate_output(run)
+    elif record.ending is State.COMPLETED:
+        ending.save_context(run)
+    elif not ending.undo_next(run):
+        run.move_run(State.PAUSED, "waiting for an approval")
+    return bool(schedule.due)
