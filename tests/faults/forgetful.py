@@ -1,18 +1,19 @@
 """`crewline`, with a planted fault: a run that is recovered has forgotten which of its steps completed."""
 
 from crewline.cli import main
-from crewline.orchestrator.engine.live import LiveRun
+from crewline.orchestrator.core.state import RunState
+from crewline.orchestrator.core.step import Phase
 from crewline.protocol.states import State
 
-load = LiveRun.__init__
+load = RunState.__init__
 
 
-def forget(self, run, plan, steps, *more):
-    for step in steps:
-        if run.state is State.RUNNING and step.state is State.COMPLETED:
-            step.state = State.PENDING
-    load(self, run, plan, steps, *more)
+def forget(self, record, *more, **options):
+    load(self, record, *more, **options)
+    for step in self.steps.values():
+        if record.state is State.RUNNING and step.phase is Phase.COMPLETED:
+            self.update(step, phase=Phase.NEW, parameters=None)
 
 
-LiveRun.__init__ = forget
+RunState.__init__ = forget
 main()

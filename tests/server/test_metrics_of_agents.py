@@ -3,7 +3,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from crewline.client import Job
-from crewline.orchestrator.engine import metrics
+from crewline.orchestrator.attempts import metrics
 from harness.series import Series
 from harness.stacks import PUPPET, PUPPETS, eventually, free_port, step, unique, until
 

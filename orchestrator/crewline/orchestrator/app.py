@@ -15,23 +15,29 @@ from typing import Any
 from crewline.config.configuration import AgentEntry
 from crewline.config.settings import Settings
 from crewline.orchestrator.api.catalogue import Catalogue
-from crewline.orchestrator.api.changes import Changes
 from crewline.orchestrator.api.environment import with_callers_environment
 from crewline.orchestrator.api.jobs import Jobs
 from crewline.orchestrator.api.runs import Runs
 from crewline.orchestrator.api.sessions import Sessions
 from crewline.orchestrator.api.workspaces import Workspaces
+from crewline.orchestrator.attempts import health
+from crewline.orchestrator.attempts.dispatch import Agents
 from crewline.orchestrator.attempts.environments import Environments
 from crewline.orchestrator.attempts.processes import Launcher
 from crewline.orchestrator.attempts.registry import AgentRegistry
-from crewline.orchestrator.engine import contact
-from crewline.orchestrator.engine.dispatch import Dispatcher
-from crewline.orchestrator.engine.runs import Engine
+from crewline.orchestrator.cluster.census import report_census
+from crewline.orchestrator.cluster.claims import join
+from crewline.orchestrator.runtime.engine import Engine
+from crewline.orchestrator.service.jobs import JobService
 from crewline.orchestrator.service.planner import Planner
+from crewline.orchestrator.service.preparing import CommandReader
+from crewline.orchestrator.service.queries import RunQueries
+from crewline.orchestrator.service.runs import RunService
 from crewline.orchestrator.service.system_skills import SystemSkills
-from crewline.orchestrator.store import Store, open_store
-from crewline.orchestrator.store.census import report_census
+from crewline.orchestrator.store import Store
 from crewline.orchestrator.store.database import Fenced
+from crewline.orchestrator.store.opening import open_database
+from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.workflow.registry import WorkflowRegistry
 from crewline.protocol.errors import DatabaseUnusable
 from crewline.server import Listening, Service, serve, settle_memory, share_one_heap
@@ -45,15 +51,18 @@ class Orchestrator:
     listening: Listening
     _engine: Engine
 
-    def idle_seconds(self) -> float:
-        """How long no client has called, or 0 while a run has work to do."""
-        return 0 if self._engine.busy else self.listening.idle_seconds()
+    async def is_idle_for(self, seconds: float) -> bool:
+        """Whether no client has called for this long, and no run has work to do."""
+        if self.listening.idle_seconds() < seconds or await self._engine.is_busy():
+            return False
+        # A call may have come meanwhile.
+        return self.listening.idle_seconds() >= seconds
 
 
 @asynccontextmanager
 async def run_orchestrator(
     settings: Settings,
-    agents: Mapping[str, AgentEntry],
+    entries: Mapping[str, AgentEntry],
     launcher: Launcher,
     environments: Environments,
     *,
@@ -63,28 +72,33 @@ async def run_orchestrator(
     """Serve until the block ends, then drain."""
     share_one_heap()
     async with AsyncExitStack() as stack:
-        store = stack.enter_context(open_store(settings))
-        stack.enter_context(report_census(store))
-        directory = AgentRegistry(agents, settings, launcher)
-        stack.push_async_callback(directory.close)
-        stack.callback(asyncio.create_task(contact.keep_rechecking(directory)).cancel)
-        library = WorkflowRegistry(settings.home)
-        planner = Planner(directory, library)
-        dispatcher = Dispatcher(directory, store.files, SystemSkills(directory, planner), environments)
-        engine = Engine(store, dispatcher, Changes(planner, directory, store.files, environments).apply)
-        await engine.expect_recovery()
-        stack.enter_context(engine.durable.running())
-        duties = [store.journal.keep_writing(), engine.open_gates()]
-        if engine.peers:
-            duties.append(engine.peers.keep_serving(engine.change_held, lambda: engine.draining))
-        for duty in map(asyncio.create_task, duties):
+        database, signals = stack.enter_context(open_database(settings)), Signals()
+        claims = stack.enter_context(join(settings, database, signals))
+        store = Store(database, claims, signals)
+        stack.enter_context(report_census(store, claims))
+        registry = AgentRegistry(entries, settings, launcher)
+        stack.push_async_callback(registry.close)
+        stack.callback(asyncio.create_task(health.keep_rechecking(registry)).cancel)
+        workflows = WorkflowRegistry(settings.home)
+        planner = Planner(registry, workflows)
+        agents = Agents(registry, environments, SystemSkills(registry, planner).by_name())
+        reader = CommandReader(planner, registry, environments)
+        engine = Engine(store, claims, agents, reader.prepare, settings.max_active_runs)
+        await stack.enter_async_context(engine.wake_ups.running(engine.wake))
+        for duty in map(asyncio.create_task, engine.duties()):
             duty.add_done_callback(partial(_stop_on_fault, store))
             stack.callback(duty.cancel)
         stack.push_async_callback(
-            lambda: engine.finish_draining(0 if store.room.is_halted else settings.drain_seconds)
+            lambda: engine.actors.finish_draining(0 if store.guard.is_halted else settings.drain_seconds)
         )
 
-        services = _services(store, engine, directory, dispatcher, library, planner, environments, settings)
+        queries = RunQueries(store, engine)
+        parts = [
+            Jobs(JobService(store, engine, planner, agents, settings.token_budget), queries),
+            Runs(RunService(store, engine, environments), queries),
+            Catalogue(registry, workflows),
+        ]
+        services = _services(store, parts, environments if settings.personal else None)
         token = settings.client_token()
         async with serve(
             services, settings, token=token, listen=listen, metrics_port=metrics_port
@@ -100,30 +114,17 @@ def _stop_on_fault(store: Store, duty: asyncio.Task[Any]) -> None:
     """With no journal or no lease, memory is ahead of the store for good. A new start goes on from what is stored."""
     if not duty.cancelled() and (error := duty.exception()):
         if isinstance(error, DatabaseUnusable):
-            store.room.halt(error)
+            store.guard.halt(error)
             return
         trace = None if isinstance(error, Fenced) else error
         logging.getLogger("crewline.store").critical("stopping at once: %s", error, exc_info=trace)
         os._exit(1)
 
 
-def _services(
-    store: Store,
-    engine: Engine,
-    directory: AgentRegistry,
-    dispatcher: Dispatcher,
-    library: WorkflowRegistry,
-    planner: Planner,
-    environments: Environments,
-    settings: Settings,
-) -> list[Service]:
-    parts = [
-        Jobs(store, engine, planner, directory, dispatcher, environments, settings.token_budget),
-        Runs(store, engine, environments),
-        Catalogue(directory, library),
-    ]
+def _services(store: Store, parts: list[object], environments: Environments | None) -> list[Service]:
+    """`parts` share the RPCs of OrchestratorService. With `environments`, each call brings its caller's."""
     rpcs = {name: getattr(part, name) for part in parts for name in dir(part) if name[0].isupper()}
-    if settings.personal:
+    if environments:
         rpcs = {name: with_callers_environment(rpc, environments) for name, rpc in rpcs.items()}
     return [
         Service(
@@ -138,7 +139,7 @@ def _services(
         ),
         Service(
             "crewline.v1.WorkspaceService",
-            Workspaces(store.files, store.room),
+            Workspaces(store.files, store.guard),
             add_WorkspaceServiceServicer_to_server,
         ),
     ]

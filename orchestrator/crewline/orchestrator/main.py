@@ -71,16 +71,16 @@ async def run_stack(
             log = settings.log_file("orchestrator") if background else None
             serving.enter_context(discovery.published(settings.home, info))
         on_ready(info)
-        while not stop.is_set() and not (background and _is_unwanted(orchestrator, settings)):
+        while not stop.is_set() and not (background and await _is_unwanted(orchestrator, settings)):
             if log:
                 logs.rotate_own(log)
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), min(1, settings.idle_seconds))
 
 
-def _is_unwanted(orchestrator: Orchestrator, settings: Settings) -> bool:
+async def _is_unwanted(orchestrator: Orchestrator, settings: Settings) -> bool:
     home_was_deleted = not (settings.home / "stack.json").exists()
-    return home_was_deleted or orchestrator.idle_seconds() >= settings.idle_seconds
+    return home_was_deleted or await orchestrator.is_idle_for(settings.idle_seconds)
 
 
 def main() -> None:

@@ -1,8 +1,8 @@
 import pytest
 
 from crewline.client import State, errors
-from crewline.orchestrator.engine.retry import next_delay
-from crewline.orchestrator.records import Failure
+from crewline.orchestrator.core.backoff import next_delay
+from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.workflow.definition import RetryRule
 from harness.stacks import eventually, history, step, undoable, unique, until
 

@@ -6,7 +6,7 @@ import re
 import time
 
 from crewline.orchestrator.service.planner import Arguments
-from crewline.protocol import errors, payloads, spellings, validation
+from crewline.protocol import errors, messages, payloads, spellings, validation
 from crewline.protocol.errors import Violation
 from crewline.protocol.names import NAME, NAME_RULE
 from crewline.protocol.payloads import JsonObject
@@ -15,17 +15,26 @@ from crewline.v1.session_pb2 import PruneSessionsRequest
 from crewline.v1.values_pb2 import Json
 
 _DEFAULT_PAGE = 50
-_LARGEST_PAGE = 1000
-_LONGEST_ID = 2000
+_MAX_PAGE = 1000
+_MAX_ID_LENGTH = 2000
+_MAX_REQUEST_ID_LENGTH = 200
 
 
 def check(*, required: dict[str, object] | None = None, optional: dict[str, str] | None = None) -> None:
     """Refuse, naming each field that is required and unset, or that is text which cannot be an id."""
     found = [Violation(field, validation.REQUIRED) for field, value in (required or {}).items() if not value]
     for field, value in {**(required or {}), **(optional or {})}.items():
-        if isinstance(value, str) and (len(value) > _LONGEST_ID or not value.isprintable()):
-            found.append(Violation(field, f"must be one line of at most {_LONGEST_ID:,} characters"))
+        if isinstance(value, str) and (len(value) > _MAX_ID_LENGTH or not value.isprintable()):
+            found.append(Violation(field, f"must be one line of at most {_MAX_ID_LENGTH:,} characters"))
     refuse(*found)
+
+
+def request_id(given: str) -> str:
+    """A command that comes with none gets one, so that it can be passed between replicas like any other."""
+    check(optional={"request_id": given})
+    if len(given) > _MAX_REQUEST_ID_LENGTH:
+        refuse(Violation("request_id", f"must have at most {_MAX_REQUEST_ID_LENGTH} characters"))
+    return given or messages.new_id()
 
 
 def check_name(field: str, value: str) -> None:
@@ -39,7 +48,7 @@ def refuse(*found: Violation) -> None:
 
 
 def page_size(asked: int) -> int:
-    return min(asked or _DEFAULT_PAGE, _LARGEST_PAGE)
+    return min(asked or _DEFAULT_PAGE, _MAX_PAGE)
 
 
 def cutoff(request: pb.PruneRequest | pb.PruneSessionRunsRequest | PruneSessionsRequest) -> float:

@@ -10,20 +10,17 @@ from crewline.protocol.states import Priority
 from crewline.v1 import orchestrator_pb2 as pb
 
 
-def as_sent(job: pb.Job) -> str:
-    """The same for the same job, however its JSON was spelt."""
+def digest(job: pb.Job, meaning: str) -> str:
+    """The same for the same job, however its JSON was spelt.
+
+    Any `meaning` is a digest of what its workflow does, and takes the place of the file's name and text.
+    """
     rest = pb.Job()
     rest.CopyFrom(job)
+    if meaning:
+        rest.workflow_file.CopyFrom(pb.WorkflowFile(text=meaning))
     rest.ClearField("parameters")
     rest.ClearField("context")
     rest.priority = Priority.from_wire(job.priority).wire
     values = [payloads.decode_object(job.parameters, "parameters"), fields.context(job.context)]
     return hashlib.sha256(payloads.canonical(values) + rest.SerializeToString(deterministic=True)).hexdigest()
-
-
-def by_meaning(job: pb.Job, meaning: str) -> str:
-    """With the digest of what its workflow does in the place of the file's name and text."""
-    other = pb.Job()
-    other.CopyFrom(job)
-    other.workflow_file.CopyFrom(pb.WorkflowFile(text=meaning))
-    return as_sent(other)

@@ -1,4 +1,4 @@
-"""The replies whose only field is a whole run.
+"""The replies that hold a whole run.
 
 protobuf would make five copies of a large run's results, in one call that blocks the event loop for seconds. So a
 large reply is put together here, in a thread, and handed to the server as bytes.
@@ -8,12 +8,10 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import replace
-from typing import TypeVar
-
-import pydantic_core
+from typing import Any, TypeVar
 
 from crewline.orchestrator.api import views
-from crewline.orchestrator.records import StoredRun
+from crewline.orchestrator.store.showing import ShownRun
 from crewline.protocol.limits import MIB
 from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1 import run_pb2, values_pb2
@@ -27,30 +25,32 @@ _Reply = TypeVar(
     pb.CancelRunResponse,
     pb.ResolveApprovalResponse,
     pb.RetryRunResponse,
+    pb.UndoRunResponse,
 )
 
 _MAX_BYTES_ON_THE_LOOP = 4 * MIB
 _LENGTH_DELIMITED = 2
 
 
-async def with_run(reply: type[_Reply], stored: StoredRun) -> _Reply | bytes:
-    """This uses `stored` up."""
-    if stored.size <= _MAX_BYTES_ON_THE_LOOP:
-        return reply(run=views.run(stored))
-    return await asyncio.to_thread(_serialize, reply.RUN_FIELD_NUMBER, stored)
+async def with_run(reply: type[_Reply], shown: ShownRun, **other_fields: Any) -> _Reply | bytes:
+    """This uses `shown` up."""
+    if shown.size <= _MAX_BYTES_ON_THE_LOOP:
+        return reply(run=views.run(shown), **other_fields)
+    rest = reply(**other_fields).SerializeToString()
+    return await asyncio.to_thread(_serialize, reply.RUN_FIELD_NUMBER, shown, rest)
 
 
-def _serialize(run_field: int, stored: StoredRun) -> bytes:
-    parts = [views.run_without_steps(stored).SerializeToString()]
-    while stored.steps:
+def _serialize(run_field: int, shown: ShownRun, rest: bytes) -> bytes:
+    parts = [views.run_without_steps(shown).SerializeToString()]
+    while shown.steps:
         # Each step is let go as it is written, so that the run is not in memory twice.
-        step = stored.steps.pop(0)
-        message = views.step(replace(step, result=None))
-        message.ClearField("result")
-        text = _field(values_pb2.Json.JSON_FIELD_NUMBER, [pydantic_core.to_json(step.result)])
-        result = _field(run_pb2.Step.RESULT_FIELD_NUMBER, text)
-        parts += _field(run_pb2.Run.STEPS_FIELD_NUMBER, [message.SerializeToString(), *result])
-    return b"".join(_field(run_field, parts))
+        step = shown.steps.pop(0)
+        fields = [views.step(replace(step, result=None)).SerializeToString()]
+        if step.result is not None:
+            text = _field(values_pb2.Json.JSON_FIELD_NUMBER, [step.result.encode()])
+            fields += _field(run_pb2.Step.RESULT_FIELD_NUMBER, text)
+        parts += _field(run_pb2.Run.STEPS_FIELD_NUMBER, fields)
+    return b"".join([*_field(run_field, parts), rest])
 
 
 def _field(number: int, parts: list[bytes]) -> list[bytes]:

@@ -19,7 +19,7 @@ from crewline.v1 import session_pb2 as pb
 class Sessions:
     def __init__(self, store: Store) -> None:
         self._database = store.database
-        self._room = store.room
+        self._guard = store.guard
         self._store = store.sessions
 
     async def CreateSession(self, request: pb.CreateSessionRequest, context: Any) -> pb.CreateSessionResponse:
@@ -88,7 +88,7 @@ class Sessions:
 
     async def DeleteSession(self, request: pb.DeleteSessionRequest, context: Any) -> pb.DeleteSessionResponse:
         fields.check(required={"session_id": request.session_id})
-        with self._room.refusing():
+        with self._guard.refusing():
             runs = await session_pruning.delete_session(self._database, request.session_id)
             return pb.DeleteSessionResponse(runs=runs, warning=await self._database.erase_deleted())
 
@@ -97,7 +97,7 @@ class Sessions:
             # An empty id, as from an unset shell variable, must not be taken for all sessions.
             fields.check_name("session_id", request.session_id)
         before = fields.cutoff(request)
-        with self._room.refusing():
+        with self._guard.refusing():
             pruned = await session_pruning.prune_sessions(
                 self._database, request.session_id, before, labelled=request.labelled, unused=request.unused
             )
@@ -106,8 +106,8 @@ class Sessions:
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        self._room.check()
-        with self._room.refusing():
+        self._guard.check()
+        with self._guard.refusing():
             yield
 
 

@@ -6,13 +6,16 @@ import time
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from crewline.orchestrator.records import Event, Failure, Run, Step, StoredRun, gaps_of
+from crewline.orchestrator.core import waits
+from crewline.orchestrator.core.records import Event, Failure, Run
+from crewline.orchestrator.core.step import Kind, Step, gaps_of
+from crewline.orchestrator.store.showing import ShownRun, ShownStep
 from crewline.orchestrator.workflow.skills import SkillInfo
 from crewline.protocol import payloads
 from crewline.v1 import run_pb2, values_pb2
 
 
-def run_summary(run: Run) -> run_pb2.Run:
+def basic_run(run: Run) -> run_pb2.Run:
     message = run_pb2.Run(
         run_id=run.id,
         workflow=run.workflow,
@@ -28,23 +31,29 @@ def run_summary(run: Run) -> run_pb2.Run:
         snapshot_id=run.snapshot,
         abandoned_snapshot_id=run.abandoned_snapshot,
         last_sequence=run.last_sequence,
+        started_by=run.started_by,
+        trace_id=run.trace_context.get("traceparent", "")[3:35],
+        step_count=run.step_count,
+        owed_undos=run.owed_undos,
     )
     _set_times(message, run.started_at, run.ended_at)
     return message
 
 
-def run(stored: StoredRun) -> run_pb2.Run:
-    message = run_without_steps(stored)
-    message.steps.extend(map(step, stored.steps))
+def run(shown: ShownRun) -> run_pb2.Run:
+    message = run_without_steps(shown)
+    message.steps.extend(map(step, shown.steps))
     return message
 
 
-def run_without_steps(stored: StoredRun) -> run_pb2.Run:
-    message = run_summary(stored.run)
-    if not stored.run.state.ended:
-        message.gaps.extend([*stored.run.known_gaps, *gaps_of(stored.steps)])
-    message.gaps.extend(stored.omissions)
-    message.result.CopyFrom(payloads.wrap(stored.result))
+def run_without_steps(shown: ShownRun) -> run_pb2.Run:
+    message = basic_run(shown.record)
+    if not shown.record.state.ended:
+        message.gaps.extend([*shown.record.known_gaps, *gaps_of(x.step for x in shown.steps)])
+    message.gaps.extend(shown.omissions)
+    message.result.json = shown.result or "null"
+    if shown.summary:
+        message.summary.json = shown.summary
     return message
 
 
@@ -76,7 +85,8 @@ def timestamp(seconds: float) -> Timestamp:
     return message
 
 
-def step(record: Step) -> run_pb2.Step:
+def step(shown: ShownStep) -> run_pb2.Step:
+    record = shown.step
     agent, _, name = record.skill.partition("/")
     message = run_pb2.Step(
         id=record.id,
@@ -85,10 +95,12 @@ def step(record: Step) -> run_pb2.Step:
         skill=name,
         state=record.state.wire,
         attempts=record.attempts,
-        result=payloads.wrap(record.result),
+        result=None if shown.result is None else values_pb2.Json(json=shown.result),
         error=_error(record.error),
         progress=record.progress,
-        approval=record.question,
+        approval=record.wait.question if isinstance(record.wait, waits.Approval) else "",
+        kind=record.kind,
+        wait=_wait(record),
         skipped=record.skipped,
         tokens_used=record.tokens_used,
         needs=record.needs,
@@ -98,11 +110,38 @@ def step(record: Step) -> run_pb2.Step:
     return message
 
 
+def _wait(record: Step) -> run_pb2.Wait | None:
+    agent = record.skill.partition("/")[0]
+    match record.wait:
+        case None:
+            return None
+        case waits.Approval() as x:
+            return run_pb2.Wait(kind=x.kind, message=x.question, id=x.id, key=x.key)
+        case waits.Timer() as x:
+            return run_pb2.Wait(
+                kind=x.kind, message="the delay before its next attempt", until=timestamp(x.until)
+            )
+        case waits.Agent(until=None) as x:
+            return run_pb2.Wait(kind=x.kind, message=f"a free slot at {agent}")
+        case waits.Agent() as x:
+            return run_pb2.Wait(
+                kind=x.kind, message=f"the return of {agent}: {x.reason}", until=timestamp(x.until or 0)
+            )
+        case waits.Children() as x:
+            children = "its items" if record.kind is Kind.FOR_EACH else "its nested calls"
+            return run_pb2.Wait(kind=x.kind, message=x.step_id or children)
+        case waits.Budget() as x:
+            return run_pb2.Wait(kind=x.kind, message=f"{x.tokens:,} tokens")
+        case waits.Resume() as x:
+            return run_pb2.Wait(kind=x.kind, message="the end of the run's pause")
+
+
 def _error(failure: Failure | None) -> values_pb2.SkillError | None:
     if failure is None:
         return None
     return values_pb2.SkillError(
-        **failure.model_dump(exclude={"details", "result"}), details=payloads.wrap(failure.details)
+        **failure.model_dump(exclude={"details", "result", "after_success"}),
+        details=payloads.wrap(failure.details),
     )
 
 

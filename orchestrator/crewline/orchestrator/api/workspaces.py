@@ -9,26 +9,26 @@ from typing import Any
 import grpc
 
 from crewline.orchestrator.api import fields
-from crewline.orchestrator.store.files import FileStore, Intake
-from crewline.orchestrator.store.room import Room
+from crewline.orchestrator.store.disk_guard import DiskGuard
+from crewline.orchestrator.store.files import FileStore, UploadBuffer
 from crewline.protocol import limits, snapshots
 from crewline.v1 import workspace_pb2 as pb
 
 
 class Workspaces:
-    def __init__(self, store: FileStore, room: Room) -> None:
-        self._room = room
+    def __init__(self, store: FileStore, guard: DiskGuard) -> None:
+        self._guard = guard
         self._store = store
 
     async def Upload(self, requests: AsyncIterator[pb.UploadRequest], context: Any) -> pb.UploadResponse:
         count = 0
-        with self._room.refusing(), closing(Intake(self._store)) as intake:
+        with self._guard.refusing(), closing(UploadBuffer(self._store)) as uploads:
             async for request in requests:
                 count += not request.chunk.more
                 limits.SNAPSHOT_FILES.check(count, "the upload")
-                self._room.check()
-                await intake.add(request.chunk)
-            files = snapshots.apply({}, await intake.take())
+                self._guard.check()
+                await uploads.add(request.chunk)
+            files = snapshots.apply({}, await uploads.take())
             return pb.UploadResponse(snapshot_id=await self._store.save(files))
 
     async def Download(

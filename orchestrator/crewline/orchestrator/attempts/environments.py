@@ -167,3 +167,10 @@ def _secrets_of(environment: Environment) -> dict[str, str]:
 
 def _digest(secret: str) -> str:
     return hashlib.sha256(os.fsencode(secret)).hexdigest()
+
+
+def way_out(command: str, run_id: str) -> str:
+    return (
+        f"Use `crewline runs {command} {run_id}` in a shell that has the same values, "
+        "or add --this-environment to go on with that shell's."
+    )

@@ -29,7 +29,7 @@ def start(run: RunState, step: Step, attempt: OpenAttempt, reached: inputs.Agent
     # A step starts from the files and the context as they are now, unless it has saved work to go on from.
     if step.base_snapshot is None or not (step.saved.snapshot is not None or run.has_children(step)):
         run.update(step, base_snapshot=_starting_snapshot(run, step))
-    if not (step.saved.context_updates or step.saved.finished_calls or resumed and run.has_children(step)):
+    if not (step.saved.context_updates or step.saved.finished_calls or (resumed and run.has_children(step))):
         run.update(step, context_read_at=run.record.last_sequence)
     run.move(
         step,
@@ -134,7 +134,9 @@ def _must_be_suspended(run: RunState, step: Step, attempt: OpenAttempt) -> bool:
     if attempt.must_wait or run.is_paused:
         return True
     assert attempt.calls
-    could_go_on = (x for x in run.children(step, Kind.CALL) if not (x.ended or waits.is_for_an_answer(x.wait)))
+    could_go_on = (
+        x for x in run.children(step, Kind.CALL) if not (x.ended or waits.is_for_an_answer(x.wait))
+    )
     if all(call.id in open_calls for call in could_go_on):
         return True
     until = attempt.calls.grace_until = attempt.calls.grace_until or run.now + _SECONDS_TO_REPEAT_A_CALL

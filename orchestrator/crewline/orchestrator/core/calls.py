@@ -120,7 +120,9 @@ def _take_up(run: RunState, caller: Step, step: Step, called: inputs.Called) -> 
         digest = called.digest
         if step.parameters_digest not in ("", digest):
             run.update(step, approvals=())
-        run.update(step, parameters=called.parameters, parameters_digest=digest, unset_fields=called.unset_fields)
+        run.update(
+            step, parameters=called.parameters, parameters_digest=digest, unset_fields=called.unset_fields
+        )
     run.update(step, caller_attempt=caller.attempts)
 
 

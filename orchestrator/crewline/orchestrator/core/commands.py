@@ -14,7 +14,9 @@ def pause(run: RunState) -> None:
     if record.paused or record.state.ended:
         record.state.check_change(State.PAUSED, f"the run {record.id}")
     if record.ending:
-        raise IllegalTransition(f"the run {record.id} is already ending as {record.ending}, and cannot be paused")
+        raise IllegalTransition(
+            f"the run {record.id} is already ending as {record.ending}, and cannot be paused"
+        )
     hold(run, "paused on request")
 
 

@@ -44,7 +44,9 @@ class Changed:
         parts = [f"{key} = {status.cut(payloads.dump(x), _MAX_SHOWN_BYTES)}" for key, x in shown.items()]
         words = ", ".join([*parts, *(f"the context key {key}" for key in keys)])
         data = {"parameters" if step_id else "inputs": shown, "context_keys": keys, "by": retry.by}
-        run.emit(EventType.RUN_CORRECTED, run.steps[step_id] if step_id else None, f"corrected {words}", **data)
+        run.emit(
+            EventType.RUN_CORRECTED, run.steps[step_id] if step_id else None, f"corrected {words}", **data
+        )
         note = f"(corrected{f' for {step_id}' if step_id else ''}: {words})"
         affected = [step for name in run.plan.workflow.steps if self._is_affected(step := run.steps[name])]
         for step in affected:
@@ -72,7 +74,9 @@ class Changed:
     def _forget_answers(self, step: Step, note: str) -> None:
         run, corrected = self._run, self._retry.corrections
         for unit in (step, *run.children(step, Kind.ITEM)):
-            if lifecycle.has_passed(run, unit) or (corrected and unit is not step and unit.id not in corrected):
+            if lifecycle.has_passed(run, unit) or (
+                corrected and unit is not step and unit.id not in corrected
+            ):
                 continue
             below = (x for x in run.descendants(unit) if run.unit_of(x) is unit)
             for asker in (unit, *below):

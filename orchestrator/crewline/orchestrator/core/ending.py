@@ -36,7 +36,9 @@ def save_context(run: RunState) -> None:
         _summarize(run, gap, keys)
 
     if run.record.session_id and run.context_writers:
-        run.start_job(RUN, effects.SaveContext(run.context_updates()), lambda _: _summarize(run), note_not_saved)
+        run.start_job(
+            RUN, effects.SaveContext(run.context_updates()), lambda _: _summarize(run), note_not_saved
+        )
     else:
         _summarize(run)
 

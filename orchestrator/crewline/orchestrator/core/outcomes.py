@@ -7,7 +7,16 @@ import zlib
 from functools import partial
 from typing import Any
 
-from crewline.orchestrator.core import backoff, effects, inputs, lifecycle, merging, preparing, recovery, waits
+from crewline.orchestrator.core import (
+    backoff,
+    effects,
+    inputs,
+    lifecycle,
+    merging,
+    preparing,
+    recovery,
+    waits,
+)
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.scope import Scope
@@ -136,7 +145,9 @@ def agent_stayed_away(run: RunState, step: Step, failure: Failure, *, may_have_r
         failed(run, step, inputs.Failed(failure, sent=False), may_have_run=may_have_run)
         return
     if may_have_run and lifecycle.undo_of(run, unit := run.unit_of(step)) and unit is step:
-        run.add_gaps(step, [f"{step.id} may have had its effect before its agent was lost, and was not undone"])
+        run.add_gaps(
+            step, [f"{step.id} may have had its effect before its agent was lost, and was not undone"]
+        )
     recovery.give_up(run, step, failure)
 
 

@@ -94,7 +94,9 @@ def _shared_corrections(owner: Step, own: Any, other: Any) -> JsonObject:
 
 
 def _evaluate(written: _Written, scope: Mapping[str, Any]) -> _Prepared:
-    if expressions.lacks_its_source(written.for_each, scope) or not expressions.holds(written.condition, scope):
+    if expressions.lacks_its_source(written.for_each, scope) or not expressions.holds(
+        written.condition, scope
+    ):
         return _Prepared(skipped=True)
     parameters, listed, digest = None, None, ""
     if written.for_each is not None:

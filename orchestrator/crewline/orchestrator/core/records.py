@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from enum import StrEnum
+from dataclasses import dataclass
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from crewline.orchestrator.workflow.definition import Workflow
 from crewline.protocol import spellings
@@ -131,5 +129,3 @@ class Event:
     message: str
     data: str
     """JSON text."""
-
-

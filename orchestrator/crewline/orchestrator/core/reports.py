@@ -43,7 +43,9 @@ def checkpoint(run: RunState, step: Step, attempt: OpenAttempt, given: inputs.Ch
     named = sum(len(name) + state.size for name, state in states.items() if name)
     limits.PAYLOAD.check(named, "the total of the named checkpoints")
     gaps = tuple(dict.fromkeys([*old.gaps, *given.gaps]))
-    saved = replace(old, states=states, gaps=gaps, context_updates={**old.context_updates, **given.context_updates})
+    saved = replace(
+        old, states=states, gaps=gaps, context_updates={**old.context_updates, **given.context_updates}
+    )
     if given.snapshot is not None:
         saved = replace(saved, snapshot=given.snapshot, merged_calls=tuple(given.merged_calls))
     if given.may_skip_work:

@@ -103,7 +103,11 @@ def _clear(run: RunState, step: Step, redone: set[str]) -> None:
 def _reopen(run: RunState, step: Step, changed_keys: set[str], *, needs_redone: bool) -> None:
     # While its inputs stay the same, a step keeps its idempotency key: it may have had its effect before failing.
     code = step.error.code if step.error else ""
-    clashed = set(map(str, step.error.details.get("keys") or ())) if step.error and code == ContextConflict.code else set()
+    clashed = (
+        set(map(str, step.error.details.get("keys") or ()))
+        if step.error and code == ContextConflict.code
+        else set()
+    )
     if any((changed_keys | clashed).intersection(x.context_keys) for x in (step, *run.descendants(step))):
         lifecycle.renew(run, step)
     elif (needs_redone or code == FileConflict.code) and step.base_snapshot is not None:

@@ -21,7 +21,9 @@ from crewline.protocol.states import State
 def rebuild(run: RunState) -> None:
     """Work the schedule out from the steps, and wake all that are open."""
     schedule, nodes = run.schedule, run.plan.workflow.steps
-    unmet = {name: set(x.needs) for name, x in nodes.items() if not lifecycle.has_passed(run, run.steps[name])}
+    unmet = {
+        name: set(x.needs) for name, x in nodes.items() if not lifecycle.has_passed(run, run.steps[name])
+    }
     schedule.unmet_needs = {name: len(needs & unmet.keys()) for name, needs in unmet.items()}
     schedule.dependents, schedule.open_items, schedule.undos = {}, {}, None
     for name, needs in unmet.items():
@@ -131,7 +133,9 @@ def _pass_on(run: RunState, step: Step) -> None:
 
 def _acting_for(run: RunState, unit: Step) -> Step:
     """The step that does a unit's work: its recovery, its fallback, or itself."""
-    return run.steps[unit.wait.step_id] if isinstance(unit.wait, waits.Children) and unit.wait.step_id else unit
+    return (
+        run.steps[unit.wait.step_id] if isinstance(unit.wait, waits.Children) and unit.wait.step_id else unit
+    )
 
 
 def _is_working(run: RunState, unit: Step) -> bool:

@@ -64,7 +64,9 @@ class Scope:
             "inputs": self._plan.inputs,
             "context": self._plan.context | {key: x.value for key, x in self._updates.items()},
             "run": self._run,
-            "steps": {name: {"result": value_of(self._results[name]), **x} for name, x in self._views.items()},
+            "steps": {
+                name: {"result": value_of(self._results[name]), **x} for name, x in self._views.items()
+            },
         }
         if self._item:
             item, as_typed, index = self._item

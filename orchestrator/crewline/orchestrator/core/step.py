@@ -181,6 +181,9 @@ class Step:
             return State.PAUSED
         return State.PENDING if self.phase in BEFORE_AN_ATTEMPT else State.RUNNING
 
+    def idempotency_key(self, run_id: str) -> str:
+        return f"{run_id}/{self.id}" + (f"@{self.generation}" if self.generation else "")
+
     def payloads(self) -> Iterator[Payload]:
         yield from filter(None, (self.item, self.parameters, self.result, self.undo_parameters))
         for named in (self.saved.states, self.saved.context_updates, self.context_updates):

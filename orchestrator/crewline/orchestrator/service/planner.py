@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from crewline.orchestrator.attempts.registry import AgentRegistry
-from crewline.orchestrator.records import Plan
+from crewline.orchestrator.core.records import Plan
 from crewline.orchestrator.workflow.computing import compute
 from crewline.orchestrator.workflow.definition import DEFAULT_TIMEOUT, Workflow
 from crewline.orchestrator.workflow.registry import WorkflowFile, WorkflowRegistry
@@ -41,21 +41,21 @@ class Checked:
 
 
 class Planner:
-    def __init__(self, directory: AgentRegistry, library: WorkflowRegistry) -> None:
-        self._directory = directory
-        self._library = library
+    def __init__(self, agents: AgentRegistry, workflows: WorkflowRegistry) -> None:
+        self._agents = agents
+        self._workflows = workflows
         self._passed = weakref.WeakKeyDictionary[WorkflowFile, Crew]()
         """The crew against which each file last passed its checks."""
 
     async def named(self, name: str, arguments: Arguments, context: JsonObject) -> Checked:
-        return await self._from_file(await self._library.get(name), arguments, context)
+        return await self._from_file(await self._workflows.get(name), arguments, context)
 
     async def written(self, text: str, source: str, arguments: Arguments, context: JsonObject) -> Checked:
-        file = await self._library.parse(text, source)
+        file = await self._workflows.parse(text, source)
         return replace(await self._from_file(file, arguments, context), meaning=file.meaning)
 
     async def meaning(self, text: str, source: str) -> str:
-        file = await self._library.parse(text, source)
+        file = await self._workflows.parse(text, source)
         file.checked()
         return file.meaning
 
@@ -69,16 +69,16 @@ class Planner:
         output = f'${{{{ steps."{name}".result }}}}'
         workflow = Workflow.model_validate({"name": skill, "steps": {name: step}, "output": output})
         plan = Plan(workflow=workflow, single=True, inputs={}, context=context)
-        return await _bind(plan, arguments, await self._directory.crew(workflow.agents()))
+        return await _bind(plan, arguments, await self._agents.crew(workflow.agents()))
 
     async def corrected(self, plan: Plan, arguments: Arguments, context: JsonObject) -> Plan:
-        crew = await self._directory.crew(plan.workflow.agents())
+        crew = await self._agents.crew(plan.workflow.agents())
         return (
             await _bind(plan.model_copy(update={"context": plan.context | context}), arguments, crew)
         ).plan
 
     async def _from_file(self, file: WorkflowFile, arguments: Arguments, context: JsonObject) -> Checked:
-        crew = await self._directory.crew(file.workflow.agents())
+        crew = await self._agents.crew(file.workflow.agents())
         if self._passed.get(file) != crew:
             await asyncio.to_thread(file.checked, crew)
             self._passed[file] = crew

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from crewline.orchestrator.attempts.conversation import SystemSkill
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.service.planner import Arguments, Checked, Planner
 from crewline.orchestrator.workflow.skills import AgentInfo, SkillInfo
@@ -13,20 +14,23 @@ from crewline.protocol.payloads import JsonObject
 
 LIST_SKILLS = "orchestrator/list-skills"
 CHECK_PLAN = "orchestrator/check-plan"
-SKILLS = (LIST_SKILLS, CHECK_PLAN)
 
 _CONSENT = "x-consent"
 """Marks a parameter that stands for a person's word, so that no drafted plan may set it."""
 
 
 class SystemSkills:
-    def __init__(self, directory: AgentRegistry, planner: Planner) -> None:
-        self._directory = directory
+    def __init__(self, agents: AgentRegistry, planner: Planner) -> None:
+        self._agents = agents
         self._planner = planner
 
-    async def answer(self, skill: str, parameters: JsonObject, context: JsonObject) -> Any:
-        if skill == LIST_SKILLS:
-            return {"skills": await self._skills(), "context_keys": sorted(context)}
+    def by_name(self) -> dict[str, SystemSkill]:
+        return {LIST_SKILLS: self._list_skills, CHECK_PLAN: self._check_plan}
+
+    async def _list_skills(self, parameters: JsonObject, context: JsonObject) -> Any:
+        return {"skills": await self._skills(), "context_keys": sorted(context)}
+
+    async def _check_plan(self, parameters: JsonObject, context: JsonObject) -> Any:
         text = parameters.get("text")
         if not isinstance(text, str):
             raise errors.ParameterMissing(f"{CHECK_PLAN} needs `text`, a workflow as YAML")
@@ -37,7 +41,7 @@ class SystemSkills:
         return {"faults": list(_overreach(checked))}
 
     async def _skills(self) -> list[JsonObject]:
-        agents = (await self._directory.describe_all()).values()
+        agents = (await self._agents.describe_all()).values()
         return [_listed(skill) for x in agents if isinstance(x, AgentInfo) for skill in x.skills.values()]
 
 

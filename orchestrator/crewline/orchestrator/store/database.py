@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from prometheus_client import Counter
 from sqlalchemy.dialects import postgresql, sqlite
 
+from crewline.orchestrator.store.disk_guard import DiskGuard, serving_a_call
 from crewline.orchestrator.store.failures import as_unusable, is_full, is_passing
-from crewline.orchestrator.store.room import Room
 from crewline.orchestrator.store.sqlite import rewrite_file
 from crewline.protocol.errors import Unreachable
 
@@ -37,11 +37,13 @@ class Fenced(Unreachable):
 
 
 class Database:
+    """The connection pool, with the threads that use it."""
+
     def __init__(
-        self, engine: sa.Engine, threads: ThreadPoolExecutor, replica: str | None, room: Room
+        self, engine: sa.Engine, threads: ThreadPoolExecutor, replica: str | None, guard: DiskGuard
     ) -> None:
         self.engine = engine
-        self.room = room
+        self.guard = guard
         self.replica = replica
         """This process's name among those that share a PostgreSQL database. It is new at every start."""
         self._threads = threads
@@ -59,7 +61,7 @@ class Database:
         A client's call gives up on a full disk. An error that waiting cannot mend is raised at once: as
         DatabaseUnusable if the database is at fault, and otherwise as it is.
         """
-        delay, stalled, maybe_committed = 0.02, False, False
+        delay, stalled, may_wait = 0.02, False, not serving_a_call.get()
         with ExitStack() as stall:
             while True:
                 try:
@@ -67,16 +69,17 @@ class Database:
                 except Exception as error:
                     unusable = as_unusable(error, self.engine.url)
                     # A privilege can be granted again, so runs wait for it, while a call is told at once.
-                    if unusable and not (is_passing(error) and (maybe_committed or self.room.may_wait)):
+                    if unusable and not (is_passing(error) and may_wait):
                         raise unusable from None
                     if not is_passing(error):
                         raise
-                    maybe_committed |= not is_full(error)
+                    # The transaction may have been committed, so from now on even a call must see it through.
+                    may_wait |= not is_full(error)
                     if is_full(error) and not stalled:
-                        if not (maybe_committed or self.room.may_wait):
+                        if not may_wait:
                             raise
                         stalled = True
-                        stall.enter_context(self.room.waiting())
+                        stall.enter_context(self.guard.stalling())
                     _FAILURES.inc()
                     _log.warning(
                         "the database failed; trying again in %.2f s: %s",

@@ -127,7 +127,7 @@ class FileStore:
         )
 
 
-class Intake:
+class UploadBuffer:
     """Stores a stream of chunks, holding only a few MiB of it in memory."""
 
     def __init__(self, store: FileStore) -> None:

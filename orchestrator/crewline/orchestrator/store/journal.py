@@ -5,55 +5,72 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Protocol
 
 import sqlalchemy as sa
 
-from crewline.orchestrator.records import Event, Run
+from crewline.orchestrator.core.records import Event, Run
 from crewline.orchestrator.store import tables
-from crewline.orchestrator.store.claims import Claims
 from crewline.orchestrator.store.database import Database, put
+from crewline.orchestrator.store.event_cache import EventCache, EventPage
 from crewline.orchestrator.store.signals import Signals
-from crewline.orchestrator.store.tails import EventPage, Tails
 from crewline.protocol import status
 from crewline.protocol.errors import CrewlineError, DatabaseUnusable, DiskFull
 from crewline.protocol.masking import mask
 
 _log = logging.getLogger("crewline.store")
 
+Statement = Callable[[sa.Connection], object]
 _Rows = list[dict[str, Any]]
 _Offers = dict[str, asyncio.Future[None]]
 
 # A change that nobody waits for lingers this long, so that a step's end shares a commit with the next one's start.
 _LINGER_SECONDS = 0.002
 
+# In the order of their foreign keys.
+_UPDATED_COLUMNS: dict[sa.Table, tuple[str, ...]] = {
+    tables.runs: ("state", "ended_at", "approvals", "body", "format", "wake_up"),
+    tables.documents: ("body",),
+    tables.steps: ("body",),
+    tables.payloads: (),
+    tables.events: (),
+    tables.run_snapshots: (),
+    tables.requests: (),
+}
+
+
+class Fence:
+    """Keeps a replica that has lost its lease from writing. This one is SQLite's, where a file lock does that."""
+
+    replica: str | None = None
+
+    async def held(self) -> None:
+        """Return at a moment when no other replica can have taken over."""
+
+    def guard(self, connection: sa.Connection, keys: Collection[str]) -> None:
+        """Fail this transaction if the lease is lost. Otherwise its commit signals `keys` in other replicas."""
+
 
 @dataclass
 class Write:
     """One run's share of a transaction. It is filled between two awaits, so it holds a state that really existed."""
 
-    runs: _Rows = field(default_factory=list)
-    documents: _Rows = field(default_factory=list)
-    steps: _Rows = field(default_factory=list)
-    events: _Rows = field(default_factory=list)
-    snapshots: _Rows = field(default_factory=list)
-    statements: list[sa.Executable] = field(default_factory=list)
+    rows: dict[sa.Table, _Rows] = field(default_factory=dict)
+    deletions: list[Statement] = field(default_factory=list)
+    statements: list[Statement] = field(default_factory=list)
+    """These are executed even if the run's own changes are refused."""
     page: EventPage | None = None
 
-    def add(
-        self,
-        run: Run,
-        documents: dict[str, str],
-        steps: dict[int, str],
-        events: list[Event],
-        snapshots: set[str | None],
-        approvals: int,
-    ) -> None:
-        """`documents` and `steps` are JSON text, by name and by position. `snapshots` are those of these steps."""
-        self.runs.append(
+    def add(self, table: sa.Table, run_id: str, **columns: Iterable[Any]) -> None:
+        values = zip(*columns.values(), strict=True)
+        rows = [{"run_id": run_id, **dict(zip(columns, row, strict=True))} for row in values]
+        self.rows.setdefault(table, []).extend(rows)
+
+    def add_run(self, run: Run, events: list[Event], *, approvals: int, is_working: bool) -> None:
+        self.rows[tables.runs] = [
             {
                 "id": run.id,
                 "request_id": run.request_id,
@@ -63,14 +80,16 @@ class Write:
                 "ended_at": run.ended_at,
                 "body": run.model_dump_json(),
                 "approvals": approvals,
+                "format": tables.FORMAT,
+                "wake_up": tables.WORKING if is_working else None,
             }
-        )
+        ]
+        self.rows[tables.events] = [vars(event) for event in events]
         self.page = EventPage(events, run.state, run.last_sequence)
-        self.documents = [{"run_id": run.id, "name": name, "body": body} for name, body in documents.items()]
-        self.steps = [{"run_id": run.id, "position": at, "body": body} for at, body in steps.items()]
-        self.events = [vars(event) for event in events]
-        used = {run.first_snapshot, run.snapshot, run.abandoned_snapshot, *snapshots}
-        self.snapshots = [{"run_id": run.id, "snapshot": snapshot} for snapshot in used if snapshot]
+        self.add_snapshots(run.id, {run.first_snapshot, run.snapshot, run.abandoned_snapshot} - {""})
+
+    def add_snapshots(self, run_id: str, snapshots: set[str]) -> None:
+        self.add(tables.run_snapshots, run_id, snapshot=snapshots)
 
 
 class Source(Protocol):
@@ -83,13 +102,15 @@ class Source(Protocol):
 
 
 class Journal:
-    def __init__(self, database: Database, claims: Claims, signals: Signals, tails: Tails) -> None:
-        self._tails = tails
+    """Group commit: while one transaction is being written, the changes for the next one gather."""
+
+    def __init__(self, database: Database, fence: Fence, signals: Signals, events: EventCache) -> None:
+        self._events = events
         self._database = database
-        self._claims = claims
+        self._fence = fence
         self._signals = signals
         self._changed: dict[str, Source] = {}
-        self._statements: defaultdict[str, list[sa.Executable]] = defaultdict(list)
+        self._statements: defaultdict[str, list[Statement]] = defaultdict(list)
         self._keys: set[str] = set()
         self._offers: _Offers = {}
         self._next_commit = asyncio.Event()
@@ -104,7 +125,7 @@ class Journal:
         )
         return self._next_commit
 
-    def include(self, run_id: str, statement: sa.Executable, *keys: str) -> asyncio.Event:
+    def include(self, run_id: str, statement: Statement, *keys: str) -> asyncio.Event:
         """Execute this in the same transaction as the run's noted changes, and signal these keys."""
         self._statements[run_id].append(statement)
         self._keys.update(keys)
@@ -112,18 +133,18 @@ class Journal:
         return self._next_commit
 
     async def offer(self, run_id: str) -> None:
-        """Write a run's noted changes or, rather than wait for room, drop them and raise DiskFull."""
+        """Write a run's noted changes or, rather than wait for space, drop them and raise DiskFull."""
         stored = self._offers[run_id] = asyncio.get_running_loop().create_future()
         self._work.set()
         await asyncio.shield(stored)
-        await self._claims.held()
+        await self._fence.held()
 
     async def wait(self, committed: asyncio.Event, *, hurry: bool) -> None:
         """Return once that commit is done, and this replica is still the one to act on it."""
         if hurry and committed is self._next_commit:
             self._work.set()
         await committed.wait()
-        await self._claims.held()
+        await self._fence.held()
 
     async def keep_writing(self) -> NoReturn:
         """Raises only what concerns the whole database, or this replica's place in it."""
@@ -150,8 +171,8 @@ class Journal:
             await self._commit_apart(changed, writes, keys, offers)
         for run_id, write in writes.items():
             if write.page:
-                self._tails.extend(run_id, write.page)
-        # Watchers first, since a run's tail is dropped as soon as its driver sees its last commit.
+                self._events.extend(run_id, write.page)
+        # Watchers first, since a run's cached events are dropped as soon as its actor sees its last commit.
         self._signals.wake(keys)
         committed.set()
         for stored in offers.values():
@@ -183,13 +204,13 @@ class Journal:
         """Returns the error with which the database, or its driver, refused these rows for good."""
 
         def work(connection: sa.Connection) -> None:
-            self._claims.guard(connection, keys)
-            _execute(connection, writes.values(), self._claims.replica)
+            self._fence.guard(connection, keys)
+            _execute(connection, writes.values(), self._fence.replica)
 
         while True:
             offered = [run_id for run_id, stored in offers.items() if run_id in writes and not stored.done()]
             try:
-                with self._database.room.refusing() if offered else nullcontext():
+                with self._database.guard.refusing() if offered else nullcontext():
                     await self._database.run(work)
                 return None
             except (DiskFull, DatabaseUnusable) as refusal:
@@ -212,12 +233,14 @@ def not_stored(error: Exception) -> CrewlineError:
 
 
 def _execute(connection: sa.Connection, writes: Collection[Write], replica: str | None) -> None:
-    runs = [row | {"replica": replica} for write in writes for row in write.runs]
-    put(connection, tables.runs, runs, update=("state", "ended_at", "approvals", "body"))
-    put(connection, tables.documents, [row for write in writes for row in write.documents], update=("body",))
-    put(connection, tables.steps, [row for write in writes for row in write.steps], update=("body",))
-    put(connection, tables.events, [row for write in writes for row in write.events])
-    put(connection, tables.run_snapshots, [row for write in writes for row in write.snapshots])
+    for table, updated in _UPDATED_COLUMNS.items():
+        rows = [row for write in writes for row in write.rows.get(table, ())]
+        put(
+            connection,
+            table,
+            [x | {"replica": replica} for x in rows] if table is tables.runs else rows,
+            updated,
+        )
     for write in writes:
-        for statement in write.statements:
-            connection.execute(statement)
+        for statement in (*write.deletions, *write.statements):
+            statement(connection)

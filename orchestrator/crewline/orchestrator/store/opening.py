@@ -12,8 +12,8 @@ import sqlalchemy as sa
 
 from crewline.config.settings import Settings
 from crewline.orchestrator.store.database import Database
+from crewline.orchestrator.store.disk_guard import DiskGuard
 from crewline.orchestrator.store.failures import as_unusable, is_full, name_of
-from crewline.orchestrator.store.room import Room
 from crewline.orchestrator.store.schema import migrate
 from crewline.orchestrator.store.sqlite import open_sqlite
 from crewline.protocol.errors import ConfigurationError
@@ -24,10 +24,10 @@ def open_database(settings: Settings) -> Iterator[Database]:
     """Check that the database can serve Crewline, and bring its tables up to date."""
     url = _url(settings)
     replica = None if url.get_backend_name() == "sqlite" else secrets.token_hex(6)
-    room = Room(url)
+    guard = DiskGuard(url)
     with ExitStack() as stack:
         with starting(url):
-            room.check_can_open()
+            guard.check_can_open()
             if replica:
                 # Imported here because SQLite has no need of the driver.
                 from crewline.orchestrator.store.postgresql import open_postgresql
@@ -37,8 +37,7 @@ def open_database(settings: Settings) -> Iterator[Database]:
                 engine = stack.enter_context(open_sqlite(url))
             migrate(engine)
         threads = stack.enter_context(ThreadPoolExecutor(4 if replica else 1, "database"))
-        sa.event.listen(engine, "handle_error", room.notice)
-        yield Database(engine, threads, replica, room)
+        yield Database(engine, threads, replica, guard)
 
 
 @contextmanager
@@ -48,7 +47,7 @@ def starting(url: sa.URL) -> Iterator[None]:
         yield
     except sa.exc.DBAPIError as error:
         if is_full(error):
-            raise Room(url).full("the orchestrator cannot start") from None
+            raise DiskGuard(url).full("the orchestrator cannot start") from None
         raise as_unusable(error, url) or ConfigurationError(
             f"cannot open {name_of(url)}: {error.orig}",
             suggested_fix="Mend that, or name another database in CREWLINE_DATABASE_URL.",

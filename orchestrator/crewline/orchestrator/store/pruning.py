@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import sqlalchemy as sa
@@ -12,6 +13,7 @@ from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.files import KEPT_SECONDS, listing_key, read_listing
 from crewline.orchestrator.store.session_pruning import deleted_id
 from crewline.orchestrator.store.tables import blobs, run_snapshots, runs
+from crewline.protocol.errors import NotFound
 
 _BATCH = 200
 
@@ -60,8 +62,10 @@ async def delete_unused_files(database: Database, busy_since: float) -> tuple[in
 
     kept, unused = await database.run(survey)
     for snapshot_id in kept:
-        files = await database.run(partial(read_listing, snapshot_id=snapshot_id))
-        unused -= {listing_key(snapshot_id), *(entry.sha256 for entry in files.values())}
+        # A listing that is already gone keeps nothing, and must not stop every later prune.
+        with suppress(NotFound):
+            files = await database.run(partial(read_listing, snapshot_id=snapshot_id))
+            unused -= {listing_key(snapshot_id), *(entry.sha256 for entry in files.values())}
     keys, sizes = sorted(unused), list[int]()
     for start in range(0, len(keys), _BATCH):
         sizes += await database.run(partial(delete, keys=keys[start : start + _BATCH]))

@@ -8,7 +8,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from crewline.orchestrator.records import Run
+from crewline.orchestrator.core.records import Run
 from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.session_record import SessionRecord
 from crewline.orchestrator.store.tables import runs, sessions

@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from crewline.orchestrator.records import Run
+from crewline.orchestrator.core.records import Run
 from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.session_record import (
     Current,

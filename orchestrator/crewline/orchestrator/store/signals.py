@@ -7,6 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+# The keys that are not the id of a run, a replica or a message.
+REPLICA_GONE = "replica-gone"
+RUNS_QUEUED = "runs-queued"
+
 
 class Signals:
     """A signal carries no news. Whoever is woken reads the store, so a slow reader holds up nothing."""

@@ -2,8 +2,11 @@
 
 import sqlalchemy as sa
 
-# The number of the newest migration.
+# The number of the newest migration, and the format in which runs are written.
 FORMAT = 3
+
+# In `runs.wake_up`: an actor had attempts or jobs open when it last wrote the run.
+WORKING = "working"
 
 metadata = sa.MetaData()
 
@@ -18,8 +21,8 @@ replicas = sa.Table(
     sa.Column("format", sa.Integer, nullable=False, server_default="2"),
 )
 
-# Changes on their way from the replica that was asked to the one that holds the run.
-letters = sa.Table(
+# Commands on their way from the replica that was asked to the one that holds the run.
+mailbox = sa.Table(
     "crewline_letters",
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
@@ -45,6 +48,10 @@ runs = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("replica", sa.Text, sa.ForeignKey(replicas.c.id)),
     sa.Column("approvals", sa.Integer, nullable=False, server_default="0"),
+    # The format of its records. A replica leaves a run of a newer format alone.
+    sa.Column("format", sa.Integer, nullable=False, server_default="2"),
+    # The id of the DBOS workflow that will wake it, or WORKING, or NULL.
+    sa.Column("wake_up", sa.Text),
     sa.Index("crewline_runs_by_replica", "replica", postgresql_where=_HELD, sqlite_where=_HELD),
     sa.Index("crewline_runs_by_start", "started_at", "id"),
     sa.Index("crewline_runs_by_state", "state", "started_at", "id"),
@@ -56,7 +63,7 @@ def _run_id() -> sa.Column[str]:
     return sa.Column("run_id", sa.Text, sa.ForeignKey(runs.c.id, ondelete="CASCADE"), primary_key=True)
 
 
-# A run's plan and result can be large and seldom change, so they stay out of the row written at every step.
+# A run's plan, result and summary can be large and seldom change, so they stay out of the row written at every step.
 documents = sa.Table(
     "crewline_documents",
     metadata,
@@ -71,6 +78,24 @@ steps = sa.Table(
     _run_id(),
     sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("body", sa.Text, nullable=False),
+)
+
+# The large values of a run's steps, by their SHA-256.
+payloads = sa.Table(
+    "crewline_payloads",
+    metadata,
+    _run_id(),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+# The commands that have been applied to a run, so that one which is sent again applies once.
+requests = sa.Table(
+    "crewline_requests",
+    metadata,
+    _run_id(),
+    sa.Column("request_id", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False),
 )
 
 events = sa.Table(

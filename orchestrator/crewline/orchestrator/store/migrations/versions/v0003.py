@@ -1,10 +1,23 @@
-"""A session's earlier contexts as differences, and the stored format that each replica can read."""
+"""Formats of runs and replicas, wake-ups, payloads, request ids, and a session's earlier contexts as differences."""
 
 import sqlalchemy as sa
 from alembic import op
 
 revision = "v0003"
 down_revision = "v0002"
+
+# A replica of format 2 knows nothing of formats, so the database itself keeps it from claiming a newer run.
+_GUARD_FORMAT = """
+CREATE FUNCTION crewline_guard_format() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NEW.format > (SELECT format FROM crewline_replicas WHERE id = NEW.replica) THEN
+        RAISE EXCEPTION 'a newer Crewline has written this run';
+    END IF;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER crewline_guard_format BEFORE UPDATE OF replica ON crewline_runs
+FOR EACH ROW WHEN (NEW.replica IS NOT NULL) EXECUTE FUNCTION crewline_guard_format()
+"""
 
 
 def upgrade() -> None:
@@ -16,3 +29,16 @@ def upgrade() -> None:
         sa.Column("data", sa.LargeBinary, nullable=False),
     )
     op.add_column("crewline_replicas", sa.Column("format", sa.Integer, nullable=False, server_default="2"))
+    op.add_column("crewline_runs", sa.Column("format", sa.Integer, nullable=False, server_default="2"))
+    op.add_column("crewline_runs", sa.Column("wake_up", sa.Text))
+    for table, key, value in (("payloads", "key", "body"), ("requests", "request_id", "digest")):
+        op.create_table(
+            f"crewline_{table}",
+            sa.Column(
+                "run_id", sa.Text, sa.ForeignKey("crewline_runs.id", ondelete="CASCADE"), primary_key=True
+            ),
+            sa.Column(key, sa.Text, primary_key=True),
+            sa.Column(value, sa.Text, nullable=False),
+        )
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(_GUARD_FORMAT)

@@ -1,0 +1,311 @@
+"""One attempt's messages: each one from the agent becomes an input to the core, and the core's replies go back."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import hashlib
+import re
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+from crewline.config.configuration import AgentEntry
+from crewline.orchestrator.attempts.host import Host
+from crewline.orchestrator.attempts.queues import Slot
+from crewline.orchestrator.attempts.reports import Reports
+from crewline.orchestrator.attempts.stream import Stream
+from crewline.orchestrator.attempts.working_files import WorkingFiles
+from crewline.orchestrator.core import effects, inputs
+from crewline.orchestrator.core.payload import Payload, value_of
+from crewline.orchestrator.core.records import Failure
+from crewline.orchestrator.core.step import Step
+from crewline.orchestrator.workflow.definition import agent_of
+from crewline.protocol import errors, limits, messages, payloads, status
+from crewline.protocol.masking import mask
+from crewline.protocol.names import SKILL
+from crewline.protocol.payloads import JsonObject
+from crewline.protocol.snapshots import Files
+from crewline.v1 import agent_pb2
+from crewline.v1.agent_pb2 import AgentMessage
+
+SystemSkill = Callable[[JsonObject, JsonObject], Awaitable[Any]]
+"""A call that the orchestrator answers itself, from its parameters and the run's context."""
+
+
+class Conversation:
+    def __init__(
+        self,
+        host: Host,
+        step: Step,
+        working: WorkingFiles,
+        entry: AgentEntry,
+        slot: Slot,
+        system_skills: dict[str, SystemSkill],
+    ) -> None:
+        self.context = contextvars.copy_context()
+        """With the attempt's span, which is the parent of its nested calls'."""
+        self.kept_snapshot = ""
+        self.late_result: Payload | None = None
+        self.input_tokens = self.output_tokens = 0
+        self._host, self._step, self._working = host, step, working
+        self._agent = agent_of(step.skill)
+        self._entry = entry
+        self._slot = slot
+        self._system_skills = system_skills
+        self._reports = Reports(host, step.id)
+        self._outcome: asyncio.Future[inputs.Outcome] = asyncio.get_running_loop().create_future()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._open_calls: set[str] = set()
+        self._finished_calls = dict.fromkeys(step.saved.finished_calls)
+
+    async def hold(self, stream: Stream, request: AgentMessage) -> inputs.Outcome:
+        """Returns how the attempt ended, or raises its error. Call `clean_up` and `close` afterwards."""
+        self._stream = stream
+        self._reading = self._spawn(self._read(request))
+        timer = stream.on_deadline(self._fail)
+        try:
+            return await self._outcome
+        finally:
+            timer.cancel()
+            self._reports.flush()
+            stream.stop()
+
+    def stop(self) -> None:
+        """An answer that has already come is seen through, since its skill has had its effect."""
+        if not (self._outcome.done() or self._stream.answered):
+            self._outcome.set_result(inputs.Stopped())
+
+    async def clean_up(self) -> bool:
+        """Wait for a skill that was told to stop. Returns False if it is still at work when the time is up."""
+        if self._stream.is_stopping:
+            await asyncio.wait([self._reading], timeout=self._stream.seconds_to_clean_up())
+            return self._reading.done() and not self._stream.timed_out
+        return True
+
+    async def close(self) -> None:
+        self._stream.close()
+        if unfinished := [task for task in self._tasks if task.cancel()]:
+            await asyncio.gather(*unfinished, return_exceptions=True)
+        self._working.uploads.close()
+
+    def reply(self, effect: effects.Reply | effects.AnswerCall) -> None:
+        self._spawn(self._reply(effect))
+
+    async def _read(self, request: AgentMessage) -> None:
+        await self._stream.send(request)
+        del request
+        while not self._stream.answered:
+            message = await self._stream.read()
+            if self._outcome.done():
+                self._handle_late(message)
+                continue
+            try:
+                await self._host.keep_up(message.ByteSize())
+                await self._handle(message)
+            except errors.CrewlineError as error:
+                self._fail(error)
+
+    def _handle_late(self, message: AgentMessage) -> None:
+        """After its end, an attempt can only have spent tokens or had its effect."""
+        match messages.kind(message):
+            case "token_usage":
+                self._settle(message.token_usage)
+            case "response":
+                self.late_result = Payload.of(None)
+                self.late_result = Payload.of(payloads.decode(message.response.result, "the result"))
+
+    async def _handle(self, message: AgentMessage) -> None:
+        if message.message_type not in (agent_pb2.MESSAGE_TYPE_UNSPECIFIED, messages.type_of(message)):
+            raise errors.SkillExecutionFailed(
+                f"{self._agent} sent a message whose type does not fit its payload"
+            )
+        match messages.kind(message):
+            case "progress":
+                self._reports.progress(message.progress)
+            case "log":
+                self._reports.log(message.log)
+            case "tool":
+                self._reports.tool(message.tool)
+            case "token_usage":
+                self._settle(message.token_usage)
+            case "cancel_call":
+                self._host.feed(inputs.CallAbandoned(self._step.id, message.cancel_call.call_id))
+            case "file":
+                await self._working.uploads.add(message.file)
+            case "response":
+                await self._succeed(message.response)
+            case "error":
+                error = status.masked(status.from_message(message.error))
+                if error.keeps_files:
+                    self.kept_snapshot = await self._working.save()
+                raise error
+            case _:
+                self._reports.flush()
+                await self._serve(message)
+
+    async def _serve(self, message: AgentMessage) -> None:
+        if not message.message_id:
+            raise errors.SkillExecutionFailed(f"{self._agent} sent a request with no message_id")
+        step_id, request_id, feed = self._step.id, message.message_id, self._host.feed
+        match messages.kind(message):
+            case "read_files":
+                await self._working.save()
+                self._spawn(self._send_files(message, self._working.files))
+            case "checkpoint":
+                feed(await self._checkpoint(request_id, message.checkpoint))
+            case "approval":
+                asked = message.approval
+                feed(inputs.Asked(step_id, request_id, asked.question, asked.key, asked.once))
+            case "token_request":
+                wanted = message.token_request
+                feed(inputs.TokensAsked(step_id, request_id, wanted.tokens, wanted.reservation))
+            case "call":
+                await self._call(request_id, message.call)
+            case other:
+                raise errors.SkillExecutionFailed(
+                    f"{self._agent} sent {other or 'no payload'}, which agents cannot"
+                )
+
+    def _settle(self, usage: agent_pb2.TokenUsage) -> None:
+        counts = (usage.input_tokens, usage.output_tokens)
+        self._host.feed(inputs.TokensSettled(self._step.id, usage.reservation_id, *counts, usage.model))
+        self.input_tokens += usage.input_tokens
+        self.output_tokens += usage.output_tokens
+
+    async def _checkpoint(self, request_id: str, checkpoint: agent_pb2.Checkpoint) -> inputs.Checkpointed:
+        state = Payload.of(payloads.decode(checkpoint.state, "the checkpoint"))
+        gaps, updates = self._gaps_and_updates(checkpoint)
+        merged, finished = list(self._working.merged_calls), list(self._finished_calls)
+        snapshot = None if checkpoint.state_only else await self._working.save()
+        skips = messages.may_skip_work(checkpoint)
+        return inputs.Checkpointed(
+            self._step.id,
+            request_id,
+            checkpoint.name,
+            state,
+            skips,
+            snapshot,
+            merged,
+            finished,
+            gaps,
+            updates,
+        )
+
+    async def _call(self, request_id: str, call: agent_pb2.SkillCall) -> None:
+        snapshot, name = await self._working.save(), f"the parameters of {call.skill[:200]}"
+        try:
+            self._check_allowed(call.skill)
+            parameters = payloads.decode_object(call.parameters, name)
+            unset = payloads.decode_object(call.unset_fields, "unset_fields")
+            has_former = call.HasField("former_parameters")
+            former = payloads.decode_object(call.former_parameters, name) if has_former else None
+        except errors.CrewlineError as error:
+            self.reply(effects.Reply(self._step.id, request_id, Failure.of(error)))
+            return
+        if call.skill in self._system_skills:
+            self._spawn(self._answer_system_call(request_id, call.skill, parameters))
+            return
+        self._open_calls.add(request_id)
+        self._slot.lend(True)
+        digest = hashlib.sha256(payloads.canonical(parameters)).hexdigest()
+        given = (call.skill, Payload.of(parameters), digest, snapshot, call.key, unset or None, former)
+        self._host.feed(inputs.Called(self._step.id, request_id, *given))
+
+    def _check_allowed(self, skill: str) -> None:
+        if not re.fullmatch(SKILL, skill):
+            raise errors.SkillNotFound(f"{skill[:200]!r} is not a skill; write it as agent/skill")
+        if not self._entry.allows(skill):
+            raise errors.PermissionDenied(
+                f"{self._agent} may not call {skill}",
+                suggested_fix=f'Add "{skill}" to may_call under [agents.{self._agent}] in crewline.toml.',
+            )
+
+    async def _answer_system_call(self, request_id: str, skill: str, parameters: JsonObject) -> None:
+        updates = self._host.run.context_updates()
+        await self._host.load(updates.values())
+        context = self._host.run.plan.context | {key: x.value for key, x in updates.items()}
+        try:
+            result = await self._system_skills[skill](parameters, context)
+            answer = AgentMessage(response=agent_pb2.SkillResponse(result=payloads.encode(result, skill)))
+        except errors.CrewlineError as error:
+            answer = AgentMessage(error=status.to_message(error))
+        await self._stream.send(answer, request_id)
+
+    async def _reply(self, effect: effects.Reply | effects.AnswerCall) -> None:
+        await self._host.flush()
+        if isinstance(effect, effects.AnswerCall):
+            answer = await self._result_of(self._host.run.steps[effect.call_id])
+        elif effect.failure:
+            answer = AgentMessage(error=status.to_message(effect.failure.to_error()))
+        else:
+            answer = AgentMessage(acknowledgement=agent_pb2.Acknowledgement())
+        if effect.request_id in self._open_calls:
+            self._open_calls.remove(effect.request_id)
+            self._slot.lend(bool(self._open_calls))
+        await self._stream.send(answer, effect.request_id)
+
+    async def _result_of(self, call: Step) -> AgentMessage:
+        await self._host.load([call.result] if call.result else [])
+        try:
+            changed = await self._working.merge_call(call)
+        except errors.CrewlineError as error:
+            return AgentMessage(error=status.to_message(error))
+        self._finished_calls[call.id] = None
+        result = payloads.wrap(value_of(call.result))
+        return AgentMessage(response=agent_pb2.SkillResponse(result=result, changed_paths=changed))
+
+    async def _send_files(self, request: AgentMessage, files: Files) -> None:
+        async for chunk in self._host.listings.store.read(files, request.read_files.paths or files):
+            if not await self._stream.send(AgentMessage(file=chunk), request.message_id):
+                return
+        await self._stream.send(AgentMessage(acknowledgement=agent_pb2.Acknowledgement()), request.message_id)
+
+    async def _succeed(self, response: agent_pb2.SkillResponse) -> None:
+        result, finished = None, list(self._finished_calls)
+        try:
+            result = payloads.decode(response.result, "the result")
+            gaps, updates = self._gaps_and_updates(response)
+            snapshot = await self._working.save()
+        except errors.DiskFull:
+            # Another attempt can store the files, so this one has not ended the step.
+            self.late_result = Payload.of(result)
+            raise
+        except errors.CrewlineError as error:
+            if isinstance(error, errors.ParameterError):
+                error = errors.ResultInvalid(error.message, details=error.details)
+            error.after_success, error.result = True, result
+            raise error from None
+        metadata = {
+            "seconds": response.metadata.execution_time.ToNanoseconds() / 1e9,
+            "memory_used_bytes": response.metadata.memory_used_bytes,
+            "tokens_used": response.metadata.tokens_used,
+        }
+        if self._outcome.done():
+            self.late_result = Payload.of(result)
+        else:
+            self._outcome.set_result(
+                inputs.Succeeded(Payload.of(result), snapshot, finished, gaps, updates, metadata)
+            )
+
+    def _gaps_and_updates(
+        self, message: agent_pb2.Checkpoint | agent_pb2.SkillResponse
+    ) -> tuple[list[str], dict[str, Payload]]:
+        limits.GAPS.check(len(message.gaps), self._step.id)
+        updates = payloads.decode_object(message.context_updates, "the context updates")
+        gaps = [status.cut(mask(gap), 2000) for gap in message.gaps]
+        return gaps, {key: Payload.of(value) for key, value in updates.items()}
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        def finished(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                self._fail(error)
+
+        task = asyncio.create_task(work, context=self.context.copy())
+        self._tasks.add(task)
+        task.add_done_callback(finished)
+        return task
+
+    def _fail(self, error: BaseException) -> None:
+        if not self._outcome.done():
+            self._outcome.set_exception(error)

@@ -1,0 +1,82 @@
+"""An agent's progress, log lines and tools, on their way to its run's events."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+from contextlib import suppress
+
+from opentelemetry import trace
+
+from crewline.orchestrator.attempts.host import Host
+from crewline.orchestrator.core.inputs import Reported
+from crewline.protocol import payloads
+from crewline.protocol.errors import CrewlineError
+from crewline.protocol.masking import mask, mask_values
+from crewline.protocol.states import EventType
+from crewline.v1.agent_pb2 import Log, Progress, ToolUse
+
+# Progress passes untouched in bursts of this many, and beyond that only the newest, this often.
+_BURST = 20
+_INTERVAL = 0.1
+
+_TOOL_EVENTS = {
+    ToolUse.PHASE_COMPLETED: EventType.TOOL_COMPLETED,
+    ToolUse.PHASE_FAILED: EventType.TOOL_FAILED,
+}
+
+
+class Reports:
+    """It masks secrets, and thins out a flood of progress."""
+
+    def __init__(self, host: Host, step_id: str) -> None:
+        self._host = host
+        self._step_id = step_id
+        self._percent: float | None = None
+        self._busy_until = 0.0
+        self._withheld: str | None = None
+        self._timer: asyncio.TimerHandle | None = None
+
+    def progress(self, progress: Progress) -> None:
+        if progress.HasField("partial_result"):
+            self.flush()
+        if progress.HasField("percent") and not math.isnan(progress.percent):
+            self._percent = progress.percent
+        if progress.HasField("partial_result"):
+            partial = payloads.decode(progress.partial_result, "the partial result")
+            self._report(EventType.SKILL_PROGRESS, progress.message, partial_result=mask_values(partial))
+            return
+        self._withheld = progress.message
+        if self._busy_until - time.monotonic() < _BURST * _INTERVAL:
+            self._release()
+        elif self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(_INTERVAL, self.flush)
+
+    def log(self, log: Log) -> None:
+        self.flush()
+        level = log.level if log.level in ("debug", "warning", "error") else "info"
+        trace.get_current_span().add_event("log", {"level": level, "message": mask(log.message[:2000])})
+        self._report(EventType.LOG, log.message, level=level)
+
+    def tool(self, tool: ToolUse) -> None:
+        self.flush()
+        kind, name = _TOOL_EVENTS.get(tool.phase, EventType.TOOL_CALLED), mask(tool.name[:200])
+        self._report(kind, f"{name}: {tool.message}" if tool.message else name, tool=name)
+
+    def flush(self) -> None:
+        """Report the progress that is being withheld, so that the newest is never lost or out of order."""
+        # If the run has too many events, the attempt's next message is refused for that.
+        with suppress(CrewlineError):
+            self._release()
+
+    def _release(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        message, self._withheld, self._timer = self._withheld, None, None
+        if message is not None:
+            self._busy_until = max(self._busy_until, time.monotonic()) + _INTERVAL
+            self._report(EventType.SKILL_PROGRESS, message)
+
+    def _report(self, kind: EventType, message: str, **data: object) -> None:
+        self._host.feed(Reported(self._step_id, kind, message, data, self._percent))

@@ -1,0 +1,162 @@
+"""The orchestrator's end of one Execute stream: its envelopes, its deadline, and what its status means."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+import grpc
+
+from crewline.orchestrator.attempts import metrics
+from crewline.orchestrator.attempts.registry import Connection, call_failure
+from crewline.orchestrator.core.records import Run
+from crewline.orchestrator.core.step import Step
+from crewline.orchestrator.workflow.definition import agent_of
+from crewline.protocol import errors, limits, messages
+from crewline.transport import channels
+from crewline.v1 import agent_pb2
+from crewline.v1.agent_pb2 import AgentMessage
+
+_SECONDS_BEFORE_EOF = 0.1
+
+_background: set[asyncio.Task[Any]] = set()
+
+
+class StreamLost(errors.AgentUnavailable):
+    """The connection broke. An agent's own report of that code, for a nested call, is not of this class."""
+
+
+class StreamTimedOut(errors.SkillTimeout):
+    """Likewise, for the stream's deadline."""
+
+
+class Stream:
+    """It is cancelled to fence an agent. One that `confirms_stop` is first told to stop, and ends it by itself."""
+
+    def __init__(
+        self, connection: Connection, run: Run, step: Step, deadline: float, confirms_stop: bool
+    ) -> None:
+        self.answered = False
+        """The agent has sent its response or its error."""
+        self.timed_out = False
+        """The stream's own deadline has passed."""
+        self._address = connection.address
+        self._run, self._step = run, step
+        self._agent = agent_of(step.skill)
+        self._metrics = metrics.of(self._agent)
+        self._writing = asyncio.Lock()
+        self._confirms_stop = confirms_stop
+        self._stopped_at: float | None = None
+        self._started = time.monotonic()
+        self._seconds = max(deadline - self._started, 0)
+        seconds = self._seconds + (limits.CLEAN_UP_SECONDS + 1 if confirms_stop else 0)
+        self._deadline = self._started + seconds
+        self._call = connection.stub.Execute(
+            metadata=channels.call_metadata(connection.token), timeout=seconds
+        )
+        # Once a write has failed, `read()` would drop what the agent sent before it ended the call.
+        self._messages = aiter(self._call)
+
+    @property
+    def is_stopping(self) -> bool:
+        return self._stopped_at is not None
+
+    def seconds_to_clean_up(self) -> float:
+        return (self._stopped_at or 0) + limits.CLEAN_UP_SECONDS - time.monotonic()
+
+    def on_deadline(self, fail: Callable[[errors.CrewlineError], None]) -> asyncio.TimerHandle:
+        """Time the attempt, where the stream's own deadline is later."""
+
+        def expire() -> None:
+            if self._confirms_stop and not self.answered:
+                fail(self._time_out())
+
+        return asyncio.get_running_loop().call_later(self._seconds, expire)
+
+    async def read(self) -> AgentMessage:
+        """The agent's next message. A stream that ends has failed, since nothing is read after the answer."""
+        try:
+            message = await anext(self._messages, None)
+        except grpc.aio.AioRpcError as error:
+            raise self._failure(error) from None
+        self._metrics.failed = False
+        if message is None:
+            raise errors.SkillExecutionFailed(
+                f"{self._agent} closed the stream with neither a response nor an error"
+            )
+        self._metrics.received.inc()
+        if message.WhichOneof("payload") in ("response", "error"):
+            self.answered = True
+            if message.error.code != errors.AgentDraining.code and not self.is_stopping:
+                self._metrics.responded(self._step.skill, time.monotonic() - self._started)
+        return message
+
+    async def send(self, message: AgentMessage, request_id: str = "") -> bool:
+        """Returns False if the stream takes no more. Reading it tells why."""
+        if self.is_stopping and not message.HasField("stop"):
+            return False
+        if self._confirms_stop and message.HasField("request"):
+            message.request.timeout.FromNanoseconds(int(self._seconds * 1e9))
+        message.task = self._step.id
+        message.priority = self._run.priority.wire
+        message.context.run_id = self._run.id
+        messages.seal(message, messages.ORCHESTRATOR, self._agent, request_id)
+        try:
+            async with self._writing:
+                await self._call.write(message)
+        except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
+            return False
+        self._metrics.sent.inc()
+        return True
+
+    def stop(self) -> None:
+        """Have an agent that is still at work stop."""
+        if self.answered or self._call.done():
+            return
+        if self._confirms_stop:
+            self._stopped_at = time.monotonic()
+            _in_background(self.send(AgentMessage(stop=agent_pb2.Stop())))
+        else:
+            self._call.cancel()
+
+    def close(self) -> None:
+        """Cancel, which fences the agent; but let one that has answered end its RPC with OK."""
+        if not self.answered:
+            self._call.cancel()
+        elif not self._call.done():
+            # Nearly every agent ends the call with its answer, and needs no EOF.
+            timer = asyncio.get_running_loop().call_later(
+                _SECONDS_BEFORE_EOF, lambda: _in_background(self._let_end())
+            )
+            self._call.add_done_callback(lambda _: timer.cancel())
+
+    async def _let_end(self) -> None:
+        try:
+            async with asyncio.timeout(5):
+                await self._call.done_writing()
+                await self._call.code()
+        except (TimeoutError, grpc.aio.BaseError):
+            pass
+        finally:
+            self._call.cancel()
+
+    def _time_out(self) -> StreamTimedOut:
+        self._metrics.responded(self._step.skill, time.monotonic() - self._started)
+        return StreamTimedOut(f"{self._step.skill} did not finish within {self._seconds:.3g} s")
+
+    def _failure(self, error: grpc.aio.AioRpcError) -> errors.CrewlineError:
+        # Each end runs its own clock, so the agent's may close the stream a moment early.
+        if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED or self._deadline - time.monotonic() < 0.02:
+            self.timed_out = True
+            return self._time_out()
+        failure = call_failure(self._agent, self._address, error)
+        self._metrics.failed = isinstance(failure, errors.AgentUnavailable)
+        return StreamLost(failure.message) if self._metrics.failed else failure
+
+
+def _in_background(work: Coroutine[Any, Any, object]) -> None:
+    task = asyncio.create_task(work)
+    _background.add(task)
+    task.add_done_callback(_background.discard)

@@ -1,0 +1,47 @@
+"""Changing and deleting runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from crewline.orchestrator.attempts.environments import Environments
+from crewline.orchestrator.cluster.mailbox import Message
+from crewline.orchestrator.runtime.engine import Engine
+from crewline.orchestrator.service.commands import Command
+from crewline.orchestrator.store import Store, pruning
+from crewline.orchestrator.store.files import KEPT_SECONDS
+
+
+@dataclass(frozen=True)
+class Pruned:
+    runs: int
+    files: int
+    bytes: int
+    warning: str
+
+
+class RunService:
+    def __init__(self, store: Store, engine: Engine, environments: Environments) -> None:
+        self._store = store
+        self._engine = engine
+        self._environments = environments
+
+    async def apply(self, run_id: str, command: Command, request_id: str, caller: str) -> None:
+        """Return once the change is durable. A command that comes again with its request id changes nothing."""
+        text = command.model_dump_json()
+        message = Message(run_id=run_id, request_id=request_id, caller=caller, command=text)
+        self._store.guard.check()
+        await self._store.guard.carry_out(self._engine.change(message))
+
+    async def prune(self, ended_before: float, session_id: str) -> Pruned:
+        database, engine, count = self._store.database, self._engine, 0
+        with self._store.guard.refusing():
+            while run_ids := await pruning.old_runs(database, ended_before, session_id):
+                for run_id in run_ids:
+                    # Under the run's lock, so that a retry finds the run whole or not at all.
+                    async with engine.actors.lock(run_id):
+                        count += await pruning.delete_run(database, run_id, ended_before)
+                await engine.wake_ups.forget(run_ids)
+            self._environments.prune(await pruning.oldest_start(database) - KEPT_SECONDS)
+            files, size = await pruning.delete_unused_files(database, await engine.oldest_start())
+            return Pruned(count, files, size, await database.erase_deleted() if count or files else "")

@@ -1,0 +1,130 @@
+"""Reading a run in order to show it. What cannot be read, or would make a reply too large, is named in its place."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import pydantic_core
+import sqlalchemy as sa
+
+from crewline.orchestrator.core.records import Run
+from crewline.orchestrator.core.step import Step
+from crewline.orchestrator.store import formats, reading
+from crewline.orchestrator.store.reading import PAGE_BYTES, RUN_ID, SMALL_ROW_BYTES, Unreadable, if_small
+from crewline.orchestrator.store.tables import FORMAT, documents, runs, steps
+from crewline.protocol import limits
+from crewline.protocol.states import RunView
+
+# Enough for a run at its limit, with each result repeated in a `for_each` step's list, and for its undos.
+_MAX_SHOWN_BYTES = 5 * limits.RUN_SIZE.value // 2
+_RESULT, _SUMMARY = -1, -2
+_FIRST, _END = sa.bindparam("first", type_=sa.Integer), sa.bindparam("end", type_=sa.Integer)
+
+# One statement, so that PostgreSQL too reads the run and its steps as of one moment. A long step may be newer.
+# Each row has a step's position or, below zero, a document's. The record's is its format, less 1,000.
+_RECORD_OFFSET = 1000
+_ROWS = sa.union_all(
+    sa.select((runs.c.format - _RECORD_OFFSET).label("position"), runs.c.body).where(runs.c.id == RUN_ID),
+    sa.select(sa.case((documents.c.name == "result", _RESULT), else_=_SUMMARY), documents.c.body).where(
+        documents.c.run_id == RUN_ID, documents.c.name.in_(["result", "summary"]), _FIRST == 0
+    ),
+    sa.select(steps.c.position, if_small(steps.c.body)).where(
+        steps.c.run_id == RUN_ID, steps.c.position >= _FIRST, steps.c.position <= _END
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Page:
+    first: int = 0
+    """The position of its first step."""
+    size: int = 0
+    """0 is for all the steps."""
+
+
+@dataclass(frozen=True)
+class ShownStep:
+    step: Step
+    result: str | None = None
+    """As JSON, unless it was left out."""
+
+
+@dataclass
+class ShownRun:
+    record: Run
+    steps: list[ShownStep] = field(default_factory=list)
+    result: str | None = None
+    summary: str | None = None
+    omissions: list[str] = field(default_factory=list)
+    """What is stored and is not here, and why."""
+    size: int = 0
+    next_position: int | None = None
+
+
+class _Changed(Exception):
+    """A step has let go of a payload since its record was read."""
+
+
+def read(connection: sa.Connection, run_id: str, view: RunView, page: Page) -> ShownRun:
+    if view is RunView.BASIC:
+        return ShownRun(reading.read_record(connection, run_id))
+    try:
+        return _read(connection, run_id, view, page, strict=True)
+    except _Changed:
+        return _read(connection, run_id, view, page, strict=False)
+
+
+def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, strict: bool) -> ShownRun:
+    end = page.first + page.size if page.size else 2**31 - 1
+    bodies = dict(
+        connection.execute(_ROWS, {"run_id": run_id, "first": page.first, "end": end}).tuples().all()
+    )
+    if not bodies:
+        raise reading.no_run(run_id)
+    run_format = min(bodies) + _RECORD_OFFSET
+    reading.check_format(run_id, run_format)
+    record = reading.read_record(connection, run_id, bodies[min(bodies)])
+    shown = ShownRun(record, result=bodies.get(_RESULT), summary=bodies.get(_SUMMARY))
+    workflow, left_out = None, []
+    try:
+        workflow = None if run_format == FORMAT else reading.read_plan(connection, run_id).workflow
+    except Unreadable as error:
+        shown.omissions.append(error.message)
+    for position in sorted(x for x in bodies if x >= 0):
+        if position == end or (page.size and shown.size > PAGE_BYTES):
+            shown.next_position = position
+            break
+        body = bodies.pop(position) or reading.read_long_step(connection, run_id, position)
+        parse = partial(formats.read_step, position=position, run_format=run_format, workflow=workflow)
+        try:
+            step = reading.parse(parse, body, f"step {position + 1}", run_id)
+        except Unreadable as error:
+            shown.omissions.append(error.message)
+            continue
+        size = step.result.size if step.result and view is RunView.FULL else 0
+        shown.size += min(len(body), SMALL_ROW_BYTES) + size
+        result = None
+        if shown.size > _MAX_SHOWN_BYTES and size > SMALL_ROW_BYTES:
+            left_out.append(step.id)
+        elif view is RunView.FULL and (result := _result(connection, run_id, step)) is None:
+            if strict:
+                raise _Changed
+            shown.omissions.append(f"the result of {step.id} cannot be read from the database")
+        for payload in step.payloads():
+            payload.loaded = None
+        shown.steps.append(ShownStep(step, result))
+    if left_out:
+        shown.omissions.append(
+            f"the run is too large for one reply, so the results of {len(left_out):,} steps, "
+            f"from {left_out[0]} on, are left out; read it in pages"
+        )
+    return shown
+
+
+def _result(connection: sa.Connection, run_id: str, step: Step) -> str | None:
+    """A failed step's result is what its skill had found."""
+    if step.result and not step.result.is_loaded:
+        return reading.read_payload(connection, run_id, step.result.key)
+    found = step.error.result if step.error and step.ended else None
+    return pydantic_core.to_json(step.result.value if step.result else found).decode()
