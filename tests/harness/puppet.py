@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,9 @@ class Acting:
         return self.value
 
     async def note(self, label, **more):
+        self._record(label, **more)
+
+    def _record(self, label, **more):
         ctx = self.ctx
         line = {
             "run": ctx.run_id,
@@ -68,11 +72,46 @@ class Acting:
             await self.note(f"{gate} cut")
             raise
 
+    async def when_stopped(self, script, then_stop=True):
+        """Note "working", stay until the attempt is stopped, and then clean up with the script."""
+        try:
+            await self.note("working")
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            await self.play(script)
+            if then_stop:
+                raise
+
+    async def in_thread(self, label, seconds):
+        """Note "working", and have an effect later, from a thread that a cancel cannot stop."""
+
+        def work():
+            self._record("working")
+            time.sleep(seconds)
+            self._record(label)
+
+        await asyncio.to_thread(work)
+
+    async def give_up(self, gate, script):
+        """Play the script under a time-out that expires when the gate opens."""
+
+        async def expire():
+            await self.wait(gate)
+            timeout.reschedule(0)
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as timeout, asyncio.TaskGroup() as tasks:
+                tasks.create_task(expire())
+                await self.play(script)
+
     async def sleep(self, seconds):
         await asyncio.sleep(seconds)
 
     async def fail(self, code="BROKEN", retryable=False):
         raise SkillError(code, f"{code} on purpose", retryable, details={"n": 1}, suggested_fix="Try less.")
+
+    async def fail_keeping_files(self):
+        raise SkillError("BROKEN", "BROKEN on purpose", details={"keep_files": True})
 
     async def crash(self, text):
         raise RuntimeError(text)
@@ -163,8 +202,8 @@ class Acting:
     async def remember_as(self, name, state):
         await self.ctx.checkpoint(state, name=name, files=False)
 
-    async def approve(self, question):
-        await self.ctx.require_approval(question)
+    async def approve(self, question, options=None):
+        await self.ctx.require_approval(question, **(options or {}))
 
     async def set_context(self, key, value):
         self.ctx.update_context(key, value)
@@ -184,6 +223,9 @@ class Acting:
 
     async def produce(self, size):
         self.value = "x" * size
+
+    async def produce_no_json(self, kind):
+        self.value = {"nan": {"mean": float("nan")}, "bytes": [b"\xff"], "object": object()}[kind]
 
     async def environment(self):
         self.value = dict(os.environ)

@@ -75,9 +75,11 @@ class Replicas(Stack):
             self.orchestrators.append(Server(home / "log", ["orchestrator"], variables))
         self.point_at({name: agent.address for name, agent in self.agents.items()})
 
-    def point_at(self, addresses):
+    def point_at(self, addresses, settings=""):
+        """`settings` are more lines of TOML for each agent."""
         entries = (
-            f'[agents.{x}]\naddress = "{to}"\nmay_call = ["a/*", "b/*"]\n' for x, to in addresses.items()
+            f'[agents.{x}]\naddress = "{to}"\nmay_call = ["a/*", "b/*"]\n{settings}\n'
+            for x, to in addresses.items()
         )
         text = "".join(entries)
         for orchestrator in self.orchestrators:

@@ -4,18 +4,10 @@ import asyncio
 import json
 
 import pytest
-import sqlalchemy as sa
 
 from crewline.client import Job, State, errors
+from harness.databases import execute
 from harness.stacks import history, step, undoable
-
-
-def execute(stack, *statements):
-    url = stack.environment.get("CREWLINE_DATABASE_URL", f"sqlite:///{stack.home}/crewline.db")
-    engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
-    with engine.begin() as connection:
-        for statement in statements:
-            connection.execute(sa.text(statement))
 
 
 def refuse(stack, table, condition):
