@@ -55,7 +55,7 @@ class Scope:
         return effects.Compute(lambda: work(self._values()), list(needed))
 
     def _see(self, name: str, step: Step) -> None:
-        error = step.error.model_dump(exclude={"result", "after_success"}) if step.error else None
+        error = step.error.model_dump(include=set(expressions.ERROR_FIELDS)) if step.error else None
         self._views[name] = {"state": step.state.value, "error": error, "skipped": step.skipped}
         self._results[name] = step.result if step.phase is Phase.COMPLETED else None
 

@@ -163,7 +163,7 @@ class RunState:
         if not COUNTED_FIELDS.isdisjoint(fields):
             self.size.count(step)
 
-    def move(self, step: Step, phase: Phase, wait: waits.Wait | None = None, **fields: Any) -> None:
+    def move(self, step: Step, phase: Phase, wait: waits.Wait | None = None, /, **fields: Any) -> None:
         """Give a step its phase and its wait. The scheduler then looks at it, and at the step that waits for it."""
         self.update(step, phase=phase, wait=wait, **fields)
         self._note_question(step)

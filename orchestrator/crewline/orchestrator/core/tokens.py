@@ -90,7 +90,7 @@ def _charge(run: RunState, step: Step, attempt: OpenAttempt, tokens: int) -> Non
     run.update(step, tokens_used=min(step.tokens_used + tokens, MAX_TOKENS))
 
 
-def _report(run: RunState, step: Step, tokens: int, remark: str = "", **data: object) -> None:
+def _report(run: RunState, step: Step, tokens: int, remark: str = "", /, **data: object) -> None:
     run.effects.append(effects.Count(step.skill, "tokens", tokens))
     message = f"{tokens:,} tokens {remark}".strip()
     run.emit(EventType.TOKENS_USED, step, message, tokens=tokens, attempt=step.attempts, **data)

@@ -98,7 +98,9 @@ class DiskGuard:
         """Run a command on a run. It outlives a caller who hangs up, and its caller never waits for space."""
         with self.refusing():
             task, answered = asyncio.create_task(command), asyncio.Event()
-            task.add_done_callback(lambda _: (answered.set(), task.cancelled() or task.exception()))
+            task.add_done_callback(lambda _: answered.set())
+            # Nobody may be waiting by the time that it fails.
+            task.add_done_callback(lambda _: task.cancelled() or task.exception())
             self._calls.add(answered)
             try:
                 await answered.wait()

@@ -79,13 +79,15 @@ def read_plan(connection: sa.Connection, run_id: str) -> Plan:
 
 
 def read_long_step(connection: sa.Connection, run_id: str, position: int) -> str:
-    if (body := connection.scalar(_STEP, {"run_id": run_id, "at": position})) is None:
+    body: str | None = connection.scalar(_STEP, {"run_id": run_id, "at": position})
+    if body is None:
         raise no_run(run_id)
     return body
 
 
 def read_payload(connection: sa.Connection, run_id: str, key: str) -> str | None:
-    return connection.scalar(_PAYLOAD, {"run_id": run_id, "key": key})
+    body: str | None = connection.scalar(_PAYLOAD, {"run_id": run_id, "key": key})
+    return body
 
 
 def read_record(connection: sa.Connection, run_id: str, body: str | None = None) -> Run:

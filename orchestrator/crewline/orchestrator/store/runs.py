@@ -108,7 +108,8 @@ class RunStore:
     async def digest_of_request(self, run_id: str, request_id: str) -> str | None:
         """Of the command that was applied to the run under this request id, if any was."""
         key = {"run_id": run_id, "request_id": request_id}
-        return await self._database.run(lambda connection: connection.scalar(_REQUEST, key))
+        digest: str | None = await self._database.run(lambda connection: connection.scalar(_REQUEST, key))
+        return digest
 
     async def any_has_work(self) -> bool:
         query = sa.select(runs.c.id).where(HAS_WORK).limit(1)

@@ -77,9 +77,8 @@ def read(connection: sa.Connection, run_id: str, view: RunView, page: Page) -> S
 
 def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, strict: bool) -> ShownRun:
     end = page.first + page.size if page.size else 2**31 - 1
-    bodies = dict(
-        connection.execute(_ROWS, {"run_id": run_id, "first": page.first, "end": end}).tuples().all()
-    )
+    rows = connection.execute(_ROWS, {"run_id": run_id, "first": page.first, "end": end})
+    bodies: dict[int, str | None] = {row.position: row.body for row in rows}
     if not bodies:
         raise reading.no_run(run_id)
     run_format = min(bodies) + _RECORD_OFFSET

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 
 import pydantic_core
@@ -21,7 +22,7 @@ class RunWriter:
     def __init__(self, run: RunState, stored_format: int = tables.FORMAT) -> None:
         self.refusal: Exception | None = None
         """Why a change was not stored. From then on the run in memory is ahead of the store, and of no more use."""
-        self.on_refusal = lambda: None
+        self.on_refusal: Callable[[], None] = lambda: None
         self.unsaved_requests: dict[str, str] = {}
         """The digests of the commands that have been applied, by their request ids."""
         self._run = run

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from crewline.config.yamlfile import Location
-from crewline.orchestrator.records import Failure
 from crewline.orchestrator.workflow import expressions, mistakes
 from crewline.orchestrator.workflow.definition import Workflow
 from crewline.orchestrator.workflow.expressions import Expression
@@ -22,7 +21,7 @@ Problem = tuple[Location, str]
 
 _STEP = {
     "state": Shape.of({"enum": [state.value for state in State]}),
-    "error": Shape.mapping({name: Shape() for name in Failure.model_fields if name != "result"}),
+    "error": Shape.mapping({name: Shape() for name in expressions.ERROR_FIELDS}),
     "skipped": Shape.of({"type": "boolean"}),
 }
 _RUN = {"id": Shape.of({"type": "string"})}

@@ -20,6 +20,8 @@ from crewline.protocol import payloads, spellings
 from crewline.protocol.errors import ExpressionFailed, ParameterInvalid
 
 OPEN = "${{"
+ERROR_FIELDS = ("code", "message", "details", "suggested_fix", "retryable", "recovery_possible")
+"""What `steps.ID.error` holds."""
 _MAX_LENGTH = 2000
 
 
