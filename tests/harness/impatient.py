@@ -106,7 +106,7 @@ def operation(what, ctx, number):
         "tokens": lambda: reserve(ctx),
         "log": lambda: ctx.log("x" * 1000),
         "partial": lambda: ctx.partial(number),
-        "approval": lambda: ctx.require_approval("Go?"),
+        "approval": lambda: ctx.require_approval("Go?", once=True),
     }[what]()
 
 

@@ -75,7 +75,7 @@ class Dispatch:
         try:
             async with AsyncExitStack() as held:
                 return await self._attempt(held)
-        except (Unreadable, errors.DatabaseUnusable):
+        except Unreadable:
             raise
         except errors.CrewlineError as error:
             # Its frames hold the agent's messages in a cycle, which would stay until a full garbage collection.

@@ -82,7 +82,7 @@ class Changed:
             for asker in (unit, *below):
                 if asker.approvals:
                     run.update(asker, approvals=())
-            if run.node(step).approval and not self._shows_all(step):
+            if run.node(step).approval and not (self._shows_all(step) or self._shows_none(unit)):
                 run.update(unit, correction_note=_joined(unit.correction_note, note))
 
     def _shows_all(self, step: Step) -> bool:
@@ -90,6 +90,15 @@ class Changed:
         read = {reference[:2] for reference in expressions.references(self._run.node(step).approval)}
         changed = {("inputs", key) for key in self.inputs} | {("context", key) for key in self.context}
         return not self._retry.corrections and changed <= read
+
+    def _shows_none(self, step: Step) -> bool:
+        """Whether only this step's own parameters, which are shown beside its question, have changed, and the
+        question says nothing of their old values."""
+        node, corrected = self._run.node(step), self._retry.corrections.get(step.id)
+        if not corrected or self.context or step.correction_note or expressions.references(node.approval):
+            return False
+        written = node.parameters if isinstance(node.parameters, dict) else {}
+        return not any(str(written[key]).lower() in node.approval.lower() for key in corrected if key in written)
 
     def _kept_before(self, affected: list[Step]) -> list[Step]:
         """The finished steps that these steps need, directly or through others."""
