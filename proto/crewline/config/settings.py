@@ -49,7 +49,7 @@ class Settings(BaseSettings):
     model_output_tokens: int | None = Field(default=None, ge=1)
     model_loopback_only: bool = False
     drain_seconds: float = Field(default=20, ge=0)
-    max_active_runs: int = Field(default=128, ge=1)
+    max_active_runs: int = Field(default=256, ge=2)
     lease_seconds: float = Field(default=8, ge=1)
     idle_seconds: float = Field(default=60, gt=0)
     keepalive_seconds: float = Field(default=20, ge=0.1)

@@ -23,12 +23,17 @@ async def start_held(client, gate, priority="medium", skill="solo/do"):
     return (await client.start(Job(skill, {"script": [["wait", gate]]}, priority=priority))).run_id
 
 
-async def fill_the_replica(stack, client):
-    """One run works on `solo`, and one waits for it."""
-    working = await start_held(client, "working")
+async def fill_the_replica(stack, client, priority="medium"):
+    """One run that started at once works on `solo`, and one that DBOS has woken waits for it."""
+    working = await start_held(client, "working", priority)
     await stack.reached(working, "working")
-    waiting = await start_held(client, "waiting")
-    await eventually(lambda: metric(stack, "queue_depth", agent="solo") >= 1)
+    # With nothing waiting for the agent yet, this one starts at once too, and keeps the next from doing so.
+    blocker = await start_held(client, "blocker", priority)
+    await eventually(lambda: metric(stack, "queue_depth", agent="solo") == 1)
+    waiting = await start_held(client, "waiting", priority)
+    await eventually(lambda: metric(stack, "queue_depth", agent="solo") == 2)
+    await client.cancel(blocker)
+    await eventually(lambda: metric(stack, "runs_active") == 2)
     return {"working": working, "waiting": waiting}
 
 
@@ -40,7 +45,7 @@ def wake_ups(database):
 async def test_queued_runs_are_not_held_and_are_taken_by_priority_then_arrival(own_stack):
     stack = own_stack(UNBOUNDED, **SMALL)
     async with stack.client() as client:
-        ids = await fill_the_replica(stack, client)
+        ids = await fill_the_replica(stack, client, "critical")
         for gate in ("low 1", "medium 1", "high 1", "medium 2", "critical 1", "high 2"):
             ids[gate] = await start_held(client, gate, gate.split()[0])
         assert metric(stack, "runs_active") == 2
@@ -49,10 +54,21 @@ async def test_queued_runs_are_not_held_and_are_taken_by_priority_then_arrival(o
         for number, gate in enumerate(order, 1):
             await eventually(lambda count=number: len(stack.effects()) >= count)
             assert stack.labels(None) == order[:number]
-            if gate != order[-1]:
-                await eventually(lambda: metric(stack, "runs_active") == 2)
+            assert metric(stack, "runs_active") <= 2
             stack.open(gate)
             assert (await client.wait(ids[gate])).state is State.COMPLETED
+
+
+async def test_a_run_that_outranks_those_in_a_full_replica_goes_ahead_of_them(own_stack):
+    stack = own_stack(UNBOUNDED, **SMALL)
+    async with stack.client() as client:
+        ids = await fill_the_replica(stack, client)
+        ids |= {gate: await start_held(client, gate, "high") for gate in ("high 1", "high 2")}
+        await eventually(lambda: metric(stack, "queue_depth", agent="solo") == 3)
+        for gate in ids:
+            stack.open(gate)
+        await asyncio.gather(*map(client.wait, ids.values()))
+        assert stack.labels(None) == ["working", "high 1", "high 2", "waiting"]
 
 
 async def test_a_full_replica_starts_a_run_for_an_idle_agent_and_steers_a_queued_one(own_stack):

@@ -47,9 +47,10 @@ class AgentQueue:
     def waiting(self) -> int:
         return self._waiting.total()
 
-    def has_backlog(self, priority: Priority) -> bool:
-        """Whether a step of this priority would wait behind others."""
-        return any(count and rank <= _RANKS[priority] for rank, count in self._waiting.items())
+    def would_be_last(self, priority: Priority) -> bool:
+        """Whether a step of this priority would wait behind others, and ahead of none."""
+        ranks = [rank for rank, count in self._waiting.items() if count]
+        return bool(ranks) and max(ranks) <= _RANKS[priority]
 
     @contextmanager
     def absent(self, priority: Priority) -> Iterator[None]:

@@ -98,7 +98,9 @@ class Changed:
         if not corrected or self.context or step.correction_note or expressions.references(node.approval):
             return False
         written = node.parameters if isinstance(node.parameters, dict) else {}
-        return not any(str(written[key]).lower() in node.approval.lower() for key in corrected if key in written)
+        return not any(
+            str(written[key]).lower() in node.approval.lower() for key in corrected if key in written
+        )
 
     def _kept_before(self, affected: list[Step]) -> list[Step]:
         """The finished steps that these steps need, directly or through others."""

@@ -30,7 +30,7 @@ from crewline.protocol.states import State
 
 _log = logging.getLogger("crewline.engine")
 
-# Past its capacity, a replica still starts runs that would wait for no agent, up to this many times as many.
+# Past its capacity, a replica still starts runs that would not be last in line, up to this many times as many.
 _OVERFLOW = 8
 # DBOS wakes a run up to two seconds late, so the end of a long delay is timed by the run's actor.
 _WAKE_EARLY_SECONDS = 5
@@ -133,7 +133,9 @@ class Actors:
             return True
         # The runs that fill this replica may all be waiting for other agents, or have a lower priority.
         needed = (queues[name] for name in run.plan.workflow.agents() if name in queues)
-        return active < _OVERFLOW * self._capacity and not any(x.has_backlog(record.priority) for x in needed)
+        return active < _OVERFLOW * self._capacity and not any(
+            x.would_be_last(record.priority) for x in needed
+        )
 
     async def _supervise(self, actor: Actor, has_ended: bool) -> None:
         run_id = actor.run.record.id

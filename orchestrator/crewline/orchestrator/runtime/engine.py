@@ -41,7 +41,9 @@ Prepare = Callable[[Actor, Message], Awaitable[inputs.Command]]
 class Engine:
     """What the service layer uses to start and steer runs, whichever replica holds them."""
 
-    def __init__(self, store: Store, claims: Claims, agents: Agents, prepare: Prepare, capacity: int) -> None:
+    def __init__(self, store: Store, claims: Claims, agents: Agents, prepare: Prepare, max_runs: int) -> None:
+        # DBOS counts only the runs that it has woken. The other half is for those that start at once.
+        capacity = max_runs // 2
         self.wake_ups = WakeUps(store.database, capacity)
         self.actors = Actors(store, agents, self.wake_ups, capacity)
         self._store, self._claims, self._agents = store, claims, agents
