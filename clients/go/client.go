@@ -2,8 +2,6 @@ package crewline
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"io"
 	"time"
@@ -44,23 +42,17 @@ func New(config Config) (*Client, error) {
 func (c *Client) Close() error { return c.Conn.Close() }
 
 // Start starts a run. The same requestID and job give the same run again; an empty requestID gets a random one.
-func (c *Client) Start(ctx context.Context, job *pb.Job, requestID string) (*pb.Run, error) {
-	if requestID == "" {
-		random := make([]byte, 16)
-		if _, err := rand.Read(random); err != nil {
-			return nil, err
-		}
-		requestID = hex.EncodeToString(random)
-	}
-	return c.call(ctx, func(ctx context.Context) (runReply, error) {
-		return c.runs.StartRun(ctx, &pb.StartRunRequest{Job: job, RequestId: requestID})
+func (c *Client) Start(ctx context.Context, job *pb.Job, requestID string, options ...Option) (*pb.Run, error) {
+	options = append([]Option{WithRequestID(requestID)}, options...)
+	return c.call(ctx, options, func(ctx context.Context, with settings) (runReply, error) {
+		return c.runs.StartRun(ctx, &pb.StartRunRequest{Job: job, RequestId: with.requestID, View: with.view})
 	})
 }
 
 // Get returns a run with its steps.
-func (c *Client) Get(ctx context.Context, runID string) (*pb.Run, error) {
-	return c.call(ctx, func(ctx context.Context) (runReply, error) {
-		return c.runs.GetRun(ctx, &pb.GetRunRequest{RunId: runID})
+func (c *Client) Get(ctx context.Context, runID string, options ...Option) (*pb.Run, error) {
+	return c.call(ctx, options, func(ctx context.Context, with settings) (runReply, error) {
+		return c.runs.GetRun(ctx, &pb.GetRunRequest{RunId: runID, View: with.view})
 	})
 }
 
@@ -108,54 +100,53 @@ func (c *Client) Watch(ctx context.Context, from *pb.WatchRunRequest, handle fun
 	return err
 }
 
-// Answer approves or rejects the question in step.Approval. It is refused if the step has gone on to another.
-func (c *Client) Answer(ctx context.Context, runID string, step *pb.Step, approved bool, comment string) (*pb.Run, error) {
+// Answer approves or rejects the question in step.Approval. It is refused if the step has since asked again.
+func (c *Client) Answer(
+	ctx context.Context, runID string, step *pb.Step, approved bool, comment string, options ...Option,
+) (*pb.Run, error) {
 	if step.GetApproval() == "" {
 		return nil, errors.New("the step asks nothing; pass one whose Approval is set")
 	}
-	return c.change(ctx, func(ctx context.Context) (runReply, error) {
+	return c.call(ctx, options, func(ctx context.Context, with settings) (runReply, error) {
 		return c.runs.ResolveApproval(ctx, &pb.ResolveApprovalRequest{
-			RunId: runID, StepId: step.Id, Question: step.Approval, Approved: &approved, Comment: comment,
+			RunId: runID, StepId: step.Id, Question: step.Approval, ApprovalId: step.GetWait().GetId(),
+			Approved: &approved, Comment: comment, RequestId: with.requestID, View: with.view,
 		})
 	})
 }
 
 // Cancel stops a run, which may still be undoing its steps when this returns.
-func (c *Client) Cancel(ctx context.Context, runID string) (*pb.Run, error) {
-	return c.change(ctx, func(ctx context.Context) (runReply, error) {
-		return c.runs.CancelRun(ctx, &pb.CancelRunRequest{RunId: runID})
+func (c *Client) Cancel(ctx context.Context, runID string, options ...Option) (*pb.Run, error) {
+	return c.call(ctx, options, func(ctx context.Context, with settings) (runReply, error) {
+		return c.runs.CancelRun(ctx, &pb.CancelRunRequest{RunId: runID, RequestId: with.requestID, View: with.view})
+	})
+}
+
+// Undo tries again the undos in a failed or cancelled run's OwedUndos. Watch the run until it has ended again.
+func (c *Client) Undo(ctx context.Context, runID string, options ...Option) (*pb.Run, error) {
+	return c.call(ctx, options, func(ctx context.Context, with settings) (runReply, error) {
+		return c.runs.UndoRun(ctx, &pb.UndoRunRequest{RunId: runID, RequestId: with.requestID, View: with.view})
 	})
 }
 
 type runReply interface{ GetRun() *pb.Run }
 
-func (c *Client) call(ctx context.Context, send func(context.Context) (runReply, error)) (*pb.Run, error) {
+// call sends every repeat with the same request id, so that a command whose reply was lost is applied once.
+func (c *Client) call(
+	ctx context.Context, options []Option, send func(context.Context, settings) (runReply, error),
+) (*pb.Run, error) {
+	with, err := settingsOf(options)
+	if err != nil {
+		return nil, err
+	}
 	var run *pb.Run
-	err := c.persist(ctx, func(func()) error {
+	err = c.persist(ctx, func(func()) error {
 		ctx, cancel := context.WithTimeout(ctx, c.timeout)
 		defer cancel()
-		reply, err := send(ctx)
+		reply, err := send(ctx, with)
 		run = reply.GetRun()
 		return err
 	})
-	return run, err
-}
-
-// change makes a call that cannot apply twice. A refusal of its repeat may mean that the first one applied.
-func (c *Client) change(ctx context.Context, send func(context.Context) (runReply, error)) (*pb.Run, error) {
-	sent := 0
-	run, err := c.call(ctx, func(ctx context.Context) (runReply, error) {
-		sent++
-		return send(ctx)
-	})
-	if sent > 1 && hasStatus(err, codes.FailedPrecondition) {
-		return nil, &Error{
-			Status:       codes.Unavailable,
-			Reason:       "REPLY_LOST",
-			Message:      "the call got no answer, and its repeat was refused: " + err.(*Error).Message,
-			SuggestedFix: "The call may have applied. Look at the run before you repeat it.",
-		}
-	}
 	return run, err
 }
 

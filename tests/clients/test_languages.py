@@ -259,6 +259,7 @@ class Faulty(orchestrator_pb2_grpc.OrchestratorServiceServicer, workspace_pb2_gr
     def __init__(self, chunks=(), losing=(), state=State.COMPLETED):
         self.chunks, self.losing, self.state = chunks, set(losing), state
         self.request_ids, self.watched_after, self.deadlines = [], [], []
+        self.commands, self.owed_undos = [], []
 
     @asynccontextmanager
     async def serving(self, pair=None):
@@ -294,15 +295,26 @@ class Faulty(orchestrator_pb2_grpc.OrchestratorServiceServicer, workspace_pb2_gr
         await self._reply("WatchRun", context)
 
     async def GetRun(self, request, context):
+        assert request.view == run_pb2.RUN_VIEW_STEPS
         await self._reply("GetRun", context)
-        return pb.GetRunResponse(
-            run=run_pb2.Run(state=self.state.wire, steps=[{"id": "x", "approval": "Go?"}])
-        )
+        steps = [{"id": "x", "approval": "Go?", "wait": {"id": "7"}}]
+        return pb.GetRunResponse(run=run_pb2.Run(state=self.state.wire, steps=steps, owed_undos=self.owed_undos))
 
     async def ResolveApproval(self, request, context):
-        assert request.question == "Go?"
-        await self._reply("ResolveApproval", context)
-        await context.abort(grpc.StatusCode.FAILED_PRECONDITION, "the step asks nothing")
+        assert (request.question, request.approval_id) == ("Go?", "7")
+        return await self._command("ResolveApproval", request, context)
+
+    async def CancelRun(self, request, context):
+        return await self._command("CancelRun", request, context)
+
+    async def UndoRun(self, request, context):
+        return await self._command("UndoRun", request, context)
+
+    async def _command(self, method, request, context):
+        self.commands.append((method, request.request_id))
+        self.state, self.owed_undos = State.COMPLETED, []
+        await self._reply(method, context)
+        return getattr(pb, f"{method}Response")(run=run_pb2.Run())
 
     async def Download(self, request, context):
         for chunk in self.chunks:
@@ -340,9 +352,16 @@ async def test_the_servers_certificate_must_name_the_address(example, tmp_path, 
     assert (len(server.request_ids), done.err[:9]) == (calls, "" if calls else "status 14"), done.err
 
 
-async def test_an_answer_whose_reply_was_lost_is_not_called_refused(example):
-    async with Faulty(losing=["ResolveApproval"], state=State.PAUSED).serving() as reach:
-        assert (await example(reach, {}, typed="y\n")).err.startswith("status 14 REPLY_LOST")
+@pytest.mark.parametrize(("method", "typed"), [("ResolveApproval", "y"), ("CancelRun", "cancel"), ("UndoRun", "y")])
+async def test_a_command_whose_reply_was_lost_is_sent_again_with_its_id(example, method, typed):
+    server = Faulty(losing=[method], state=State.PAUSED)
+    if method == "UndoRun":
+        server.state, server.owed_undos = State.FAILED, ["x"]
+    async with server.serving() as reach:
+        done = await example(reach, {}, typed=f"{typed}\n")
+    assert done.code == 0, done.err
+    assert server.commands == 2 * [(method, server.commands[0][1] or "a random id")]
+    assert server.commands[0][1] not in server.request_ids
 
 
 async def test_a_cut_stream_is_not_an_ended_run(example):

@@ -67,7 +67,7 @@ func follow(ctx context.Context, target, parametersFile, folder, requestID strin
 	if job.Parameters, err = crewline.Encode(json.RawMessage(strings.TrimPrefix(string(parameters), "\ufeff"))); err != nil {
 		return fmt.Errorf("%s: %w", parametersFile, err)
 	}
-	run, err := client.Start(ctx, job, requestID)
+	run, err := client.Start(ctx, job, requestID, crewline.WithView(pb.RunView_RUN_VIEW_BASIC))
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func follow(ctx context.Context, target, parametersFile, folder, requestID strin
 		} else if err != nil {
 			return err
 		}
-		if run, err = client.Get(ctx, run.RunId); err != nil {
+		if run, err = client.Get(ctx, run.RunId, crewline.WithView(pb.RunView_RUN_VIEW_STEPS)); err != nil {
 			return err
 		}
 		if waiting, err = ask(ctx, client, run); err != nil {
@@ -109,8 +109,17 @@ func follow(ctx context.Context, target, parametersFile, folder, requestID strin
 	return client.Download(ctx, run.SnapshotId, folder)
 }
 
-// ask puts a paused run's question to the user, and says whether the run has more to do.
+// ask puts a paused run's question or an owed undo to the user, and says whether the run has more to do.
 func ask(ctx context.Context, client *crewline.Client, run *pb.Run) (bool, error) {
+	if len(run.OwedUndos) > 0 {
+		fmt.Printf("owed %q: try the undo again? [y/n]\n", strings.Join(run.OwedUndos, ", "))
+		var answer string
+		if fmt.Scanln(&answer); answer != "y" {
+			return false, nil
+		}
+		_, err := client.Undo(ctx, run.RunId)
+		return true, err
+	}
 	for _, step := range run.Steps {
 		if run.State == pb.State_STATE_PAUSED && step.Approval != "" {
 			fmt.Printf("question %q [y/n/cancel]\n", step.Approval)

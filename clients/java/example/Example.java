@@ -3,10 +3,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import crewline.client.Client;
 import crewline.client.Config;
 import crewline.client.CrewlineException;
+import crewline.client.Options;
 import crewline.client.RunException;
 import crewline.v1.Job;
 import crewline.v1.Json;
 import crewline.v1.Run;
+import crewline.v1.RunView;
 import crewline.v1.SkillError;
 import crewline.v1.State;
 import crewline.v1.Step;
@@ -55,7 +57,8 @@ public final class Example {
       throws IOException {
     String json = Files.readString(parameters).replaceFirst("^\uFEFF", "");
     Job.Builder job = Job.newBuilder().setParameters(Json.newBuilder().setJson(json));
-    Run run = client.start((target.contains("/") ? job.setSkill(target) : job.setWorkflow(target)).build(), requestId);
+    Options options = new Options(requestId, RunView.RUN_VIEW_BASIC);
+    Run run = client.start((target.contains("/") ? job.setSkill(target) : job.setWorkflow(target)).build(), options);
     OUT.println("run " + run.getRunId());
 
     WatchRunRequest.Builder watch = WatchRunRequest.newBuilder().setRunId(run.getRunId()).setUntilPaused(true);
@@ -63,7 +66,7 @@ public final class Example {
       watch.setAfterSequence(
           client.watch(
               watch.build(), x -> OUT.printf("event %s %s %s%n", x.getSequence(), x.getType(), quote(x.getMessage()))));
-      run = client.get(run.getRunId());
+      run = client.get(run.getRunId(), RunView.RUN_VIEW_STEPS);
     } while (ask(client, run));
 
     OUT.println("result " + Client.resultOf(run));
@@ -72,8 +75,16 @@ public final class Example {
     }
   }
 
-  /** Puts a paused run's question to the user, and says whether the run has more to do. */
+  /** Puts a paused run's question or an owed undo to the user, and says whether the run has more to do. */
   private static boolean ask(Client client, Run run) {
+    if (run.getOwedUndosCount() > 0) {
+      OUT.println("owed " + quote(String.join(", ", run.getOwedUndosList())) + ": try the undo again? [y/n]");
+      if (!(KEYBOARD.hasNextLine() && KEYBOARD.nextLine().equals("y"))) {
+        return false;
+      }
+      client.undo(run.getRunId());
+      return true;
+    }
     for (Step step : run.getStepsList()) {
       if (run.getState() == State.STATE_PAUSED && !step.getApproval().isEmpty()) {
         OUT.println("question " + quote(step.getApproval()) + " [y/n/cancel]");

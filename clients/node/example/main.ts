@@ -2,7 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { Client, configFromEnv, CrewlineError, encode, resultOf, RunError } from "crewline";
-import { State, type Run } from "crewline/v1";
+import { RunView, State, type Run } from "crewline/v1";
 
 const quote = JSON.stringify;
 const keyboard = createInterface({ input: process.stdin });
@@ -11,7 +11,7 @@ const answers = keyboard[Symbol.asyncIterator]();
 async function follow(client: Client, target: string, parametersFile: string, folder?: string, requestId?: string) {
   const parameters = { json: new TextDecoder("utf-8", { fatal: true }).decode(await readFile(parametersFile)) };
   const job = target.includes("/") ? { skill: target, parameters } : { workflow: target, parameters };
-  let run = await client.start(job, { requestId });
+  let run = await client.start(job, { requestId, view: RunView.RUN_VIEW_BASIC });
   console.log(`run ${run.runId}`);
 
   let after = 0n;
@@ -31,7 +31,7 @@ async function follow(client: Client, target: string, parametersFile: string, fo
     } finally {
       process.off("SIGINT", interrupt);
     }
-    run = await client.get(run.runId);
+    run = await client.get(run.runId, { view: RunView.RUN_VIEW_STEPS });
     waiting = await ask(client, run);
   }
 
@@ -39,8 +39,14 @@ async function follow(client: Client, target: string, parametersFile: string, fo
   if (folder) await client.download(run.snapshotId, folder);
 }
 
-/** Puts a paused run's question to the user, and says whether the run has more to do. */
+/** Puts a paused run's question or an owed undo to the user, and says whether the run has more to do. */
 async function ask(client: Client, run: Run): Promise<boolean> {
+  if (run.owedUndos.length > 0) {
+    console.log(`owed ${quote(run.owedUndos.join(", "))}: try the undo again? [y/n]`);
+    if ((await answers.next()).value !== "y") return false;
+    await client.undo(run.runId);
+    return true;
+  }
   const step = run.steps.find((x) => x.approval);
   if (run.state !== State.STATE_PAUSED || !step) return [State.STATE_RUNNING, State.STATE_PENDING].includes(run.state);
   console.log(`question ${quote(step.approval)} [y/n/cancel]`);

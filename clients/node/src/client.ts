@@ -3,9 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as grpc from "@grpc/grpc-js";
 import { channelFor, metadataFor, type Config } from "./connection.js";
 import { save } from "./download.js";
-import { CrewlineError, hasStatus, translate } from "./errors.js";
-import { Job, ListRunsRequest, OrchestratorServiceService as runs } from "./gen/crewline/v1/orchestrator.js";
-import type { Event, Run, Step } from "./gen/crewline/v1/run.js";
+import { hasStatus, translate } from "./errors.js";
+import { GetRunRequest, Job, ListRunsRequest, OrchestratorServiceService as runs } from "./gen/crewline/v1/orchestrator.js";
+import { RunView, type Event, type Run, type Step } from "./gen/crewline/v1/run.js";
 import { WorkspaceServiceService as files } from "./gen/crewline/v1/workspace.js";
 
 export interface CallOptions {
@@ -13,10 +13,17 @@ export interface CallOptions {
   signal?: AbortSignal;
 }
 
-export interface StartOptions extends CallOptions {
-  /** The same id and job give the same run again. Random by default. */
+export interface GetOptions extends CallOptions {
+  /** How much of the run is returned. All of it by default. */
+  view?: RunView;
+}
+
+export interface CommandOptions extends GetOptions {
+  /** With the same id, a command is applied once. Random by default. */
   requestId?: string;
 }
+
+export type StartOptions = CommandOptions;
 
 export interface WatchOptions extends CallOptions {
   after?: bigint;
@@ -25,6 +32,7 @@ export interface WatchOptions extends CallOptions {
 }
 
 type Method<Request, Reply> = grpc.MethodDefinition<Request, Reply>;
+type Command = { requestId: string; view: RunView };
 
 /** Starts, follows and steers runs. A refusal, or an orchestrator that stays away, is a CrewlineError. */
 export class Client {
@@ -44,13 +52,14 @@ export class Client {
     this.#channel.close();
   }
 
-  async start(job: Partial<Job>, { requestId, signal }: StartOptions = {}): Promise<Run> {
-    const request = { job: Job.fromPartial(job), requestId: requestId || randomUUID(), wait: undefined };
-    return (await this.#persist(() => this.#unary(runs.startRun, request, signal), signal)).run!;
+  /** The same `requestId` and job give the same run again. */
+  async start(job: Partial<Job>, options: StartOptions = {}): Promise<Run> {
+    return this.#command(runs.startRun, { job: Job.fromPartial(job), wait: undefined }, options);
   }
 
-  async get(runId: string, { signal }: CallOptions = {}): Promise<Run> {
-    return (await this.#persist(() => this.#unary(runs.getRun, { runId }, signal), signal)).run!;
+  async get(runId: string, { view, signal }: GetOptions = {}): Promise<Run> {
+    const request = GetRunRequest.create({ runId, view });
+    return (await this.#persist(() => this.#unary(runs.getRun, request, signal), signal)).run!;
   }
 
   /** Each event once and in order, across restarts. It ends only when the run has or, with `untilPaused`, is paused. */
@@ -77,21 +86,26 @@ export class Client {
     }
   }
 
-  /** Approves or rejects the question in `step.approval`. It is refused if the step has gone on to another. */
+  /** Approves or rejects the question in `step.approval`. It is refused if the step has since asked again. */
   async answer(
     runId: string,
-    step: Pick<Step, "id" | "approval">,
+    step: Pick<Step, "id" | "approval"> & Partial<Pick<Step, "wait">>,
     approved: boolean,
-    { comment = "", signal }: CallOptions & { comment?: string } = {},
+    { comment = "", ...options }: CommandOptions & { comment?: string } = {},
   ): Promise<Run> {
     if (!step.approval) throw new TypeError("the step asks nothing; pass one whose `approval` is set");
-    const request = { runId, stepId: step.id, question: step.approval, approved, comment };
-    return (await this.#change(runs.resolveApproval, request, signal)).run!;
+    const asked = { stepId: step.id, question: step.approval, approvalId: step.wait?.id ?? "" };
+    return this.#command(runs.resolveApproval, { runId, ...asked, approved, comment }, options);
   }
 
   /** Stops a run, which may still be undoing its steps when this returns. */
-  async cancel(runId: string, { signal }: CallOptions = {}): Promise<Run> {
-    return (await this.#change(runs.cancelRun, { runId }, signal)).run!;
+  cancel(runId: string, options: CommandOptions = {}): Promise<Run> {
+    return this.#command(runs.cancelRun, { runId }, options);
+  }
+
+  /** Tries again the undos in a failed or cancelled run's `owedUndos`. Watch the run until it has ended again. */
+  undo(runId: string, options: CommandOptions = {}): Promise<Run> {
+    return this.#command(runs.undoRun, { runId, thisEnvironment: false }, options);
   }
 
   /** Writes a snapshot into a new or empty folder. A download that fails leaves the folder empty. */
@@ -100,23 +114,14 @@ export class Client {
     await this.#persist(() => save(replies(), folder), signal);
   }
 
-  /** Makes a call that cannot apply twice. A refusal of its repeat may mean that the first one applied. */
-  async #change<Request, Reply>(method: Method<Request, Reply>, request: Request, signal?: AbortSignal) {
-    let sent = 0;
-    try {
-      return await this.#persist(() => {
-        sent++;
-        return this.#unary(method, request, signal);
-      }, signal);
-    } catch (error) {
-      if (sent === 1 || !hasStatus(error, grpc.status.FAILED_PRECONDITION)) throw error;
-      throw new CrewlineError(
-        grpc.status.UNAVAILABLE,
-        "REPLY_LOST",
-        `the call got no answer, and its repeat was refused: ${error.message}`,
-        "The call may have applied. Look at the run before you repeat it.",
-      );
-    }
+  /** Every repeat has the same request id, so that a command whose reply was lost is applied once. */
+  async #command<Request extends Command>(
+    method: Method<Request, { run: Run | undefined }>,
+    fields: Omit<Request, keyof Command>,
+    { requestId, view = RunView.RUN_VIEW_FULL, signal }: CommandOptions,
+  ): Promise<Run> {
+    const request = { ...fields, requestId: requestId || randomUUID(), view } as Request;
+    return (await this.#persist(() => this.#unary(method, request, signal), signal)).run!;
   }
 
   async #persist<Reply>(work: () => Promise<Reply>, signal?: AbortSignal): Promise<Reply> {

@@ -1,4 +1,5 @@
-export { Client, type CallOptions, type StartOptions, type WatchOptions } from "./client.js";
+export { Client } from "./client.js";
+export type { CallOptions, CommandOptions, GetOptions, StartOptions, WatchOptions } from "./client.js";
 export { configFromEnv, type Config } from "./connection.js";
 export { CrewlineError, RunError, resultOf, type Violation } from "./errors.js";
 export { decode, encode } from "./json.js";

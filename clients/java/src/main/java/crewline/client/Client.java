@@ -10,9 +10,11 @@ import crewline.v1.OrchestratorServiceGrpc;
 import crewline.v1.OrchestratorServiceGrpc.OrchestratorServiceBlockingStub;
 import crewline.v1.ResolveApprovalRequest;
 import crewline.v1.Run;
+import crewline.v1.RunView;
 import crewline.v1.StartRunRequest;
 import crewline.v1.State;
 import crewline.v1.Step;
+import crewline.v1.UndoRunRequest;
 import crewline.v1.WatchRunRequest;
 import crewline.v1.WatchRunResponse;
 import crewline.v1.WorkspaceServiceGrpc;
@@ -26,7 +28,6 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.Iterator;
-import java.util.UUID;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -72,13 +73,22 @@ public final class Client implements AutoCloseable {
 
   /** The same request id and job give the same run again. An empty id gets a random one. */
   public Run start(Job job, String requestId) {
-    String id = requestId.isEmpty() ? UUID.randomUUID().toString() : requestId;
-    StartRunRequest request = StartRunRequest.newBuilder().setJob(job).setRequestId(id).build();
+    return start(job, Options.DEFAULT.withRequestId(requestId));
+  }
+
+  public Run start(Job job, Options options) {
+    StartRunRequest request =
+        StartRunRequest.newBuilder().setJob(job).setRequestId(options.idOrRandom()).setView(options.view()).build();
     return persist(patience -> runs().startRun(request).getRun());
   }
 
   public Run get(String runId) {
-    return persist(patience -> runs().getRun(GetRunRequest.newBuilder().setRunId(runId).build()).getRun());
+    return get(runId, RunView.RUN_VIEW_FULL);
+  }
+
+  public Run get(String runId, RunView view) {
+    GetRunRequest request = GetRunRequest.newBuilder().setRunId(runId).setView(view).build();
+    return persist(patience -> runs().getRun(request).getRun());
   }
 
   /**
@@ -96,8 +106,12 @@ public final class Client implements AutoCloseable {
     return request.getAfterSequence();
   }
 
-  /** Approves or rejects the question in the step's {@code approval}. Refused if the step has gone on to another. */
+  /** Approves or rejects the question in the step's {@code approval}. Refused if the step has since asked again. */
   public Run answer(String runId, Step step, boolean approved, String comment) {
+    return answer(runId, step, approved, comment, Options.DEFAULT);
+  }
+
+  public Run answer(String runId, Step step, boolean approved, String comment, Options options) {
     if (step.getApproval().isEmpty()) {
       throw new IllegalArgumentException("the step asks nothing; pass one whose approval is set");
     }
@@ -106,15 +120,35 @@ public final class Client implements AutoCloseable {
             .setRunId(runId)
             .setStepId(step.getId())
             .setQuestion(step.getApproval())
+            .setApprovalId(step.getWait().getId())
             .setApproved(approved)
             .setComment(comment)
+            .setRequestId(options.idOrRandom())
+            .setView(options.view())
             .build();
-    return change(runs -> runs.resolveApproval(request).getRun());
+    return persist(patience -> runs().resolveApproval(request).getRun());
   }
 
   /** Stops a run, which may still be undoing its steps when this returns. */
   public Run cancel(String runId) {
-    return change(runs -> runs.cancelRun(CancelRunRequest.newBuilder().setRunId(runId).build()).getRun());
+    return cancel(runId, Options.DEFAULT);
+  }
+
+  public Run cancel(String runId, Options options) {
+    CancelRunRequest request =
+        CancelRunRequest.newBuilder().setRunId(runId).setRequestId(options.idOrRandom()).setView(options.view()).build();
+    return persist(patience -> runs().cancelRun(request).getRun());
+  }
+
+  /** Tries again the undos in a failed or cancelled run's {@code owed_undos}. Watch it until it has ended again. */
+  public Run undo(String runId) {
+    return undo(runId, Options.DEFAULT);
+  }
+
+  public Run undo(String runId, Options options) {
+    UndoRunRequest request =
+        UndoRunRequest.newBuilder().setRunId(runId).setRequestId(options.idOrRandom()).setView(options.view()).build();
+    return persist(patience -> runs().undoRun(request).getRun());
   }
 
   /** Writes a snapshot into a new or empty folder. A download that fails leaves the folder empty. */
@@ -155,25 +189,6 @@ public final class Client implements AutoCloseable {
         patience.end = null;
       }
     }
-  }
-
-  /** Makes a call that cannot apply twice. A refusal of its repeat may mean that the first one applied. */
-  private Run change(Function<OrchestratorServiceBlockingStub, Run> send) {
-    return persist(
-        patience -> {
-          try {
-            return send.apply(runs());
-          } catch (StatusRuntimeException refusal) {
-            if (patience.end == null || refusal.getStatus().getCode() != Code.FAILED_PRECONDITION) {
-              throw refusal;
-            }
-            throw new CrewlineException(
-                Code.UNAVAILABLE,
-                "REPLY_LOST",
-                "the call got no answer, and its repeat was refused: " + refusal.getStatus().getDescription(),
-                "The call may have applied. Look at the run before you repeat it.");
-          }
-        });
   }
 
   /** When to give up on an orchestrator that is away; null until it is. */
