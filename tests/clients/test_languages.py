@@ -298,7 +298,9 @@ class Faulty(orchestrator_pb2_grpc.OrchestratorServiceServicer, workspace_pb2_gr
         assert request.view == run_pb2.RUN_VIEW_STEPS
         await self._reply("GetRun", context)
         steps = [{"id": "x", "approval": "Go?", "wait": {"id": "7"}}]
-        return pb.GetRunResponse(run=run_pb2.Run(state=self.state.wire, steps=steps, owed_undos=self.owed_undos))
+        return pb.GetRunResponse(
+            run=run_pb2.Run(state=self.state.wire, steps=steps, owed_undos=self.owed_undos)
+        )
 
     async def ResolveApproval(self, request, context):
         assert (request.question, request.approval_id) == ("Go?", "7")
@@ -352,7 +354,9 @@ async def test_the_servers_certificate_must_name_the_address(example, tmp_path, 
     assert (len(server.request_ids), done.err[:9]) == (calls, "" if calls else "status 14"), done.err
 
 
-@pytest.mark.parametrize(("method", "typed"), [("ResolveApproval", "y"), ("CancelRun", "cancel"), ("UndoRun", "y")])
+@pytest.mark.parametrize(
+    ("method", "typed"), [("ResolveApproval", "y"), ("CancelRun", "cancel"), ("UndoRun", "y")]
+)
 async def test_a_command_whose_reply_was_lost_is_sent_again_with_its_id(example, method, typed):
     server = Faulty(losing=[method], state=State.PAUSED)
     if method == "UndoRun":

@@ -2,7 +2,6 @@
 
 import asyncio
 
-from crewline.protocol.errors import IllegalTransition, Unreachable
 from crewline.protocol.states import State
 from crewline.server import Service, caller
 from crewline.v1 import orchestrator_pb2 as pb
@@ -17,8 +16,6 @@ class Scripted(orchestrator_pb2_grpc.OrchestratorServiceServicer):
             orchestrator_pb2_grpc.add_OrchestratorServiceServicer_to_server,
         )
         self.calls, self.callers, self.certificates = [], [], []
-        self.state = State.RUNNING
-        self.lose_replies = 0
         self._events = asyncio.Queue()
 
     def emit(self, sequence):
@@ -32,23 +29,8 @@ class Scripted(orchestrator_pb2_grpc.OrchestratorServiceServicer):
         while True:
             await context.write(pb.WatchRunResponse(event=await self._events.get()))
 
-    async def CancelRun(self, request, context):
-        if self.state is State.CANCELLED:
-            raise IllegalTransition("the run has ended")
-        self.state = State.CANCELLED
-        return pb.CancelRunResponse(run=self._called("CancelRun", context))
-
-    async def ResolveApproval(self, request, context):
-        return pb.ResolveApprovalResponse(run=self._called("ResolveApproval", context))
-
-    async def RetryRun(self, request, context):
-        return pb.RetryRunResponse(run=self._called("RetryRun", context))
-
     def _called(self, method, context):
         self.calls.append(method)
         self.callers.append(caller())
         self.certificates.extend(context.auth_context().get("x509_pem_cert", ()))
-        if self.lose_replies:
-            self.lose_replies -= 1
-            raise Unreachable("going away")
-        return run_pb2.Run(run_id="run", state=self.state.wire, priority=2)
+        return run_pb2.Run(run_id="run", state=State.RUNNING.wire, priority=2)

@@ -103,12 +103,8 @@ def explain(fault: str, address: str, settings: Settings) -> str:
         **dict.fromkeys(("Socket closed", "reset by peer", "Broken pipe", "_ALERT_"), hung_up),
     }
     cause = next((cause for words, cause in causes.items() if words in fault), None)
-    return f"{cause} ({fault.rpartition('last error: ')[2]})" if cause and never_sent(fault) else fault
-
-
-def never_sent(fault: str) -> bool:
-    """Whether gRPC's words mean that there was no connection, so that the call cannot have had an effect."""
-    return fault.startswith("failed to connect to all addresses")
+    is_unconnected = fault.startswith("failed to connect to all addresses")
+    return f"{cause} ({fault.rpartition('last error: ')[2]})" if cause and is_unconnected else fault
 
 
 def _is_proxied(address: str) -> bool:

@@ -27,7 +27,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63rewline/v1/session.proto\x12\x0b\x63rewline.v1\x1a\x18\x63rewline/v1/values.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x01\n\x07Session\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63losed\x18\x02 \x01(\x08\x12\"\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x0f\n\x07version\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x08versions\x18\x06 \x03(\x0b\x32\x1b.crewline.v1.ContextVersion\"j\n\x0e\x43ontextVersion\x12\x0f\n\x07version\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t\x12\x0e\n\x06labels\x18\x04 \x03(\t\"N\n\x14\x43reateSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\"\n\x07\x63ontext\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json\">\n\x15\x43reateSessionResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\"\'\n\x11GetSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\";\n\x12GetSessionResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\"<\n\x13ListSessionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"W\n\x14ListSessionsResponse\x12&\n\x08sessions\x18\x01 \x03(\x0b\x32\x14.crewline.v1.Session\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"w\n\x14UpdateSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x18\n\x10\x65xpected_version\x18\x02 \x01(\t\x12!\n\x06values\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x0e\n\x06remove\x18\x04 \x03(\t\">\n\x15UpdateSessionResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\")\n\x13\x43loseSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"=\n\x14\x43loseSessionResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\";\n\x16SnapshotContextRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\"@\n\x17SnapshotContextResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\"U\n\x15\x43ompareContextRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x14\n\x0c\x66rom_version\x18\x02 \x01(\t\x12\x12\n\nto_version\x18\x03 \x01(\t\"E\n\x16\x43ompareContextResponse\x12+\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x1a.crewline.v1.ContextChange\"b\n\rContextChange\x12\x0c\n\x04path\x18\x01 \x03(\t\x12!\n\x06\x62\x65\x66ore\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json\x12 \n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\"V\n\x15RestoreContextRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x18\n\x10\x65xpected_version\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\"?\n\x16RestoreContextResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\"*\n\x14\x44\x65leteSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\"6\n\x15\x44\x65leteSessionResponse\x12\x0c\n\x04runs\x18\x01 \x01(\x04\x12\x0f\n\x07warning\x18\x02 \x01(\t\"\x8f\x01\n\x14PruneSessionsRequest\x12-\n\nolder_than\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x17\n\nsession_id\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x10\n\x08labelled\x18\x03 \x01(\x08\x12\x0e\n\x06unused\x18\x04 \x01(\x08\x42\r\n\x0b_session_id\"\\\n\x15PruneSessionsResponse\x12\x10\n\x08sessions\x18\x01 \x01(\x04\x12\x10\n\x08versions\x18\x02 \x01(\x04\x12\x0e\n\x06spared\x18\x03 \x01(\x04\x12\x0f\n\x07warning\x18\x04 \x01(\t2\xfd\x06\n\x0eSessionService\x12V\n\rCreateSession\x12!.crewline.v1.CreateSessionRequest\x1a\".crewline.v1.CreateSessionResponse\x12M\n\nGetSession\x12\x1e.crewline.v1.GetSessionRequest\x1a\x1f.crewline.v1.GetSessionResponse\x12S\n\x0cListSessions\x12 .crewline.v1.ListSessionsRequest\x1a!.crewline.v1.ListSessionsResponse\x12V\n\rUpdateSession\x12!.crewline.v1.UpdateSessionRequest\x1a\".crewline.v1.UpdateSessionResponse\x12S\n\x0c\x43loseSession\x12 .crewline.v1.CloseSessionRequest\x1a!.crewline.v1.CloseSessionResponse\x12\\\n\x0fSnapshotContext\x12#.crewline.v1.SnapshotContextRequest\x1a$.crewline.v1.SnapshotContextResponse\x12Y\n\x0e\x43ompareContext\x12\".crewline.v1.CompareContextRequest\x1a#.crewline.v1.CompareContextResponse\x12Y\n\x0eRestoreContext\x12\".crewline.v1.RestoreContextRequest\x1a#.crewline.v1.RestoreContextResponse\x12V\n\rDeleteSession\x12!.crewline.v1.DeleteSessionRequest\x1a\".crewline.v1.DeleteSessionResponse\x12V\n\rPruneSessions\x12!.crewline.v1.PruneSessionsRequest\x1a\".crewline.v1.PruneSessionsResponseBB\n\x0b\x63rewline.v1B\x0cSessionProtoP\x01Z#crewline/gen/crewline/v1;crewlinev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63rewline/v1/session.proto\x12\x0b\x63rewline.v1\x1a\x18\x63rewline/v1/values.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc2\x01\n\x07Session\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x0e\n\x06\x63losed\x18\x02 \x01(\x08\x12\"\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x0f\n\x07version\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\x08versions\x18\x06 \x03(\x0b\x32\x1b.crewline.v1.ContextVersion\"j\n\x0e\x43ontextVersion\x12\x0f\n\x07version\x18\x01 \x01(\t\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t\x12\x0e\n\x06labels\x18\x04 \x03(\t\"b\n\x14\x43reateSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\"\n\x07\x63ontext\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x12\n\nrequest_id\x18\x03 \x01(\t\">\n\x15\x43reateSessionResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\"\'\n\x11GetSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\";\n\x12GetSessionResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\"<\n\x13ListSessionsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"W\n\x14ListSessionsResponse\x12&\n\x08sessions\x18\x01 \x03(\x0b\x32\x14.crewline.v1.Session\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8b\x01\n\x14UpdateSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x18\n\x10\x65xpected_version\x18\x02 \x01(\t\x12!\n\x06values\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x0e\n\x06remove\x18\x04 \x03(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\t\">\n\x15UpdateSessionResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\"=\n\x13\x43loseSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"=\n\x14\x43loseSessionResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\"O\n\x16SnapshotContextRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\r\n\x05label\x18\x02 \x01(\t\x12\x12\n\nrequest_id\x18\x03 \x01(\t\"@\n\x17SnapshotContextResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\"U\n\x15\x43ompareContextRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x14\n\x0c\x66rom_version\x18\x02 \x01(\t\x12\x12\n\nto_version\x18\x03 \x01(\t\"E\n\x16\x43ompareContextResponse\x12+\n\x07\x63hanges\x18\x01 \x03(\x0b\x32\x1a.crewline.v1.ContextChange\"b\n\rContextChange\x12\x0c\n\x04path\x18\x01 \x03(\t\x12!\n\x06\x62\x65\x66ore\x18\x02 \x01(\x0b\x32\x11.crewline.v1.Json\x12 \n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\"j\n\x15RestoreContextRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x18\n\x10\x65xpected_version\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x12\n\nrequest_id\x18\x04 \x01(\t\"?\n\x16RestoreContextResponse\x12%\n\x07session\x18\x01 \x01(\x0b\x32\x14.crewline.v1.Session\">\n\x14\x44\x65leteSessionRequest\x12\x12\n\nsession_id\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"6\n\x15\x44\x65leteSessionResponse\x12\x0c\n\x04runs\x18\x01 \x01(\x04\x12\x0f\n\x07warning\x18\x02 \x01(\t\"\x8f\x01\n\x14PruneSessionsRequest\x12-\n\nolder_than\x18\x01 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x17\n\nsession_id\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x10\n\x08labelled\x18\x03 \x01(\x08\x12\x0e\n\x06unused\x18\x04 \x01(\x08\x42\r\n\x0b_session_id\"\\\n\x15PruneSessionsResponse\x12\x10\n\x08sessions\x18\x01 \x01(\x04\x12\x10\n\x08versions\x18\x02 \x01(\x04\x12\x0e\n\x06spared\x18\x03 \x01(\x04\x12\x0f\n\x07warning\x18\x04 \x01(\t2\xfd\x06\n\x0eSessionService\x12V\n\rCreateSession\x12!.crewline.v1.CreateSessionRequest\x1a\".crewline.v1.CreateSessionResponse\x12M\n\nGetSession\x12\x1e.crewline.v1.GetSessionRequest\x1a\x1f.crewline.v1.GetSessionResponse\x12S\n\x0cListSessions\x12 .crewline.v1.ListSessionsRequest\x1a!.crewline.v1.ListSessionsResponse\x12V\n\rUpdateSession\x12!.crewline.v1.UpdateSessionRequest\x1a\".crewline.v1.UpdateSessionResponse\x12S\n\x0c\x43loseSession\x12 .crewline.v1.CloseSessionRequest\x1a!.crewline.v1.CloseSessionResponse\x12\\\n\x0fSnapshotContext\x12#.crewline.v1.SnapshotContextRequest\x1a$.crewline.v1.SnapshotContextResponse\x12Y\n\x0e\x43ompareContext\x12\".crewline.v1.CompareContextRequest\x1a#.crewline.v1.CompareContextResponse\x12Y\n\x0eRestoreContext\x12\".crewline.v1.RestoreContextRequest\x1a#.crewline.v1.RestoreContextResponse\x12V\n\rDeleteSession\x12!.crewline.v1.DeleteSessionRequest\x1a\".crewline.v1.DeleteSessionResponse\x12V\n\rPruneSessions\x12!.crewline.v1.PruneSessionsRequest\x1a\".crewline.v1.PruneSessionsResponseBB\n\x0b\x63rewline.v1B\x0cSessionProtoP\x01Z#crewline/gen/crewline/v1;crewlinev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,47 +40,47 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CONTEXTVERSION']._serialized_start=330
   _globals['_CONTEXTVERSION']._serialized_end=436
   _globals['_CREATESESSIONREQUEST']._serialized_start=438
-  _globals['_CREATESESSIONREQUEST']._serialized_end=516
-  _globals['_CREATESESSIONRESPONSE']._serialized_start=518
-  _globals['_CREATESESSIONRESPONSE']._serialized_end=580
-  _globals['_GETSESSIONREQUEST']._serialized_start=582
-  _globals['_GETSESSIONREQUEST']._serialized_end=621
-  _globals['_GETSESSIONRESPONSE']._serialized_start=623
-  _globals['_GETSESSIONRESPONSE']._serialized_end=682
-  _globals['_LISTSESSIONSREQUEST']._serialized_start=684
-  _globals['_LISTSESSIONSREQUEST']._serialized_end=744
-  _globals['_LISTSESSIONSRESPONSE']._serialized_start=746
-  _globals['_LISTSESSIONSRESPONSE']._serialized_end=833
-  _globals['_UPDATESESSIONREQUEST']._serialized_start=835
-  _globals['_UPDATESESSIONREQUEST']._serialized_end=954
-  _globals['_UPDATESESSIONRESPONSE']._serialized_start=956
-  _globals['_UPDATESESSIONRESPONSE']._serialized_end=1018
-  _globals['_CLOSESESSIONREQUEST']._serialized_start=1020
-  _globals['_CLOSESESSIONREQUEST']._serialized_end=1061
-  _globals['_CLOSESESSIONRESPONSE']._serialized_start=1063
-  _globals['_CLOSESESSIONRESPONSE']._serialized_end=1124
-  _globals['_SNAPSHOTCONTEXTREQUEST']._serialized_start=1126
-  _globals['_SNAPSHOTCONTEXTREQUEST']._serialized_end=1185
-  _globals['_SNAPSHOTCONTEXTRESPONSE']._serialized_start=1187
-  _globals['_SNAPSHOTCONTEXTRESPONSE']._serialized_end=1251
-  _globals['_COMPARECONTEXTREQUEST']._serialized_start=1253
-  _globals['_COMPARECONTEXTREQUEST']._serialized_end=1338
-  _globals['_COMPARECONTEXTRESPONSE']._serialized_start=1340
-  _globals['_COMPARECONTEXTRESPONSE']._serialized_end=1409
-  _globals['_CONTEXTCHANGE']._serialized_start=1411
-  _globals['_CONTEXTCHANGE']._serialized_end=1509
-  _globals['_RESTORECONTEXTREQUEST']._serialized_start=1511
-  _globals['_RESTORECONTEXTREQUEST']._serialized_end=1597
-  _globals['_RESTORECONTEXTRESPONSE']._serialized_start=1599
-  _globals['_RESTORECONTEXTRESPONSE']._serialized_end=1662
-  _globals['_DELETESESSIONREQUEST']._serialized_start=1664
-  _globals['_DELETESESSIONREQUEST']._serialized_end=1706
-  _globals['_DELETESESSIONRESPONSE']._serialized_start=1708
-  _globals['_DELETESESSIONRESPONSE']._serialized_end=1762
-  _globals['_PRUNESESSIONSREQUEST']._serialized_start=1765
-  _globals['_PRUNESESSIONSREQUEST']._serialized_end=1908
-  _globals['_PRUNESESSIONSRESPONSE']._serialized_start=1910
-  _globals['_PRUNESESSIONSRESPONSE']._serialized_end=2002
-  _globals['_SESSIONSERVICE']._serialized_start=2005
-  _globals['_SESSIONSERVICE']._serialized_end=2898
+  _globals['_CREATESESSIONREQUEST']._serialized_end=536
+  _globals['_CREATESESSIONRESPONSE']._serialized_start=538
+  _globals['_CREATESESSIONRESPONSE']._serialized_end=600
+  _globals['_GETSESSIONREQUEST']._serialized_start=602
+  _globals['_GETSESSIONREQUEST']._serialized_end=641
+  _globals['_GETSESSIONRESPONSE']._serialized_start=643
+  _globals['_GETSESSIONRESPONSE']._serialized_end=702
+  _globals['_LISTSESSIONSREQUEST']._serialized_start=704
+  _globals['_LISTSESSIONSREQUEST']._serialized_end=764
+  _globals['_LISTSESSIONSRESPONSE']._serialized_start=766
+  _globals['_LISTSESSIONSRESPONSE']._serialized_end=853
+  _globals['_UPDATESESSIONREQUEST']._serialized_start=856
+  _globals['_UPDATESESSIONREQUEST']._serialized_end=995
+  _globals['_UPDATESESSIONRESPONSE']._serialized_start=997
+  _globals['_UPDATESESSIONRESPONSE']._serialized_end=1059
+  _globals['_CLOSESESSIONREQUEST']._serialized_start=1061
+  _globals['_CLOSESESSIONREQUEST']._serialized_end=1122
+  _globals['_CLOSESESSIONRESPONSE']._serialized_start=1124
+  _globals['_CLOSESESSIONRESPONSE']._serialized_end=1185
+  _globals['_SNAPSHOTCONTEXTREQUEST']._serialized_start=1187
+  _globals['_SNAPSHOTCONTEXTREQUEST']._serialized_end=1266
+  _globals['_SNAPSHOTCONTEXTRESPONSE']._serialized_start=1268
+  _globals['_SNAPSHOTCONTEXTRESPONSE']._serialized_end=1332
+  _globals['_COMPARECONTEXTREQUEST']._serialized_start=1334
+  _globals['_COMPARECONTEXTREQUEST']._serialized_end=1419
+  _globals['_COMPARECONTEXTRESPONSE']._serialized_start=1421
+  _globals['_COMPARECONTEXTRESPONSE']._serialized_end=1490
+  _globals['_CONTEXTCHANGE']._serialized_start=1492
+  _globals['_CONTEXTCHANGE']._serialized_end=1590
+  _globals['_RESTORECONTEXTREQUEST']._serialized_start=1592
+  _globals['_RESTORECONTEXTREQUEST']._serialized_end=1698
+  _globals['_RESTORECONTEXTRESPONSE']._serialized_start=1700
+  _globals['_RESTORECONTEXTRESPONSE']._serialized_end=1763
+  _globals['_DELETESESSIONREQUEST']._serialized_start=1765
+  _globals['_DELETESESSIONREQUEST']._serialized_end=1827
+  _globals['_DELETESESSIONRESPONSE']._serialized_start=1829
+  _globals['_DELETESESSIONRESPONSE']._serialized_end=1883
+  _globals['_PRUNESESSIONSREQUEST']._serialized_start=1886
+  _globals['_PRUNESESSIONSREQUEST']._serialized_end=2029
+  _globals['_PRUNESESSIONSRESPONSE']._serialized_start=2031
+  _globals['_PRUNESESSIONSRESPONSE']._serialized_end=2123
+  _globals['_SESSIONSERVICE']._serialized_start=2126
+  _globals['_SESSIONSERVICE']._serialized_end=3019
 # @@protoc_insertion_point(module_scope)

@@ -30,6 +30,9 @@ class SessionServiceStub:
     are as in OrchestratorService; an unknown session or version is NOT_FOUND.
 
     A version is named by its content hash, by a unique start of that hash (6 characters or more), or by a label.
+
+    A change with a `request_id` is applied once, however often it is sent within a day. A repeat returns the session
+    as it is then. ALREADY_EXISTS: that id was used for another change.
     """
 
     def __init__(self, channel):
@@ -95,6 +98,9 @@ class SessionServiceServicer:
     are as in OrchestratorService; an unknown session or version is NOT_FOUND.
 
     A version is named by its content hash, by a unique start of that hash (6 characters or more), or by a label.
+
+    A change with a `request_id` is applied once, however often it is sent within a day. A repeat returns the session
+    as it is then. ALREADY_EXISTS: that id was used for another change.
     """
 
     def CreateSession(self, request, context):
@@ -238,6 +244,9 @@ class SessionService:
     are as in OrchestratorService; an unknown session or version is NOT_FOUND.
 
     A version is named by its content hash, by a unique start of that hash (6 characters or more), or by a label.
+
+    A change with a `request_id` is applied once, however often it is sent within a day. A repeat returns the session
+    as it is then. ALREADY_EXISTS: that id was used for another change.
     """
 
     @staticmethod

@@ -17,6 +17,9 @@ class SessionServiceStub:
     are as in OrchestratorService; an unknown session or version is NOT_FOUND.
 
     A version is named by its content hash, by a unique start of that hash (6 characters or more), or by a label.
+
+    A change with a `request_id` is applied once, however often it is sent within a day. A repeat returns the session
+    as it is then. ALREADY_EXISTS: that id was used for another change.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -55,6 +58,9 @@ class SessionServiceServicer(metaclass=_abc_1.ABCMeta):
     are as in OrchestratorService; an unknown session or version is NOT_FOUND.
 
     A version is named by its content hash, by a unique start of that hash (6 characters or more), or by a label.
+
+    A change with a `request_id` is applied once, however often it is sent within a day. A repeat returns the session
+    as it is then. ALREADY_EXISTS: that id was used for another change.
     """
 
     @_abc_1.abstractmethod

@@ -6,7 +6,6 @@ import asyncio
 import inspect
 import logging
 import os
-import uuid
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing
@@ -19,7 +18,7 @@ from google.protobuf.duration_pb2 import Duration
 from pydantic import SecretStr
 
 from crewline.client import _files
-from crewline.client._connection import Connection, ReplyLost, Stubs, check_health
+from crewline.client._connection import Connection, Stubs, check_health, id_or_random
 from crewline.client._job import Job, to_message
 from crewline.client._models import AgentInfo, Event, Match, Plan, Pruned, Run, Step, Upload, WorkflowInfo
 from crewline.client._sessions import Sessions, warn_of_traces
@@ -186,7 +185,7 @@ class Client:
 
     async def pause(self, run_id: str, *, request_id: str = "", view: RunView = RunView.FULL) -> Run:
         request = pb.PauseRunRequest(run_id=run_id, **_options(request_id, view))
-        return await self._insist(lambda x: x.runs.PauseRun, request, State.PAUSED)
+        return await self._command(lambda x: x.runs.PauseRun, request)
 
     async def resume(
         self,
@@ -207,11 +206,11 @@ class Client:
             this_environment=this_environment,
             **_options(request_id, view),
         )
-        return await self._steer(lambda x: x.runs.ResumeRun, request)
+        return await self._command(lambda x: x.runs.ResumeRun, request)
 
     async def cancel(self, run_id: str, *, request_id: str = "", view: RunView = RunView.FULL) -> Run:
         request = pb.CancelRunRequest(run_id=run_id, **_options(request_id, view))
-        return await self._insist(lambda x: x.runs.CancelRun, request, State.CANCELLED)
+        return await self._command(lambda x: x.runs.CancelRun, request)
 
     async def approve(
         self,
@@ -234,7 +233,7 @@ class Client:
             approval_id=approval_id,
             **_options(request_id, view),
         )
-        return await self._answer(request)
+        return await self._command(lambda x: x.runs.ResolveApproval, request)
 
     async def reject(
         self,
@@ -257,7 +256,7 @@ class Client:
             approval_id=approval_id,
             **_options(request_id, view),
         )
-        return await self._answer(request)
+        return await self._command(lambda x: x.runs.ResolveApproval, request)
 
     async def retry(
         self,
@@ -281,7 +280,7 @@ class Client:
             this_environment=this_environment,
             **_options(request_id, view),
         )
-        return await self._steer(lambda x: x.runs.RetryRun, request)
+        return await self._command(lambda x: x.runs.RetryRun, request)
 
     async def undo(
         self,
@@ -295,7 +294,7 @@ class Client:
         request = pb.UndoRunRequest(
             run_id=run_id, this_environment=this_environment, **_options(request_id, view)
         )
-        return await self._steer(lambda x: x.runs.UndoRun, request)
+        return await self._command(lambda x: x.runs.UndoRun, request)
 
     async def prune(self, older_than: timedelta, *, session: str | None = None) -> Pruned:
         """Delete the runs that ended at least this long ago, of one session or of all, and unused files."""
@@ -337,36 +336,14 @@ class Client:
         request = pb.StartRunRequest(job=to_message(job), **_options(request_id, view))
         if wait:
             request.wait.FromTimedelta(wait)
-        return Run.from_message((await self._call(lambda x: x.runs.StartRun, request)).run)
+        return await self._command(lambda x: x.runs.StartRun, request)
 
-    async def _answer(self, request: pb.ResolveApprovalRequest) -> Run:
-        # Without its question, an answer that is sent again might meet the step's next one.
-        send = self._insist if request.question else self._steer
-        return await send(lambda x: x.runs.ResolveApproval, request)
-
-    async def _insist(
-        self,
-        method: Callable[[Stubs], grpc.aio.UnaryUnaryMultiCallable[Any, Any]],
-        request: Any,
-        goal: State | None = None,
-    ) -> Run:
-        """Steer with a call that cannot apply twice, so that it may be sent again when its reply is lost."""
-        try:
-            return await self._steer(method, request)
-        except ReplyLost as lost:
-            try:
-                return Run.from_message((await self._call(method, request)).run)
-            except IllegalTransition:
-                if (run := await self.get(request.run_id)).state is goal:
-                    return run
-                raise lost from None
-
-    async def _steer(
+    async def _command(
         self, method: Callable[[Stubs], grpc.aio.UnaryUnaryMultiCallable[Any, Any]], request: object
     ) -> Run:
-        return Run.from_message((await self._call(method, request, repeatable=False)).run)
+        return Run.from_message((await self._call(method, request)).run)
 
 
 def _options(request_id: str, view: RunView) -> dict[str, Any]:
     """The fields that every command has."""
-    return {"request_id": request_id or uuid.uuid4().hex, "view": RunView(view).wire}
+    return {"request_id": id_or_random(request_id), "view": RunView(view).wire}

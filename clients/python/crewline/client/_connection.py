@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
@@ -27,10 +28,6 @@ _Reply = TypeVar("_Reply")
 # Planning may have to start agents and wait for a preview.
 _CALL_SECONDS = 300
 _FIRST_CONTACT_SECONDS = 2
-
-
-class ReplyLost(errors.Unreachable):
-    """A call that is not repeatable was sent, and may or may not have applied."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +65,8 @@ class Connection:
         self,
         method: Callable[[Stubs], grpc.aio.UnaryUnaryMultiCallable[Any, _Reply]],
         request: object,
-        *,
-        repeatable: bool = True,
     ) -> _Reply:
-        """A call that is not `repeatable` is sent at most once, and raises ReplyLost if no answer comes."""
+        """Send until an answer comes. A command must have a request id, or it might be applied twice."""
 
         async def send(stubs: Stubs) -> _Reply:
             environment = [(variables.METADATA_KEY, variables.pack())] if stubs.wants_environment else []
@@ -79,20 +74,7 @@ class Connection:
                 request, metadata=(*self.metadata(), *environment), timeout=_CALL_SECONDS
             )
 
-        async def send_once(stubs: Stubs) -> _Reply:
-            await check_health(stubs)
-            self._answered = True
-            try:
-                return await send(stubs)
-            except grpc.aio.AioRpcError as failure:
-                error = _translate(failure, stubs.address)
-                if not isinstance(error, errors.Unreachable) or channels.never_sent(failure.details() or ""):
-                    raise
-                raise ReplyLost(
-                    error.message, suggested_fix="The call may have applied. Look before you repeat it."
-                ) from None
-
-        return await self.persist(send if repeatable else send_once)
+        return await self.persist(send)
 
     async def persist(self, work: Callable[[Stubs], Awaitable[_Reply]], *, revive: bool = True) -> _Reply:
         """Do `work`, again and again while the orchestrator is away, for as long as patience lasts.
@@ -170,6 +152,10 @@ class Connection:
         # The home's token opens this machine's stack, so it is not shown to another host.
         file = settings.home / "token"
         return read_token(file) if channels.is_loopback(settings.address) and file.exists() else ""
+
+
+def id_or_random(request_id: str) -> str:
+    return request_id or uuid.uuid4().hex
 
 
 async def check_health(stubs: Stubs) -> None:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import logging
-import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
-from crewline.client._connection import Connection
+from crewline.client._connection import Connection, id_or_random
 from crewline.protocol import payloads
 from crewline.protocol.values import encode_input
 from crewline.v1 import session_pb2 as pb
@@ -85,14 +84,19 @@ class Sessions:
     """A version is named by its hash, the start of its hash, or a label.
 
     A change names the version that it was based on, and raises StaleWrite if that is no longer current.
+    With the same `request_id`, it is applied once.
     """
 
     def __init__(self, connection: Connection) -> None:
         self._call = connection.call
 
-    async def create(self, session_id: str = "", context: Mapping[str, Any] | None = None) -> Session:
+    async def create(
+        self, session_id: str = "", context: Mapping[str, Any] | None = None, *, request_id: str = ""
+    ) -> Session:
         values = encode_input(context or {}, "context")
-        request = pb.CreateSessionRequest(session_id=session_id or secrets.token_hex(8), context=values)
+        request = pb.CreateSessionRequest(
+            session_id=session_id, context=values, request_id=id_or_random(request_id)
+        )
         return Session.from_message((await self._call(lambda x: x.sessions.CreateSession, request)).session)
 
     async def get(self, session_id: str) -> Session:
@@ -100,19 +104,28 @@ class Sessions:
         return Session.from_message((await self._call(lambda x: x.sessions.GetSession, request)).session)
 
     async def update(
-        self, session_id: str, values: Mapping[str, Any], *, expected_version: str, remove: Sequence[str] = ()
+        self,
+        session_id: str,
+        values: Mapping[str, Any],
+        *,
+        expected_version: str,
+        remove: Sequence[str] = (),
+        request_id: str = "",
     ) -> Session:
         request = pb.UpdateSessionRequest(
             session_id=session_id,
             expected_version=expected_version,
             values=encode_input(values, "context"),
             remove=remove,
+            request_id=id_or_random(request_id),
         )
-        response = await self._call(lambda x: x.sessions.UpdateSession, request, repeatable=False)
+        response = await self._call(lambda x: x.sessions.UpdateSession, request)
         return Session.from_message(response.session)
 
-    async def snapshot(self, session_id: str, label: str) -> Session:
-        request = pb.SnapshotContextRequest(session_id=session_id, label=label)
+    async def snapshot(self, session_id: str, label: str, *, request_id: str = "") -> Session:
+        request = pb.SnapshotContextRequest(
+            session_id=session_id, label=label, request_id=id_or_random(request_id)
+        )
         return Session.from_message((await self._call(lambda x: x.sessions.SnapshotContext, request)).session)
 
     async def compare(self, session_id: str, old: str, new: str = "") -> Sequence[ContextChange]:
@@ -120,22 +133,27 @@ class Sessions:
         response = await self._call(lambda x: x.sessions.CompareContext, request)
         return [ContextChange.from_message(change) for change in response.changes]
 
-    async def restore(self, session_id: str, version: str, *, expected_version: str) -> Session:
+    async def restore(
+        self, session_id: str, version: str, *, expected_version: str, request_id: str = ""
+    ) -> Session:
         request = pb.RestoreContextRequest(
-            session_id=session_id, version=version, expected_version=expected_version
+            session_id=session_id,
+            version=version,
+            expected_version=expected_version,
+            request_id=id_or_random(request_id),
         )
-        response = await self._call(lambda x: x.sessions.RestoreContext, request, repeatable=False)
+        response = await self._call(lambda x: x.sessions.RestoreContext, request)
         return Session.from_message(response.session)
 
-    async def close(self, session_id: str) -> Session:
-        request = pb.CloseSessionRequest(session_id=session_id)
-        response = await self._call(lambda x: x.sessions.CloseSession, request, repeatable=False)
+    async def close(self, session_id: str, *, request_id: str = "") -> Session:
+        request = pb.CloseSessionRequest(session_id=session_id, request_id=id_or_random(request_id))
+        response = await self._call(lambda x: x.sessions.CloseSession, request)
         return Session.from_message(response.session)
 
-    async def delete(self, session_id: str) -> DeletedSession:
+    async def delete(self, session_id: str, *, request_id: str = "") -> DeletedSession:
         """Delete a session with all its versions."""
-        request = pb.DeleteSessionRequest(session_id=session_id)
-        response = await self._call(lambda x: x.sessions.DeleteSession, request, repeatable=False)
+        request = pb.DeleteSessionRequest(session_id=session_id, request_id=id_or_random(request_id))
+        response = await self._call(lambda x: x.sessions.DeleteSession, request)
         warn_of_traces(response.warning)
         return DeletedSession(session_id, response.runs)
 

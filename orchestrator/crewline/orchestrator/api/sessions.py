@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import secrets
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,10 +23,11 @@ class Sessions:
         self._store = store.sessions
 
     async def CreateSession(self, request: pb.CreateSessionRequest, context: Any) -> pb.CreateSessionResponse:
-        session_id = request.session_id or secrets.token_hex(8)
+        request_id = _id(request)
+        session_id = request.session_id or _assigned_id(request_id)
         fields.check_name("session_id", session_id)
         with self._writing():
-            current = await self._store.create(session_id, fields.context(request.context))
+            current = await self._store.create(session_id, fields.context(request.context), request_id)
         return pb.CreateSessionResponse(session=_session(current))
 
     async def GetSession(self, request: pb.GetSessionRequest, context: Any) -> pb.GetSessionResponse:
@@ -46,13 +47,15 @@ class Sessions:
         )
         values, remove = fields.context(request.values), list(request.remove)
         with self._writing():
-            current = await self._store.update(request.session_id, request.expected_version, values, remove)
+            current = await self._store.update(
+                request.session_id, request.expected_version, values, remove, _id(request)
+            )
         return pb.UpdateSessionResponse(session=_session(current))
 
     async def CloseSession(self, request: pb.CloseSessionRequest, context: Any) -> pb.CloseSessionResponse:
         fields.check(required={"session_id": request.session_id})
         with self._writing():
-            current = await self._store.close(request.session_id)
+            current = await self._store.close(request.session_id, _id(request))
         return pb.CloseSessionResponse(session=_session(current))
 
     async def SnapshotContext(
@@ -61,7 +64,7 @@ class Sessions:
         fields.check(required={"session_id": request.session_id, "label": request.label})
         fields.check_name("label", request.label)
         with self._writing():
-            current = await self._store.label(request.session_id, request.label)
+            current = await self._store.label(request.session_id, request.label, _id(request))
         return pb.SnapshotContextResponse(session=_session(current))
 
     async def CompareContext(
@@ -83,13 +86,15 @@ class Sessions:
             required={name: getattr(request, name) for name in ("session_id", "expected_version", "version")}
         )
         with self._writing():
-            current = await self._store.restore(request.session_id, request.expected_version, request.version)
+            current = await self._store.restore(
+                request.session_id, request.expected_version, request.version, _id(request)
+            )
         return pb.RestoreContextResponse(session=_session(current))
 
     async def DeleteSession(self, request: pb.DeleteSessionRequest, context: Any) -> pb.DeleteSessionResponse:
         fields.check(required={"session_id": request.session_id})
         with self._guard.refusing():
-            runs = await session_pruning.delete_session(self._database, request.session_id)
+            runs = await session_pruning.delete_session(self._database, request.session_id, _id(request))
             return pb.DeleteSessionResponse(runs=runs, warning=await self._database.erase_deleted())
 
     async def PruneSessions(self, request: pb.PruneSessionsRequest, context: Any) -> pb.PruneSessionsResponse:
@@ -109,6 +114,15 @@ class Sessions:
         self._guard.check()
         with self._guard.refusing():
             yield
+
+
+def _id(request: Any) -> str:
+    return fields.request_id(request.request_id)
+
+
+def _assigned_id(request_id: str) -> str:
+    """A repeat of the request must name the same session."""
+    return hashlib.sha256(request_id.encode()).hexdigest()[:16]
 
 
 def _summary(session: Session) -> pb.Session:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +10,7 @@ import sqlalchemy as sa
 from crewline.orchestrator.core.records import Run
 from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.session_record import SessionRecord
+from crewline.orchestrator.store.session_requests import SessionRequest
 from crewline.orchestrator.store.tables import runs, sessions
 from crewline.protocol.errors import NotFound
 
@@ -28,14 +28,16 @@ def deleted_id(session_id: str) -> str:
     return f"deleted:{session_id}"
 
 
-async def delete_session(database: Database, session_id: str) -> int:
+async def delete_session(database: Database, session_id: str, request_id: str = "") -> int:
     """Returns the number of runs that used it."""
-    # Looked up first, so that repeating the deletion after a lost commit is no error.
-    await database.run(partial(SessionRecord, session_id=session_id, lock=False))
-    with suppress(NotFound):
-        await database.run(lambda connection: _delete(SessionRecord(connection, session_id)))
+    request = SessionRequest(request_id, "delete", session_id)
     count = sa.select(sa.func.count()).where(runs.c.session_id == deleted_id(session_id))
-    return await database.run(lambda connection: connection.scalars(count).one())
+
+    def delete(connection: sa.Connection) -> int:
+        _delete(SessionRecord(connection, session_id))
+        return connection.scalars(count).one()
+
+    return await database.run(lambda connection: request.once(connection, partial(delete, connection)))
 
 
 async def prune_sessions(
@@ -43,29 +45,33 @@ async def prune_sessions(
 ) -> Pruned:
     """Prune one session or, with no id, all. See PruneSessionsRequest for the options."""
 
-    def prune(connection: sa.Connection, name: str) -> tuple[Pruned, bool]:
+    # The first try counts. One that is repeated after a lost commit finds nothing left to prune.
+    pruned: dict[str, Pruned] = {}
+
+    def prune(connection: sa.Connection, name: str) -> bool:
         record = SessionRecord(connection, name)
         if unused and _is_unused(record, before):
             _delete(record)
-            return Pruned(sessions=1), False
-        return _drop_old_versions(record, before, labelled), record.pack()
+            pruned[name] = Pruned(sessions=1)
+            return False
+        pruned.setdefault(name, _drop_old_versions(record, before, labelled))
+        return record.pack()
 
     def pack(connection: sa.Connection, name: str) -> bool:
         return SessionRecord(connection, name).pack()
 
     everyone = sa.select(sessions.c.id)
     names = [session_id] if session_id else await database.run(lambda x: x.scalars(everyone).all())
-    results = []
     for name in names:
         try:
-            result, more_to_pack = await database.run(partial(prune, name=name))
-            results.append(result)
+            more_to_pack = await database.run(partial(prune, name=name))
             # Many short transactions, so that a long history that is still whole does not hold up the runs.
             while more_to_pack:
                 more_to_pack = await database.run(partial(pack, name=name))
         except NotFound:
-            if session_id:
+            if session_id and not pruned:
                 raise
+    results = pruned.values()
     return Pruned(
         sum(x.sessions for x in results), sum(x.versions for x in results), sum(x.spared for x in results)
     )

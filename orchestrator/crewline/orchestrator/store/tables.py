@@ -157,3 +157,14 @@ context_deltas = sa.Table(
     sa.Column("base", sa.Text, nullable=False),
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
+
+# The last day's changes to sessions, by request id. A row outlasts its session, so that a deletion can be repeated.
+session_requests = sa.Table(
+    "crewline_session_requests",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("outcome", sa.Text),
+    sa.Index("crewline_session_requests_by_time", "time"),
+)

@@ -42,3 +42,11 @@ def upgrade() -> None:
         )
     if op.get_bind().dialect.name == "postgresql":
         op.execute(_GUARD_FORMAT)
+    op.create_table(
+        "crewline_session_requests",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("digest", sa.Text, nullable=False),
+        sa.Column("time", sa.Double, nullable=False),
+        sa.Column("outcome", sa.Text),
+    )
+    op.create_index("crewline_session_requests_by_time", "crewline_session_requests", ["time"])
