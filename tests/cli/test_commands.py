@@ -32,9 +32,7 @@ def on_a_terminal(stack, arguments, answers):
 
 
 def test_help_imports_nothing_heavy():
-    program = (
-        "import sys, crewline.cli; print(sorted({'grpc', 'pydantic', 'rich', 'asyncio'} & set(sys.modules)))"
-    )
+    program = "import sys, crewline.cli; print(sorted({'grpc', 'google', 'pydantic', 'rich', 'asyncio'} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from crewline.cli._command import Exit, group
-from crewline.cli.crew import change, create, deploy, fix, review, test
+from crewline.cli.crew import ask, change, create, deploy, fix, review, test
 from crewline.cli.output.terminal import note
 from crewline.cli.platform import catalogue, jobs, runs, secrets, sessions, stack
 
@@ -44,6 +44,7 @@ for _commands in (
     fix.app,
     review.app,
     deploy.app,
+    ask.app,
     jobs.app,
     stack.app,
     secrets.app,

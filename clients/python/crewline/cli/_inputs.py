@@ -11,6 +11,7 @@ from crewline.protocol.errors import ParameterInvalid
 if TYPE_CHECKING:
     from crewline.client import Client
 
+RunId = Annotated[str, typer.Argument(metavar="RUN")]
 Parameters = Annotated[
     list[str] | None,
     typer.Option(
@@ -117,3 +118,14 @@ async def upload(client: "Client", folder: Path | None, *, if_ignored: dict[str,
         if (folder / name).is_file() and name not in uploaded.paths:
             note(remark)
     return uploaded.snapshot_id
+
+
+def check_out(out: Path | None, detach: bool) -> None:
+    from crewline.client import check_destination
+
+    if out and detach:
+        raise ParameterInvalid(
+            "--out needs the command to wait", suggested_fix="Use `crewline runs files` later."
+        )
+    if out:
+        check_destination(out)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crewline.cli._command import Exit
-from crewline.cli._follow import YES, agrees
+from crewline.cli._consent import YES, agrees
 from crewline.cli.output.diffs import Change, Version, describe
 from crewline.cli.output.terminal import ask, has_person, note
 from crewline.protocol.errors import FileConflict
@@ -50,19 +50,23 @@ async def offer(
         hidden = whole if again and not full and short != whole else ""
         note(f"{short if hidden else whole}\n")
         if not (yes or (has_person() and _accepts(folder, hidden))):
-            note(
-                f"{folder} is unchanged."
-                + (" Add --yes to make these changes." * (not again and not has_person()))
-            )
-            if again:
-                note(f"See every line:  {again} --full\n" * bool(hidden) + f"Make the changes: {again} --yes")
+            _say_how_to_accept(folder, again, diff_was_cut=bool(hidden))
             return Exit.FAILED if has_person() else Exit.WAITING
         paths = [x.path for x in changes]
         seen = {x.relative_to(root) for root in (folder, old) for glob in watched for x in root.glob(glob)}
         _refuse_clashes(folder, old, [*paths, *sorted(seen)])
         _replace_all(folder, old, new, paths)
-    note(f"Changed {len(paths)} file{'s' * (len(paths) != 1)} in {folder}.")
+    note(f"Changed {len(paths)} {'file' if len(paths) == 1 else 'files'} in {folder}.")
     return Exit.DONE
+
+
+def _say_how_to_accept(folder: Path, again: str, *, diff_was_cut: bool) -> None:
+    advice = "" if again or has_person() else " Add --yes to make these changes."
+    note(f"{folder} is unchanged.{advice}")
+    if diff_was_cut:
+        note(f"See every line:  {again} --full")
+    if again:
+        note(f"Make the changes: {again} --yes")
 
 
 def _accepts(folder: Path, hidden: str) -> bool:
@@ -79,7 +83,7 @@ def _paths(root: Path) -> set[Path]:
 
 
 def _read(root: Path, path: Path) -> Version | None:
-    """The file or link at this very path. A folder is none, and so is what lies beyond a link."""
+    """The file or link at this very path. None for a folder, and for a path that passes through a link."""
     file = root / path
     if any((root / parent).is_symlink() for parent in path.parents[:-1]):
         return None

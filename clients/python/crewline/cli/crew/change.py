@@ -2,19 +2,24 @@
 
 import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from crewline.cli import _inputs
-from crewline.cli._command import AsJson, Exit, client_command, group, show_error
-from crewline.cli._follow import exit_for, follow, verdict
-from crewline.cli.crew import applying, implement
-from crewline.cli.crew.create import account
-from crewline.cli.crew.test import show_tests
+from crewline.cli._command import AsJson, Exit, client_command, group
+from crewline.cli._reading import BASIC_VIEW, STEPS_VIEW, with_results
+from crewline.cli._report import (
+    await_run,
+    input_was_refused,
+    report_state,
+)
+from crewline.cli.crew import applying
+from crewline.cli.output.summaries import show_summary
 from crewline.cli.output.terminal import note, print_json
-from crewline.protocol.errors import ParameterInvalid
+from crewline.protocol.errors import IllegalTransition, ParameterInvalid
 
 if TYPE_CHECKING:
     from crewline.client import Client, Job, Run
@@ -23,6 +28,9 @@ app = group()
 
 _SPEC = "design/spec.yaml"
 _RECORD = ".crewline/generated.json"
+_NEEDS_MODEL = (
+    "A request for anything but a change of a created project's spec needs a model: set CREWLINE_MODEL."
+)
 
 
 @app.command()
@@ -56,68 +64,76 @@ async def change(
     as_json: AsJson = False,
 ) -> Exit:
     """Change a created project, keeping its data and hand edits. With a model, change any Python project."""
-    request, lacks_model = " ".join(sentence or ()).strip(), False
+    lacks_model = False
     if not run_id:
-        model_may_help = bool(request) and not (keep or take)
-        model = await implement.developers_model(client) if model_may_help else None
-        lacks_model = model_may_help and not model
-        job = await _job(client, folder, request, model, keep or [], take or [])
-        run = await client.start(replace(job, token_budget=token_budget))
+        job, lacks_model = await _choose_job(
+            client, folder, " ".join(sentence or ()).strip(), keep or [], take or []
+        )
+        run = await client.start(replace(job, token_budget=token_budget), view=BASIC_VIEW)
     elif sentence or keep or take:
         raise ParameterInvalid(
             "--run goes on with a run as it was started, so it takes no sentence, --keep or --take"
         )
-    elif (run := await client.get(run_id)).workflow not in ("change", implement.WORKFLOW):
+    elif (run := await client.get(run_id, view=BASIC_VIEW)).workflow not in ("change", "implement"):
         raise ParameterInvalid(f"{run_id} is not a run of `crewline change`")
     elif token_budget is not None and not run.state.ended:
-        run = await client.resume(run_id, token_budget=token_budget)
-    note(f"Run {run.run_id}")
-    if not run.state.ended:
-        run = await follow(client, run.run_id, after=run.last_sequence if run_id else 0)
+        run = await client.resume(run_id, token_budget=token_budget, view=BASIC_VIEW)
+    run = await await_run(client, run, after=run.last_sequence if run_id else 0)
+    show_summary(run.summary, to_stderr=True, hints=False)
+    code = await report_state(client, run)
     again = f"crewline change {shlex.quote(str(folder))} --run {run.run_id}"
-    if run.workflow == implement.WORKFLOW and run.state in ("COMPLETED", "FAILED"):
-        code = await implement.conclude(client, folder, run, again, yes=yes)
-    elif run.state == "COMPLETED":
-        code = await _offer(client, folder, run, again, yes=yes, full=full)
+    if run.state == "COMPLETED":
+        code = await _offer(client, folder, run, again, yes=yes, full=full) or code
     else:
-        code = _stopped(folder, run, again)
-    if lacks_model and implement.is_beyond_spec(run.step("design")):
-        note(implement.NEEDS_MODEL)
+        if run.state == "PAUSED":
+            note(f"Then see the diff, and accept it:\n  {again}")
+        note(f"{folder} is unchanged.")
+    if lacks_model:
+        note(_NEEDS_MODEL)
     if as_json:
-        print_json({**vars(run), "applied": code in (Exit.DONE, Exit.GAPS)})
-    return code
+        print_json({**vars(await with_results(client, run)), "applied": code in (Exit.DONE, Exit.GAPS)})
+    return Exit.BAD_INPUT if input_was_refused(run) else code
 
 
-async def _job(
-    client: "Client", folder: Path, request: str, model: str | None, keep: list[str], take: list[str]
-) -> "Job":
-    """By the spec where that will do, or else by Developer's model."""
+async def _choose_job(
+    client: "Client", folder: Path, request: str, keep: list[str], take: list[str]
+) -> "tuple[Job, bool]":
+    """The job for this request, and whether the request needs a model that is not configured."""
     from crewline.client import Job
 
-    _check_project(folder, request, model)
-    files = await _inputs.upload(client, folder)
-    parameters = {"request": request, "snapshot": files}
     is_created = (folder / _RECORD).is_file()
-    if model and not (is_created and await implement.is_for_spec(client, files, request)):
+    # A folder that create did not make is sent only once it is known to be wanted, since it may be large.
+    files = await _inputs.upload(client, folder) if is_created or not folder.is_dir() else ""
+    workflow, model = "change", None
+    if request and not (keep or take):
+        choosing = Job("choose-change", {"request": request, "created": is_created}, files=files)
+        chosen = await client.run(choosing, view=STEPS_VIEW)
+        if chosen.state != "COMPLETED":
+            raise chosen.error or IllegalTransition(f"the run {chosen.run_id} is {chosen.state}")
+        workflow, model = chosen.result["workflow"], chosen.result["model"]
+    if not is_created:
+        _check_other_project(folder, request, model)
+        files = await _inputs.upload(client, folder)
+    parameters = {"request": request, "snapshot": files}
+    if model and workflow == "implement":
         reason = "the sentence is not just a change of the spec" if is_created else "the folder has no spec"
         note(f"The model {model} will read the project and write this change, since {reason}.")
-        return Job(implement.WORKFLOW, parameters, files=files)
+        return Job("implement", parameters, files=files), False
     if model:
         note("This is a change of the spec, so no model writes it.")
     sides = {"keep": [_within(folder, x) for x in keep], "take": [_within(folder, x) for x in take]}
-    return Job("change", parameters | sides, files=files)
+    return Job("change", parameters | sides, files=files), workflow == "implement"
 
 
-def _check_project(folder: Path, request: str, model: str | None) -> None:
-    """Before the upload, since the wrong folder can be a large one."""
-    if folder.is_dir() and not (folder / _RECORD).is_file():
-        above = next((x for x in folder.resolve().parents if (x / _RECORD).is_file()), None)
-        if above or not model:
-            fix = f"The project is {above}." if above else f"Name the folder that holds {_SPEC}."
-            raise ParameterInvalid(
-                f"{folder} has no {_RECORD}, so it is not a folder that `crewline create` made",
-                suggested_fix=f"{fix} {implement.NEEDS_MODEL}" if request and not above else fix,
-            )
+def _check_other_project(folder: Path, request: str, model: str | None) -> None:
+    """Only a model can change a folder that create did not make, and none may change a part of one that it did."""
+    above = next((x for x in folder.resolve().parents if (x / _RECORD).is_file()), None)
+    if above or not model:
+        fix = f"The project is {above}." if above else f"Name the folder that holds {_SPEC}."
+        raise ParameterInvalid(
+            f"{folder} has no {_RECORD}, so it is not a folder that `crewline create` made",
+            suggested_fix=f"{fix} {_NEEDS_MODEL}" if request and not above else fix,
+        )
 
 
 def _within(folder: Path, file: str) -> str:
@@ -128,49 +144,13 @@ def _within(folder: Path, file: str) -> str:
 
 
 async def _offer(client: "Client", folder: Path, run: "Run", again: str, *, yes: bool, full: bool) -> Exit:
-    design, build, tests = (run.result[key] for key in ("design", "build", "tests"))
-    if tests:
-        show_tests(tests, None, to_stderr=True)
-    lists = {
-        "In the database": build["database"],
-        "Data lost at the app's next start": build["losses"],
-        "Hand edits kept in": build["merged"],
-        "Left deleted": build["left_deleted"],
-    }
-    blocks = [f"{title}:\n" + "\n".join(f"  - {x}" for x in lines) for title, lines in lists.items() if lines]
-    if text := "\n".join(filter(None, [account(design), *blocks])):
-        note(f"\n{text}\n")
-    first, watched = [_SPEC, build["migration"] or ""], [f"{build['path']}/migrations/versions/**/*.py"]
-    code = await applying.offer(
-        client,
-        folder,
-        run.result["snapshot"],
-        run,
-        yes=yes,
-        first=first,
-        watched=watched,
-        full=full,
-        again=again,
-    )
+    offer = partial(applying.offer, client, folder, run.result["snapshot"], run, yes=yes, again=again)
+    if run.workflow == "implement":
+        # Every line is shown, since a model wrote it.
+        return await offer(full=True)
+    build = run.result["build"]
+    migrations = f"{build['path']}/migrations/versions/**/*.py"
+    code = await offer(first=[_SPEC, build["migration"] or ""], watched=[migrations], full=full)
     if code == Exit.DONE and build["migration"]:
         note("The app migrates its database at its next start.")
-    for gap in run.gaps:
-        note(f"Gap: {gap}")
-    return code or (Exit.GAPS if run.gaps else Exit.DONE)
-
-
-def _stopped(folder: Path, run: "Run", again: str) -> Exit:
-    failed = next((x for x in run.steps if x.state == "FAILED" and x.error and not x.parent_id), None)
-    if failed and failed.error:
-        if failed.id == "test":
-            show_tests(failed.result, failed.error, to_stderr=True)
-            note(f"To look at the changed copy: crewline runs files {run.run_id} --out DIR")
-        else:
-            show_error(failed.error)
-        code = exit_for(failed.error)
-    else:
-        code = verdict(run, offer_files=False)
-    if run.state == "PAUSED":
-        note(f"Then see the diff, and accept it:\n  {again}")
-    note(f"{folder} is unchanged.")
     return code

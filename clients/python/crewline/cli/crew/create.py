@@ -5,15 +5,22 @@ import shlex
 import shutil
 import sysconfig
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Detach, Exit, Yes, client_command, group
-from crewline.cli._follow import conclude, withheld_consent
+from crewline.cli._consent import exit_unless_agreed
+from crewline.cli._reading import reply_view
+from crewline.cli._report import (
+    await_run,
+    report_detached,
+    report_summary,
+)
 from crewline.cli.output import drawings
-from crewline.cli.output.terminal import columns, duration, note
+from crewline.cli.output.summaries import show_summary
+from crewline.cli.output.terminal import columns, duration, note, say
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
@@ -83,45 +90,33 @@ async def create_project(
         check_destination(folder)
     note(f"Plan: create {plan.preview['name']}" + ("" if detach else f" in {folder}"))
     note(drawings.plan_steps(plan))
-    note(account(plan.preview))
-    if (code := withheld_consent(plan, yes=yes, as_json=as_json)) is not None:
+    parts = {"To build": "built", "Assumed": "assumed", "Not built": "not_built"}
+    show_summary(
+        [{"title": title, "items": plan.preview[key]} for title, key in parts.items()], to_stderr=True
+    )
+    if (code := exit_unless_agreed(plan, yes=yes, as_json=as_json)) is not None:
         return code
-    run = await client.start(job)
+    run = await client.start(job, view=reply_view(as_json=as_json, detach=detach))
     if detach:
         note(f"When it has ended: crewline runs files {run.run_id} --out {shlex.quote(str(folder))}")
-    return await conclude(
-        client, run, as_json=as_json, detach=detach, out=folder, summary=lambda run: _summary(run, folder)
-    )
+        return report_detached(run, as_json=as_json)
+    run = await await_run(client, run, out=folder)
+    code = await report_summary(client, run, as_json=as_json, offer_files=run.state != "COMPLETED")
+    if run.state == "COMPLETED":
+        (note if as_json else say)(_how_to_start(run, folder))
+    return code
 
 
-def account(design: dict[str, Any], first: str = "To build") -> str:
-    parts = {first: design["built"], "Assumed": design["assumed"], "Not built": design["not_built"]}
-    return "\n".join(
-        f"{title}:\n" + "\n".join(f"  - {x}" for x in lines) for title, lines in parts.items() if lines
-    )
-
-
-def _summary(run: "Run", folder: Path) -> str:
-    design, plan, build, tests = (run.result[key] for key in ("design", "plan", "build", "tests"))
-    days = f"{plan['realistic_days']} days by hand ({plan['optimistic_days']} to {plan['pessimistic_days']})"
+def _how_to_start(run: "Run", folder: Path) -> str:
+    """What only this command knows: where the project was saved, and how to start it on this machine."""
+    build = run.result["build"]
     rows = [
         ("Agents", ", ".join(dict.fromkeys(step.agent for step in run.steps))),
         ("Time", duration(run.seconds)),
         ("Tokens", str(run.tokens_used)),
-        ("Tables", str(build["tables"])),
-        ("Endpoints", str(build["endpoints"])),
-        ("Lines of code", f"{build['lines_of_code']:,}"),
-        (
-            "Tests",
-            f"{tests['tests_passed']} passed, {tests['tests_failed']} failed, {tests['tests_skipped']} skipped",
-        ),
-        ("Coverage", "not measured" if tests["coverage"] is None else f"{tests['coverage']}%"),
-        ("Estimate", f"{plan['size_class']}, {days}"),
     ]
     start = f"cd {shlex.quote(str(folder / build['path']))} && {_runnable(build['start_command'])}"
-    # The plan could not say what a model would design. What it left out is among the gaps.
-    built = f"\n{account(design | {'not_built': []}, 'Built')}\n" if design.get("model") else ""
-    return f"{built}\nCreated {design['name']} in {folder}\n{columns(rows, '  ')}\n\nStart it:\n  {start}\n"
+    return f"\nSaved in {folder}:\n{columns(rows, '  ')}\n\nStart it:\n  {start}\n"
 
 
 def _runnable(command: str) -> str:

@@ -8,19 +8,23 @@ import typer
 
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Detach, Exit, client_command, group
-from crewline.cli._follow import conclude
+from crewline.cli._follow import approve_by_key
+from crewline.cli._reading import STEPS_VIEW, reply_view
+from crewline.cli._report import (
+    await_run,
+    report_detached,
+    report_summary,
+)
 from crewline.cli.crew import apps
 from crewline.cli.output.terminal import note
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
-    from crewline.client import Client, Run
+    from crewline.client import Client
 
 app = group()
 app.add_typer(apps.app, name="apps")
 
-_COMMANDS_QUESTION = "Run these commands outside the sandbox"
-_FAULTS_SHOWN = 10
 # Without it an app may start on its defaults, such as an empty database, and be healthy.
 _ENV_FILES = {
     name: f"{name} is not deployed, since git ignores it. Give a local app its variables with --env."
@@ -88,31 +92,15 @@ async def deploy(
         timeout=_inputs.seconds(timeout, "--timeout"),
         files=await _inputs.upload(client, path, if_ignored=_ENV_FILES),
     )
-    run, after = await client.start(job, request_id=request_id), 0
-    if yes and command:
-        # With --command, no command comes from the project's file, so the question holds only what was typed.
-        after = await apps.approve(client, run, _COMMANDS_QUESTION)
-    code = await conclude(client, run, as_json=as_json, detach=detach, after=after, summary=summary)
+    run = await client.start(job, request_id=request_id, view=reply_view(as_json=as_json, detach=detach))
+    # With --command, no command comes from the project's file, so the question holds only what was typed.
+    approved_key = "commands" if yes and command else ""
+    if detach:
+        if approved_key:
+            await approve_by_key(client, await client.wait(run.run_id, view=STEPS_VIEW), approved_key)
+        return report_detached(run, as_json=as_json)
+    run = await await_run(client, run, approved_key=approved_key)
+    code = await report_summary(client, run, as_json=as_json)
     if code == Exit.WAITING and yes:
         note("--yes covers only the commands given with --command and --undo.")
     return code
-
-
-def summary(run: "Run") -> str:
-    result = run.result
-    lines = [f"Tests: {result['tests_passed']} passed."]
-    for step in run.steps:
-        if step.skill in ("code-analysis", "build") and step.state == "COMPLETED":
-            lines.append(step.result["summary"])
-            faults = [x for x in step.result["issues"] if x["severity"] in ("critical", "high")]
-            for issue in faults[:_FAULTS_SHOWN]:
-                place = ":".join(str(issue[key]) for key in ("file", "line") if issue[key])
-                lines.append(f"  {issue['severity']}  {place}  {issue['message']}")
-    if result["target"] == "command":
-        verdict = "and is healthy" if result["verified"] else "but not verified"
-        return "\n".join(
-            filter(None, [*lines, result["output"], f"{result['name']} is deployed, {verdict}."])
-        )
-    lines.append(f"Release {result['release']} of {result['name']} is running, and healthy:")
-    output = f"What it printed, such as how to sign in: crewline apps logs {result['name']}"
-    return "\n".join([*lines, *apps.addresses(result["urls"]), output])

@@ -7,9 +7,13 @@ import typer
 
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Exit, client_command, group
-from crewline.cli._follow import follow
+from crewline.cli._reading import BASIC_VIEW
+from crewline.cli._report import (
+    await_run,
+    input_was_refused,
+    report_summary,
+)
 from crewline.cli.crew import applying
-from crewline.cli.crew.test import report_tests
 from crewline.cli.output.terminal import note
 
 if TYPE_CHECKING:
@@ -32,15 +36,11 @@ async def fix(
     from crewline.client import Job
 
     files = await _inputs.upload(client, path)
-    run = await client.start(Job("fix", files=files))
-    note(f"Run {run.run_id}")
-    run = await follow(client, run.run_id)
-    step = run.step("test")
-    result, error = (step.result, step.error) if run.state.ended else (None, None)
-    code = report_tests(run, result, error, as_json=as_json)
+    run = await await_run(client, await client.start(Job("fix", files=files), view=BASIC_VIEW))
+    code = await report_summary(client, run, as_json=as_json)
     if run.state == "PAUSED":
         note(f"Once it has completed: crewline runs files {run.run_id} --out DIR")
     if run.state != "COMPLETED":
         note(f"{path} is unchanged.")
-        return code
+        return Exit.BAD_INPUT if input_was_refused(run) else code
     return await applying.offer(client, path, files, run, yes=yes) or code

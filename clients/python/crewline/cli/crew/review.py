@@ -11,12 +11,17 @@ import typer
 
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Exit, client_command, group
-from crewline.cli.crew.sarif import Sarif, check_sarif_file, conclude_with_findings
+from crewline.cli._reading import BASIC_VIEW
+from crewline.cli._report import (
+    await_run,
+    report_summary,
+)
+from crewline.cli.crew.sarif import Sarif, check_sarif_file, write_sarif
 from crewline.cli.output.terminal import note
 from crewline.protocol.errors import ParameterInvalid, SkillError
 
 if TYPE_CHECKING:
-    from crewline.client import Client
+    from crewline.client import Client, Job
 
 app = group()
 
@@ -45,8 +50,8 @@ async def review(
     root, snapshot, ignored = await _upload_around(client, target)
     parameters = {"file": target.relative_to(root).as_posix(), "strict": strict}
     parameters |= {"remarks": remarks, "ignored": ignored}
-    run = await client.start(Job("reviewer/code-review", parameters, files=snapshot, timeout=seconds))
-    return await conclude_with_findings(client, run, root, strict=strict, sarif=sarif, as_json=as_json)
+    job = Job("reviewer/code-review", parameters, files=snapshot, timeout=seconds)
+    return await _check(client, job, root, sarif, as_json=as_json)
 
 
 @app.command()
@@ -74,8 +79,14 @@ async def diagnose(
     job = Job(
         "diagnose", {"targets": target or [], "command": command}, files=await _inputs.upload(client, path)
     )
-    run = await client.start(job)
-    return await conclude_with_findings(client, run, root, strict=False, sarif=sarif, as_json=as_json)
+    return await _check(client, job, root, sarif, as_json=as_json)
+
+
+async def _check(client: "Client", job: "Job", root: Path, sarif: Path | None, *, as_json: bool) -> Exit:
+    run = await await_run(client, await client.start(job, view=BASIC_VIEW))
+    if sarif:
+        write_sarif(sarif, run, root)
+    return await report_summary(client, run, as_json=as_json, root=root)
 
 
 def _existing(path: Path) -> Path:

@@ -11,8 +11,8 @@ from crewline.cli.output.terminal import columns
 _LOCKS = ("uv.lock",)
 # Crewline's own record repeats every other change.
 _BOOKKEEPING = ".crewline"
-_MOST_LINES = 80
-_MOST_FILES = 40
+_MAX_LINES = 80
+_MAX_FILES = 40
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,12 @@ def describe(changes: Sequence[Change], first: Sequence[str] = ()) -> tuple[str,
     leading = [diffs.pop(path)[1] for path in first if path in diffs]
     rest = [text for _, text in diffs.values()]
     whole = "\n\n".join(leading + rest)
-    if sum(text.count("\n") + 1 for text in rest) <= _MOST_LINES:
+    if sum(text.count("\n") + 1 for text in rest) <= _MAX_LINES:
         return whole, whole
     rows = [(change.verb, path, _counts(text)) for path, (change, text) in diffs.items()]
-    listing = [f"{'Other files' if leading else 'Files'}:", columns(rows[:_MOST_FILES], "  ")]
-    listing += [f"  and {len(rows) - _MOST_FILES} more"] * (len(rows) > _MOST_FILES)
+    listing = [f"{'Other files' if leading else 'Files'}:", columns(rows[:_MAX_FILES], "  ")]
+    if len(rows) > _MAX_FILES:
+        listing.append(f"  and {len(rows) - _MAX_FILES} more")
     return "\n\n".join([*leading, "\n".join(listing)]), whole
 
 

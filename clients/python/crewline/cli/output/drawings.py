@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from crewline.cli.output.terminal import columns, duration, local_time, one_line, to_json
 
 if TYPE_CHECKING:
-    from crewline.client import Plan, PlannedStep, Run, Step
+    from crewline.client import Plan, PlannedStep, Run, Step, Wait
+
+_MAX_VALUE_LENGTH = 200
 
 
 def plan_steps(plan: "Plan") -> str:
@@ -23,7 +25,7 @@ def plan_steps(plan: "Plan") -> str:
 
 
 def plan_in_full(plan: "Plan") -> str:
-    given = [f"  {key} = {to_json(value)[:200]}" for key, value in plan.parameters.items()]
+    given = _assignments(plan.parameters)
     preview = [] if plan.preview is None else ["Preview:", to_json(plan.preview, indent=2)]
     return "\n".join(
         [f"Plan: {plan.workflow}", plan_steps(plan), *(["With:", *given] if given else []), *preview]
@@ -44,7 +46,21 @@ def run_tree(run: "Run") -> str:
 
     heading = f"{run.run_id}  {run.workflow}  {run.state}  {run.progress:.0f}%"
     timing = f"started {local_time(run.start_time)}, {duration(run.seconds)}, {run.tokens_used} tokens"
-    return f"{heading}  ({timing})\n{columns(list(rows('', '')))}"
+    lines = [f"{heading}  ({timing})"]
+    facts = [("Started by", run.started_by), ("Trace", run.trace_id)]
+    lines += [f"{label}: {value}" for label, value in facts if value]
+    if run.inputs:
+        lines += ["Inputs:", *_assignments(run.inputs)]
+    return "\n".join([*lines, columns(list(rows("", "")))])
+
+
+def step_parameters(step: "Step") -> str:
+    """The values at stake in an approval. The orchestrator has masked the secret ones."""
+    return "\n".join([f"The parameters of {step.id}:", *_assignments(step.parameters or {})])
+
+
+def owed_undos(run: "Run") -> str:
+    return f"Not undone: {', '.join(run.owed_undos)}. Try again with: crewline runs undo {run.run_id}"
 
 
 def mermaid(steps: Sequence[tuple[str, str, Sequence[str]]]) -> str:
@@ -59,12 +75,29 @@ def mermaid(steps: Sequence[tuple[str, str, Sequence[str]]]) -> str:
     return "\n".join(lines)
 
 
+def _assignments(values: Mapping[str, Any]) -> list[str]:
+    lines = []
+    for key, value in values.items():
+        text = to_json(value)
+        if (hidden := len(text) - _MAX_VALUE_LENGTH) > 0:
+            text = f"{text[:_MAX_VALUE_LENGTH]}... ({hidden:,} more characters)"
+        lines.append(f"  {one_line(key)} = {text}")
+    return lines
+
+
+def _wait(wait: "Wait") -> str:
+    if wait.kind == "approval":
+        return f"asks: {wait.message}"
+    until = f" until {local_time(wait.until)}" if wait.until else ""
+    return f"waits ({wait.kind}){until}: {one_line(wait.message)}".removesuffix(": ")
+
+
 def _remark(step: "Step") -> str:
     remarks = [
         "skipped" if step.skipped else "",
         f"{step.progress:.0f}%" if step.state == "RUNNING" else "",
         f"{step.attempts} attempts" if step.attempts > 1 else "",
-        f"asks: {step.approval}" if step.approval else "",
+        _wait(step.wait) if step.wait else "",
         f"answered by {step.answered_by}" if step.answered_by and not step.approval else "",
         f"{step.error.code}: {one_line(step.error.message)[:120]}" if step.error else "",
     ]

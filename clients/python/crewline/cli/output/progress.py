@@ -59,7 +59,11 @@ def _describe(event: "Event") -> str:
         case "skill_started":
             return f"{text} ({event.data['skill']})"
         case "skill_progress" if "partial_result" in event.data:
-            return f"{text} {one_line(to_json(event.data['partial_result'])[:300])}".strip()
+            partial = f"{text} {one_line(to_json(event.data['partial_result'])[:300])}".strip()
+            # Lines that have been printed cannot be taken back, so the reader is told which no longer count.
+            if event.data.get("replaces"):
+                return f"(in place of its partial results from number {event.data['index'] + 1} on) {partial}"
+            return partial
         case "skill_progress":
             return f"{event.data['percent']:.0f}% {text}"
         case "approval_requested":
@@ -99,7 +103,7 @@ class _Board:
                     _MARKS[event.type], f" {step:<10} ", (f"{event.data['skill']:<21} ", "dim"), status
                 )
             )
-        elif event.type == "log" or "partial_result" in event.data:
+        elif event.type in ("log", "skill_waiting", "run_corrected") or "partial_result" in event.data:
             self._print(f"  {step or 'run':<10} {_describe(event)}", style="dim")
         elif event.type == "skill_progress" and step in self._rows:
             self._rows[step].status = _describe(event)

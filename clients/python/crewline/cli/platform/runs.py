@@ -1,5 +1,6 @@
-"""`crewline runs`."""
+"""`crewline runs`: the commands that look at runs, fetch their files and prune them."""
 
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,27 +8,24 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crewline.cli import _inputs
-from crewline.cli._command import AsJson, Detach, Exit, client_command, group
-from crewline.cli._endings import take_up
-from crewline.cli._follow import conclude, fingerprint, follow, verdict
+from crewline.cli._command import AsJson, Exit, client_command, group
+from crewline.cli._follow import follow
+from crewline.cli._reading import BASIC_VIEW, STEPS_VIEW, awaiting_approval, with_results
+from crewline.cli._report import (
+    report_state,
+)
 from crewline.cli.output import drawings, progress
+from crewline.cli.output.summaries import show_summary, summary_of
 from crewline.cli.output.terminal import columns, duration, local_time, note, print_json, say, to_json
-from crewline.protocol.errors import IllegalTransition, ParameterInvalid, suggest
+from crewline.cli.platform import steering
+from crewline.protocol.errors import ParameterInvalid, suggest
 
 if TYPE_CHECKING:
     from crewline.client import Client, Run
 
 app = group("List, follow and steer runs.")
 
-_RunId = Annotated[str, typer.Argument(metavar="RUN")]
-_StepId = Annotated[str, typer.Argument(metavar="STEP")]
-_Comment = Annotated[str, typer.Option(help="The reason, kept in the run's events.")]
-_ThisEnvironment = Annotated[
-    bool, typer.Option("--this-environment", help="Go on with this shell's variables, and not the run's own.")
-]
-_Question = Annotated[
-    str, typer.Option(metavar="ID", help="Answer only the question that was shown with this id.")
-]
+app.add_typer(steering.app)
 
 
 @app.command("list")
@@ -63,33 +61,49 @@ def run_table(runs: "list[Run]") -> str:
 @client_command
 async def show(
     client: "Client",
-    run_id: _RunId,
+    run_id: _inputs.RunId,
     mermaid: Annotated[
         bool, typer.Option("--mermaid", help="Print the plan as a Mermaid flowchart.")
     ] = False,
+    results: Annotated[
+        bool,
+        typer.Option(help="Include the run's result and, with --json, the steps' parameters and results."),
+    ] = True,
     as_json: AsJson = False,
 ) -> None:
-    """Draw a run's steps and nested calls, with their timings."""
-    run = await client.get(run_id)
+    """Draw a run's steps and nested calls, with their timings and what they wait for."""
+    run = await client.get(run_id, view=STEPS_VIEW)
+    if not results:
+        run = replace(run, result=None, summary=summary_of(run))
     if as_json:
-        print_json(run)
+        print_json(await with_results(client, run) if results else run)
     elif mermaid:
         say(drawings.mermaid([(x.id, f"{x.agent}/{x.skill}", x.needs) for x in run.steps if not x.parent_id]))
     else:
-        say(drawings.run_tree(run))
-        for gap in run.gaps:
-            say(f"Gap: {gap}")
-        if run.error:
-            say(f"Error: {run.error.code}: {run.error.message}\n{run.error.suggested_fix}".strip())
-        if run.result is not None:
-            say(f"Result: {to_json(run.result, indent=2)}")
+        await _describe(client, run)
+
+
+async def _describe(client: "Client", run: "Run") -> None:
+    say(drawings.run_tree(run))
+    for step in await awaiting_approval(client, run):
+        if step.parameters:
+            say(drawings.step_parameters(step))
+    for gap in run.gaps:
+        say(f"Gap: {gap}")
+    if run.error:
+        say(f"Error: {run.error.code}: {run.error.message}\n{run.error.suggested_fix}".strip())
+    if run.owed_undos:
+        say(drawings.owed_undos(run))
+    if run.result is not None:
+        say(f"Result: {to_json(run.result, indent=2)}")
+    show_summary(summary_of(run))
 
 
 @app.command()
 @client_command
 async def watch(
     client: "Client",
-    run_id: _RunId,
+    run_id: _inputs.RunId,
     after: Annotated[
         int, typer.Option(min=0, max=2**63, metavar="N", help="Only events after this sequence.")
     ] = 0,
@@ -102,124 +116,20 @@ async def watch(
         progress.as_json_lines if as_json else progress.as_lines if types else progress.for_this_terminal
     )
     run = await follow(client, run_id, after=after, types=types or (), through_pauses=wait, display=display)
-    return verdict(run, offer_files=True)
-
-
-@app.command()
-@client_command
-async def pause(client: "Client", run_id: _RunId, as_json: AsJson = False) -> None:
-    """Start nothing more. A step under way goes on to its end, next checkpoint or next nested call."""
-    run = await client.pause(run_id)
-    print_json(run) if as_json else say(f"Paused. Go on with: crewline runs resume {run_id}")
-
-
-@app.command()
-@client_command
-async def resume(
-    client: "Client",
-    run_id: _RunId,
-    token_budget: _inputs.TokenBudget = None,
-    this_environment: _ThisEnvironment = False,
-    detach: Detach = False,
-    as_json: AsJson = False,
-) -> Exit:
-    """Go on with a paused run."""
-    after = (await client.get(run_id)).last_sequence
-    run = await client.resume(run_id, token_budget=token_budget, this_environment=this_environment)
-    return await take_up(client, run, as_json=as_json, detach=detach, after=after)
-
-
-@app.command()
-@client_command
-async def cancel(client: "Client", run_id: _RunId, detach: Detach = False, as_json: AsJson = False) -> Exit:
-    """Stop a run and undo its finished steps. Exits 0 once that is done, and 3 if an undo failed."""
-    after = (await client.get(run_id)).last_sequence
-    code = await conclude(client, await client.cancel(run_id), as_json=as_json, detach=detach, after=after)
-    if code is not Exit.FAILED:
-        return code
-    steps = (await client.get(run_id)).steps
-    return Exit.GAPS if any(x.id.endswith(":undo") and x.state == "FAILED" for x in steps) else Exit.DONE
-
-
-@app.command()
-@client_command
-async def approve(
-    client: "Client",
-    run_id: _RunId,
-    step_id: _StepId,
-    comment: _Comment = "",
-    question: _Question = "",
-    detach: Detach = False,
-    as_json: AsJson = False,
-) -> Exit:
-    """Agree to a step's question."""
-    before = await client.get(run_id)
-    run = await client.approve(run_id, step_id, comment, question=_asked(before, step_id, question))
-    return await take_up(client, run, as_json=as_json, detach=detach, after=before.last_sequence)
-
-
-@app.command()
-@client_command
-async def reject(
-    client: "Client",
-    run_id: _RunId,
-    step_id: _StepId,
-    comment: _Comment = "",
-    question: _Question = "",
-    detach: Detach = False,
-    as_json: AsJson = False,
-) -> Exit:
-    """Refuse a step's question, which fails the step."""
-    before = await client.get(run_id)
-    run = await client.reject(run_id, step_id, comment, question=_asked(before, step_id, question))
-    return await take_up(client, run, as_json=as_json, detach=detach, after=before.last_sequence)
-
-
-def _asked(run: "Run", step_id: str, question_id: str) -> str:
-    asked = next((step.approval for step in run.steps if step.id == step_id), "")
-    if asked and question_id not in ("", fingerprint(asked)):
-        raise IllegalTransition(f"the step {step_id} is now asking something else: {asked}")
-    return asked
-
-
-@app.command()
-@client_command
-async def retry(
-    client: "Client",
-    run_id: _RunId,
-    parameters: _inputs.Parameters = None,
-    parameter_file: _inputs.ParameterFile = None,
-    context: _inputs.Context = None,
-    step: Annotated[
-        str, typer.Option(metavar="ID", help="The parameters are this step's, not the run's.")
-    ] = "",
-    this_environment: _ThisEnvironment = False,
-    detach: Detach = False,
-    as_json: AsJson = False,
-) -> Exit:
-    """Go on with a failed or cancelled run, keeping its finished work."""
-    after = (await client.get(run_id)).last_sequence
-    run = await client.retry(
-        run_id,
-        _inputs.json_object(parameter_file),
-        text_parameters=_inputs.pairs(parameters),
-        context=_inputs.context_values(context),
-        step_id=step,
-        this_environment=this_environment,
-    )
-    return await take_up(client, run, as_json=as_json, detach=detach, after=after)
+    show_summary(summary_of(run), to_stderr=as_json)
+    return await report_state(client, run, offer_files=True)
 
 
 @app.command()
 @client_command
 async def files(
     client: "Client",
-    run_id: _RunId,
+    run_id: _inputs.RunId,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     as_json: AsJson = False,
 ) -> None:
     """Fetch a run's files. Those of a failed or cancelled run are from before it rolled back."""
-    run = await client.get(run_id)
+    run = await client.get(run_id, view=BASIC_VIEW)
     snapshot_id = run.abandoned_snapshot_id or run.snapshot_id
     if not snapshot_id:
         raise ParameterInvalid(f"the run {run_id} is {run.state}, and has no files")

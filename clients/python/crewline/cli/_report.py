@@ -1,0 +1,125 @@
+"""What a command prints once its run has ended or is paused, and the exit code that goes with it."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crewline.cli._command import Exit, show_error
+from crewline.cli._follow import follow
+from crewline.cli._reading import approval_id, awaiting_approval, with_results
+from crewline.cli.output import drawings
+from crewline.cli.output.summaries import reports_failure, show_summary, summary_of
+from crewline.cli.output.terminal import duration, note, print_json, say, to_json
+from crewline.protocol.errors import CrewlineError, ParameterError
+
+if TYPE_CHECKING:
+    from crewline.client import Client, Run
+
+
+def report_detached(run: "Run", *, as_json: bool) -> Exit:
+    print_json(run) if as_json else say(run.run_id)
+    return Exit.DONE
+
+
+async def await_run(
+    client: "Client", run: "Run", *, after: int = 0, out: Path | None = None, approved_key: str = ""
+) -> "Run":
+    """Follow a run that was just started or steered. If it completes, save its files in `out`."""
+    note(f"Run {run.run_id}")
+    run = await follow(client, run.run_id, after=after, approved_key=approved_key)
+    if out and run.state == "COMPLETED":
+        try:
+            await client.download(run.snapshot_id, out)
+        except (CrewlineError, OSError):
+            note(f"The run completed. Fetch its files with: crewline runs files {run.run_id} --out DIR")
+            raise
+    return run
+
+
+async def finish_job(client: "Client", run: "Run", *, as_json: bool, detach: bool, out: Path | None) -> Exit:
+    """End a command that runs any job. Programs read its stdout, so that gets the result, and stderr the summary."""
+    if detach:
+        return report_detached(run, as_json=as_json)
+    run = await await_run(client, run, out=out)
+    if as_json:
+        print_json(await with_results(client, run))
+    elif run.result is not None:
+        say(to_json(run.result, indent=2))
+    show_summary(summary_of(run), to_stderr=True)
+    return await report_state(client, run, offer_files=out is not None and run.state != "COMPLETED")
+
+
+async def report_summary(
+    client: "Client",
+    run: "Run",
+    *,
+    as_json: bool,
+    hints: bool = False,
+    root: Path | None = None,
+    offer_files: bool = False,
+) -> Exit:
+    """Print the run's summary, or its result if it has none. A summary that reports a failure exits with 1."""
+    summary = summary_of(run)
+    if as_json:
+        print_json(await with_results(client, run))
+    elif summary is None and run.result is not None:
+        say(to_json(run.result, indent=2))
+    show_summary(summary, to_stderr=as_json, hints=hints, root=root)
+    code = await report_state(client, run, offer_files=offer_files)
+    return Exit.FAILED if run.state == "COMPLETED" and reports_failure(summary) else code
+
+
+async def report_state(client: "Client", run: "Run", *, offer_files: bool = False) -> Exit:
+    """Say how a run stands, and what can be done next."""
+    for gap in run.gaps:
+        note(f"Gap: {gap}")
+    if run.error:
+        failed = (
+            step.id for step in run.steps if step.state == "FAILED" and step.error and not step.parent_id
+        )
+        place = next((f" at {step_id}" for step_id in failed), "")
+        show_error(run.error, f"Failed{place} with {run.error.code}")
+    if offer_files and run.state.ended and (run.abandoned_snapshot_id or run.snapshot_id):
+        note(f"Fetch its files with: crewline runs files {run.run_id} --out DIR")
+    if run.owed_undos:
+        note(drawings.owed_undos(run))
+    if run.state == "PAUSED":
+        await _explain_pause(client, run)
+        return Exit.WAITING
+    tokens = f" and {run.tokens_used:,} tokens" if run.tokens_used else ""
+    note(f"Run {run.run_id} is {run.state} after {duration(run.seconds)}{tokens}.")
+    if run.state == "COMPLETED":
+        return Exit.GAPS if run.gaps else Exit.DONE
+    # Bad input that shows only after other work, or in a nested call, is a failed run like any other.
+    begun = [step for step in run.steps if step.attempts or step.state != "CANCELLED"]
+    return Exit.BAD_INPUT if len(begun) == 1 and input_was_refused(run) else Exit.FAILED
+
+
+def input_was_refused(run: "Run") -> bool:
+    """Some input can be refused only by the skill itself. With RESULT_INVALID, the fault is the skill's."""
+    if run.state != "FAILED" or run.error is None or run.error.code == "RESULT_INVALID":
+        return False
+    return isinstance(run.error, ParameterError) or run.error.code == "START_MISSING"
+
+
+async def _explain_pause(client: "Client", run: "Run") -> None:
+    waiting = await awaiting_approval(client, run)
+    for step in waiting:
+        note(f"Waiting for an answer: {step.approval}")
+        if step.parameters:
+            note(drawings.step_parameters(step))
+        note(
+            "  "
+            + shlex.join(
+                ["crewline", "runs", "approve", run.run_id, step.id, "--question", approval_id(step)]
+            )
+        )
+    if run.token_budget_needed:
+        more = max(2 * run.token_budget, run.token_budget_needed)
+        note(
+            f"The token budget has run out: {run.tokens_used:,} of {run.token_budget:,} are spent, and going on"
+            f" takes a budget of at least {run.token_budget_needed:,}.\n"
+            f"  crewline runs resume {run.run_id} --token-budget {more}"
+        )
+    elif not waiting:
+        note(f"Paused. Go on with: crewline runs resume {run.run_id}")
