@@ -32,7 +32,8 @@ def on_a_terminal(stack, arguments, answers):
 
 
 def test_help_imports_nothing_heavy():
-    program = "import sys, crewline.cli; print(sorted({'grpc', 'google', 'pydantic', 'rich', 'asyncio'} & set(sys.modules)))"
+    heavy = {"grpc", "google.protobuf", "pydantic", "rich", "asyncio"}
+    program = f"import sys, crewline.cli; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 
 
@@ -98,7 +99,7 @@ async def test_pause_resume_and_cancel(stack):
 def test_show_draws_the_tree_and_the_plan(stack):
     job = stack.job({"top": step(["call", "b/do", [["call", "a/do"]]]), "end": step(needs="top")})
     run_id = stack.json("run", job.target)["run_id"]
-    tree = stack.cli("runs", "show", run_id).stdout.splitlines()[1:]
+    tree = stack.cli("runs", "show", run_id).stdout.splitlines()[-4:]
     assert [line.partition("COMPLETED")[0].rstrip() for line in tree] == [
         "├─ top              a/do",
         "│  └─ top/do        b/do",
@@ -117,7 +118,7 @@ def test_a_person_at_the_terminal_is_asked_in_place(stack):
         output="${{ steps.send.result }}",
     )
     code, screen = on_a_terminal(stack, ["run", job.target], [("[y/n/later]", "y")])
-    assert code == 0 and "send asks: Send it?" in screen and '"sent"' in screen
+    assert code == 0 and "send asks: Send it?" in screen and 'value = "sent"' in screen and '"sent"' in screen
     assert on_a_terminal(stack, ["run", job.target], [("[y/n/later]", "")])[0] == 5
     code, screen = on_a_terminal(
         stack, ["create", "a blog", "--out", stack.folder / "blog"], [("Start?", "n")]

@@ -42,7 +42,7 @@ def test_one_file_is_reviewed_with_its_projects_settings(stack, tmp_path):
 @pytest.mark.wide
 def test_the_exit_code_tells_faults_from_gaps_and_bad_input(stack, tmp_path):
     write_files(tmp_path, PROJECT | {"main.go": ""})
-    assert stack.cli("review", tmp_path / "shop/tidy.py").stdout.endswith("Passed: no faults.\n")
+    assert stack.cli("review", tmp_path / "shop/tidy.py").stdout.endswith("No faults in what was checked.\n")
     assert "ruff/F821" in stack.cli("review", tmp_path / "ignored.py", code=1).stdout
     assert "Passed" not in stack.cli("review", tmp_path / "main.go", code=3).stdout
     assert stack.json("review", tmp_path / "gone.py", code=2)["error"]["code"] == "FILE_NOT_FOUND"

@@ -38,7 +38,7 @@ FAILING = """
 OUTCOMES = {
     "failed": ({"test_a.py": FAILING}, ["✗ test_a.py::test_bad", "1 × later", "FAILED  1 passed, 1 failed, 1 skipped"]),
     "no tests": ({"a.py": ""}, ["NO TESTS"]),
-    "broken": ({"requirements.txt": "pytest<1\npytest>2"}, ["BROKEN ENVIRONMENT", "pytest<1"]),
+    "broken": ({"requirements.txt": "pytest<1\npytest>2"}, ["ENVIRONMENT_BROKEN", "pytest<1"]),
 }  # fmt: skip
 
 
@@ -46,7 +46,8 @@ OUTCOMES = {
 def test_each_outcome_is_named_and_is_red_in_junit(stack, tmp_path, outcome):
     files, phrases = OUTCOMES[outcome]
     report = tmp_path / "reports/junit.xml"
-    shown = stack.cli("test", write_files(tmp_path / "app", files), "--junit", report, code=1).stdout
+    done = stack.cli("test", write_files(tmp_path / "app", files), "--junit", report, code=1)
+    shown = done.stderr if outcome == "broken" else done.stdout
     assert [phrase for phrase in phrases if phrase not in shown] == []
     assert "\x1b" not in shown
     root = ElementTree.parse(report)

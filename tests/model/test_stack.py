@@ -85,7 +85,7 @@ def test_review_says_what_it_sends_and_sends_no_ignored_file(model_server, new_s
     model_server.answer({"remarks": [{"file": "a.py", "line": 1, "text": "Critical fault!"}]})
     done = stack.cli("review", "app", "--strict")
     assert f"sending 1 file to the model {NAME}" in done.stderr
-    assert "app/a.py:1: model: Critical fault!" in done.stdout and "Passed: no faults." in done.stdout
+    assert "app/a.py:1: model: Critical fault!" in done.stdout and "No faults in what" in done.stdout
     assert "ignored by .gitignore" in stack.json("review", "app/local.py", code=3)["gaps"][0]
     assert len(model_server.requests) == 1
     model_server.say("late", delay=600)

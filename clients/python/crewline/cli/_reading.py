@@ -7,9 +7,9 @@ if TYPE_CHECKING:
     from crewline.client import Client, Run, RunView, Step
 
 # RunView's members as text, since importing RunView would load protobuf even for `--help`.
-BASIC_VIEW = cast("RunView", "BASIC")
-STEPS_VIEW = cast("RunView", "STEPS")
-FULL_VIEW = cast("RunView", "FULL")
+BASIC_VIEW = cast("RunView", "basic")
+STEPS_VIEW = cast("RunView", "steps")
+FULL_VIEW = cast("RunView", "full")
 
 
 def reply_view(*, as_json: bool, detach: bool) -> "RunView":
