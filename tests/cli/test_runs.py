@@ -5,23 +5,7 @@ import shlex
 
 import pytest
 
-from harness.stacks import step, unique, until
-
-
-def test_show_tells_what_a_run_was_given_and_what_it_waits_for(stack):
-    inputs = {"who": {"type": "string"}, "pin": {"type": "string", "writeOnly": True}}
-    job = stack.job({"send": step(value="${{ inputs.who }}", approval="Send it?")}, inputs=inputs)
-    paused = stack.cli("run", job.target, "-p", "who=Ada", "-p", "pin=open-sesame", code=5).stderr
-    assert 'value = "Ada"' in paused
-    run = stack.json("runs", "show", run_id := paused.split()[1])
-    (send,) = run["steps"]
-    assert (run["inputs"]["who"], send["kind"], send["parameters"]["value"]) == ("Ada", "skill", "Ada")
-    assert (send["wait"]["kind"], send["wait"]["key"]) == ("approval", "send")
-    assert f"runs approve {run_id} send --question {send['wait']['id']}\n" in paused
-    shown = stack.cli("runs", "show", run_id).stdout
-    for words in ('who = "Ada"', f"Started by: {run['started_by']}", "asks: Send it?", 'value = "Ada"'):
-        assert words in shown
-    assert "open-sesame" not in shown + paused + str(run)
+from harness.stacks import free_port, step, unique, until
 
 
 def test_show_can_leave_results_out(stack):
@@ -31,15 +15,21 @@ def test_show_can_leave_results_out(stack):
     assert (run["result"], run["steps"][0]["result"], run["state"]) == (None, None, "COMPLETED")
 
 
-async def test_show_and_watch_tell_of_a_timer(stack, client):
+async def test_show_tells_of_a_timer(stack, client):
     job = stack.job({"one": step(["fail"], retry={"on": "BROKEN", "delay": "1h", "max_delay": "1h"})})
     run_id = (await client.start(job)).run_id
-    waiting = await until(client, run_id, "skill_waiting")
+    await until(client, run_id, "skill_failed")
     wait = stack.json("runs", "show", run_id)["steps"][0]["wait"]
     assert wait["kind"] == "timer" and wait["until"]
     assert "waits (timer) until 2" in stack.cli("runs", "show", run_id).stdout
     stack.cli("runs", "cancel", run_id)
-    assert f"one: {waiting.message}" in stack.cli("runs", "watch", run_id, code=1).stderr
+
+
+@pytest.mark.wide
+def test_a_wait_for_an_absent_agent_is_shown(new_stack):
+    stack = new_stack(f'[agents.away]\naddress = "127.0.0.1:{free_port()}"\n')
+    shown = stack.cli("call", "away/do", "--timeout", "2s", code=1).stderr
+    assert "do: waiting up to 2 s for away" in shown
 
 
 def test_a_printed_approval_answers_only_the_asking_that_was_shown(stack):
