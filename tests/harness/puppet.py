@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, SecretStr
 
 from crewline.sdk import Agent, SkillContext, SkillError
 
@@ -20,6 +20,11 @@ HOME = Path(os.environ["CREWLINE_HOME"])
 class Script(BaseModel):
     script: list[Any] = []
     value: Any = None
+
+
+class Login(Script):
+    password: SecretStr | None = None
+    env: dict[str, str] = Field({}, json_schema_extra={"writeOnly": True})
 
 
 class Review(BaseModel):
@@ -91,6 +96,16 @@ class Acting:
             self._record(label)
 
         await asyncio.to_thread(work)
+
+    async def leave_thread(self, gate):
+        """Time out a thread, which runs on until the test opens the gate."""
+
+        def work():
+            while not (HOME / "gates" / gate).exists():
+                time.sleep(0.01)
+
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.to_thread(work), 0.2)
 
     async def give_up(self, gate, script):
         """Play the script under a time-out that expires when the gate opens."""
@@ -246,6 +261,13 @@ def puppet(name):
     async def recall(params: Script, ctx: SkillContext) -> Any:
         """Give back the context."""
         return await Acting(ctx, ctx.context).play(params.script)
+
+    @agent.skill()
+    async def login(params: Login, ctx: SkillContext) -> None:
+        """Note the secrets that arrive, and act out a script with the password as its value."""
+        acting = Acting(ctx, params.password and params.password.get_secret_value())
+        await acting.note("login", password=acting.value, env=params.env)
+        await acting.play(params.script)
 
     @agent.skill("code-review")
     async def review(params: Review, ctx: SkillContext) -> Review:

@@ -92,7 +92,7 @@ async def run_orchestrator(
             lambda: engine.actors.finish_draining(0 if store.guard.is_halted else settings.drain_seconds)
         )
 
-        queries = RunQueries(store, engine)
+        queries = RunQueries(store, engine, registry)
         parts = [
             Jobs(JobService(store, engine, planner, agents, settings.token_budget), queries),
             Runs(RunService(store, engine, environments), queries),

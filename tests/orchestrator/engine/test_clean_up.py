@@ -56,6 +56,24 @@ async def test_a_skill_that_finishes_although_it_was_stopped_is_undone(stack, cl
     assert stack.labels(run.run_id) == ["one", "two", "working", "undo two", "undo one"]
 
 
+async def test_a_refused_result_that_comes_after_a_stop_is_undone_too(stack, client):
+    two = undoable("two", ["when_stopped", [["produce_no_json", "nan"]], False])
+    run = await cancel_at_work(stack, client, two)
+    assert stack.labels(run.run_id)[-2:] == ["undo two", "undo one"]
+
+
+async def test_a_thread_that_a_failed_attempt_leaves_is_a_gap_even_if_the_retry_succeeds(stack, client):
+    await client.call("a/do")
+    gate = unique("gate")
+    first = ["before_attempt", 2, [["leave_thread", gate], ["fail", "BUSY", True]]]
+    run = await client.run(stack.job({"one": step(first, timeout=TIMEOUT, retry={"delay": "1ms"})}))
+    stack.open(gate)
+    assert (run.state, run.gaps) == (
+        State.COMPLETED,
+        ["one left a thread running, which may still have effects."],
+    )
+
+
 @pytest.mark.wide
 async def test_a_clean_up_that_outlasts_the_bound_is_a_gap(own_stack):
     stack, never = own_stack(), unique("never")

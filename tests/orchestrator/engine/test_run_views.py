@@ -89,3 +89,18 @@ async def test_pages_hold_every_step_once_and_in_order(stack, client, last):
             request.page_token = page.next_page_token
     ids = [x.id for x in run.steps]
     assert pages == [ids[:5], ids[5:10], ids[10:]]
+
+
+async def test_a_page_of_large_values_is_shorter_and_only_the_first_has_the_inputs(stack, client):
+    steps = {"each": step(["sign", "${{ index }}"], value="${{ inputs.text }}", for_each=[1, 2, 3])}
+    run = await client.run(
+        stack.job(steps, {"text": "x" * 1_500_000}, inputs={"text": {}}), view=RunView.BASIC
+    )
+    request, pages = GetRunRequest(run_id=run.run_id, page_size=100), []
+    options = [("grpc.max_receive_message_length", 8 * 2**20)]
+    async with grpc.aio.insecure_channel(stack.info["address"], options) as channel:
+        while request.page_token or not pages:
+            page = await OrchestratorServiceStub(channel).GetRun(request, metadata=call_metadata(stack.token))
+            pages.append((page.run.HasField("inputs"), [x.id for x in page.run.steps]))
+            request.page_token = page.next_page_token
+    assert pages == [(True, ["each"]), (False, ["each[0]", "each[1]"]), (False, ["each[2]"])]

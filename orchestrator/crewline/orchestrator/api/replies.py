@@ -45,10 +45,14 @@ def _serialize(run_field: int, shown: ShownRun, rest: bytes) -> bytes:
     while shown.steps:
         # Each step is let go as it is written, so that the run is not in memory twice.
         step = shown.steps.pop(0)
-        fields = [views.step(replace(step, result=None)).SerializeToString()]
-        if step.result is not None:
-            text = _field(values_pb2.Json.JSON_FIELD_NUMBER, [step.result.encode()])
-            fields += _field(run_pb2.Step.RESULT_FIELD_NUMBER, text)
+        fields = [views.step(replace(step, result=None, parameters=None)).SerializeToString()]
+        values = {
+            run_pb2.Step.RESULT_FIELD_NUMBER: step.result,
+            run_pb2.Step.PARAMETERS_FIELD_NUMBER: step.parameters,
+        }
+        for number, value in values.items():
+            if value is not None:
+                fields += _field(number, _field(values_pb2.Json.JSON_FIELD_NUMBER, [value.encode()]))
         parts += _field(run_pb2.Run.STEPS_FIELD_NUMBER, fields)
     return b"".join([*_field(run_field, parts), rest])
 

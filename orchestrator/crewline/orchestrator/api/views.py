@@ -52,6 +52,8 @@ def run_without_steps(shown: ShownRun) -> run_pb2.Run:
         message.gaps.extend([*shown.record.known_gaps, *gaps_of(x.step for x in shown.steps)])
     message.gaps.extend(shown.omissions)
     message.result.json = shown.result or "null"
+    if shown.inputs:
+        message.inputs.json = shown.inputs
     if shown.summary:
         message.summary.json = shown.summary
     return message
@@ -95,7 +97,8 @@ def step(shown: ShownStep) -> run_pb2.Step:
         skill=name,
         state=record.state.wire,
         attempts=record.attempts,
-        result=None if shown.result is None else values_pb2.Json(json=shown.result),
+        result=_json(shown.result),
+        parameters=_json(shown.parameters),
         error=_error(record.error),
         progress=record.progress,
         approval=record.wait.question if isinstance(record.wait, waits.Approval) else "",
@@ -134,6 +137,10 @@ def _wait(record: Step) -> run_pb2.Wait | None:
             return run_pb2.Wait(kind=x.kind, message=f"{x.tokens:,} tokens")
         case waits.Resume() as x:
             return run_pb2.Wait(kind=x.kind, message="the end of the run's pause")
+
+
+def _json(text: str | None) -> values_pb2.Json | None:
+    return None if text is None else values_pb2.Json(json=text)
 
 
 def _error(failure: Failure | None) -> values_pb2.SkillError | None:

@@ -6,7 +6,7 @@ import asyncio
 import contextvars
 import hashlib
 import re
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any
 
 from crewline.config.configuration import AgentEntry
@@ -31,6 +31,8 @@ from crewline.v1.agent_pb2 import AgentMessage
 SystemSkill = Callable[[JsonObject, JsonObject], Awaitable[Any]]
 """A call that the orchestrator answers itself, from its parameters and the run's context."""
 
+_MAX_GAPS_OF_A_FAILURE = 10
+
 
 class Conversation:
     def __init__(
@@ -46,6 +48,7 @@ class Conversation:
         """With the attempt's span, which is the parent of its nested calls'."""
         self.kept_snapshot = ""
         self.late_result: Payload | None = None
+        self.gaps_of_failure: list[str] = []
         self.input_tokens = self.output_tokens = 0
         self._host, self._step, self._working = host, step, working
         self._agent = agent_of(step.skill)
@@ -113,6 +116,9 @@ class Conversation:
             case "response":
                 self.late_result = Payload.of(None)
                 self.late_result = Payload.of(payloads.decode(message.response.result, "the result"))
+            case "error" if message.error.after_success:
+                self.late_result = Payload.of(None)
+                self.late_result = Payload.of(status.masked(status.from_message(message.error)).result)
 
     async def _handle(self, message: AgentMessage) -> None:
         if message.message_type not in (agent_pb2.MESSAGE_TYPE_UNSPECIFIED, messages.type_of(message)):
@@ -135,6 +141,7 @@ class Conversation:
             case "response":
                 await self._succeed(message.response)
             case "error":
+                self.gaps_of_failure = _read_gaps(message.error.gaps[:_MAX_GAPS_OF_A_FAILURE])
                 error = status.masked(status.from_message(message.error))
                 if error.keeps_files:
                     self.kept_snapshot = await self._working.save()
@@ -292,8 +299,7 @@ class Conversation:
     ) -> tuple[list[str], dict[str, Payload]]:
         limits.GAPS.check(len(message.gaps), self._step.id)
         updates = payloads.decode_object(message.context_updates, "the context updates")
-        gaps = [status.cut(mask(gap), 2000) for gap in message.gaps]
-        return gaps, {key: Payload.of(value) for key, value in updates.items()}
+        return _read_gaps(message.gaps), {key: Payload.of(value) for key, value in updates.items()}
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def finished(task: asyncio.Task[None]) -> None:
@@ -309,3 +315,7 @@ class Conversation:
     def _fail(self, error: BaseException) -> None:
         if not self._outcome.done():
             self._outcome.set_exception(error)
+
+
+def _read_gaps(gaps: Iterable[str]) -> list[str]:
+    return [status.cut(mask(gap), 2000) for gap in gaps]

@@ -69,7 +69,8 @@ class Dispatch:
     async def run(self) -> inputs.Ended:
         outcome = await self._outcome()
         late = self.conversation.late_result if self.conversation else None
-        return inputs.Ended(self._step.id, outcome, late, self._cleaned_up)
+        gaps = self.conversation.gaps_of_failure if self.conversation else ()
+        return inputs.Ended(self._step.id, outcome, late, self._cleaned_up, gaps)
 
     async def _outcome(self) -> inputs.Outcome:
         try:

@@ -7,7 +7,7 @@ import math
 import time
 import weakref
 from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -129,6 +129,15 @@ class AgentRegistry:
         is_launched = name in self.entries and self.entries[name].module
         stored = self._stored.newest(name) if is_launched else None
         return self._remember(name, stored) if stored else None
+
+    async def known_crew(self, names: Collection[str]) -> Crew:
+        """These agents as they last were. This starts none, and briefly asks a remote one that was never seen."""
+        remote = (name for name in names if name in self.entries and self.entries[name].address)
+        if unseen := [name for name in remote if not self.last_known(name)]:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SECONDS_FOR_A_SILENT_AGENT):
+                    await asyncio.gather(*map(self.describe, unseen), return_exceptions=True)
+        return Crew({name: self.last_known(name) for name in names})
 
     async def describe_all(self) -> dict[str, AgentInfo | errors.CrewlineError]:
         """Every configured agent, or why it could not be described."""

@@ -11,7 +11,6 @@ from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Phase, Step
 from crewline.protocol import limits
 from crewline.protocol.errors import ApprovalRejected, IllegalTransition, LimitExceeded
-from crewline.protocol.masking import mask
 from crewline.protocol.states import EventType, State
 
 _NO_VALUES = "none"
@@ -20,7 +19,9 @@ _NO_VALUES = "none"
 def ask_before(run: RunState, step: Step, question: str, values: str) -> bool:
     """Whether a person has agreed to the workflow's question about these values. If not, the step now asks."""
     _check_length(step, question)
-    question = mask(" ".join(filter(None, [question, step.correction_note]))) or f"May {step.id} run?"
+    question = (
+        run.secrets.text(" ".join(filter(None, [question, step.correction_note]))) or f"May {step.id} run?"
+    )
     values = values or _NO_VALUES
     # An answer that an earlier format stored has no digest of its values.
     if any(x.question == question and x.values in ("", values) for x in step.approvals):
@@ -35,7 +36,7 @@ def ask_within(run: RunState, step: Step, attempt: OpenAttempt, asked: inputs.As
     except LimitExceeded as error:
         run.effects.append(effects.Reply(step.id, asked.request_id, Failure.of(error)))
         return
-    question = mask(asked.question) or f"May {step.skill} go on?"
+    question = run.secrets.text(asked.question) or f"May {step.skill} go on?"
     if not attempt.must_wait and (answer := _covering(step, attempt, question, once=asked.once)):
         attempt.used_approvals.add(answer.id)
         run.effects.append(effects.Reply(step.id, asked.request_id))

@@ -76,6 +76,8 @@ def end(run: RunState, step: Step, attempt: OpenAttempt, ended: inputs.Ended) ->
     attempt.ended = ended
     said = outcome.metadata.get("tokens_used", 0) if isinstance(outcome, inputs.Succeeded) else 0
     tokens.close(run, step, attempt, said)
+    if ended.gaps:
+        run.add_gaps(run.unit_of(step), ended.gaps)
     if not ended.cleaned_up:
         late = f"{step.id} was still at work {limits.CLEAN_UP_SECONDS} s after it was stopped"
         run.add_gaps(run.unit_of(step), [f"{late}, and may have had effects since"])

@@ -10,7 +10,6 @@ from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Step
 from crewline.orchestrator.workflow import expressions
 from crewline.protocol import payloads, spellings, status
-from crewline.protocol.masking import mask_values
 from crewline.protocol.states import EventType
 
 _MAX_SHOWN_BYTES = 300
@@ -40,7 +39,7 @@ class Changed:
         if not (self.inputs or self.context or retry.corrections):
             return
         step_id = next(iter(retry.corrections), None)
-        shown = mask_values({key: x for key, x in retry.shown.items() if step_id or key in self.inputs})
+        shown = {key: x for key, x in retry.shown.items() if step_id or key in self.inputs}
         parts = [f"{key} = {status.cut(payloads.dump(x), _MAX_SHOWN_BYTES)}" for key, x in shown.items()]
         words = ", ".join([*parts, *(f"the context key {key}" for key in keys)])
         data = {"parameters" if step_id else "inputs": shown, "context_keys": keys, "by": retry.by}

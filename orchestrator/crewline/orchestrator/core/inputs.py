@@ -246,6 +246,8 @@ class Ended(FromAttempt):
     """What the skill returned after it had been told to stop."""
     cleaned_up: bool = True
     """False if the skill was still at work when the time for cleaning up ran out."""
+    gaps: Sequence[str] = ()
+    """What a skill that failed says that it left running."""
 
 
 Input = Create | Load | Tick | Done | Drain | Fault | EnvironmentMissing | Command | FromAttempt

@@ -51,6 +51,10 @@ class Plan(BaseModel):
     """The workflow stands for one skill, and the inputs are its parameters."""
     inputs: JsonObject
     context: JsonObject
+    secrets: list[str] = []
+    """What to mask in questions, worked out when the inputs were given."""
+    retry_secrets: list[str] = []
+    """Those that retries have replaced or corrected, and that the inputs no longer show."""
     as_typed: Spellings = []
     """Of the numbers in the inputs and in `for_each` lists, which expressions can write into text."""
 

@@ -15,6 +15,7 @@ from crewline.orchestrator.core.schedule import Schedule
 from crewline.orchestrator.core.size import COUNTED_FIELDS, RunSize
 from crewline.orchestrator.core.step import ENDED, PLANNED_OR_ITEM, Kind, Phase, Step
 from crewline.orchestrator.workflow.definition import Node
+from crewline.orchestrator.workflow.secrets import Secrets
 from crewline.protocol import limits, payloads
 from crewline.protocol.errors import LimitExceeded, NotFound, suggest
 from crewline.protocol.masking import mask
@@ -56,7 +57,7 @@ class RunState:
     def __init__(self, record: Run, plan: Plan, steps: Iterable[Step] = (), *, preview: bool = False) -> None:
         """A `preview` is not stored, and has a person waiting for it."""
         self.record = record
-        self.plan = plan
+        self._use(plan)
         self.is_preview = preview
         self.steps: dict[str, Step] = {}
         self.size = RunSize(record.size_limit)
@@ -216,8 +217,12 @@ class RunState:
         return error
 
     def set_plan(self, plan: Plan) -> None:
-        self.plan = plan
+        self._use(plan)
         self.changed().documents["plan"] = plan.model_dump_json(exclude_defaults=True)
+
+    def _use(self, plan: Plan) -> None:
+        self.plan = plan
+        self.secrets = Secrets([*plan.secrets, *plan.retry_secrets])
 
     def emit(self, kind: EventType, step: Step | None, message: str, /, **data: Any) -> None:
         record = self.record

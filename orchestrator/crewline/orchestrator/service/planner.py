@@ -14,6 +14,7 @@ from crewline.orchestrator.workflow.computing import compute
 from crewline.orchestrator.workflow.definition import DEFAULT_TIMEOUT, Workflow
 from crewline.orchestrator.workflow.registry import WorkflowFile, WorkflowRegistry
 from crewline.orchestrator.workflow.schemas import Schema
+from crewline.orchestrator.workflow.secrets import RunSecrets
 from crewline.orchestrator.workflow.skills import Crew
 from crewline.protocol.errors import ParameterInvalid, Violation
 from crewline.protocol.names import SKILL
@@ -98,10 +99,16 @@ async def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
     # `default: null` is how an input of any type is made optional. A retry keeps a null that its run accepted.
     optional = {name for name, x in defaults.items() if x is None or plan.inputs.get(name, x) is None}
     given = {name: value for name, value in inputs.items() if value is not None or name not in optional}
-    await compute(lambda: schema.check(given, f"bad parameters for {workflow.name}"))
+
+    def check_and_find_secrets() -> list[str]:
+        # One computation, which the check takes off the event loop if the inputs are large.
+        schema.check(given, f"bad parameters for {workflow.name}")
+        return sorted(RunSecrets(workflow, inputs, crew.input_schema).texts)
+
+    secrets = await compute(check_and_find_secrets)
     # A later step may get its context from an earlier one, so only the first steps can be judged now.
     for node in workflow.steps.values():
         must_run_first = node.condition is True and not (node.needs or node.optional or node.fallback)
         if must_run_first and (first := crew.skill(node.skill)):
             first.select_context(plan.context)
-    return Checked(plan.with_inputs(inputs), crew)
+    return Checked(plan.with_inputs(inputs).model_copy(update={"secrets": secrets}), crew)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 
 from crewline.orchestrator.attempts.environments import Environments
@@ -13,10 +14,9 @@ from crewline.orchestrator.core.tokens import MAX_TOKENS
 from crewline.orchestrator.runtime import jobs
 from crewline.orchestrator.runtime.actor import Actor
 from crewline.orchestrator.service import commands, run_environment
+from crewline.orchestrator.service.masked_runs import masked_retry
 from crewline.orchestrator.service.planner import Arguments, Planner
 from crewline.orchestrator.workflow.definition import agent_of
-from crewline.orchestrator.workflow.schemas import Schema
-from crewline.orchestrator.workflow.secrets import RunSecrets
 from crewline.protocol import spellings, validation
 from crewline.protocol.errors import Violation
 from crewline.protocol.payloads import JsonObject
@@ -63,9 +63,10 @@ class CommandReader:
         plan = await self._planner.corrected(run.plan, Arguments() if step else arguments, context)
         kept = rerun.kept_changes(run, corrections)
         snapshot = await jobs.merge_files(actor.listings, run.record.first_snapshot, kept, in_parallel=False)
-        secrets = RunSecrets(plan.workflow, plan.inputs, self._schema_of)
-        schema = self._schema_of(step.skill) if step else None
-        shown = secrets.parameters(schema, corrections[retry.step_id]) if schema else secrets.inputs()
+        crew = await self._registry.known_crew(plan.workflow.agents())
+        plan, shown = await asyncio.to_thread(
+            masked_retry, run.plan, plan, crew, step.skill if step else "", corrections.get(retry.step_id, {})
+        )
         return inputs.Retry(plan, snapshot, by, context, corrections, shown, change)
 
     async def _corrections(self, actor: Actor, step: Step, arguments: Arguments) -> JsonObject:
@@ -78,7 +79,3 @@ class CommandReader:
             await actor.load([parameters])
             await actor.compute(lambda: skill.check_parameters(parameters.value | corrections))
         return corrections
-
-    def _schema_of(self, skill: str) -> Schema | None:
-        agent = self._registry.last_known(agent_of(skill))
-        return agent.skills[skill].input if agent and skill in agent.skills else None

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator, Collection
 from functools import partial
 
+from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.core.records import Event, Run
 from crewline.orchestrator.runtime.engine import Engine
+from crewline.orchestrator.service.masked_runs import mask_run
 from crewline.orchestrator.store import Store, showing
 from crewline.orchestrator.store.runs import Cursor
 from crewline.orchestrator.store.showing import Page, ShownRun
@@ -17,13 +19,17 @@ from crewline.protocol.states import RunView, State
 class RunQueries:
     """They read only what is durable, so any replica answers them alike."""
 
-    def __init__(self, store: Store, engine: Engine) -> None:
+    def __init__(self, store: Store, engine: Engine, registry: AgentRegistry) -> None:
         self._store = store
         self._engine = engine
+        self._registry = registry
 
     async def get(self, run_id: str, view: RunView, page: Page | None = None) -> ShownRun:
-        read = partial(showing.read, run_id=run_id, view=view, page=page or Page())
-        return await self._store.database.run(read)
+        page = page or Page()
+        shown = await self._store.database.run(partial(showing.read, run_id=run_id, view=view, page=page))
+        if shown.unmasked_plan:
+            await mask_run(shown, self._registry, with_inputs=page.first == 0)
+        return shown
 
     async def page(
         self, size: int, after: Cursor | None, states: Collection[State], session_id: str

@@ -46,6 +46,7 @@ _STEP = sa.select(steps.c.body).where(steps.c.run_id == RUN_ID, steps.c.position
 _PAYLOAD = sa.select(payloads.c.body).where(
     payloads.c.run_id == RUN_ID, payloads.c.key == sa.bindparam("key")
 )
+_STEP_COUNT = sa.select(sa.func.count()).where(steps.c.run_id == RUN_ID)
 _LAST_SEQUENCE = sa.select(sa.func.max(events.c.sequence)).where(events.c.run_id == RUN_ID)
 
 
@@ -94,7 +95,10 @@ def read_record(connection: sa.Connection, run_id: str, body: str | None = None)
     """The run's own record or, if that cannot be read, what its columns say, with the cause as its error."""
     try:
         body = body or connection.scalar(RUN_BODY, {"run_id": run_id})
-        return parse(Run.model_validate_json, body, "the record", run_id)
+        record = parse(Run.model_validate_json, body, "the record", run_id)
+        # Earlier formats did not store the count.
+        record.step_count = record.step_count or connection.scalars(_STEP_COUNT, {"run_id": run_id}).one()
+        return record
     except Unreadable as error:
         row = connection.execute(_RUN_ROW, {"run_id": run_id}).mappings().first()
         if row is None:

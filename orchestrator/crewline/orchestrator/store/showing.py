@@ -8,6 +8,7 @@ from functools import partial
 import pydantic_core
 import sqlalchemy as sa
 
+from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Run
 from crewline.orchestrator.core.step import Step
 from crewline.orchestrator.store import formats, reading
@@ -18,7 +19,7 @@ from crewline.protocol.states import RunView
 
 # Enough for a run at its limit, with each result repeated in a `for_each` step's list, and for its undos.
 _MAX_SHOWN_BYTES = 5 * limits.RUN_SIZE.value // 2
-_RESULT, _SUMMARY = -1, -2
+_RESULT, _SUMMARY, _PLAN = -1, -2, -3
 _FIRST, _END = sa.bindparam("first", type_=sa.Integer), sa.bindparam("end", type_=sa.Integer)
 
 # One statement, so that PostgreSQL too reads the run and its steps as of one moment. A long step may be newer.
@@ -28,6 +29,9 @@ _ROWS = sa.union_all(
     sa.select((runs.c.format - _RECORD_OFFSET).label("position"), runs.c.body).where(runs.c.id == RUN_ID),
     sa.select(sa.case((documents.c.name == "result", _RESULT), else_=_SUMMARY), documents.c.body).where(
         documents.c.run_id == RUN_ID, documents.c.name.in_(["result", "summary"]), _FIRST == 0
+    ),
+    sa.select(sa.literal(_PLAN), documents.c.body).where(
+        documents.c.run_id == RUN_ID, documents.c.name == "plan", sa.bindparam("with_plan", type_=sa.Boolean)
     ),
     sa.select(steps.c.position, if_small(steps.c.body)).where(
         steps.c.run_id == RUN_ID, steps.c.position >= _FIRST, steps.c.position <= _END
@@ -43,11 +47,15 @@ class Page:
     """0 is for all the steps."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class ShownStep:
+    """Its values are JSON, or None where they are left out."""
+
     step: Step
     result: str | None = None
-    """As JSON, unless it was left out."""
+    unmasked_parameters: str | None = None
+    parameters: str | None = None
+    """Filled in when the run is masked."""
 
 
 @dataclass
@@ -56,6 +64,9 @@ class ShownRun:
     steps: list[ShownStep] = field(default_factory=list)
     result: str | None = None
     summary: str | None = None
+    unmasked_plan: str | None = None
+    inputs: str | None = None
+    """Filled in when the run is masked."""
     omissions: list[str] = field(default_factory=list)
     """What is stored and is not here, and why."""
     size: int = 0
@@ -77,21 +88,28 @@ def read(connection: sa.Connection, run_id: str, view: RunView, page: Page) -> S
 
 def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, strict: bool) -> ShownRun:
     end = page.first + page.size if page.size else 2**31 - 1
-    rows = connection.execute(_ROWS, {"run_id": run_id, "first": page.first, "end": end})
+    # The plan holds the inputs, and says which parameters are secret.
+    with_plan = page.first == 0 or view is RunView.FULL
+    rows = connection.execute(
+        _ROWS, {"run_id": run_id, "first": page.first, "end": end, "with_plan": with_plan}
+    )
     bodies: dict[int, str | None] = {row.position: row.body for row in rows}
     if not bodies:
         raise reading.no_run(run_id)
     run_format = min(bodies) + _RECORD_OFFSET
     reading.check_format(run_id, run_format)
     record = reading.read_record(connection, run_id, bodies[min(bodies)])
-    shown = ShownRun(record, result=bodies.get(_RESULT), summary=bodies.get(_SUMMARY))
+    shown = ShownRun(
+        record, result=bodies.get(_RESULT), summary=bodies.get(_SUMMARY), unmasked_plan=bodies.get(_PLAN)
+    )
+    shown.size = sum(len(x or "") for x in (shown.result, shown.summary))
     workflow, left_out = None, []
     try:
         workflow = None if run_format == FORMAT else reading.read_plan(connection, run_id).workflow
     except Unreadable as error:
         shown.omissions.append(error.message)
     for position in sorted(x for x in bodies if x >= 0):
-        if position == end or (page.size and shown.size > PAGE_BYTES):
+        if position == end or (page.size and shown.steps and shown.size > PAGE_BYTES):
             shown.next_position = position
             break
         body = bodies.pop(position) or reading.read_long_step(connection, run_id, position)
@@ -101,18 +119,17 @@ def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, 
         except Unreadable as error:
             shown.omissions.append(error.message)
             continue
-        size = step.result.size if step.result and view is RunView.FULL else 0
+        size = sum(x.size for x in (step.result, step.parameters) if x) if view is RunView.FULL else 0
         shown.size += min(len(body), SMALL_ROW_BYTES) + size
-        result = None
+        shown.steps.append(entry := ShownStep(step))
         if shown.size > _MAX_SHOWN_BYTES and size > SMALL_ROW_BYTES:
             left_out.append(step.id)
-        elif view is RunView.FULL and (result := _result(connection, run_id, step)) is None:
+        elif view is RunView.FULL and (missing := _read_values(connection, run_id, entry)):
             if strict:
                 raise _Changed
-            shown.omissions.append(f"the result of {step.id} cannot be read from the database")
+            shown.omissions.append(f"the {missing} of {step.id} cannot be read from the database")
         for payload in step.payloads():
             payload.loaded = None
-        shown.steps.append(ShownStep(step, result))
     if left_out:
         shown.omissions.append(
             f"the run is too large for one reply, so the results of {len(left_out):,} steps, "
@@ -121,9 +138,18 @@ def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, 
     return shown
 
 
-def _result(connection: sa.Connection, run_id: str, step: Step) -> str | None:
-    """A failed step's result is what its skill had found."""
-    if step.result and not step.result.is_loaded:
-        return reading.read_payload(connection, run_id, step.result.key)
-    found = step.error.result if step.error and step.ended else None
-    return pydantic_core.to_json(step.result.value if step.result else found).decode()
+def _read_values(connection: sa.Connection, run_id: str, shown: ShownStep) -> str:
+    """Returns the name of a value that is missing, if one is."""
+
+    def read(payload: Payload) -> str | None:
+        if payload.is_loaded:
+            return pydantic_core.to_json(payload.value).decode()
+        return reading.read_payload(connection, run_id, payload.key)
+
+    step = shown.step
+    # A failed step's result is what its skill had found.
+    shown.result = read(step.result or Payload(0, step.error.result if step.error and step.ended else None))
+    shown.unmasked_parameters = read(step.parameters) if step.parameters else None
+    if shown.result is None:
+        return "result"
+    return "parameters" if step.parameters and shown.unmasked_parameters is None else ""

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from crewline.config.yamlfile import Location
@@ -28,23 +29,24 @@ SchemaOf = Callable[[str], Schema | None]
 
 # A shorter secret is masked only as a whole word, or it would be found within every other word.
 _MIN_LENGTH_WITHIN_WORDS = 4
+_MAX_SEARCHED_ONE_BY_ONE = 200
 
 
 class Secrets:
-    """Masks these texts, and what `protocol.masking` masks."""
+    """Masks these texts, those of `others`, and what `protocol.masking` masks."""
 
-    def __init__(self, texts: Iterable[str] = ()) -> None:
+    def __init__(self, texts: Iterable[str] = (), others: Secrets | None = None) -> None:
+        self.texts = frozenset(filter(str.strip, texts))
+        self._others = others or None
         # An expression that writes a mapping into text escapes its values.
-        forms = {form for text in texts for form in (text, json.dumps(text, ensure_ascii=False)[1:-1])}
-        self._texts = sorted(filter(str.strip, forms), key=len, reverse=True)
+        self._forms = self.texts | {json.dumps(text, ensure_ascii=False)[1:-1] for text in self.texts}
 
-    def plus(self, texts: list[str]) -> Secrets:
-        return Secrets([*self._texts, *texts]) if texts else self
+    def __bool__(self) -> bool:
+        return bool(self.texts or self._others)
 
     def text(self, text: str) -> str:
-        for secret in self._texts:
-            if secret not in text:
-                continue
+        # Longest first, so that one which holds another is masked whole.
+        for secret in sorted(self._within(text), key=lambda x: (-len(x), x)):
             if len(secret) >= _MIN_LENGTH_WITHIN_WORDS:
                 text = text.replace(secret, MASK)
             else:
@@ -54,23 +56,43 @@ class Secrets:
     def value(self, value: Any) -> Any:
         """A masked copy of a JSON value."""
         if isinstance(value, dict):
-            return {key: self.value(item) for key, item in value.items()}
+            return {masking.mask(key): self.value(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.value(item) for item in value]
         if isinstance(value, str):
             return self.text(value)
-        return MASK if self._texts and _as_text(value) in self._texts else value
+        return MASK if self and (text := _as_text(value)) in self._within(text) else value
 
     def parameters(self, schema: Schema, parameters: Any) -> Any:
         """A skill's parameters, with its own secrets and these masked."""
         found = list(_secret_leaves(_parts_of(schema), parameters))
-        return self.plus(_texts(found)).value(_masked_at(parameters, found))
+        return Secrets(_texts(found), self).value(_masked_at(parameters, found))
+
+    def _within(self, text: str) -> set[str]:
+        found = self._others._within(text) if self._others else set()
+        if len(self._forms) <= _MAX_SEARCHED_ONE_BY_ONE:
+            return found | {secret for secret in self._forms if secret in text}
+        for start, character in enumerate(text):
+            pieces = (text[start : start + length] for length in self._lengths.get(character, ()))
+            found.update(self._forms.intersection(pieces))
+        return found
+
+    @cached_property
+    def _lengths(self) -> dict[str, set[int]]:
+        """The lengths of the secrets that start with each character."""
+        lengths = defaultdict(set)
+        for secret in self._forms:
+            lengths[secret[0]].add(len(secret))
+        return lengths
 
 
 class RunSecrets(Secrets):
-    """The secrets among a run's inputs."""
+    """The secrets among a run's inputs, those that its workflow writes out, and `more`."""
 
-    def __init__(self, workflow: Workflow, inputs: JsonObject, schema_of: SchemaOf) -> None:
+    def __init__(
+        self, workflow: Workflow, inputs: JsonObject, schema_of: SchemaOf, more: Iterable[str] = ()
+    ) -> None:
+        written: list[str] = []
         self._inputs = inputs
         self._found = list(_secret_leaves(Parts.of(workflow.input_schema()), inputs))
         for location, call in workflow.calls():
@@ -78,10 +100,16 @@ class RunSecrets(Secrets):
             items = workflow.steps[str(location[1])].for_each if location[0] == "steps" else None
             for reference, parts in _flows(call.parameters, _parts_of(schema) if schema else Parts.ALL):
                 self._found += _reached(reference, parts, inputs, items)
-        super().__init__(_texts(self._found))
+            if schema:
+                written += [x for x in find(schema, call.parameters) if expressions.OPEN not in x]
+        super().__init__([*_texts(self._found), *written, *more])
 
     def inputs(self) -> JsonObject:
         return dict(self.value(_masked_at(self._inputs, self._found)))
+
+
+def has_secrets(schema: Schema) -> bool:
+    return _parts_of(schema).has_secrets
 
 
 def find(schema: Schema, value: Any) -> list[str]:

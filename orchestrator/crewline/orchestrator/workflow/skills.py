@@ -64,6 +64,11 @@ class Crew:
         agent = self.agents[name]
         return agent.skill(reference) if agent else None
 
+    def input_schema(self, reference: str) -> Schema | None:
+        """None if the skill is not known, for whatever reason."""
+        agent = self.agents.get(reference.partition("/")[0])
+        return agent.skills[reference].input if agent and reference in agent.skills else None
+
 
 def missing_agent(name: str, known: Collection[str], turned_off: Collection[str]) -> SkillNotFound:
     if name in turned_off:

@@ -54,6 +54,11 @@ def test_a_secret_is_masked_within_text_and_a_short_one_only_as_a_word():
     ]
 
 
+def test_many_secrets_are_masked_as_few_are():
+    secrets = Secrets(f"key-{n}" for n in range(1000))
+    assert secrets.value(["a key-12, key-999.", "key-", 12]) == ["a ***, ***.", "key-", 12]
+
+
 INPUTS = {"name": "ada", "key": "hunter2", "one": {"user": "bob", "password": "swordfish"}}
 INPUTS["many"] = [{"user": "cy", "password": "letmein"}]
 EVERYTHING = {"ada", "hunter2", "bob", "swordfish", "cy", "letmein"}

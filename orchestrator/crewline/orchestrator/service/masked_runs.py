@@ -1,0 +1,77 @@
+"""What is shown of a run's inputs, parameters and corrections: their values, with secrets masked."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from crewline.orchestrator.attempts.registry import AgentRegistry
+from crewline.orchestrator.core.records import Plan
+from crewline.orchestrator.store import reading
+from crewline.orchestrator.store.showing import ShownRun
+from crewline.orchestrator.workflow.definition import agent_of
+from crewline.orchestrator.workflow.schemas import Schema
+from crewline.orchestrator.workflow.secrets import RunSecrets, Secrets, find, has_secrets
+from crewline.orchestrator.workflow.skills import Crew
+from crewline.protocol import masking, payloads
+from crewline.protocol.payloads import JsonObject
+
+_T = TypeVar("_T")
+
+_MAX_BYTES_ON_THE_LOOP = 64 * 1024
+
+
+async def mask_run(shown: ShownRun, registry: AgentRegistry, *, with_inputs: bool) -> None:
+    """Fill in the inputs and the parameters. Those of a skill whose schema is not known are withheld."""
+    text, shown.unmasked_plan = shown.unmasked_plan or "", None
+    size = len(text) + sum(len(x.unmasked_parameters or "") for x in shown.steps)
+
+    async def compute(work: Callable[[], _T]) -> _T:
+        return await asyncio.to_thread(work) if size > _MAX_BYTES_ON_THE_LOOP else work()
+
+    try:
+        plan = await compute(
+            lambda: reading.parse(Plan.model_validate_json, text, "the plan", shown.record.id)
+        )
+    except reading.Unreadable as error:
+        shown.omissions = list(dict.fromkeys([*shown.omissions, error.message]))
+        return
+    called = {agent_of(x.step.skill) for x in shown.steps if x.unmasked_parameters}
+    crew = await registry.known_crew(plan.workflow.agents() | called)
+
+    def mask() -> None:
+        secrets = _secrets_of(plan, crew)
+        if with_inputs:
+            shown.inputs = payloads.dump(secrets.inputs())
+            shown.size += len(shown.inputs)
+        for step in shown.steps:
+            given, step.unmasked_parameters = step.unmasked_parameters, None
+            if given and (schema := crew.input_schema(step.step.skill)):
+                step.parameters = _masked_parameters(given, schema, secrets)
+
+    await compute(mask)
+
+
+def masked_retry(old: Plan, new: Plan, crew: Crew, skill: str, corrections: JsonObject) -> tuple[Plan, Any]:
+    """The new plan, and what to show of the retry: its inputs or, given a step's `skill`, its corrections.
+
+    The plan remembers the secrets that its inputs do not hold, since steps may have been given them.
+    """
+    schema = crew.input_schema(skill) or Schema({"writeOnly": True})
+    replaced = _secrets_of(old, crew).texts - RunSecrets(new.workflow, new.inputs, crew.input_schema).texts
+    new = new.model_copy(update={"retry_secrets": sorted({*replaced, *find(schema, corrections)})})
+    secrets = _secrets_of(new, crew)
+    return new, secrets.parameters(schema, corrections) if skill else secrets.inputs()
+
+
+def _secrets_of(plan: Plan, crew: Crew) -> RunSecrets:
+    return RunSecrets(plan.workflow, plan.inputs, crew.input_schema, plan.retry_secrets)
+
+
+def _masked_parameters(given: str, schema: Schema, secrets: Secrets) -> str:
+    # Most parameters hold no secret, and parsing large ones would cost many times their size.
+    if not (secrets or has_secrets(schema)) and masking.mask(given) == given:
+        return given
+    return payloads.dump(secrets.parameters(schema, json.loads(given)))
