@@ -41,7 +41,10 @@ from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.workflow.registry import WorkflowRegistry
 from crewline.protocol.errors import DatabaseUnusable
 from crewline.server import Listening, Service, serve, settle_memory, share_one_heap
-from crewline.v1.orchestrator_pb2_grpc import add_OrchestratorServiceServicer_to_server
+from crewline.v1.orchestrator_pb2_grpc import (
+    OrchestratorServiceServicer,
+    add_OrchestratorServiceServicer_to_server,
+)
 from crewline.v1.session_pb2_grpc import add_SessionServiceServicer_to_server
 from crewline.v1.workspace_pb2_grpc import add_WorkspaceServiceServicer_to_server
 
@@ -124,6 +127,7 @@ def _stop_on_fault(store: Store, duty: asyncio.Task[Any]) -> None:
 def _services(store: Store, parts: list[object], environments: Environments | None) -> list[Service]:
     """`parts` share the RPCs of OrchestratorService. With `environments`, each call brings its caller's."""
     rpcs = {name: getattr(part, name) for part in parts for name in dir(part) if name[0].isupper()}
+    rpcs |= {x: print for x in dir(OrchestratorServiceServicer) if x[0].isupper() and x not in rpcs}  # TODO
     if environments:
         rpcs = {name: with_callers_environment(rpc, environments) for name, rpc in rpcs.items()}
     return [

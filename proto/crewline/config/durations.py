@@ -1,6 +1,7 @@
 """Lengths of time as people write them."""
 
 import re
+from contextlib import suppress
 
 LONGEST = 365 * 86_400
 
@@ -16,3 +17,13 @@ def seconds(value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= LONGEST:
         raise ValueError("write a time such as 500ms, 30s, 5m or 1h30m, of at most 365d")
     return value
+
+
+def rate(value: object) -> tuple[int, float]:
+    """Read "100/1m" and the like as a count and a number of seconds."""
+    count, _, period = value.partition("/") if isinstance(value, str) else ("", "", "")
+    if re.fullmatch(r" ?[1-9][0-9]{0,6} ?", count):
+        with suppress(ValueError):
+            if length := seconds(f"1{period.strip()}" if period.strip() in _UNITS else period):
+                return int(count), length
+    raise ValueError("write a rate such as 10/1s or 100/1m")

@@ -177,6 +177,22 @@ class ResultInvalid(_CodedSkillError):
     code = "RESULT_INVALID"
 
 
+class WaitTimeout(_CodedSkillError):
+    """No signal, answer or approval came in time, or a child workflow did not end in time."""
+
+    code = "WAIT_TIMEOUT"
+
+
+class RepeatExhausted(_CodedSkillError):
+    code = "REPEAT_EXHAUSTED"
+
+
+class ChildCancelled(_CodedSkillError):
+    """Someone cancelled a child workflow's own run."""
+
+    code = "CHILD_CANCELLED"
+
+
 class CallCancelled(_CodedSkillError):
     """The answer to a nested call that its caller gave up on."""
 

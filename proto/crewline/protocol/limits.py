@@ -60,6 +60,12 @@ SCHEMA_BYTES = Limit("SQL schema size", 2 * MIB, "2 MiB")
 QUESTION = Limit(
     "question length", 8000, "8,000 bytes", "Ask it in fewer words, and put the details in a file."
 )
+WAIT_SCHEMA = Limit("wait schema size", 64 * 1024, "64 KiB")
+UNREAD_SIGNALS = Limit("unread signal count", 10_000, "10,000 signals a run")
+UNREAD_SIGNAL_BYTES = Limit("unread signal size", 32 * MIB, "32 MiB a run")
+LABELS = Limit("label count", 32, "32 labels a run")
+LABEL_BYTES = Limit("label size", 500, "500 bytes")
+WORKFLOW_NESTING = Limit("workflow nesting", 16, "16 workflows deep")
 
 CLEAN_UP_SECONDS = 10
 """How long a retry or an undo waits for a stopped skill to clean up."""

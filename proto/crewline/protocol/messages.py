@@ -14,7 +14,7 @@ ORCHESTRATOR = "orchestrator"
 
 _TYPES = {
     **dict.fromkeys(
-        ("request", "call", "checkpoint", "approval", "read_files", "token_request"),
+        ("request", "call", "checkpoint", "approval", "read_files", "token_request", "wait"),
         agent_pb2.MESSAGE_TYPE_REQUEST,
     ),
     **dict.fromkeys(("response", "acknowledgement", "file"), agent_pb2.MESSAGE_TYPE_RESPONSE),

@@ -42,7 +42,7 @@ TRANSITIONS: dict[State, frozenset[State]] = {
     State.PENDING: _ENDED | {State.RUNNING, State.PAUSED},
     State.RUNNING: _ENDED | {State.PENDING, State.PAUSED},
     State.PAUSED: frozenset({State.PENDING, State.RUNNING, State.FAILED, State.CANCELLED}),
-    State.COMPLETED: frozenset(),
+    State.COMPLETED: frozenset({State.PENDING}),
     State.FAILED: frozenset({State.PENDING}),
     State.CANCELLED: frozenset({State.PENDING}),
 }
@@ -107,4 +107,7 @@ class EventType(StrEnum):
     TOKENS_USED = "tokens_used"
     SKILL_WAITING = "skill_waiting"
     RUN_CORRECTED = "run_corrected"
+    SIGNAL_RECEIVED = "signal_received"
+    QUESTION_ASKED = "question_asked"
+    QUESTION_ANSWERED = "question_answered"
     LOG = "log"

@@ -31,7 +31,7 @@ class _MessageTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MessageTy
     MESSAGE_TYPE_UNSPECIFIED: _MessageType.ValueType  # 0
     """Refused in an attempt's first message; elsewhere the payload decides."""
     MESSAGE_TYPE_REQUEST: _MessageType.ValueType  # 1
-    """Expects an answer: request, call, checkpoint, approval, read_files, token_request."""
+    """Expects an answer: request, call, checkpoint, approval, read_files, token_request, wait."""
     MESSAGE_TYPE_RESPONSE: _MessageType.ValueType  # 2
     """An answer or data: response, acknowledgement, file."""
     MESSAGE_TYPE_ERROR: _MessageType.ValueType  # 3
@@ -45,7 +45,7 @@ class MessageType(_MessageType, metaclass=_MessageTypeEnumTypeWrapper):
 MESSAGE_TYPE_UNSPECIFIED: MessageType.ValueType  # 0
 """Refused in an attempt's first message; elsewhere the payload decides."""
 MESSAGE_TYPE_REQUEST: MessageType.ValueType  # 1
-"""Expects an answer: request, call, checkpoint, approval, read_files, token_request."""
+"""Expects an answer: request, call, checkpoint, approval, read_files, token_request, wait."""
 MESSAGE_TYPE_RESPONSE: MessageType.ValueType  # 2
 """An answer or data: response, acknowledgement, file."""
 MESSAGE_TYPE_ERROR: MessageType.ValueType  # 3
@@ -137,6 +137,7 @@ class AgentMessage(_message.Message):
     TOKEN_USAGE_FIELD_NUMBER: _builtins.int
     STOP_FIELD_NUMBER: _builtins.int
     CANCEL_CALL_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
     """Unique on the stream. Required in every message that expects an answer."""
     from_agent: _builtins.str
@@ -232,6 +233,13 @@ class AgentMessage(_message.Message):
         answered, the called skill is stopped, nothing of it lands, and the answer is the error CALL_CANCELLED.
         """
 
+    @_builtins.property
+    def wait(self) -> Global___WaitRequest:
+        """From the agent: wait for a time, a signal, an answer or a child workflow. It is answered as a `call` is, and
+        `cancel_call` gives it up. Unless the answer is at hand, the attempt is stopped, and the skill runs again once
+        there is one. The same request is then answered at once. A wait that runs out gets the error WAIT_TIMEOUT.
+        """
+
     def __init__(
         self,
         *,
@@ -259,12 +267,13 @@ class AgentMessage(_message.Message):
         token_usage: Global___TokenUsage | None = ...,
         stop: Global___Stop | None = ...,
         cancel_call: Global___CancelCall | None = ...,
+        wait: Global___WaitRequest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "cancel_call", b"cancel_call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "log", b"log", "payload", b"payload", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "stop", b"stop", "timestamp", b"timestamp", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "cancel_call", b"cancel_call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "log", b"log", "payload", b"payload", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "stop", b"stop", "timestamp", b"timestamp", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "cancel_call", b"cancel_call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "from_agent", b"from_agent", "log", b"log", "message_id", b"message_id", "message_type", b"message_type", "payload", b"payload", "priority", b"priority", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "stop", b"stop", "task", b"task", "timestamp", b"timestamp", "to_agent", b"to_agent", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "cancel_call", b"cancel_call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "from_agent", b"from_agent", "log", b"log", "message_id", b"message_id", "message_type", b"message_type", "payload", b"payload", "priority", b"priority", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "stop", b"stop", "task", b"task", "timestamp", b"timestamp", "to_agent", b"to_agent", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["request", "response", "error", "progress", "log", "tool", "checkpoint", "call", "approval", "read_files", "file", "acknowledgement", "token_request", "token_usage", "stop", "cancel_call"]  # noqa: Y015
+    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["request", "response", "error", "progress", "log", "tool", "checkpoint", "call", "approval", "read_files", "file", "acknowledgement", "token_request", "token_usage", "stop", "cancel_call", "wait"]  # noqa: Y015
     _WhichOneofArgType_payload: _TypeAlias = _typing.Literal["payload", b"payload"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_payload) -> _WhichOneofReturnType_payload | None: ...
 
@@ -721,6 +730,7 @@ class ApprovalRequest(_message.Message):
     QUESTION_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
     ONCE_FIELD_NUMBER: _builtins.int
+    TIMEOUT_FIELD_NUMBER: _builtins.int
     question: _builtins.str
     """What they are agreeing to, in at most 8,000 bytes; a longer one is answered with an error. An answer holds for
     one asking of this exact text, in this step, and for that same asking when the skill starts again.
@@ -729,20 +739,95 @@ class ApprovalRequest(_message.Message):
     """A name that stays the same however the question is worded, so that programs can recognise it."""
     once: _builtins.bool
     """One answer holds for every time that the step asks this exact text."""
+    @_builtins.property
+    def timeout(self) -> _duration_pb2.Duration:
+        """If nobody has answered after this long, the step fails with WAIT_TIMEOUT. Unset waits for ever."""
+
     def __init__(
         self,
         *,
         question: _builtins.str = ...,
         key: _builtins.str = ...,
         once: _builtins.bool = ...,
+        timeout: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "once", b"once", "question", b"question"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "once", b"once", "question", b"question", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ApprovalRequest: _TypeAlias = ApprovalRequest  # noqa: Y015
+
+@_typing.final
+class WaitRequest(_message.Message):
+    """Something for a skill to wait for, while it holds no slot and its deadline does not run."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SLEEP_FIELD_NUMBER: _builtins.int
+    SLEEP_UNTIL_FIELD_NUMBER: _builtins.int
+    SIGNAL_FIELD_NUMBER: _builtins.int
+    QUESTION_FIELD_NUMBER: _builtins.int
+    WORKFLOW_FIELD_NUMBER: _builtins.int
+    SCHEMA_FIELD_NUMBER: _builtins.int
+    TIMEOUT_FIELD_NUMBER: _builtins.int
+    INPUTS_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    signal: _builtins.str
+    """The name of a signal. The result is its value."""
+    question: _builtins.str
+    """A question for a person, in at most 8,000 bytes. The result is their answer."""
+    workflow: _builtins.str
+    """The name of a workflow, whose output is the result. The agent's `may_call` must allow every skill in it, or
+    have "workflows/NAME". It starts from the files sent so far, and `changed_paths` lists what it changed.
+    """
+    key: _builtins.str
+    """As in SkillCall. When empty, waits are told apart by their subject and their order. Those that were answered
+    before the step's last checkpoint are taken to be skipped.
+    """
+    @_builtins.property
+    def sleep(self) -> _duration_pb2.Duration:
+        """A length of time, from when it was first asked for."""
+
+    @_builtins.property
+    def sleep_until(self) -> _timestamp_pb2.Timestamp:
+        """A point in time."""
+
+    @_builtins.property
+    def schema(self) -> _values_pb2.Json:
+        """For a signal or a question, the JSON Schema that the value must fit. Unset accepts any."""
+
+    @_builtins.property
+    def timeout(self) -> _duration_pb2.Duration:
+        """For a signal, a question or a workflow. Unset waits for ever."""
+
+    @_builtins.property
+    def inputs(self) -> _values_pb2.Json:
+        """For a workflow, an object with its inputs."""
+
+    def __init__(
+        self,
+        *,
+        sleep: _duration_pb2.Duration | None = ...,
+        sleep_until: _timestamp_pb2.Timestamp | None = ...,
+        signal: _builtins.str = ...,
+        question: _builtins.str = ...,
+        workflow: _builtins.str = ...,
+        schema: _values_pb2.Json | None = ...,
+        timeout: _duration_pb2.Duration | None = ...,
+        inputs: _values_pb2.Json | None = ...,
+        key: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "question", b"question", "schema", b"schema", "signal", b"signal", "sleep", b"sleep", "sleep_until", b"sleep_until", "subject", b"subject", "timeout", b"timeout", "workflow", b"workflow"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "key", b"key", "question", b"question", "schema", b"schema", "signal", b"signal", "sleep", b"sleep", "sleep_until", b"sleep_until", "subject", b"subject", "timeout", b"timeout", "workflow", b"workflow"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["sleep", "sleep_until", "signal", "question", "workflow"]  # noqa: Y015
+    _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_subject) -> _WhichOneofReturnType_subject | None: ...
+
+Global___WaitRequest: _TypeAlias = WaitRequest  # noqa: Y015
 
 @_typing.final
 class Stop(_message.Message):

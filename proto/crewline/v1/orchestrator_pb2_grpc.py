@@ -94,6 +94,46 @@ class OrchestratorServiceStub:
                 request_serializer=crewline_dot_v1_dot_orchestrator__pb2.UndoRunRequest.SerializeToString,
                 response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.UndoRunResponse.FromString,
                 _registered_method=True)
+        self.SignalRun = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/SignalRun',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.SignalRunRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.SignalRunResponse.FromString,
+                _registered_method=True)
+        self.AnswerQuestion = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/AnswerQuestion',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.AnswerQuestionRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.AnswerQuestionResponse.FromString,
+                _registered_method=True)
+        self.ListWaits = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/ListWaits',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.ListWaitsRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.ListWaitsResponse.FromString,
+                _registered_method=True)
+        self.ForkRun = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/ForkRun',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.ForkRunRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.ForkRunResponse.FromString,
+                _registered_method=True)
+        self.ListSchedules = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/ListSchedules',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.ListSchedulesRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.ListSchedulesResponse.FromString,
+                _registered_method=True)
+        self.PauseSchedule = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/PauseSchedule',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.PauseScheduleRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.PauseScheduleResponse.FromString,
+                _registered_method=True)
+        self.ResumeSchedule = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/ResumeSchedule',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.ResumeScheduleRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.ResumeScheduleResponse.FromString,
+                _registered_method=True)
+        self.TriggerSchedule = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/TriggerSchedule',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleResponse.FromString,
+                _registered_method=True)
         self.ListAgents = channel.unary_unary(
                 '/crewline.v1.OrchestratorService/ListAgents',
                 request_serializer=crewline_dot_v1_dot_orchestrator__pb2.ListAgentsRequest.SerializeToString,
@@ -204,8 +244,9 @@ class OrchestratorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RetryRun(self, request, context):
-        """Reopens a failed or cancelled run. Finished steps are kept, unless they were undone or need one that
-        runs again. FAILED_PRECONDITION: the run is open or completed. INVALID_ARGUMENT: bad parameters.
+        """Reopens a run that failed, was cancelled, is held for repair, or completed with failed `keep_going` items.
+        Finished steps are kept, unless they were undone or need one that runs again. FAILED_PRECONDITION: the run is
+        none of those. INVALID_ARGUMENT: a step would fail for its parameters.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -213,6 +254,66 @@ class OrchestratorServiceServicer:
 
     def UndoRun(self, request, context):
         """Tries again the undos in `owed_undos`. The run then ends as it had. FAILED_PRECONDITION: it is open, or owes none.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SignalRun(self, request, context):
+        """Gives a run a signal, which is kept until a step waits for it. Signals of one name are delivered in order.
+        NOT_FOUND: no such run, or no open run has the labels. FAILED_PRECONDITION: the run has ended or is ending, or
+        several open runs have the labels. INVALID_ARGUMENT: the value does not fit the wait's schema.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AnswerQuestion(self, request, context):
+        """Answers a step's question with a value. NOT_FOUND: no such run or step. FAILED_PRECONDITION: the step asks for
+        no value, or has asked again. INVALID_ARGUMENT: the value does not fit the question's schema.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListWaits(self, request, context):
+        """Lists all that waits for a person, oldest first: approvals, questions, budgets and failures held for repair.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ForkRun(self, request, context):
+        """Starts a new run from a step of an ended one. It keeps the results and files of the steps that do not need
+        that step, and never undoes them. FAILED_PRECONDITION: the run is open. Otherwise it refuses as RetryRun does.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSchedules(self, request, context):
+        """Lists the schedules of the workflows that can be started by name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PauseSchedule(self, request, context):
+        """Skips a schedule's ticks until ResumeSchedule. It is safe to repeat. NOT_FOUND: no such schedule.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResumeSchedule(self, request, context):
+        """Lets a schedule tick again, from now on. It is safe to repeat. NOT_FOUND: no such schedule.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TriggerSchedule(self, request, context):
+        """Starts a schedule's job now, even if the schedule is paused. Refuses what StartRun refuses.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -310,6 +411,46 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     servicer.UndoRun,
                     request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.UndoRunRequest.FromString,
                     response_serializer=crewline_dot_v1_dot_orchestrator__pb2.UndoRunResponse.SerializeToString,
+            ),
+            'SignalRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.SignalRun,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.SignalRunRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.SignalRunResponse.SerializeToString,
+            ),
+            'AnswerQuestion': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnswerQuestion,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.AnswerQuestionRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.AnswerQuestionResponse.SerializeToString,
+            ),
+            'ListWaits': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListWaits,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.ListWaitsRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.ListWaitsResponse.SerializeToString,
+            ),
+            'ForkRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForkRun,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.ForkRunRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.ForkRunResponse.SerializeToString,
+            ),
+            'ListSchedules': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSchedules,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.ListSchedulesRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.ListSchedulesResponse.SerializeToString,
+            ),
+            'PauseSchedule': grpc.unary_unary_rpc_method_handler(
+                    servicer.PauseSchedule,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.PauseScheduleRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.PauseScheduleResponse.SerializeToString,
+            ),
+            'ResumeSchedule': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResumeSchedule,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.ResumeScheduleRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.ResumeScheduleResponse.SerializeToString,
+            ),
+            'TriggerSchedule': grpc.unary_unary_rpc_method_handler(
+                    servicer.TriggerSchedule,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleResponse.SerializeToString,
             ),
             'ListAgents': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAgents,
@@ -639,6 +780,222 @@ class OrchestratorService:
             '/crewline.v1.OrchestratorService/UndoRun',
             crewline_dot_v1_dot_orchestrator__pb2.UndoRunRequest.SerializeToString,
             crewline_dot_v1_dot_orchestrator__pb2.UndoRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SignalRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/SignalRun',
+            crewline_dot_v1_dot_orchestrator__pb2.SignalRunRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.SignalRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnswerQuestion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/AnswerQuestion',
+            crewline_dot_v1_dot_orchestrator__pb2.AnswerQuestionRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.AnswerQuestionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListWaits(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/ListWaits',
+            crewline_dot_v1_dot_orchestrator__pb2.ListWaitsRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.ListWaitsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForkRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/ForkRun',
+            crewline_dot_v1_dot_orchestrator__pb2.ForkRunRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.ForkRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSchedules(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/ListSchedules',
+            crewline_dot_v1_dot_orchestrator__pb2.ListSchedulesRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.ListSchedulesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PauseSchedule(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/PauseSchedule',
+            crewline_dot_v1_dot_orchestrator__pb2.PauseScheduleRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.PauseScheduleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResumeSchedule(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/ResumeSchedule',
+            crewline_dot_v1_dot_orchestrator__pb2.ResumeScheduleRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.ResumeScheduleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TriggerSchedule(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/TriggerSchedule',
+            crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -58,11 +58,35 @@ class OrchestratorServiceStub:
     NOT_FOUND: no such run or step. FAILED_PRECONDITION: the step asks nothing, or something else.
     """
     RetryRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.RetryRunRequest, _orchestrator_pb2.RetryRunResponse]
-    """Reopens a failed or cancelled run. Finished steps are kept, unless they were undone or need one that
-    runs again. FAILED_PRECONDITION: the run is open or completed. INVALID_ARGUMENT: bad parameters.
+    """Reopens a run that failed, was cancelled, is held for repair, or completed with failed `keep_going` items.
+    Finished steps are kept, unless they were undone or need one that runs again. FAILED_PRECONDITION: the run is
+    none of those. INVALID_ARGUMENT: a step would fail for its parameters.
     """
     UndoRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.UndoRunRequest, _orchestrator_pb2.UndoRunResponse]
     """Tries again the undos in `owed_undos`. The run then ends as it had. FAILED_PRECONDITION: it is open, or owes none."""
+    SignalRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.SignalRunRequest, _orchestrator_pb2.SignalRunResponse]
+    """Gives a run a signal, which is kept until a step waits for it. Signals of one name are delivered in order.
+    NOT_FOUND: no such run, or no open run has the labels. FAILED_PRECONDITION: the run has ended or is ending, or
+    several open runs have the labels. INVALID_ARGUMENT: the value does not fit the wait's schema.
+    """
+    AnswerQuestion: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.AnswerQuestionRequest, _orchestrator_pb2.AnswerQuestionResponse]
+    """Answers a step's question with a value. NOT_FOUND: no such run or step. FAILED_PRECONDITION: the step asks for
+    no value, or has asked again. INVALID_ARGUMENT: the value does not fit the question's schema.
+    """
+    ListWaits: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListWaitsRequest, _orchestrator_pb2.ListWaitsResponse]
+    """Lists all that waits for a person, oldest first: approvals, questions, budgets and failures held for repair."""
+    ForkRun: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ForkRunRequest, _orchestrator_pb2.ForkRunResponse]
+    """Starts a new run from a step of an ended one. It keeps the results and files of the steps that do not need
+    that step, and never undoes them. FAILED_PRECONDITION: the run is open. Otherwise it refuses as RetryRun does.
+    """
+    ListSchedules: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListSchedulesRequest, _orchestrator_pb2.ListSchedulesResponse]
+    """Lists the schedules of the workflows that can be started by name."""
+    PauseSchedule: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.PauseScheduleRequest, _orchestrator_pb2.PauseScheduleResponse]
+    """Skips a schedule's ticks until ResumeSchedule. It is safe to repeat. NOT_FOUND: no such schedule."""
+    ResumeSchedule: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ResumeScheduleRequest, _orchestrator_pb2.ResumeScheduleResponse]
+    """Lets a schedule tick again, from now on. It is safe to repeat. NOT_FOUND: no such schedule."""
+    TriggerSchedule: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.TriggerScheduleRequest, _orchestrator_pb2.TriggerScheduleResponse]
+    """Starts a schedule's job now, even if the schedule is paused. Refuses what StartRun refuses."""
     ListAgents: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListAgentsRequest, _orchestrator_pb2.ListAgentsResponse]
     """Lists the configured agents with their skills. One that does not answer has `error` set."""
     ListWorkflows: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListWorkflowsRequest, _orchestrator_pb2.ListWorkflowsResponse]
@@ -178,8 +202,9 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _orchestrator_pb2.RetryRunRequest,
         context: _aio.ServicerContext[_orchestrator_pb2.RetryRunRequest, _abc.Awaitable[_orchestrator_pb2.RetryRunResponse]],
     ) -> _abc.Awaitable[_orchestrator_pb2.RetryRunResponse]:
-        """Reopens a failed or cancelled run. Finished steps are kept, unless they were undone or need one that
-        runs again. FAILED_PRECONDITION: the run is open or completed. INVALID_ARGUMENT: bad parameters.
+        """Reopens a run that failed, was cancelled, is held for repair, or completed with failed `keep_going` items.
+        Finished steps are kept, unless they were undone or need one that runs again. FAILED_PRECONDITION: the run is
+        none of those. INVALID_ARGUMENT: a step would fail for its parameters.
         """
 
     @_abc_1.abstractmethod
@@ -189,6 +214,77 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_orchestrator_pb2.UndoRunRequest, _abc.Awaitable[_orchestrator_pb2.UndoRunResponse]],
     ) -> _abc.Awaitable[_orchestrator_pb2.UndoRunResponse]:
         """Tries again the undos in `owed_undos`. The run then ends as it had. FAILED_PRECONDITION: it is open, or owes none."""
+
+    @_abc_1.abstractmethod
+    def SignalRun(
+        self,
+        request: _orchestrator_pb2.SignalRunRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.SignalRunRequest, _abc.Awaitable[_orchestrator_pb2.SignalRunResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.SignalRunResponse]:
+        """Gives a run a signal, which is kept until a step waits for it. Signals of one name are delivered in order.
+        NOT_FOUND: no such run, or no open run has the labels. FAILED_PRECONDITION: the run has ended or is ending, or
+        several open runs have the labels. INVALID_ARGUMENT: the value does not fit the wait's schema.
+        """
+
+    @_abc_1.abstractmethod
+    def AnswerQuestion(
+        self,
+        request: _orchestrator_pb2.AnswerQuestionRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.AnswerQuestionRequest, _abc.Awaitable[_orchestrator_pb2.AnswerQuestionResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.AnswerQuestionResponse]:
+        """Answers a step's question with a value. NOT_FOUND: no such run or step. FAILED_PRECONDITION: the step asks for
+        no value, or has asked again. INVALID_ARGUMENT: the value does not fit the question's schema.
+        """
+
+    @_abc_1.abstractmethod
+    def ListWaits(
+        self,
+        request: _orchestrator_pb2.ListWaitsRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.ListWaitsRequest, _abc.Awaitable[_orchestrator_pb2.ListWaitsResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.ListWaitsResponse]:
+        """Lists all that waits for a person, oldest first: approvals, questions, budgets and failures held for repair."""
+
+    @_abc_1.abstractmethod
+    def ForkRun(
+        self,
+        request: _orchestrator_pb2.ForkRunRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.ForkRunRequest, _abc.Awaitable[_orchestrator_pb2.ForkRunResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.ForkRunResponse]:
+        """Starts a new run from a step of an ended one. It keeps the results and files of the steps that do not need
+        that step, and never undoes them. FAILED_PRECONDITION: the run is open. Otherwise it refuses as RetryRun does.
+        """
+
+    @_abc_1.abstractmethod
+    def ListSchedules(
+        self,
+        request: _orchestrator_pb2.ListSchedulesRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.ListSchedulesRequest, _abc.Awaitable[_orchestrator_pb2.ListSchedulesResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.ListSchedulesResponse]:
+        """Lists the schedules of the workflows that can be started by name."""
+
+    @_abc_1.abstractmethod
+    def PauseSchedule(
+        self,
+        request: _orchestrator_pb2.PauseScheduleRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.PauseScheduleRequest, _abc.Awaitable[_orchestrator_pb2.PauseScheduleResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.PauseScheduleResponse]:
+        """Skips a schedule's ticks until ResumeSchedule. It is safe to repeat. NOT_FOUND: no such schedule."""
+
+    @_abc_1.abstractmethod
+    def ResumeSchedule(
+        self,
+        request: _orchestrator_pb2.ResumeScheduleRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.ResumeScheduleRequest, _abc.Awaitable[_orchestrator_pb2.ResumeScheduleResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.ResumeScheduleResponse]:
+        """Lets a schedule tick again, from now on. It is safe to repeat. NOT_FOUND: no such schedule."""
+
+    @_abc_1.abstractmethod
+    def TriggerSchedule(
+        self,
+        request: _orchestrator_pb2.TriggerScheduleRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.TriggerScheduleRequest, _abc.Awaitable[_orchestrator_pb2.TriggerScheduleResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.TriggerScheduleResponse]:
+        """Starts a schedule's job now, even if the schedule is paused. Refuses what StartRun refuses."""
 
     @_abc_1.abstractmethod
     def ListAgents(

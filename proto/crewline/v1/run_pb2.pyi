@@ -96,6 +96,26 @@ class Run(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RUN_ID_FIELD_NUMBER: _builtins.int
     WORKFLOW_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
@@ -121,6 +141,10 @@ class Run(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     STEP_COUNT_FIELD_NUMBER: _builtins.int
     OWED_UNDOS_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    PARENT_RUN_ID_FIELD_NUMBER: _builtins.int
+    FORKED_FROM_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Assigned by the orchestrator."""
     workflow: _builtins.str
@@ -151,6 +175,10 @@ class Run(_message.Message):
     """Its OpenTelemetry trace, in hex."""
     step_count: _builtins.int
     """How many steps it has, whichever of them are in `steps`."""
+    parent_run_id: _builtins.str
+    """For a child workflow, the run that started it."""
+    forked_from: _builtins.str
+    """For a fork, the run whose finished steps it began with."""
     @_builtins.property
     def result(self) -> _values_pb2.Json:
         """The workflow's output."""
@@ -191,6 +219,14 @@ class Run(_message.Message):
     def owed_undos(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """In a failed or cancelled run, the steps whose undo has not succeeded. UndoRun tries those again."""
 
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """From its workflow and its job. ListRuns and SignalRun find runs by them."""
+
+    @_builtins.property
+    def wait(self) -> Global___Wait:
+        """What the run as a whole waits for: `limit` before its start, or `repair` after a failure that it holds."""
+
     def __init__(
         self,
         *,
@@ -219,10 +255,14 @@ class Run(_message.Message):
         summary: _values_pb2.Json | None = ...,
         step_count: _builtins.int = ...,
         owed_undos: _abc.Iterable[_builtins.str] | None = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        parent_run_id: _builtins.str = ...,
+        forked_from: _builtins.str = ...,
+        wait: Global___Wait | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "inputs", b"inputs", "result", b"result", "start_time", b"start_time", "summary", b"summary"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "inputs", b"inputs", "result", b"result", "start_time", b"start_time", "summary", b"summary", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_snapshot_id", b"abandoned_snapshot_id", "duration", b"duration", "end_time", b"end_time", "error", b"error", "gaps", b"gaps", "inputs", b"inputs", "last_sequence", b"last_sequence", "owed_undos", b"owed_undos", "priority", b"priority", "progress", b"progress", "result", b"result", "run_id", b"run_id", "session_id", b"session_id", "snapshot_id", b"snapshot_id", "start_time", b"start_time", "started_by", b"started_by", "state", b"state", "step_count", b"step_count", "steps", b"steps", "summary", b"summary", "token_budget", b"token_budget", "token_budget_needed", b"token_budget_needed", "tokens_used", b"tokens_used", "trace_id", b"trace_id", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_snapshot_id", b"abandoned_snapshot_id", "duration", b"duration", "end_time", b"end_time", "error", b"error", "forked_from", b"forked_from", "gaps", b"gaps", "inputs", b"inputs", "labels", b"labels", "last_sequence", b"last_sequence", "owed_undos", b"owed_undos", "parent_run_id", b"parent_run_id", "priority", b"priority", "progress", b"progress", "result", b"result", "run_id", b"run_id", "session_id", b"session_id", "snapshot_id", b"snapshot_id", "start_time", b"start_time", "started_by", b"started_by", "state", b"state", "step_count", b"step_count", "steps", b"steps", "summary", b"summary", "token_budget", b"token_budget", "token_budget_needed", b"token_budget_needed", "tokens_used", b"tokens_used", "trace_id", b"trace_id", "wait", b"wait", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -254,6 +294,7 @@ class Step(_message.Message):
     KIND_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
+    CHILD_RUN_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """As in the workflow. Steps made while running are "id[0]" (for_each), "id/skill" (a nested call),
     "id:recover", "id:fallback", "id:undo" and "id:approval".
@@ -279,7 +320,11 @@ class Step(_message.Message):
     answered_by: _builtins.str
     """The name of the token that approved or rejected its last question. Every answer is in the events too."""
     kind: _builtins.str
-    """skill, for_each, item, call, recover, fallback, undo, or approval (a question that a retry asks again)."""
+    """skill, sleep, signal, question, approval, workflow, for_each, repeat, item (also a round of `repeat`), call,
+    recover, fallback or undo. Expect other kinds.
+    """
+    child_run_id: _builtins.str
+    """For a step that runs a workflow, that run."""
     @_builtins.property
     def result(self) -> _values_pb2.Json:
         """The skill's result."""
@@ -337,10 +382,11 @@ class Step(_message.Message):
         kind: _builtins.str = ...,
         parameters: _values_pb2.Json | None = ...,
         wait: Global___Wait | None = ...,
+        child_run_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "parameters", b"parameters", "result", b"result", "start_time", b"start_time", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answered_by", b"answered_by", "approval", b"approval", "attempts", b"attempts", "duration", b"duration", "end_time", b"end_time", "error", b"error", "id", b"id", "kind", b"kind", "needs", b"needs", "parameters", b"parameters", "parent_id", b"parent_id", "progress", b"progress", "result", b"result", "skill", b"skill", "skipped", b"skipped", "start_time", b"start_time", "state", b"state", "tokens_used", b"tokens_used", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answered_by", b"answered_by", "approval", b"approval", "attempts", b"attempts", "child_run_id", b"child_run_id", "duration", b"duration", "end_time", b"end_time", "error", b"error", "id", b"id", "kind", b"kind", "needs", b"needs", "parameters", b"parameters", "parent_id", b"parent_id", "progress", b"progress", "result", b"result", "skill", b"skill", "skipped", b"skipped", "start_time", b"start_time", "state", b"state", "tokens_used", b"tokens_used", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -357,19 +403,24 @@ class Wait(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
+    SCHEMA_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
-    """approval, timer, children, budget, agent or resume. Expect other kinds."""
+    """approval, answer, signal, timer, children, budget, agent, resume, limit or repair. Expect other kinds."""
     message: _builtins.str
-    """One line for a person. For an approval, the question."""
+    """One line for a person. For an approval or an answer, the question."""
     id: _builtins.str
-    """For an approval, names this one asking of it. Give it to ResolveApproval."""
+    """For a question, names this one asking of it. Give it to ResolveApproval or AnswerQuestion."""
     key: _builtins.str
     """For an approval, a name that stays the same however the question is worded: the workflow's step, or the
-    key that the skill gave.
+    key that the skill gave. For a signal, its name.
     """
     @_builtins.property
     def until(self) -> _timestamp_pb2.Timestamp:
-        """When a timer is due, or when the step stops waiting for an agent that is away."""
+        """When a timer is due, or when any other wait runs out."""
+
+    @_builtins.property
+    def schema(self) -> _values_pb2.Json:
+        """For a signal or an answer, the JSON Schema that its value must fit."""
 
     def __init__(
         self,
@@ -379,10 +430,11 @@ class Wait(_message.Message):
         id: _builtins.str = ...,
         key: _builtins.str = ...,
         until: _timestamp_pb2.Timestamp | None = ...,
+        schema: _values_pb2.Json | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["until", b"until"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["schema", b"schema", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "key", b"key", "kind", b"kind", "message", b"message", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "key", b"key", "kind", b"kind", "message", b"message", "schema", b"schema", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -408,7 +460,8 @@ class Event(_message.Message):
     type: _builtins.str
     """run_state, skill_started, skill_progress, skill_completed, skill_failed, skill_paused, skill_cancelled,
     approval_requested, approval_resolved, context_updated, context_invalidated, tool_called,
-    tool_completed, tool_failed, tokens_used, skill_waiting, run_corrected or log. Ignore a type that you do not know.
+    tool_completed, tool_failed, tokens_used, skill_waiting, run_corrected, signal_received,
+    question_asked, question_answered or log. Ignore a type that you do not know.
     """
     step_id: _builtins.str
     """Its step; empty for an event of the whole run."""

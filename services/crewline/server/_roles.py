@@ -8,10 +8,11 @@ AGENT_SERVICE = "crewline.v1.AgentService"
 
 _METHODS = {
     "crewline.v1.OrchestratorService": {
-        Role.READ: "GetRun ListRuns WatchRun ListAgents ListWorkflows MatchRequest",
+        Role.READ: "GetRun ListRuns WatchRun ListAgents ListWorkflows MatchRequest ListWaits ListSchedules",
         # Planning needs this role because it calls a workflow's preview skill.
-        Role.RUN: "PlanRun StartRun PauseRun ResumeRun CancelRun RetryRun UndoRun",
-        Role.APPROVE: "ResolveApproval",
+        Role.RUN: "PlanRun StartRun PauseRun ResumeRun CancelRun RetryRun UndoRun SignalRun ForkRun"
+        " PauseSchedule ResumeSchedule TriggerSchedule",
+        Role.APPROVE: "ResolveApproval AnswerQuestion",
         Role.ADMIN: "Prune PruneSessionRuns",
     },
     "crewline.v1.SessionService": {

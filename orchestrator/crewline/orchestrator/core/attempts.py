@@ -25,7 +25,9 @@ def dispatch(run: RunState, step: Step) -> None:
 def start(run: RunState, step: Step, attempt: OpenAttempt, reached: inputs.AgentReached) -> None:
     resumed, call = step.resuming, lifecycle.definition(run, step)
     attempt.started, attempt.may_have_run = True, step.unfinished
-    attempt.deadline = min(run.now + (call.timeout if call else math.inf), outcomes.deadline(run, step))
+    attempt.deadline = min(
+        run.now + (call.attempt_seconds if call else math.inf), outcomes.deadline(run, step)
+    )
     # A step starts from the files and the context as they are now, unless it has saved work to go on from.
     if step.base_snapshot is None or not (step.saved.snapshot is not None or run.has_children(step)):
         run.update(step, base_snapshot=_starting_snapshot(run, step))

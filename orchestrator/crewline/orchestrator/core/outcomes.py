@@ -129,9 +129,9 @@ def _patience(run: RunState, step: Step) -> float:
     if call is None:
         return (deadline(run, step) - run.now) * (1 - _CALLERS_SHARE)
     if not _has_own_policy(run, step):
-        return call.timeout
+        return call.attempt_seconds
     was_handed_back = step.error is not None and step.error.code == errors.AgentDraining.code
-    return min(call.timeout, _MAX_ABSENCE_AFTER_A_HAND_BACK) if was_handed_back else 0
+    return min(call.attempt_seconds, _MAX_ABSENCE_AFTER_A_HAND_BACK) if was_handed_back else 0
 
 
 def _has_own_policy(run: RunState, step: Step) -> bool:

@@ -55,6 +55,10 @@ class Plan(BaseModel):
     """What to mask in questions, worked out when the inputs were given."""
     retry_secrets: list[str] = []
     """Those that retries have replaced or corrected, and that the inputs no longer show."""
+    children: dict[str, Plan] = {}
+    """The workflows that its steps run, directly or through others, by name. These plans have no inputs."""
+    schemas: dict[str, str] = {}
+    """A digest of each skill's input schema, as it was when the plan was checked."""
     as_typed: Spellings = []
     """Of the numbers in the inputs and in `for_each` lists, which expressions can write into text."""
 
@@ -85,6 +89,9 @@ class Run(BaseModel):
     request_digest: str
     meaning_digest: str = ""
     """For a job with a workflow file: like `request_digest`, but the same however the file is worded."""
+    labels: dict[str, str] = {}
+    parent_run_id: str = ""
+    forked_from: str = ""
     started_by: str = ""
     """The name of the token that started it."""
     priority: Priority = Priority.MEDIUM

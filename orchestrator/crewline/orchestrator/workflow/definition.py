@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 
@@ -68,10 +68,14 @@ class Call(_Part):
         default={}, alias="with"
     )
     """The skill's parameters. Text may hold ${{ expressions }}."""
-    timeout: Annotated[_Seconds, Field(gt=0)] = DEFAULT_TIMEOUT
-    """The deadline of each attempt."""
+    timeout: Annotated[_Seconds, Field(gt=0)] | None = None
+    """The deadline of each attempt of a skill, by default 300s. A wait or a workflow has none by default."""
     retry: Annotated[list[RetryRule], BeforeValidator(_as_list), Field(json_schema_extra=_or_one)] = []
     """One rule, or several of which the first that fits the error is used."""
+
+    @property
+    def attempt_seconds(self) -> float:
+        return self.timeout or DEFAULT_TIMEOUT
 
 
 class Fallback(Call):
@@ -84,7 +88,31 @@ class Recover(Call):
     """The most times that the step's error is handed over."""
 
 
+class Repeat(_Part):
+    until: Annotated[Any, WithJsonSchema({"type": "string"})]
+    """A condition that is checked after each round, in which the step's own name stands for that round."""
+    max: int = Field(ge=1, le=10_000)
+    """The most rounds. If the condition is still false then, the step fails with REPEAT_EXHAUSTED."""
+
+
+Action = Literal["skill", "signal", "question", "sleep", "workflow", "approval"]
+
+
 class Node(Call):
+    skill: Annotated[str, _matching(SKILL, "written as agent/skill")] = ""
+    """agent/skill"""
+    workflow: _Name = ""
+    """A workflow to run as a child, with `with` as its inputs. Its output is the step's result."""
+    wait_for: str = ""
+    """The name of a signal to wait for. Its value is the step's result."""
+    ask: str = ""
+    """A question that a person answers with a value, which is the step's result."""
+    value_schema: JsonObject = Field(default={}, alias="schema")
+    """The JSON Schema that the signal's value or the answer must fit."""
+    sleep: Annotated[Any, WithJsonSchema({"type": ["string", "number"]})] = None
+    """A length of time to wait."""
+    sleep_until: str = ""
+    """A time to wait until, with its zone, such as 2030-01-31T09:00:00+01:00."""
     needs: _Names = []
     """The steps that must end first."""
     condition: Annotated[Any, WithJsonSchema({"type": ["boolean", "string"]})] = Field(
@@ -94,7 +122,13 @@ class Node(Call):
     for_each: Annotated[Any, WithJsonSchema({"type": ["array", "string"]})] = None
     """Run once for each element of this list, as `item` and `index`. The result is the list of results."""
     approval: str = ""
-    """A question that a person must agree to first."""
+    """A question that a person must agree to first. A step that is only this is a gate."""
+    approval_timeout: Annotated[_Seconds, Field(gt=0)] | None = None
+    """If nobody has answered by then, the step fails with WAIT_TIMEOUT. A gate may use `timeout` for this."""
+    repeat: Repeat | None = None
+    """Run in rounds, each of which sees the last one's result as `previous`."""
+    keep_going: bool = False
+    """With `for_each`, an item that fails becomes a gap and a null result, and is listed in `failures`."""
     optional: bool = False
     """Its failure becomes a gap, and the run goes on."""
     recover: Recover | None = None
@@ -104,8 +138,27 @@ class Node(Call):
     undo: Call | None = None
     """Runs if the step completed and the run then fails or is cancelled."""
 
+    @property
+    def action(self) -> Action:
+        """What the step, or each of its items or rounds, does."""
+        if self.skill:
+            return "skill"
+        if self.sleep is not None or self.sleep_until:
+            return "sleep"
+        return (
+            "workflow"
+            if self.workflow
+            else "signal"
+            if self.wait_for
+            else "question"
+            if self.ask
+            else "approval"
+        )
+
     def calls(self) -> Iterator[tuple[Location, Call]]:
-        yield (), self
+        """Its calls of skills."""
+        if self.skill:
+            yield (), self
         if self.recover:
             yield ("recover",), self.recover
         if self.fallback:
@@ -114,6 +167,31 @@ class Node(Call):
                 yield ("fallback", "undo"), self.fallback.undo
         if self.undo:
             yield ("undo",), self.undo
+
+
+def _check_rate(text: str) -> str:
+    durations.rate(text)
+    return text
+
+
+class Limit(_Part):
+    key: str = ""
+    """Runs of this workflow with the same key share the limit. With none, all its runs do."""
+    runs: int | None = Field(default=None, ge=1)
+    """The most of them that are open at once. A run keeps its place until it ends."""
+    rate: Annotated[str, AfterValidator(_check_rate)] = ""
+    """The most of them that start within a length of time, such as 100/1m."""
+
+
+class Schedule(_Part):
+    cron: str
+    """When to start a run: minute, hour, day of the month, month and day of the week."""
+    timezone: str = "UTC"
+    """The zone of those times, such as Europe/Berlin."""
+    parameters: JsonObject = Field(default={}, alias="with")
+    """The run's inputs."""
+    overlap: bool = False
+    """Start a run even while the last one is open."""
 
 
 class Workflow(_Part):
@@ -126,6 +204,14 @@ class Workflow(_Part):
     """Sentences that ask for it, with {input} where a value stands, for `crewline ask`."""
     inputs: dict[_Name, JsonObject] = {}
     """A JSON Schema for each input. One without a `default` is required."""
+    labels: dict[_Name, str] = {}
+    """Texts by which its runs can be found. They may read `inputs` and `context`."""
+    limit: Limit | None = None
+    """Holds a run back until it may start."""
+    schedule: Schedule | None = None
+    """Starts runs by the clock, for a workflow that can be started by name."""
+    on_failure: Literal["undo", "pause"] = "undo"
+    """With `pause`, a failure holds the run for a person to retry or cancel, and nothing is undone until then."""
     preview: Call | None = None
     """A skill with no effect, whose result is shown with the plan."""
     concurrency: int = Field(default=32, ge=1)
