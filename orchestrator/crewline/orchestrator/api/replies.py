@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from crewline.orchestrator.api import views
-from crewline.orchestrator.store.showing import ShownRun
+from crewline.orchestrator.store.showing import ShownRun, ShownStep
 from crewline.protocol.limits import MIB
 from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1 import run_pb2, values_pb2
@@ -44,17 +44,19 @@ def _serialize(run_field: int, shown: ShownRun, rest: bytes) -> bytes:
     parts = [views.run_without_steps(shown).SerializeToString()]
     while shown.steps:
         # Each step is let go as it is written, so that the run is not in memory twice.
-        step = shown.steps.pop(0)
-        fields = [views.step(replace(step, result=None, parameters=None)).SerializeToString()]
-        values = {
-            run_pb2.Step.RESULT_FIELD_NUMBER: step.result,
-            run_pb2.Step.PARAMETERS_FIELD_NUMBER: step.parameters,
-        }
-        for number, value in values.items():
-            if value is not None:
-                fields += _field(number, _field(values_pb2.Json.JSON_FIELD_NUMBER, [value.encode()]))
-        parts += _field(run_pb2.Run.STEPS_FIELD_NUMBER, fields)
+        parts += _field(run_pb2.Run.STEPS_FIELD_NUMBER, _step_fields(shown.steps.pop(0)))
     return b"".join([*_field(run_field, parts), rest])
+
+
+def _step_fields(step: ShownStep) -> list[bytes]:
+    fields = [views.step(replace(step, result=None, parameters=None)).SerializeToString()]
+    for number, value in (
+        (run_pb2.Step.RESULT_FIELD_NUMBER, step.result),
+        (run_pb2.Step.PARAMETERS_FIELD_NUMBER, step.parameters),
+    ):
+        if value is not None:
+            fields += _field(number, _field(values_pb2.Json.JSON_FIELD_NUMBER, [value.encode()]))
+    return fields
 
 
 def _field(number: int, parts: list[bytes]) -> list[bytes]:
