@@ -183,7 +183,7 @@ async def test_an_answer_waits_for_a_thread_that_the_skill_gave_up_on(fails, tmp
 @pytest.mark.parametrize("bound", ["clean-up", "deadline", "drain"])
 async def test_a_thread_that_outlasts_the_wait_is_a_gap(fails, bound, monkeypatch, release):
     monkeypatch.setattr(limits, "CLEAN_UP_SECONDS", SLOW if bound == "clean-up" else 600)
-    monkeypatch.setattr("crewline.sdk._drain.CLEAN_UP_SECONDS", 0.5)
+    monkeypatch.setattr("crewline.sdk._drain.HAND_BACK_SECONDS", 0.5)
     drain = Drain()
 
     async def work(ctx):
