@@ -118,7 +118,7 @@ def test_a_person_at_the_terminal_is_asked_in_place(stack):
         output="${{ steps.send.result }}",
     )
     code, screen = on_a_terminal(stack, ["run", job.target], [("[y/n/later]", "y")])
-    assert code == 0 and "send asks: Send it?" in screen
+    assert code == 0 and "send asks: Send it?" in screen and 'value = "sent"' in screen
     assert '"sent"' in screen.partition("[y/n/later]")[2]
     assert on_a_terminal(stack, ["run", job.target], [("[y/n/later]", "")])[0] == 5
     code, screen = on_a_terminal(

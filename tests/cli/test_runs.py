@@ -8,6 +8,22 @@ import pytest
 from harness.stacks import free_port, step, unique, until
 
 
+def test_show_tells_what_a_run_was_given_and_what_it_waits_for(stack):
+    inputs = {"who": {"type": "string"}, "pin": {"type": "string", "writeOnly": True}}
+    job = stack.job({"send": step(value="${{ inputs.who }}", approval="Send it?")}, inputs=inputs)
+    paused = stack.cli("run", job.target, "-p", "who=Ada", "-p", "pin=open-sesame", code=5).stderr
+    assert 'value = "Ada"' in paused
+    run = stack.json("runs", "show", run_id := paused.split()[1])
+    (send,) = run["steps"]
+    assert (run["inputs"]["who"], send["kind"], send["parameters"]["value"]) == ("Ada", "skill", "Ada")
+    assert (send["wait"]["kind"], send["wait"]["key"]) == ("approval", "send")
+    assert f"runs approve {run_id} send --question {send['wait']['id']}\n" in paused
+    shown = stack.cli("runs", "show", run_id).stdout
+    for words in ('who = "Ada"', f"Started by: {run['started_by']}", "asks: Send it?", 'value = "Ada"'):
+        assert words in shown
+    assert "open-sesame" not in shown + paused + str(run)
+
+
 def test_show_can_leave_results_out(stack):
     run_id = stack.json("call", "a/do", "-p", "value=large")["run_id"]
     assert stack.json("runs", "show", run_id)["steps"][0]["result"] == "large"
