@@ -51,7 +51,9 @@ async def test_the_new_question_and_the_events_name_the_correction(stack, client
     job = stack.job({"pay": pay(mended, approval=question)}, {"to": "ada"}, inputs=INPUTS)
     run_id = await approve_and_fail(stack, client, job, "pay", mended)
     await client.retry(run_id, {"value" if by_step else "to": "grace"}, step_id="pay" if by_step else "")
-    assert "grace" in await asks_again(stack, client, run_id, "pay")
+    asked = await asks_again(stack, client, run_id, "pay")
+    # A question that names no value stays as it is, where the step's own parameters show the change.
+    assert asked == question if by_step and question != QUESTION else "grace" in asked
     assert (await approved(client, run_id, "pay")).step("pay").result == "grace"
     [corrected] = await history(client, run_id, "run_corrected")
     assert "grace" in json.dumps(corrected.data)

@@ -126,7 +126,7 @@ async def test_postgresql_without_room_takes_the_same_path(new_stack, postgres_u
             server.execute(NO_ROOM.format("crewline_sessions"))
             await refused(client.sessions.create("work"), "PostgreSQL")
 
-            server.execute(NO_ROOM.format("dbos.workflow_status"))
+            server.execute(NO_ROOM.format("crewline_runs"))
             await asyncio.gather(
                 refused(client.start(Job("a/do")), "PostgreSQL"),
                 refused(client.approve(asking, "go"), "PostgreSQL"),

@@ -15,7 +15,7 @@ from crewline.orchestrator.attempts.isolation import Isolation, Lost, attempt_na
 from crewline.orchestrator.attempts.queues import AgentQueue, Slot
 from crewline.orchestrator.attempts.registry import AgentRegistry, Target
 from crewline.orchestrator.attempts.stream import Stream
-from crewline.orchestrator.core import effects, inputs
+from crewline.orchestrator.core import effects, inputs, outcomes
 from crewline.orchestrator.core.open_attempt import StopReason
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.step import Kind
@@ -102,6 +102,9 @@ class Dispatch:
                 slot = await self._take_slot(held)
                 observed = held.enter_context(observing.attempt(host.run.record, step))
                 target, described = await self._reach(held)
+        except _Away:
+            observed.is_attempt = not outcomes.waits_for_agent(host.run, step)
+            raise
         except TimeoutError:
             return inputs.Stopped()
         finally:

@@ -23,6 +23,8 @@ from crewline.transport import telemetry
 class Observed:
     ending: metrics.Ending = "cancelled"
     stated_tokens: int = 0
+    is_attempt: bool = True
+    """False if the agent was away, and the step waits for it."""
 
     def note(self, outcome: inputs.Outcome, *, suspended: bool) -> None:
         if isinstance(outcome, inputs.Succeeded):
@@ -65,11 +67,13 @@ def attempt(run: Run, step: Step) -> Iterator[Observed]:
             raise
         except errors.CrewlineError as error:
             observed.ending = "failed"
-            measured.erred(error.code)
+            if observed.is_attempt:
+                measured.erred(error.code)
             raise
         finally:
             span.set_attribute(telemetry.OUTCOME, observed.ending)
-            measured.ended(step.skill, observed.ending)
+            if observed.is_attempt:
+                measured.ended(step.skill, observed.ending)
 
 
 def note_address(address: str) -> None:
