@@ -18,12 +18,6 @@ from crewline.protocol.snapshots import Entry
 from harness.stacks import step
 
 
-@pytest.fixture
-def settings(request, database, tmp_path):
-    url = None if database == "sqlite" else request.getfixturevalue("postgres_url")
-    return Settings(home=tmp_path, database_url=url)
-
-
 def test_the_migrations_build_the_tables_that_the_code_uses(settings):
     with open_database(settings) as database, database.engine.connect() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": "crewline_version"})

@@ -168,3 +168,16 @@ session_requests = sa.Table(
     sa.Column("outcome", sa.Text),
     sa.Index("crewline_session_requests_by_time", "time"),
 )
+
+# The recent and the reserved starts under each rate, numbered in the order of their times.
+turns = sa.Table(
+    "crewline_turns",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("holder", sa.Text, nullable=False),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("expires_at", sa.Double, nullable=False),
+    sa.Index("crewline_turns_by_holder", "key", "holder"),
+    sa.Index("crewline_turns_by_expiry", "expires_at"),
+)

@@ -50,3 +50,17 @@ def upgrade() -> None:
         sa.Column("outcome", sa.Text),
     )
     op.create_index("crewline_session_requests_by_time", "crewline_session_requests", ["time"])
+    _add_rates()
+
+
+def _add_rates() -> None:
+    op.create_table(
+        "crewline_turns",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("number", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("holder", sa.Text, nullable=False),
+        sa.Column("time", sa.Double, nullable=False),
+        sa.Column("expires_at", sa.Double, nullable=False),
+    )
+    op.create_index("crewline_turns_by_holder", "crewline_turns", ["key", "holder"])
+    op.create_index("crewline_turns_by_expiry", "crewline_turns", ["expires_at"])
