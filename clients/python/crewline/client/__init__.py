@@ -13,6 +13,7 @@ from crewline.client._models import (
     Candidate,
     Event,
     Match,
+    OpenWait,
     Plan,
     PlannedStep,
     Pruned,
@@ -23,6 +24,7 @@ from crewline.client._models import (
     Wait,
     WorkflowInfo,
 )
+from crewline.client._schedules import Schedule
 from crewline.client._sessions import ContextChange, ContextVersion, DeletedSession, PrunedSessions, Session
 from crewline.protocol.errors import CrewlineError, SkillError
 from crewline.protocol.states import EventType, Priority, RunView, State
@@ -39,6 +41,7 @@ __all__ = [
     "EventType",
     "Job",
     "Match",
+    "OpenWait",
     "Plan",
     "PlannedStep",
     "Priority",
@@ -46,6 +49,7 @@ __all__ = [
     "PrunedSessions",
     "Run",
     "RunView",
+    "Schedule",
     "Session",
     "SkillError",
     "SkillInfo",

@@ -9,9 +9,9 @@ import os
 from collections import defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
 from contextlib import aclosing
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import grpc
 from google.protobuf.duration_pb2 import Duration
@@ -19,8 +19,20 @@ from pydantic import SecretStr
 
 from crewline.client import _files
 from crewline.client._connection import Connection, Stubs, check_health, id_or_random
-from crewline.client._job import Job, to_message
-from crewline.client._models import AgentInfo, Event, Match, Plan, Pruned, Run, Step, Upload, WorkflowInfo
+from crewline.client._job import Job, checked_labels, to_message
+from crewline.client._models import (
+    AgentInfo,
+    Event,
+    Match,
+    OpenWait,
+    Plan,
+    Pruned,
+    Run,
+    Step,
+    Upload,
+    WorkflowInfo,
+)
+from crewline.client._schedules import Schedules
 from crewline.client._sessions import Sessions, warn_of_traces
 from crewline.config.settings import Settings
 from crewline.protocol import payloads, values
@@ -29,6 +41,8 @@ from crewline.protocol.states import EventType, RunView, State
 from crewline.v1 import orchestrator_pb2 as pb
 
 _log = logging.getLogger("crewline.client")
+
+_Page = TypeVar("_Page", pb.GetRunResponse, pb.ListRunsResponse, pb.ListWaitsResponse)
 
 # A run that ends within this time takes one call, and not three.
 _SHORT_RUN = timedelta(seconds=2)
@@ -60,6 +74,7 @@ class Client:
         self._connection = Connection(settings, patience)
         self._call = self._connection.call
         self._callbacks: defaultdict[str, list[Callable[[Event], object]]] = defaultdict(list)
+        self.schedules = Schedules(self._connection)
         self.sessions = Sessions(self._connection)
 
     async def __aenter__(self) -> Self:
@@ -162,26 +177,46 @@ class Client:
     ) -> AsyncIterator[Step]:
         """A run's steps, read a page at a time, so that a run of any size can be gone through."""
         request = pb.GetRunRequest(run_id=run_id, view=RunView(view).wire, page_size=page_size)
-        while True:
-            page = await self._call(lambda x: x.runs.GetRun, request)
+        async for page in self._pages(lambda x: x.runs.GetRun, request):
             for message in page.run.steps:
                 yield Step.from_message(message)
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
 
-    async def runs(self, *, states: Sequence[State] = (), session: str = "") -> AsyncIterator[Run]:
-        """Runs, newest first, without their steps or results."""
+    async def runs(
+        self,
+        *,
+        states: Sequence[State] = (),
+        session: str = "",
+        workflow: str = "",
+        labels: Mapping[str, str] | None = None,
+        since: datetime | None = None,
+        before: datetime | None = None,
+        request_id: str = "",
+        parent: str = "",
+    ) -> AsyncIterator[Run]:
+        """The runs that pass every filter, newest first, without their steps or results.
+
+        `since` and `before` bound the start time; one without a zone is local. `parent` is a run's id.
+        """
         request = pb.ListRunsRequest(
-            page_size=100, states=[State(x).wire for x in states], session_id=session
+            page_size=100,
+            states=[State(x).wire for x in states],
+            session_id=session,
+            workflow=workflow,
+            labels=checked_labels(labels),
+            since=since and since.astimezone(UTC),
+            before=before and before.astimezone(UTC),
+            request_id=request_id,
+            parent_run_id=parent,
         )
-        while True:
-            page = await self._call(lambda x: x.runs.ListRuns, request)
+        async for page in self._pages(lambda x: x.runs.ListRuns, request):
             for message in page.runs:
                 yield Run.from_message(message)
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
+
+    async def waits(self) -> AsyncIterator[OpenWait]:
+        """All that waits for a person, oldest first: approvals, questions, budgets and failures held for repair."""
+        async for page in self._pages(lambda x: x.runs.ListWaits, pb.ListWaitsRequest(page_size=100)):
+            for message in page.waits:
+                yield OpenWait.from_message(message)
 
     async def pause(self, run_id: str, *, request_id: str = "", view: RunView = RunView.FULL) -> Run:
         request = pb.PauseRunRequest(run_id=run_id, **_options(request_id, view))
@@ -258,6 +293,49 @@ class Client:
         )
         return await self._command(lambda x: x.runs.ResolveApproval, request)
 
+    async def answer(
+        self,
+        run_id: str,
+        step_id: str,
+        value: Any,
+        *,
+        question_id: str = "",
+        request_id: str = "",
+        view: RunView = RunView.FULL,
+    ) -> Run:
+        """Answer a step's question. Given the `Wait.id` that was seen, this is refused if it has asked again."""
+        request = pb.AnswerQuestionRequest(
+            run_id=run_id,
+            step_id=step_id,
+            value=values.encode_input(value, "value"),
+            question_id=question_id,
+            **_options(request_id, view),
+        )
+        return await self._command(lambda x: x.runs.AnswerQuestion, request)
+
+    async def signal(
+        self,
+        run_id: str,
+        name: str,
+        value: Any = None,
+        *,
+        labels: Mapping[str, str] | None = None,
+        request_id: str = "",
+        view: RunView = RunView.FULL,
+    ) -> Run:
+        """Give a run a signal, which is kept until a step waits for it.
+
+        With an empty `run_id`, it goes to the one open run that has all the `labels`.
+        """
+        request = pb.SignalRunRequest(
+            run_id=run_id,
+            labels=checked_labels(labels),
+            name=name,
+            value=values.encode_input(value, "value"),
+            **_options(request_id, view),
+        )
+        return await self._command(lambda x: x.runs.SignalRun, request)
+
     async def retry(
         self,
         run_id: str,
@@ -266,21 +344,48 @@ class Client:
         text_parameters: Mapping[str, str] | None = None,
         context: Mapping[str, Any] | None = None,
         step_id: str = "",
+        remove: Sequence[str] = (),
         this_environment: bool = False,
         request_id: str = "",
         view: RunView = RunView.FULL,
     ) -> Run:
-        """Reopen a failed or cancelled run, with corrected inputs or, given `step_id`, that step's parameters."""
+        """Run again what failed or was cancelled, with corrected inputs or, given `step_id`, that step's parameters.
+
+        `remove` names parameters of the step to leave out, or inputs to take back to their defaults.
+        """
         request = pb.RetryRunRequest(
             run_id=run_id,
             parameters=values.encode_input(parameters or {}, "parameters"),
             text_parameters=text_parameters,
             context=values.encode_input(context or {}, "context"),
             step_id=step_id,
+            remove=[remove] if isinstance(remove, str) else remove,
             this_environment=this_environment,
             **_options(request_id, view),
         )
         return await self._command(lambda x: x.runs.RetryRun, request)
+
+    async def fork(
+        self,
+        run_id: str,
+        from_step: str,
+        parameters: Mapping[str, Any] | None = None,
+        *,
+        text_parameters: Mapping[str, str] | None = None,
+        context: Mapping[str, Any] | None = None,
+        request_id: str = "",
+        view: RunView = RunView.FULL,
+    ) -> Run:
+        """Start a new run from a step of an ended one. It keeps the results of the steps that do not need that one."""
+        request = pb.ForkRunRequest(
+            run_id=run_id,
+            from_step=from_step,
+            parameters=values.encode_input(parameters or {}, "parameters"),
+            text_parameters=text_parameters,
+            context=values.encode_input(context or {}, "context"),
+            **_options(request_id, view),
+        )
+        return await self._command(lambda x: x.runs.ForkRun, request)
 
     async def undo(
         self,
@@ -342,6 +447,18 @@ class Client:
         self, method: Callable[[Stubs], grpc.aio.UnaryUnaryMultiCallable[Any, Any]], request: object
     ) -> Run:
         return Run.from_message((await self._call(method, request)).run)
+
+    async def _pages(
+        self,
+        method: Callable[[Stubs], grpc.aio.UnaryUnaryMultiCallable[Any, _Page]],
+        request: pb.GetRunRequest | pb.ListRunsRequest | pb.ListWaitsRequest,
+    ) -> AsyncIterator[_Page]:
+        while True:
+            page = await self._call(method, request)
+            yield page
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
 
 
 def _options(request_id: str, view: RunView) -> dict[str, Any]:

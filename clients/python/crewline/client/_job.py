@@ -7,8 +7,9 @@ from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from crewline.files import textfiles
-from crewline.protocol import limits, payloads, spellings, values
+from crewline.client import _workflow_files
+from crewline.protocol import payloads, spellings, values
+from crewline.protocol.errors import ParameterInvalid, Violation
 from crewline.protocol.states import Priority
 from crewline.v1 import orchestrator_pb2
 
@@ -22,6 +23,7 @@ class Job:
     timeout: seconds for each attempt, when the target is a skill.
     token_budget: the most model tokens that the whole run may spend.
     gaps: what was asked for and is not in this job, to be reported with the run's own.
+    labels: texts by which `Client.runs` and `Client.signal` can find the run.
     """
 
     target: str | Path
@@ -35,6 +37,18 @@ class Job:
     timeout: float | None = None
     token_budget: int | None = None
     gaps: Sequence[str] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+
+def checked_labels(labels: Mapping[str, str] | None) -> dict[str, str]:
+    """Protobuf refuses a label that is not valid text too, but does not say which."""
+    given = dict(labels or {})
+    payloads.encode(given, "labels")
+    if wrong := [
+        key for key, value in given.items() if not (isinstance(key, str) and isinstance(value, str))
+    ]:
+        raise ParameterInvalid.of([Violation(f"labels.{key}", "must be text") for key in wrong])
+    return given
 
 
 def to_message(job: Job) -> orchestrator_pb2.Job:
@@ -48,13 +62,13 @@ def to_message(job: Job) -> orchestrator_pb2.Job:
         session_id=job.session,
         token_budget=job.token_budget,
         gaps=job.gaps,
+        labels=checked_labels(job.labels),
         context=values.encode_input(job.context, "context"),
     )
     if any(spellings.find(parameters)):
         message.parameters.json = spellings.dump(parameters)
     if isinstance(job.target, Path):
-        message.workflow_file.name = str(job.target)
-        message.workflow_file.text = textfiles.read(job.target, limits.YAML_BYTES)
+        message.workflow_file.CopyFrom(_workflow_files.read(job.target))
     elif "/" in job.target:
         message.skill = job.target
     else:

@@ -15,21 +15,26 @@ from crewline.v1 import orchestrator_pb2, run_pb2
 
 @dataclass(frozen=True)
 class Wait:
-    """What keeps a step from going on."""
+    """What keeps a step or a run from going on."""
 
     kind: str
-    """approval, timer, children, budget, agent or resume. Expect other kinds."""
+    """approval, answer, signal, timer, children, budget, agent, resume, limit or repair. Expect other kinds."""
     message: str
     id: str
-    """For an approval, names this one asking of it. `approve` and `reject` take it as `approval_id`."""
+    """For a question, names this one asking of it: the `approval_id` of `approve`, or `answer`'s `question_id`."""
     key: str
-    """For an approval, a name that stays the same however the question is worded."""
+    """For an approval, a name that stays the same however the question is worded. For a signal, its name."""
     until: datetime | None
+    """When a timer is due, or when any other wait runs out."""
+    schema: dict[str, Any] | None
+    """The JSON Schema that a signal's value or an answer must fit."""
 
     @classmethod
     def from_message(cls, message: run_pb2.Wait) -> Self:
         until = message.until.ToDatetime(UTC) if message.HasField("until") else None
-        return cls(message.kind, message.message, message.id, message.key, until)
+        return cls(
+            message.kind, message.message, message.id, message.key, until, payloads.unwrap(message.schema)
+        )
 
 
 @dataclass(frozen=True)
@@ -54,10 +59,12 @@ class Step:
     skipped: bool
     tokens_used: int
     kind: str
-    """skill, for_each, item, call, recover, fallback, undo or approval."""
+    """skill, sleep, signal, question, approval, workflow, for_each, repeat, item, call, recover, fallback or undo."""
     parameters: dict[str, Any] | None
     """With secrets masked. None until they are known, and while its agent has not said which are secret."""
     wait: Wait | None
+    child_run_id: str
+    """For a step that runs a workflow, that run."""
 
     @classmethod
     def from_message(cls, message: run_pb2.Step) -> Self:
@@ -73,7 +80,7 @@ class Step:
             skipped=message.skipped,
             kind=message.kind,
             parameters=payloads.unwrap(message.parameters),
-            wait=Wait.from_message(message.wait) if message.HasField("wait") else None,
+            child_run_id=message.child_run_id,
             **_shared(message),
         )
 
@@ -112,6 +119,12 @@ class Run:
     """How many steps it has, whichever of them are in `steps`."""
     owed_undos: list[str]
     """In a failed or cancelled run, the steps whose undo has not succeeded."""
+    labels: dict[str, str]
+    parent_run_id: str
+    """For a child workflow, the run that started it."""
+    forked_from: str
+    wait: Wait | None
+    """What the run as a whole waits for: `limit` before its start, or `repair` after a failure that it holds."""
 
     def step(self, step_id: str) -> Step:
         return {step.id: step for step in self.steps}[step_id]
@@ -136,6 +149,9 @@ class Run:
             summary=payloads.unwrap(message.summary),
             step_count=message.step_count,
             owed_undos=list(message.owed_undos),
+            labels=dict(sorted(message.labels.items())),
+            parent_run_id=message.parent_run_id,
+            forked_from=message.forked_from,
             **_shared(message),
         )
 
@@ -145,12 +161,30 @@ def _shared(message: run_pb2.Run | run_pb2.Step) -> dict[str, Any]:
         "state": State.from_wire(message.state),
         "result": payloads.unwrap(message.result),
         "error": status.from_message(message.error) if message.HasField("error") else None,
+        "wait": Wait.from_message(message.wait) if message.HasField("wait") else None,
         "progress": message.progress,
         "tokens_used": message.tokens_used,
         "start_time": message.start_time.ToDatetime(UTC) if message.HasField("start_time") else None,
         "end_time": message.end_time.ToDatetime(UTC) if message.HasField("end_time") else None,
         "seconds": message.duration.ToMicroseconds() / 1e6 if message.HasField("duration") else None,
     }
+
+
+@dataclass(frozen=True)
+class OpenWait:
+    """One thing that a person must act on."""
+
+    run: Run
+    """Without its steps or result."""
+    step_id: str
+    """The step that asks; empty for a budget or a repair."""
+    wait: Wait
+    since: datetime
+
+    @classmethod
+    def from_message(cls, message: orchestrator_pb2.OpenWait) -> Self:
+        run, wait = Run.from_message(message.run), Wait.from_message(message.wait)
+        return cls(run, message.step_id, wait, message.since.ToDatetime(UTC))
 
 
 @dataclass(frozen=True)
