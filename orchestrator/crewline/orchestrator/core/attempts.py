@@ -105,6 +105,8 @@ def _conclude_once_quiet(run: RunState, step: Step, attempt: OpenAttempt, ended:
         return
     del run.attempts[step.id]
     run.wake(step)
+    if step.kind is Kind.CALL:
+        run.wake(run.steps[step.parent_id])
     outcome = ended.outcome
     if ended.late_result and attempt.stop in (StopReason.CANCEL, None):
         outcomes.note_effect(run, step, ended.late_result)
