@@ -28,7 +28,7 @@ def retry(run: RunState, given: inputs.Retry) -> None:
             _clear(run, step, redone)
         elif step.id in undone or (step.id in redone and lifecycle.has_passed(run, step)):
             step = run.replace(step)
-        elif not lifecycle.has_passed(run, step):
+        elif not any(lifecycle.has_passed(run, x) for x in (step, *run.ancestors(step))):
             _reopen(run, step, changes.context, needs_redone=step.id in redone)
         elif step.context_updates and step.context_updates.keys() & given.context:
             # What the person has just said wins over what a kept step set.
