@@ -50,8 +50,11 @@ class Changed:
         affected = [step for name in run.plan.workflow.steps if self._is_affected(step := run.steps[name])]
         for step in affected:
             self._forget_answers(step, note)
-        for gate in self._kept_before(affected):
-            self._ask_again(gate, note)
+        for gate in self._before(affected):
+            if lifecycle.has_passed(run, gate):
+                self._ask_again(gate, note)
+            elif gate not in affected and any(x.approvals for x in (gate, *run.descendants(gate))):
+                self._forget_answers(gate, note)
 
     def _is_affected(self, step: Step) -> bool:
         if lifecycle.has_passed(self._run, step):
@@ -101,15 +104,14 @@ class Changed:
             str(written[key]).lower() in node.approval.lower() for key in corrected if key in written
         )
 
-    def _kept_before(self, affected: list[Step]) -> list[Step]:
-        """The finished steps that these steps need, directly or through others."""
+    def _before(self, affected: list[Step]) -> list[Step]:
+        """The steps that these steps need, directly or through others."""
         run, seen, waiting = self._run, set[str](), [step.id for step in affected]
         while waiting:
             new = set(run.plan.workflow.steps[waiting.pop()].needs) - seen
             seen |= new
             waiting += new
-        found = sorted((run.steps[name] for name in seen), key=lambda step: step.position)
-        return [step for step in found if lifecycle.has_passed(run, step)]
+        return sorted((run.steps[name] for name in seen), key=lambda step: step.position)
 
     def _ask_again(self, gate: Step, note: str) -> None:
         """The gate's own work stands, so a step of its own asks the question."""
