@@ -103,7 +103,7 @@ def _covering(step: Step, attempt: OpenAttempt, question: str, *, once: bool) ->
     if fresh := next((x for x in same if once or not x.spent), None):
         return fresh
     # After a checkpoint, the same words may be a new asking. They are the old one only if the skill is seen to
-    # go over its earlier work: it has saved the same checkpoint again, or has yet to reach a later question.
+    # go over its earlier work: it has saved an earlier checkpoint again, or has yet to reach a later question.
     is_replay = attempt.replaying or any(not x.spent for x in unused)
     return same[0] if same and is_replay else None
 

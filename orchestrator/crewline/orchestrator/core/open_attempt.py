@@ -49,7 +49,7 @@ class OpenAttempt:
     calls: OpenCalls | None = None
     used_approvals: set[str] = field(default_factory=set)
     replaying: bool | None = None
-    """Whether its first checkpoint was the one that it had been given, which shows that it skips no earlier work."""
+    """Whether its first checkpoint repeats the step's first or last one, which shows that it skips no earlier work."""
     partials: int | None = None
     """The index of its next partial result, once it has sent one."""
     tokens: int = 0

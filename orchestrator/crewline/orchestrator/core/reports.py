@@ -52,8 +52,9 @@ def checkpoint(run: RunState, step: Step, attempt: OpenAttempt, given: inputs.Ch
         partials = old.partials if attempt.partials is None else attempt.partials
         saved = replace(saved, finished_calls=tuple(given.finished_calls), partials=partials)
         if attempt.replaying is None:
-            earlier = old.states.get(given.name)
-            attempt.replaying = earlier is not None and earlier.digest() == given.state.digest()
+            last, digest = old.states.get(given.name), given.state.digest()
+            attempt.replaying = digest in (old.first_state, last and last.digest())
+            saved = replace(saved, first_state=old.first_state or digest)
         approvals.spend_used(run, step, attempt)
     run.update(step, saved=saved)
     if run.is_paused:

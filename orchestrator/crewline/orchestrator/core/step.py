@@ -74,6 +74,8 @@ class Saved:
     context_updates: dict[str, Payload] = field(default_factory=dict)
     partials: int = 0
     """How many partial results the skill had sent."""
+    first_state: str = ""
+    """The digest of the first checkpoint that could let the skill skip work."""
 
 
 NOTHING_SAVED = Saved()
