@@ -108,7 +108,7 @@ def _conclude_once_quiet(run: RunState, step: Step, attempt: OpenAttempt, ended:
     if step.kind is Kind.CALL:
         run.wake(run.steps[step.parent_id])
     outcome = ended.outcome
-    if ended.late_result and attempt.stop in (StopReason.CANCEL, None):
+    if ended.late_result:
         outcomes.note_effect(run, step, ended.late_result)
     if attempt.stop is StopReason.CANCEL:
         outcomes.note_any_effect(run, step, outcome)

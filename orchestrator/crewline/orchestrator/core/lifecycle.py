@@ -10,7 +10,7 @@ from crewline.orchestrator.core.open_attempt import StopReason
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.size import size_of
 from crewline.orchestrator.core.state import RunState
-from crewline.orchestrator.core.step import NOTHING_SAVED, PLANNED_OR_ITEM, Kind, Phase, Step
+from crewline.orchestrator.core.step import NOTHING_SAVED, PLANNED_OR_ITEM, UNDOABLE, Kind, Phase, Step
 from crewline.orchestrator.workflow.definition import Call
 from crewline.protocol.errors import LimitExceeded
 from crewline.protocol.states import EventType, State
@@ -31,10 +31,16 @@ def definition(run: RunState, step: Step) -> Call | None:
 
 
 def undo_of(run: RunState, step: Step) -> Call | None:
-    if step.skipped or step.kind is Kind.FOR_EACH:
+    """The undo of a planned step or an item, for whichever of its skill and its fallback has had the effect."""
+    fallback = run.steps.get(f"{step.id}:{Kind.FALLBACK}") if step.fell_back else None
+    return None if step.skipped else undo_for_skill(run, fallback or step)
+
+
+def undo_for_skill(run: RunState, step: Step) -> Call | None:
+    if step.kind not in UNDOABLE:
         return None
     node = run.node(step)
-    return (node.fallback.undo if node.fallback and step.fell_back else None) or node.undo
+    return (node.fallback.undo if node.fallback and step.kind is Kind.FALLBACK else None) or node.undo
 
 
 def has_passed(run: RunState, step: Step) -> bool:

@@ -21,7 +21,7 @@ from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.scope import Scope
 from crewline.orchestrator.core.state import RunState
-from crewline.orchestrator.core.step import Kind, Phase, Step
+from crewline.orchestrator.core.step import UNDOABLE, Kind, Phase, Step
 from crewline.orchestrator.workflow.definition import Node, agent_of
 from crewline.protocol import errors, limits
 from crewline.protocol.payloads import JsonObject
@@ -64,10 +64,14 @@ def succeeded(run: RunState, step: Step, success: inputs.Succeeded, metadata: Js
 
 def note_effect(run: RunState, step: Step, result: Payload) -> None:
     """A skill has succeeded. Its step may yet be cancelled or fail, but the effect stands, and its undo is owed."""
-    owner = run.steps[step.parent_id] if step.kind is Kind.FALLBACK else step
-    if owner.kind in (Kind.SKILL, Kind.ITEM):
+    if step.kind in UNDOABLE:
         fits = run.size.fits(result.size, for_undo=True)
-        run.update(owner, succeeded_at=run.record.last_sequence, result=result if fits else None)
+        _owe_undo(run, step, result=result if fits else None)
+
+
+def _owe_undo(run: RunState, step: Step, **fields: Any) -> None:
+    fell_back = step.kind is Kind.FALLBACK
+    run.update(run.unit_of(step), succeeded_at=run.record.last_sequence, fell_back=fell_back, **fields)
 
 
 def note_any_effect(run: RunState, step: Step, outcome: inputs.Outcome) -> None:
@@ -188,7 +192,7 @@ def _reported(run: RunState, step: Step, success: inputs.Succeeded) -> tuple[lis
 def _fail_with_too_large_a_result(run: RunState, step: Step, result: Payload, failure: Failure) -> None:
     """Keep only what the step's undo reads of the result."""
     owner = run.unit_of(step)
-    undo = lifecycle.undo_of(run, owner) if step.kind in (Kind.SKILL, Kind.ITEM, Kind.FALLBACK) else None
+    undo = lifecycle.undo_for_skill(run, step)
     if undo is None:
         lifecycle.fail(run, step, failure)
         return
@@ -196,7 +200,7 @@ def _fail_with_too_large_a_result(run: RunState, step: Step, result: Payload, fa
     def keep(parameters: JsonObject) -> None:
         payload = Payload.of(parameters)
         if run.size.fits(payload.size, for_undo=True):
-            run.update(owner, succeeded_at=run.record.last_sequence, undo_parameters=payload)
+            _owe_undo(run, step, undo_parameters=payload)
             lifecycle.fail(run, step, failure)
         else:
             give_up(Failure.of(limits.RUN_SIZE.exceeded("the run, with the parameters of its undo,")))

@@ -98,7 +98,7 @@ def _fall_back(run: RunState, step: Step, failure: Failure) -> None:
         return
     if fallback.ended:
         lifecycle.reopen(run, fallback, parameters=None)
-    _wait_for(run, step, Phase.FALLING_BACK, fallback, fell_back=True)
+    _wait_for(run, step, Phase.FALLING_BACK, fallback)
     lifecycle.note_failure(run, step, failure, f"falling back to {call.skill}")
 
 

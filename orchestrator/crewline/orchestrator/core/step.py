@@ -32,6 +32,8 @@ class Kind(StrEnum):
 PLANNED = frozenset({Kind.SKILL, Kind.FOR_EACH})
 """The kinds of step that the workflow names."""
 PLANNED_OR_ITEM = PLANNED | {Kind.ITEM}
+UNDOABLE = frozenset({Kind.SKILL, Kind.ITEM, Kind.FALLBACK})
+"""The kinds of step whose skill's effect an `undo` takes back."""
 
 
 class Phase(StrEnum):
@@ -157,6 +159,7 @@ class Step:
     error: Failure | None = None
     skipped: bool = False
     fell_back: bool = False
+    """It was its fallback that had the effect."""
     gaps: tuple[str, ...] = ()
     context_updates: Mapping[str, Payload] | None = None
     snapshot: str | None = None

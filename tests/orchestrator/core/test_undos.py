@@ -1,0 +1,30 @@
+"""Every effect is undone, or stays owed, or is named in a gap."""
+
+from crewline.orchestrator.core import inputs
+from crewline.orchestrator.core.payload import Payload
+from crewline.orchestrator.core.records import Failure
+from crewline.protocol.states import State
+from harness.core_runs import UNDO, CoreRun
+
+
+def test_a_result_that_came_as_the_skill_was_suspended_is_undone():
+    run = CoreRun({"one": {"undo": UNDO}})
+    run.start("one")
+    run.feed(inputs.Pause())
+    run.call("one")
+    run.end("one", inputs.Stopped(), late_result=Payload.of("done"))
+
+    run.feed(inputs.Cancel("person"))
+    run.succeed("one:undo")
+
+    assert run.record.state is State.CANCELLED
+
+
+def test_a_late_result_gets_the_steps_own_undo_when_its_fallback_has_failed():
+    fallback = {"skill": "agent/other", "undo": {"skill": "agent/undo-other"}}
+    run = CoreRun({"one": {"undo": UNDO, "fallback": fallback}})
+    run.end("one", inputs.Failed(Failure(code="SKILL_TIMEOUT", message="")), late_result=Payload.of("done"))
+
+    run.fail("one:fallback")
+
+    assert run.run.steps["one:undo"].skill == "agent/undo"
