@@ -28,3 +28,35 @@ def test_a_late_result_gets_the_steps_own_undo_when_its_fallback_has_failed():
     run.fail("one:fallback")
 
     assert run.run.steps["one:undo"].skill == "agent/undo"
+
+
+LOST = "one may have had its effect before its reply was lost, and was not undone"
+
+
+def test_a_lost_reply_with_no_retry_left_is_a_gap():
+    run = CoreRun({"one": {"undo": UNDO, "retry": {"attempts": 1}}})
+
+    run.fail("one", "AGENT_UNAVAILABLE", retryable=True)
+
+    assert (run.record.state, run.record.gaps) == (State.FAILED, [LOST])
+
+
+def test_a_cancel_after_a_crash_names_the_attempt_that_was_cut_off():
+    run = CoreRun({"one": {"undo": UNDO}})
+    run.start("one")
+    run.crash()
+
+    run.feed(inputs.Cancel("person"))
+    run.feed(inputs.Ended("one", inputs.Stopped()))
+
+    assert (run.record.state, run.record.gaps) == (State.CANCELLED, [LOST])
+
+
+def test_a_skill_that_fails_after_a_crash_has_answered_for_itself():
+    run = CoreRun({"one": {"undo": UNDO}})
+    run.start("one")
+    run.crash()
+
+    run.fail("one")
+
+    assert (run.record.state, run.record.gaps) == (State.FAILED, [])

@@ -167,7 +167,8 @@ def _suspend(run: RunState, step: Step, attempt: OpenAttempt) -> None:
         wait = waits.Children("children", paused=True)
     elif run.is_paused:
         wait = waits.RESUME
-    run.update(step, resuming=True, unfinished=not waits.is_for_an_answer(wait))
+    unfinished = not waits.is_for_an_answer(wait)
+    run.update(step, resuming=True, unfinished=unfinished, reply_lost=step.reply_lost and unfinished)
     lifecycle.suspend(run, step, Phase.READY, wait)
 
 

@@ -144,6 +144,7 @@ def _load(run: RunState) -> None:
             elif step.error and step.error.code == "APPROVAL_REJECTED":
                 lifecycle.fail(run, step, step.error)
             else:
+                run.update(step, reply_lost=True)
                 lifecycle.suspend(run, step, Phase.READY, waits.RESUME if run.record.paused else None)
     if run.size.total > MAX_RUN_BYTES:
         run.fail_for_limit(limits.RUN_SIZE.exceeded("the run"))

@@ -71,6 +71,7 @@ def note_effect(run: RunState, step: Step, result: Payload) -> None:
 
 def _owe_undo(run: RunState, step: Step, **fields: Any) -> None:
     fell_back = step.kind is Kind.FALLBACK
+    run.update(step, reply_lost=False)
     run.update(run.unit_of(step), succeeded_at=run.record.last_sequence, fell_back=fell_back, **fields)
 
 
@@ -86,6 +87,8 @@ def failed(run: RunState, step: Step, outcome: inputs.Failed, *, may_have_run: b
     # A skill whose reply was lost may have had its effect, which is undone only if it answers again.
     unfinished = may_have_run and failure.code == errors.AgentUnavailable.code
     run.update(step, unfinished=unfinished, failed_snapshot=outcome.kept_snapshot)
+    if outcome.sent and failure.code not in (errors.AgentDraining.code, errors.SkillTimeout.code):
+        run.update(step, reply_lost=failure.code == errors.AgentUnavailable.code)
     if outcome.lost:
         run.update(step, losses=step.losses + 1)
     if failure.after_success:
@@ -147,12 +150,8 @@ def agent_stayed_away(run: RunState, step: Step, failure: Failure, *, may_have_r
     """The step has waited for as long as it may, or does not wait."""
     if _has_own_policy(run, step) or run.is_preview:
         failed(run, step, inputs.Failed(failure, sent=False), may_have_run=may_have_run)
-        return
-    if may_have_run and lifecycle.undo_of(run, unit := run.unit_of(step)) and unit is step:
-        run.add_gaps(
-            step, [f"{step.id} may have had its effect before its agent was lost, and was not undone"]
-        )
-    recovery.give_up(run, step, failure)
+    else:
+        recovery.give_up(run, step, failure)
 
 
 def _retry_or_give_up(run: RunState, step: Step, failure: Failure) -> None:

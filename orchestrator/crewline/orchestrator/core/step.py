@@ -148,6 +148,8 @@ class Step:
     """Its last attempt was suspended, and the next one keeps that number."""
     unfinished: bool = False
     """An attempt has begun and has no known outcome, so even a failing run finishes it."""
+    reply_lost: bool = False
+    """An attempt was cut off by a crash or a lost agent, and the skill has not said since how far it got."""
     saved: Saved = NOTHING_SAVED
     partials_sent: int = 0
     first_partial: str = ""
