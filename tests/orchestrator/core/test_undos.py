@@ -60,3 +60,31 @@ def test_a_skill_that_fails_after_a_crash_has_answered_for_itself():
     run.fail("one")
 
     assert (run.record.state, run.record.gaps) == (State.FAILED, [])
+
+
+def test_an_undo_that_failed_is_still_owed_after_a_retry():
+    run = CoreRun({"one": {"undo": UNDO | {"with": {"id": "${{ steps.one.result }}"}}}})
+    run.fail("one", "RESULT_INVALID", after_success=True, result=7)
+    run.fail("one:undo")
+
+    run.retry()
+    run.fail("one")
+
+    assert "one:undo" in run.run.attempts
+    assert run.run.steps["one:undo"].parameters.value == {"id": 7}
+
+
+def test_an_effect_that_stands_when_its_step_is_done_anew_is_a_gap_for_good():
+    run = CoreRun({"one": {"undo": UNDO}, "two": {"needs": "one", "undo": UNDO}, "last": {"needs": "two"}})
+    run.succeed("one")
+    run.succeed("two")
+    run.fail("last")
+    run.fail("two:undo")
+    run.succeed("one:undo")
+
+    run.retry()
+    for step_id in ("one", "two", "last"):
+        run.succeed(step_id)
+
+    assert run.record.state is State.COMPLETED
+    assert run.record.gaps == ["two was not undone: its effect with the key run/two stands"]

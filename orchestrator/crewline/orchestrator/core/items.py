@@ -59,9 +59,9 @@ def set_items(run: RunState, step: Step, items: list[Item]) -> None:
     earlier = run.children(step, Kind.ITEM)
     for old in earlier:
         if old.index >= len(items):
-            lifecycle.cancel(run, run.replace(old))
+            lifecycle.cancel(run, lifecycle.discard(run, old))
         elif not _holds(old, new := items[old.index]):
-            run.update(run.replace(old), item=new.value, item_as_typed=new.as_typed)
+            run.update(lifecycle.discard(run, old), item=new.value, item_as_typed=new.as_typed)
         elif old.phase is Phase.CANCELLED:
             lifecycle.reopen(run, old)
     for index, new in enumerate(items[len(earlier) :], len(earlier)):

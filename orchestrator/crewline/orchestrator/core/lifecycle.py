@@ -15,6 +15,8 @@ from crewline.orchestrator.workflow.definition import Call
 from crewline.protocol.errors import LimitExceeded
 from crewline.protocol.states import EventType, State
 
+_NO_EFFECT = {"succeeded_at": 0, "result": None, "undo_parameters": None, "fell_back": False}
+
 
 def definition(run: RunState, step: Step) -> Call | None:
     """What the workflow says of the step's skill, time-out and retries. It says nothing of a nested call."""
@@ -145,18 +147,47 @@ def cancel_calls(run: RunState, step: Step) -> None:
 
 def reopen(run: RunState, step: Step, phase: Phase = Phase.NEW, **fields: Any) -> None:
     """Give an ended step a new round of attempts. It keeps its checkpoint and its finished calls."""
-    counts = {"failures": 0, "hand_backs": 0, "recoveries": 0, "succeeded_at": 0}
-    cleared = dict.fromkeys(("ended_at", "queued_at", "result", "error", "undo_parameters"))
-    cleared |= {"context_updates": None, "snapshot": None}
+    counts = {"failures": 0, "hand_backs": 0, "recoveries": 0}
+    cleared = dict.fromkeys(("ended_at", "queued_at", "error", "context_updates", "snapshot"))
+    if not _owes_undo(run, step):
+        run.update(step, **_NO_EFFECT)
     if step.saved.snapshot is None:
         cleared["base_snapshot"] = None
-    run.move(step, phase, resuming=False, fell_back=False, gaps=(), **(counts | cleared | fields))
+    run.move(step, phase, resuming=False, gaps=(), **(counts | cleared | fields))
 
 
 def renew(run: RunState, step: Step) -> None:
     """Make a step other work: it gets a new idempotency key, and nothing that was saved or agreed to holds."""
+    write_off(run, step)
     cleared = dict.fromkeys(("snapshot", "base_snapshot", "repaired_snapshot"))
     run.update(step, generation=step.generation + 1, saved=NOTHING_SAVED, approvals=(), **cleared)
+
+
+def discard(run: RunState, step: Step) -> Step:
+    """Give up the work of a planned step or an item. Returns its fresh record."""
+    write_off(run, step)
+    return run.replace(step)
+
+
+def write_off(run: RunState, step: Step) -> None:
+    """Forget the effect of a step that is about to be other work. If that still stands, it is a gap for good."""
+    if _owes_undo(run, step):
+        gap = (
+            f"{step.id} was not undone: its effect with the key {step.idempotency_key(run.record.id)} stands"
+        )
+        run.update(step, lasting_gaps=(*step.lasting_gaps, gap))
+    run.update(step, **_NO_EFFECT)
+
+
+def is_undone(run: RunState, step: Step) -> bool:
+    undo = run.steps.get(f"{step.id}:{Kind.UNDO}")
+    return undo is not None and undo.phase is Phase.COMPLETED and undo.owner_generation == step.generation
+
+
+def _owes_undo(run: RunState, step: Step) -> bool:
+    if not (step.succeeded_at and step.kind in PLANNED_OR_ITEM and undo_of(run, step)):
+        return False
+    return not is_undone(run, step)
 
 
 def _trim_undo(run: RunState, step: Step) -> None:

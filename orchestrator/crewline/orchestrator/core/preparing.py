@@ -123,6 +123,7 @@ def _digest(value: Any) -> str:
 def _go_on(run: RunState, step: Step, owner: Step, prepared: _Prepared) -> None:
     if prepared.skipped:
         items.set_items(run, step, [])
+        lifecycle.write_off(run, step)
         run.update(step, skipped=True)
         lifecycle.complete(run, step)
         return

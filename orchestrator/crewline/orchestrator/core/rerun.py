@@ -27,7 +27,7 @@ def retry(run: RunState, given: inputs.Retry) -> None:
         if step.kind not in PLANNED_OR_ITEM:
             _clear(run, step, redone)
         elif step.id in undone or (step.id in redone and lifecycle.has_passed(run, step)):
-            step = run.replace(step)
+            step = lifecycle.discard(run, step)
         elif not any(lifecycle.has_passed(run, x) for x in (step, *run.ancestors(step))):
             _reopen(run, step, changes.context, needs_redone=step.id in redone)
         elif step.context_updates and step.context_updates.keys() & given.context:
@@ -86,8 +86,7 @@ def _redone(run: RunState, corrected: Collection[str]) -> set[str]:
 
 
 def _undone(run: RunState) -> set[str]:
-    undos = [x for x in run.steps.values() if x.kind is Kind.UNDO and x.phase is Phase.COMPLETED]
-    return {x.parent_id for x in undos if x.owner_generation == run.steps[x.parent_id].generation}
+    return {step.id for step in run.steps.values() if lifecycle.is_undone(run, step)}
 
 
 def _clear(run: RunState, step: Step, redone: set[str]) -> None:

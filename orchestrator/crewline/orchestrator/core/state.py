@@ -28,7 +28,7 @@ _MAX_MESSAGE_LENGTH = 8000
 _EVENT_OVERHEAD_BYTES = 100
 _KEPT_WHEN_REPLACED = (
     *("id", "position", "skill", "kind", "parent_id", "needs", "index", "item", "item_as_typed"),
-    *("corrections", "correction_note", "tokens_used"),
+    *("corrections", "correction_note", "tokens_used", "lasting_gaps"),
 )
 
 

@@ -163,6 +163,8 @@ class Step:
     fell_back: bool = False
     """It was its fallback that had the effect."""
     gaps: tuple[str, ...] = ()
+    lasting_gaps: tuple[str, ...] = ()
+    """These name effects of its earlier generations that were never undone. No retry clears them."""
     context_updates: Mapping[str, Payload] | None = None
     snapshot: str | None = None
     """Its files at its end."""
@@ -204,4 +206,5 @@ class Step:
 
 def gaps_of(steps: Iterable[Step]) -> list[str]:
     """A call's gaps count only through its caller."""
-    return list(dict.fromkeys(gap for step in steps if step.kind is not Kind.CALL for gap in step.gaps))
+    counted = (step for step in steps if step.kind is not Kind.CALL)
+    return list(dict.fromkeys(gap for step in counted for gap in (*step.lasting_gaps, *step.gaps)))
