@@ -107,8 +107,10 @@ def _conclude_once_quiet(run: RunState, step: Step, attempt: OpenAttempt, ended:
         return
     del run.attempts[step.id]
     run.wake(step)
+    if step.kind is Kind.CALL:
+        run.wake(run.steps[step.parent_id])
     outcome = ended.outcome
-    if ended.late_result and attempt.stop in (StopReason.CANCEL, None):
+    if ended.late_result:
         outcomes.note_effect(run, step, ended.late_result)
     if attempt.stop is StopReason.CANCEL:
         outcomes.note_any_effect(run, step, outcome)
@@ -167,7 +169,8 @@ def _suspend(run: RunState, step: Step, attempt: OpenAttempt) -> None:
         wait = waits.Children("children", paused=True)
     elif run.is_paused:
         wait = waits.RESUME
-    run.update(step, resuming=True, unfinished=not waits.is_for_an_answer(wait))
+    unfinished = not waits.is_for_an_answer(wait)
+    run.update(step, resuming=True, unfinished=unfinished, reply_lost=step.reply_lost and unfinished)
     lifecycle.suspend(run, step, Phase.READY, wait)
 
 

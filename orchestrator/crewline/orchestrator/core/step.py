@@ -32,6 +32,8 @@ class Kind(StrEnum):
 PLANNED = frozenset({Kind.SKILL, Kind.FOR_EACH})
 """The kinds of step that the workflow names."""
 PLANNED_OR_ITEM = PLANNED | {Kind.ITEM}
+UNDOABLE = frozenset({Kind.SKILL, Kind.ITEM, Kind.FALLBACK})
+"""The kinds of step whose skill's effect an `undo` takes back."""
 
 
 class Phase(StrEnum):
@@ -74,6 +76,8 @@ class Saved:
     context_updates: dict[str, Payload] = field(default_factory=dict)
     partials: int = 0
     """How many partial results the skill had sent."""
+    first_state: str = ""
+    """The digest of the first checkpoint that could let the skill skip work."""
 
 
 NOTHING_SAVED = Saved()
@@ -144,6 +148,8 @@ class Step:
     """Its last attempt was suspended, and the next one keeps that number."""
     unfinished: bool = False
     """An attempt has begun and has no known outcome, so even a failing run finishes it."""
+    reply_lost: bool = False
+    """An attempt was cut off by a crash or a lost agent, and the skill has not said since how far it got."""
     saved: Saved = NOTHING_SAVED
     partials_sent: int = 0
     first_partial: str = ""
@@ -155,7 +161,10 @@ class Step:
     error: Failure | None = None
     skipped: bool = False
     fell_back: bool = False
+    """It was its fallback that had the effect."""
     gaps: tuple[str, ...] = ()
+    lasting_gaps: tuple[str, ...] = ()
+    """These name effects of its earlier generations that were never undone. No retry clears them."""
     context_updates: Mapping[str, Payload] | None = None
     snapshot: str | None = None
     """Its files at its end."""
@@ -197,4 +206,5 @@ class Step:
 
 def gaps_of(steps: Iterable[Step]) -> list[str]:
     """A call's gaps count only through its caller."""
-    return list(dict.fromkeys(gap for step in steps if step.kind is not Kind.CALL for gap in step.gaps))
+    counted = (step for step in steps if step.kind is not Kind.CALL)
+    return list(dict.fromkeys(gap for step in counted for gap in (*step.lasting_gaps, *step.gaps)))
