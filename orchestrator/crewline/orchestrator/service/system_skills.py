@@ -8,6 +8,7 @@ from typing import Any
 from crewline.orchestrator.attempts.conversation import SystemSkill
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.service.planner import Arguments, Checked, Planner
+from crewline.orchestrator.workflow.definition import Workflow
 from crewline.orchestrator.workflow.skills import AgentInfo, SkillInfo
 from crewline.protocol import errors
 from crewline.protocol.payloads import JsonObject
@@ -45,12 +46,13 @@ class SystemSkills:
         return [_listed(skill) for x in agents if isinstance(x, AgentInfo) for skill in x.skills.values()]
 
 
-def _reserved(skill: SkillInfo) -> set[str]:
-    return {name for name, x in skill.input.properties.items() if isinstance(x, dict) and x.get(_CONSENT)}
+def _reserved(properties: JsonObject) -> set[str]:
+    return {name for name, x in properties.items() if isinstance(x, dict) and x.get(_CONSENT)}
 
 
 def _listed(skill: SkillInfo) -> JsonObject:
-    offered = {name: x for name, x in skill.input.properties.items() if name not in _reserved(skill)}
+    properties = skill.input.properties
+    offered = {name: x for name, x in properties.items() if name not in _reserved(properties)}
     return {
         "skill": skill.reference,
         "description": skill.description,
@@ -64,12 +66,28 @@ def _overreach(checked: Checked) -> Iterator[str]:
     """What a person's own file may do, and a drafted one may not."""
     if checked.plan.workflow.preview:
         yield "leave out `preview`: it would run before the person has agreed"
-    for location, call in checked.plan.workflow.calls():
-        skill, place = checked.crew.skill(call.skill), ".".join(map(str, location))
+    if checked.plan.workflow.schedule:
+        yield "leave out `schedule`: a plan runs once"
+    yield from _consent_given(checked.plan.workflow, checked, "")
+    # What a child passes on can depend on its inputs in any way, so it is held to the rule for the plan itself.
+    for name, child in checked.plan.children.items():
+        yield from _consent_given(child.workflow, checked, f"do not run the workflow {name}; its ")
+
+
+def _consent_given(workflow: Workflow, checked: Checked, prefix: str) -> Iterator[str]:
+    for name, node in workflow.child_steps().items():
+        reserved = _reserved(checked.plan.children[node.workflow].workflow.inputs)
+        yield from _reserved_given(f"{prefix}steps.{name}", node.parameters, reserved)
+    for location, call in workflow.calls():
+        skill, place = checked.crew.skill(call.skill), prefix + ".".join(map(str, location))
         if skill is None:
             yield f"{place}: the agent of {call.skill} does not answer; use a listed skill"
-        elif reserved := _reserved(skill):
-            if not isinstance(call.parameters, dict):
-                yield f"{place}: write `with` as a mapping"
-            elif given := sorted(reserved & call.parameters.keys()):
-                yield f"{place}: only a person may set {', '.join(given)}"
+        else:
+            yield from _reserved_given(place, call.parameters, _reserved(skill.input.properties))
+
+
+def _reserved_given(place: str, parameters: Any, reserved: set[str]) -> Iterator[str]:
+    if reserved and not isinstance(parameters, dict):
+        yield f"{place}: write `with` as a mapping"
+    elif reserved and (given := sorted(reserved & parameters.keys())):
+        yield f"{place}: only a person may set {', '.join(given)}"

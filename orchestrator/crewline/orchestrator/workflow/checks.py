@@ -2,45 +2,59 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from typing import Any
 
-from jsonschema import ValidationError
-
+from crewline.config import durations
 from crewline.config.yamlfile import Location
-from crewline.orchestrator.workflow import expressions, schemas
+from crewline.orchestrator.workflow import expressions, schemas, secrets, times, value_checks
 from crewline.orchestrator.workflow.definition import Call, Node, Workflow
-from crewline.orchestrator.workflow.expression_checks import ExpressionChecker, Place, Problem
+from crewline.orchestrator.workflow.expression_checks import INDEX, ExpressionChecker, Place, Problem
+from crewline.orchestrator.workflow.secret_parts import Parts
 from crewline.orchestrator.workflow.shapes import Shape
 from crewline.orchestrator.workflow.skills import Crew
-from crewline.protocol import spellings
+from crewline.protocol import limits
 from crewline.protocol.errors import ExpressionFailed, SkillNotFound, suggest
-from crewline.protocol.payloads import JsonObject
 from crewline.protocol.validation import field_name
 
-_NUMERIC_CODE = re.compile(r"0[0-9]+|\+[0-9]{7,}")
-_OCTAL = re.compile(r"0+[1-7][0-7]+")
-_READS_A_NAME = re.compile(r"\$\{\{\s*(inputs|steps|context|run)\.")
 _MAX_PROBLEMS = 50
+_BEFORE_THE_RUN = Place(before_the_run=True)
 
 
-def find_problems(workflow: Workflow, crew: Crew, typed: Mapping[Location, str]) -> list[Problem]:
-    """The workflow's problems, each with its location. `typed` has the text of its file's numbers and constants."""
-    return list(islice(_Checker(workflow, crew, typed).problems(), _MAX_PROBLEMS))
+def find_problems(
+    workflow: Workflow,
+    crew: Crew,
+    typed: Mapping[Location, str],
+    children: Mapping[str, Workflow],
+    names: Collection[str],
+) -> list[Problem]:
+    """The workflow's problems, each with its location.
+
+    `typed` has the text of its file's numbers and constants. `names` are suggested for an unknown child workflow.
+    """
+    return list(islice(_Checker(workflow, crew, typed, children, names).problems(), _MAX_PROBLEMS))
 
 
 class _Checker:
     """Walks one workflow, and checks its inputs, its graph, its calls and its expressions."""
 
-    def __init__(self, workflow: Workflow, crew: Crew, typed: Mapping[Location, str]) -> None:
+    def __init__(
+        self,
+        workflow: Workflow,
+        crew: Crew,
+        typed: Mapping[Location, str],
+        children: Mapping[str, Workflow],
+        names: Collection[str],
+    ) -> None:
         self._workflow = workflow
         self._crew = crew
         self._typed = typed
+        self._children = children
+        self._workflow_names = names
         # Sets of steps are bit masks, which keeps 10,000 sets of ancestors small and quick.
         self._bit = {name: 1 << index for index, name in enumerate(workflow.steps)}
         self._ancestors = dict.fromkeys(workflow.steps, -1)
@@ -48,21 +62,28 @@ class _Checker:
         inputs = {
             name: Shape.of({} if self._schema_faults[name] else x) for name, x in workflow.inputs.items()
         }
-        self._expressions = ExpressionChecker(workflow, crew, Shape.mapping(inputs), self._bit, typed)
+        self._expressions = ExpressionChecker(
+            workflow, crew, children, Shape.mapping(inputs), self._bit, typed
+        )
 
     def problems(self) -> Iterator[Problem]:
         workflow = self._workflow
         yield from self._inputs()
+        yield from self._labels()
+        if workflow.limit:
+            yield from self._expressions.problems(("limit", "key"), workflow.limit.key, _BEFORE_THE_RUN)
+        if workflow.schedule:
+            yield from value_checks.scheduled_input_problems(workflow, workflow.schedule.parameters)
         yield from self._graph()
         if workflow.preview:
             yield from self._call(("preview",), workflow.preview, Place(visible=0))
         for name, node in workflow.steps.items():
             yield from self._node(name, node)
         yield from self._expressions.problems(("output",), workflow.output, Place(visible=-1))
-        yield from _doubtful_numbers(("output",), workflow.output, Shape())
+        yield from value_checks.doubtful_numbers(("output",), workflow.output, Shape())
         summary = Place(visible=-1, run_has_ended=True)
         yield from self._expressions.problems(("summary",), workflow.summary, summary)
-        yield from _doubtful_numbers(("summary",), workflow.summary, Shape())
+        yield from value_checks.doubtful_numbers(("summary",), workflow.summary, Shape())
 
     def _inputs(self) -> Iterator[Problem]:
         for name, schema in self._workflow.inputs.items():
@@ -70,8 +91,25 @@ class _Checker:
             if fault := self._schema_faults[name]:
                 yield here, fault
             else:
-                yield from _default_problems((*here, "default"), schema)
-                yield from _enum_problems((*here, "enum"), schema)
+                yield from value_checks.default_problems((*here, "default"), schema)
+                yield from value_checks.enum_problems((*here, "enum"), schema)
+
+    def _labels(self) -> Iterator[Problem]:
+        labels = self._workflow.labels
+        yield from value_checks.over_limit(("labels",), len(labels), limits.LABELS)
+        for name, text in labels.items():
+            yield from self._expressions.problems(("labels", name), text, _BEFORE_THE_RUN)
+            if expressions.OPEN not in text:
+                yield from value_checks.over_limit(("labels", name), len(text.encode()), limits.LABEL_BYTES)
+        if not labels or any(map(value_checks.has_faulty_inputs, [self._workflow, *self._children.values()])):
+            return
+        # An agent that is down is no reason to refuse the file, so its skills count as taking no secret.
+        finder = secrets.SecretInputs(self._crew.input_schema, self._children, unknown=Parts.NONE)
+        with suppress(ExpressionFailed):
+            secret_inputs = finder.of(self._workflow)
+            for name, text in labels.items():
+                if secrets.reads_a_secret(text, secret_inputs):
+                    yield ("labels", name), "reads a secret input, and labels are shown to all who list runs"
 
     def _graph(self) -> Iterator[Problem]:
         steps = self._workflow.steps
@@ -97,14 +135,60 @@ class _Checker:
             yield (*here, "for_each"), "has no value; give a list, or remove the key"
         if node.for_each is not None:
             yield from self._shaped((*here, "for_each"), node.for_each, list, "a list", place)
-            yield from _doubtful_numbers((*here, "for_each"), node.for_each, Shape())
-            place = replace(place, item=self._expressions.item(node.for_each, place))
+            yield from value_checks.doubtful_numbers((*here, "for_each"), node.for_each, Shape())
+            place = replace(
+                place, item_names={"item": self._expressions.item(node.for_each, place), "index": INDEX}
+            )
+        elif node.repeat:
+            place = replace(place, item_names={"previous": self._expressions.result(name), "index": INDEX})
         yield from self._shaped((*here, "if"), node.condition, bool, "true, false", place)
         yield from self._expressions.problems((*here, "approval"), node.approval, place)
+        # `until` and an undo read their step's result, and a recovery or a fallback its step's error.
+        afterwards = replace(place, visible=place.visible | self._bit[name])
+        if node.repeat:
+            yield from self._until((*here, "repeat", "until"), node.repeat.until, afterwards)
+        if node.workflow:
+            yield from self._child(here, node, place)
+        elif not node.skill:
+            yield from self._wait(here, node, place)
         for location, call in node.calls():
-            # An undo reads its step's result, and a recovery or a fallback its step's error.
-            itself = self._bit[name] if location else 0
-            yield from self._call((*here, *location), call, replace(place, visible=place.visible | itself))
+            yield from self._call((*here, *location), call, afterwards if location else place)
+
+    def _until(self, here: Location, until: Any, place: Place) -> Iterator[Problem]:
+        yield from self._expressions.problems(here, until, place, as_condition=True)
+        with suppress(ExpressionFailed):
+            if not expressions.is_one_expression(until):
+                yield here, "must be one ${{ expression }}"
+
+    def _child(self, here: Location, node: Node, place: Place) -> Iterator[Problem]:
+        name = node.workflow
+        yield from self._shaped((*here, "with"), node.parameters, dict, "a mapping", place)
+        if name not in self._children:
+            yield (*here, "workflow"), f"unknown workflow {name!r}{suggest(name, self._workflow_names)}"
+        elif isinstance(node.parameters, dict):
+            found = value_checks.input_problems(
+                (*here, "with"), self._children[name], node.parameters, value_checks.known_only_when_run
+            )
+            yield from ((location, f"{text} (an input of {name})") for location, text in found)
+
+    def _wait(self, here: Location, node: Node, place: Place) -> Iterator[Problem]:
+        readers: dict[str, Callable[[Any], float]] = {
+            "sleep": durations.seconds,
+            "sleep_until": times.instant,
+        }
+        for key in ("wait_for", "ask", *readers):
+            value = getattr(node, key)
+            yield from self._expressions.problems((*here, key), value, place)
+            is_evaluated = isinstance(value, str) and expressions.OPEN in value
+            if key in readers and value not in (None, "") and not is_evaluated:
+                try:
+                    readers[key](value)
+                except ValueError as error:
+                    yield (*here, key), str(error)
+        if expressions.OPEN not in node.ask:
+            yield from value_checks.over_limit((*here, "ask"), len(node.ask.encode()), limits.QUESTION)
+        if node.value_schema:
+            yield from value_checks.wait_schema_problems((*here, "schema"), node.value_schema)
 
     def _call(self, here: Location, call: Call, place: Place) -> Iterator[Problem]:
         skill = None
@@ -114,59 +198,16 @@ class _Checker:
             yield (*here, "skill"), error.message
         yield from self._shaped((*here, "with"), call.parameters, dict, "a mapping", place)
         if skill and isinstance(call.parameters, dict):
-            for location, text in skill.input.problems(call.parameters, _known_only_when_run):
+            for location, text in skill.input.problems(call.parameters, value_checks.known_only_when_run):
                 yield (*here, "with", *location), f"{text} (a parameter of {call.skill})"
         shape = Shape.of(skill.input.document if skill else {})
-        yield from _doubtful_numbers((*here, "with"), call.parameters, shape)
+        yield from value_checks.doubtful_numbers((*here, "with"), call.parameters, shape)
 
     def _shaped(self, here: Location, value: Any, kind: type, shown: str, place: Place) -> Iterator[Problem]:
         yield from self._expressions.problems(here, value, place, as_condition=kind is bool)
         with suppress(ExpressionFailed):
             if not (isinstance(value, kind) or expressions.is_one_expression(value)):
                 yield here, f"must be {shown} or one ${{{{ expression }}}}"
-
-
-def _default_problems(here: Location, schema: JsonObject) -> Iterator[Problem]:
-    if (default := schema.get("default")) is None:
-        return
-    for location, text in schemas.Schema(schema).problems(default):
-        yield (*here, *location), text
-    yield from _doubtful_numbers(here, default, Shape.of(schema))
-    for location, text in expressions.templates(default, here):
-        if _READS_A_NAME.search(text):
-            yield location, "a default is never evaluated; write ${{ inputs.a || inputs.b }} where it is used"
-
-
-def _enum_problems(here: Location, schema: JsonObject) -> Iterator[Problem]:
-    """Members that do not fit the input's type: with `type: string`, an unquoted 3.10 could never be chosen."""
-    members = schema.get("enum", [])
-    of_its_type = {"items": {"type": schema["type"]} if "type" in schema else {}}
-    for location, text in schemas.Schema(of_its_type).problems(members, lambda x: x.instance is None):
-        yield (*here, *location), text
-    yield from _doubtful_numbers(here, members, Shape.of(of_its_type))
-
-
-def _doubtful_numbers(here: Location, value: Any, shape: Shape) -> Iterator[Problem]:
-    """Refuse 007 and +4930123456 unless a schema asks for a number, and 0644 always: some read it as octal."""
-    for location, text in spellings.find(value):
-        part = shape
-        for key in location:
-            part = (part.element if isinstance(key, int) else part.field(key)) or Shape()
-        is_declared = part.types is not None and "number" in part.types and "string" not in part.types
-        if _OCTAL.fullmatch(text) or (_NUMERIC_CODE.fullmatch(text) and not is_declared):
-            yield (*here, *location), f'{text} would become {text.lstrip("+0") or 0}; write that, or "{text}"'
-
-
-def _known_only_when_run(error: ValidationError) -> bool:
-    """Whether a schema error is about an expression, whose value is not known until the run."""
-    if error.validator in ("required", "additionalProperties"):
-        return False
-    try:
-        if error.validator == "type":
-            return expressions.is_one_expression(error.instance)
-    except ExpressionFailed:
-        return True
-    return any(expressions.templates(error.instance))
 
 
 def worded(problems: list[Problem]) -> list[Problem]:

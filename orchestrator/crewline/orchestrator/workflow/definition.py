@@ -241,6 +241,10 @@ class Workflow(_Part):
     def agents(self) -> set[str]:
         return {agent_of(call.skill) for _, call in self.calls()}
 
+    def child_steps(self) -> dict[str, Node]:
+        """Its steps that run a workflow."""
+        return {name: node for name, node in self.steps.items() if node.workflow}
+
 
 def agent_of(skill: str) -> str:
     return skill.partition("/")[0]

@@ -106,7 +106,8 @@ def is_one_expression(value: Any) -> bool:
 
 
 def uses_item(value: Any) -> bool:
-    return any(reference[:1] in (("item",), ("index",)) for reference in references(value))
+    """Whether it reads a name that differs for each item or round."""
+    return any(reference and reference[0] in syntax.ITEM_NAMES for reference in references(value))
 
 
 @lru_cache(maxsize=4096)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import os
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,8 +14,16 @@ from pydantic import ValidationError
 from crewline.config import yamlfile
 from crewline.config.plugins import installed_plugins
 from crewline.files import textfiles
-from crewline.orchestrator.workflow import checks, meaning
-from crewline.orchestrator.workflow.definition import Fallback, Node, RetryRule, Workflow
+from crewline.orchestrator.workflow import checks, key_checks, meaning
+from crewline.orchestrator.workflow.definition import (
+    Fallback,
+    Limit,
+    Node,
+    Repeat,
+    RetryRule,
+    Schedule,
+    Workflow,
+)
 from crewline.orchestrator.workflow.expression_checks import Problem
 from crewline.orchestrator.workflow.skills import Crew
 from crewline.protocol import limits, payloads, spellings, validation
@@ -23,6 +33,7 @@ from crewline.protocol.payloads import JsonObject
 # A parsed file takes dozens of times the memory of its text.
 _MAX_CACHED_LENGTH = 32_000
 _MAX_CACHED_FILES = 32
+_MAX_FAULTS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +46,18 @@ class WorkflowFile:
     meaning: str = ""
     """A digest of what it does."""
 
-    def checked(self, crew: Crew | None = None) -> Workflow:
-        """Refuse the file with all that is wrong in it. Without a crew, only its form is checked."""
-        found = checks.find_problems(self.workflow, crew, self.document.spellings) if crew else ()
+    def checked(
+        self,
+        crew: Crew | None = None,
+        children: Mapping[str, Workflow] | None = None,
+        names: Collection[str] = (),
+    ) -> Workflow:
+        """Refuse the file with all that is wrong in it. Without a crew, only its form is checked.
+
+        `children` is what `children_of` found, and `names` are suggested in place of a child that it did not find.
+        """
+        typed = self.document.spellings
+        found = checks.find_problems(self.workflow, crew, typed, children or {}, names) if crew else ()
         if problems := [*self.faults, *found]:
             raise self.document.refuse(checks.worded(problems))
         return self.workflow
@@ -53,15 +73,18 @@ def read_workflow(text: str, source: str) -> WorkflowFile:
     spellings.restore(document.data, document.spellings.items())
     if isinstance(steps := document.data.get("steps"), dict):
         limits.STEPS.check(len(steps), source)
+    of_keys = dict(islice(key_checks.find_problems(document.data), _MAX_FAULTS))
     try:
         workflow = Workflow.model_validate(document.data)
-        return WorkflowFile(workflow, document, meaning=meaning.digest(workflow))
+        return WorkflowFile(workflow, document, tuple(of_keys.items()), meaning.digest(workflow))
     except ValidationError as error:
-        faults = validation.problems(error, Workflow, Node, Fallback, RetryRule)[:50]
+        found = validation.problems(error, Workflow, Node, Fallback, RetryRule, Repeat, Limit, Schedule)
+    faults = [fault for fault in found[:_MAX_FAULTS] if fault[0] not in of_keys]
     for index, (location, fault) in enumerate(faults):
         if document.spellings.get(location) == "" and not fault.startswith("unknown key"):
-            faults[index] = location, "has no value; give one, or remove the key"
-    rest = {"name": ""} | _without(document.data, [location for location, _ in faults])
+            faults[index] = location, key_checks.NO_VALUE
+    rest = {"name": ""} | _without(document.data, [location for location, _ in found])
+    faults += of_keys.items()
     try:
         return WorkflowFile(Workflow.model_validate(rest), document, tuple(faults))
     except ValidationError:
@@ -101,6 +124,31 @@ class WorkflowRegistry:
         file = Path(files[name])
         return await self.parse(textfiles.read(file, limits.YAML_BYTES), file.name)
 
+    async def children_of(self, file: WorkflowFile, given: Mapping[str, str]) -> dict[str, WorkflowFile]:
+        """The workflows that a file's steps run, directly or through others. The texts in `given` come first.
+
+        One that is unknown is left out, for `checked` to report with the other faults of the file that names it.
+        """
+        found: dict[str, WorkflowFile] = {}
+        deepest: dict[str, int] = {}
+
+        async def visit(parent: WorkflowFile, chain: list[str]) -> None:
+            for step, node in parent.workflow.child_steps().items():
+                name = node.workflow
+                if fault := _nesting_fault(chain, name):
+                    raise parent.document.refuse(checks.worded([(("steps", step, "workflow"), fault)]))
+                if name in given and name not in found:
+                    found[name] = await self.parse(given[name], f"{name}.yaml")
+                elif name not in found and name in self._files():
+                    found[name] = await self.get(name)
+                # A workflow is visited again only by a longer way, which may nest too deep.
+                if name in found and deepest.get(name, -1) < len(chain):
+                    deepest[name] = len(chain)
+                    await visit(found[name], [*chain, name])
+
+        await visit(file, [])
+        return found
+
     async def parse(self, text: str, source: str) -> WorkflowFile:
         """The texts that were used last are not parsed again."""
         file = self._parsed.pop((text, source), None) or await asyncio.to_thread(read_workflow, text, source)
@@ -112,6 +160,15 @@ class WorkflowRegistry:
 
     def _files(self) -> dict[str, str]:
         return self._from_plugins | _workflow_files(self._home)
+
+
+def _nesting_fault(chain: list[str], name: str) -> str:
+    """Why the last of a chain of child workflows may not run this one, or an empty string."""
+    if name in chain:
+        return f"workflows include each other in a cycle: {' -> '.join([*chain[chain.index(name) :], name])}"
+    if len(chain) >= limits.WORKFLOW_NESTING.value:
+        return limits.WORKFLOW_NESTING.exceeded(name).message
+    return ""
 
 
 def _plugin_workflows() -> dict[str, str]:

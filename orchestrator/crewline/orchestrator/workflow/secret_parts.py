@@ -68,6 +68,18 @@ class Within(Parts):
         return Within(self._path[1:], self._parts) if self._path[0] in (None, key) else Parts.NONE
 
 
+class AnyOf(Parts):
+    """A value whose parts are secret if one of several descriptions of it says so."""
+
+    def __init__(self, options: Iterable[Parts]) -> None:
+        self._options = [option for option in options if option.has_secrets]
+        self.is_secret = any(option.is_secret for option in self._options)
+        self.has_secrets = bool(self._options)
+
+    def member(self, key: str | int) -> Parts:
+        return self if self.is_secret else AnyOf(option.member(key) for option in self._options)
+
+
 def _is_marked(schema: JsonObject) -> bool:
     return schema.get("writeOnly") is True or schema.get("format") == "password"
 

@@ -1,7 +1,7 @@
 """A run's secrets, and masking them in what the API shows of it.
 
-A value is secret if its schema says so. So is an input that `with` hands to a secret parameter, or to a skill whose
-schema is not known. A secret is masked wherever else it appears, also within longer text.
+A value is secret if its schema says so. So is an input that `with` hands to a secret parameter, to a child workflow's
+secret input, or to a skill whose schema is not known. A secret is masked wherever else it appears, also within text.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -18,7 +18,7 @@ from crewline.orchestrator.workflow import expressions
 from crewline.orchestrator.workflow.definition import Workflow
 from crewline.orchestrator.workflow.expressions import Expression
 from crewline.orchestrator.workflow.schemas import Schema
-from crewline.orchestrator.workflow.secret_parts import Parts, Within
+from crewline.orchestrator.workflow.secret_parts import AnyOf, Parts, Within
 from crewline.orchestrator.workflow.syntax import Reference, Tree
 from crewline.protocol import masking, spellings
 from crewline.protocol.masking import MASK
@@ -86,26 +86,75 @@ class Secrets:
         return lengths
 
 
+class SecretInputs:
+    """Works out which parts of a workflow's inputs are secret, whatever their values."""
+
+    def __init__(
+        self, schema_of: SchemaOf, children: Mapping[str, Workflow], unknown: Parts = Parts.ALL
+    ) -> None:
+        """`unknown` is what counts as secret for a skill or a workflow that is not known."""
+        self._unknown = unknown
+        self._schema_of = schema_of
+        self._children = children
+        self._of_children: dict[str, Parts] = {}
+
+    def of(self, workflow: Workflow) -> Parts:
+        found: dict[tuple[_Path, Parts], None] = {}
+        for parameters, items, taken in self.handed_over(workflow):
+            for reference, parts in _flows(parameters, taken or self._unknown):
+                found |= dict.fromkeys(_reached(reference, parts, items))
+        return AnyOf([Parts.of(workflow.input_schema()), *(Within(path, parts) for path, parts in found)])
+
+    def handed_over(self, workflow: Workflow) -> Iterator[tuple[Any, Any, Parts | None]]:
+        """Each `with`, its step's `for_each`, and the secret parts of what takes it, if those are known."""
+        for location, call in workflow.calls():
+            schema = self._schema_of(call.skill)
+            items = workflow.steps[str(location[1])].for_each if location[0] == "steps" else None
+            yield call.parameters, items, _parts_of(schema) if schema else None
+        for node in workflow.child_steps().values():
+            yield node.parameters, node.for_each, self._of_child(node.workflow)
+
+    def _of_child(self, name: str) -> Parts | None:
+        if name in self._children and name not in self._of_children:
+            self._of_children[name] = self.of(self._children[name])
+        return self._of_children.get(name)
+
+
 class RunSecrets(Secrets):
     """The secrets among a run's inputs, those that its workflow writes out, and `more`."""
 
     def __init__(
-        self, workflow: Workflow, inputs: JsonObject, schema_of: SchemaOf, more: Iterable[str] = ()
+        self,
+        workflow: Workflow,
+        inputs: JsonObject,
+        schema_of: SchemaOf,
+        more: Iterable[str] = (),
+        children: Mapping[str, Workflow] | None = None,
     ) -> None:
-        written: list[str] = []
+        secret_inputs = SecretInputs(schema_of, children or {})
         self._inputs = inputs
-        self._found = list(_secret_leaves(Parts.of(workflow.input_schema()), inputs))
-        for location, call in workflow.calls():
-            schema = schema_of(call.skill)
-            items = workflow.steps[str(location[1])].for_each if location[0] == "steps" else None
-            for reference, parts in _flows(call.parameters, _parts_of(schema) if schema else Parts.ALL):
-                self._found += _reached(reference, parts, inputs, items)
-            if schema:
-                written += [x for x in find(schema, call.parameters) if expressions.OPEN not in x]
+        self._found = list(_secret_leaves(secret_inputs.of(workflow), inputs))
+        written = [
+            text
+            for parameters, _, taken in secret_inputs.handed_over(workflow)
+            for text in _texts(_secret_leaves(taken or Parts.NONE, parameters))
+            if expressions.OPEN not in text
+        ]
         super().__init__([*_texts(self._found), *written, *more])
 
     def inputs(self) -> JsonObject:
         return dict(self.value(_masked_at(self._inputs, self._found)))
+
+
+def reads_a_secret(template: str, secret_inputs: Parts) -> bool:
+    for reference in expressions.references(template):
+        if reference[:1] == ("inputs",):
+            parts = secret_inputs
+            for key in reference[1:]:
+                parts = parts.member(key)
+            if parts.has_secrets:
+                return True
+    return False
 
 
 def has_secrets(schema: Schema) -> bool:
@@ -118,6 +167,7 @@ def find(schema: Schema, value: Any) -> list[str]:
 
 
 _Leaf = tuple[Location, Any]
+_Path = tuple[str | None, ...]
 
 
 @lru_cache(maxsize=1024)
@@ -181,10 +231,10 @@ def _is_path(tree: Tree) -> bool:
     )
 
 
-def _reached(reference: Reference, parts: Parts, inputs: JsonObject, items: Any) -> Iterator[_Leaf]:
-    """The leaves of the inputs that a reference brings into secret parts. `items` is the step's `for_each`."""
+def _reached(reference: Reference, parts: Parts, items: Any) -> Iterator[tuple[_Path, Parts]]:
+    """The paths into the inputs that a reference brings into secret parts. `items` is the step's `for_each`."""
     if reference[:1] in ((), ("inputs",)):
-        yield from _secret_leaves(Within(reference[1:], parts), inputs)
+        yield reference[1:], parts
     elif reference[0] == "item":
         for source, within in _flows(items, Within((None, *reference[1:]), parts)):
-            yield from _reached(source, within, inputs, None)
+            yield from _reached(source, within, None)

@@ -23,8 +23,9 @@ Tree = dict[str, Any]
 Reference = tuple[str, ...]
 """The names that an expression follows from the top, such as ("steps", "hello", "result")."""
 
-STEP_FIELDS = ("result", "state", "error", "skipped")
-ITEM_NAMES = ("item", "index")
+STEP_FIELDS = ("result", "state", "error", "skipped", "failures")
+ITEM_NAMES = ("item", "index", "previous")
+"""The names that differ for each item of `for_each`, or each round of `repeat`."""
 # These nodes evaluate their later children against what the first one gave, not against the scope.
 CHAINED = {
     "subexpression",
@@ -75,7 +76,9 @@ class _Parser(Parser):
         if node["first"] and token["value"] in _CONSTANTS:
             return {"type": "literal", "children": [], "value": _CONSTANTS[token["value"]]}
         match [x["value"] for x in self._tokens[self._index - 1 : self._index + 4]]:
-            case ["item" | "index", *_] | ["inputs" | "context", ".", *_] | ["run", ".", "id", *_]:
+            case (
+                ["item" | "index" | "previous", *_] | ["inputs" | "context", ".", *_] | ["run", ".", "id", *_]
+            ):
                 node["outer"] = node["first"]
             case ["steps", ".", _, ".", field]:
                 node["outer"] = node["first"] and field in STEP_FIELDS
