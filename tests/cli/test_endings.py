@@ -40,7 +40,9 @@ def test_a_deploy_that_is_approved_later_ends_with_its_summary(new_stack, tmp_pa
     stack = new_stack("")
     files = {"notes.py": "", "test_notes.py": "import notes\ndef test_it(): pass"}
     folder = write_files(tmp_path / "notes", files)
-    assert stack.json("deploy", folder, code=2)["error"]["code"] == "START_MISSING"
+    refused = stack.json("deploy", folder, "--env", "PIN=open-sesame", code=2)
+    assert refused["error"]["code"] == "START_MISSING"
+    assert refused["inputs"]["env"] and "open-sesame" not in str(refused)
     shown = approve(stack, stack.cli("deploy", folder, "--command", "echo sent", code=5), 3).stdout
     assert shown.startswith("Tests: 1 passed.\n")
     assert shown.endswith("notes is deployed, but not verified.\n")

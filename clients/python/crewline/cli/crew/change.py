@@ -106,7 +106,7 @@ async def _choose_job(
     files = await _inputs.upload(client, folder) if is_created or not folder.is_dir() else ""
     workflow, model = "change", None
     if request and not (keep or take):
-        choosing = Job("choose-change", {"request": request, "created": is_created}, files=files)
+        choosing = Job("triage", {"request": request, "created": is_created}, files=files)
         chosen = await client.run(choosing, view=STEPS_VIEW)
         if chosen.state != "COMPLETED":
             raise chosen.error or IllegalTransition(f"the run {chosen.run_id} is {chosen.state}")

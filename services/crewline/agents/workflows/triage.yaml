@@ -1,5 +1,5 @@
-name: choose-change
-description: Say which workflow a request needs, change or implement, and whether implement has a model.
+name: triage
+description: Say whether editing the spec meets a request, or a model must write it.
 inputs:
   request: {type: string, description: "What to change, in English or Russian."}
   created: {type: boolean, default: true, description: "Whether create made the project, so that it has a spec."}
