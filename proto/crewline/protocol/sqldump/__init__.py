@@ -1,4 +1,4 @@
-"""SQL dumps as statements, without their rows. The client sends Designer only a dump's `outline`."""
+"""SQL dumps as statements, without their rows. A client sends only a dump's `outline`."""
 
 from crewline.protocol.sqldump._dialects import Dialect
 from crewline.protocol.sqldump._outline import Dump, outline, parse, read
