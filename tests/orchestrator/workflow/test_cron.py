@@ -34,13 +34,26 @@ def test_an_hourly_line_ticks_in_both_of_the_repeated_hours():
     assert found == ["31 02:30+0200", "31 02:30+0100", "31 03:30+0100"]
 
 
-@pytest.mark.parametrize("line", ["0 2 * * *", "*/5 9-17 * mar mon-fri", "@daily", "0 0 29 2 *", "* * * * * *"])
+@pytest.mark.parametrize(
+    "line", ["0 2 * * *", "*/5 9-17 * mar mon-fri", "@daily", "0 0 29 2 *", "* * * * * *"]
+)
 def test_a_good_line_has_no_fault(line):
     assert fault(Schedule(cron=line, timezone="Asia/Kolkata")) == []
 
 
 @pytest.mark.parametrize(
-    "line", ["", "daily", "61 * * * *", "* * * *", "0 0 30 2 *", "R * * * *", "H * * * *", "*/0 * * * *", "0 0 0 1 1 * 2030"]
+    "line",
+    [
+        "",
+        "daily",
+        "61 * * * *",
+        "* * * *",
+        "0 0 30 2 *",
+        "R * * * *",
+        "H * * * *",
+        "*/0 * * * *",
+        "0 0 0 1 1 * 2030",
+    ],
 )
 def test_a_bad_line_is_a_fault(line):
     [(key, text)] = fault(Schedule(cron=line))

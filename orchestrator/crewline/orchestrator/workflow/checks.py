@@ -11,7 +11,7 @@ from typing import Any
 
 from crewline.config import durations
 from crewline.config.yamlfile import Location
-from crewline.orchestrator.workflow import expressions, schemas, secrets, times, value_checks
+from crewline.orchestrator.workflow import cron, expressions, schemas, secrets, times, value_checks
 from crewline.orchestrator.workflow.definition import Call, Node, Workflow
 from crewline.orchestrator.workflow.expression_checks import INDEX, ExpressionChecker, Place, Problem
 from crewline.orchestrator.workflow.secret_parts import Parts
@@ -73,6 +73,7 @@ class _Checker:
         if workflow.limit:
             yield from self._expressions.problems(("limit", "key"), workflow.limit.key, _BEFORE_THE_RUN)
         if workflow.schedule:
+            yield from ((("schedule", key), text) for key, text in cron.fault(workflow.schedule))
             yield from value_checks.scheduled_input_problems(workflow, workflow.schedule.parameters)
         yield from self._graph()
         if workflow.preview:
