@@ -636,12 +636,15 @@ class Checkpoint(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     GAPS_FIELD_NUMBER: _builtins.int
     CONTEXT_UPDATES_FIELD_NUMBER: _builtins.int
+    KEEP_RUNNING_FIELD_NUMBER: _builtins.int
     state_only: _builtins.bool
     """Leave the files out: the next attempt starts from those that this one did, or that were last saved."""
     name: _builtins.str
     """Each name keeps its own state, apart from the unnamed one, so a library can save beside the skill that uses
     it. A step's named states may have 16 MiB in all. Names that start with "crewline." are Crewline's.
     """
+    keep_running: _builtins.bool
+    """Work is under way that must not be cut short, so acknowledge this even in a paused run."""
     @_builtins.property
     def state(self) -> _values_pb2.Json:
         """Any JSON value."""
@@ -662,10 +665,11 @@ class Checkpoint(_message.Message):
         name: _builtins.str = ...,
         gaps: _abc.Iterable[_builtins.str] | None = ...,
         context_updates: _values_pb2.Json | None = ...,
+        keep_running: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["context_updates", b"context_updates", "state", b"state"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_updates", b"context_updates", "gaps", b"gaps", "name", b"name", "state", b"state", "state_only", b"state_only"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_updates", b"context_updates", "gaps", b"gaps", "keep_running", b"keep_running", "name", b"name", "state", b"state", "state_only", b"state_only"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -203,11 +203,13 @@ class Client:
             session_id=session,
             workflow=workflow,
             labels=checked_labels(labels),
-            since=since and since.astimezone(UTC),
-            before=before and before.astimezone(UTC),
             request_id=request_id,
             parent_run_id=parent,
         )
+        if since:
+            request.since.FromDatetime(since.astimezone(UTC))
+        if before:
+            request.before.FromDatetime(before.astimezone(UTC))
         async for page in self._pages(lambda x: x.runs.ListRuns, request):
             for message in page.runs:
                 yield Run.from_message(message)

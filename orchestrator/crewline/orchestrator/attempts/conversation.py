@@ -196,6 +196,7 @@ class Conversation:
             finished,
             gaps,
             updates,
+            checkpoint.keep_running,
         )
 
     async def _call(self, request_id: str, call: agent_pb2.SkillCall) -> None:

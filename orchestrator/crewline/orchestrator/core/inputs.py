@@ -158,6 +158,7 @@ class Checkpointed(Request):
     finished_calls: Sequence[str] = ()
     gaps: Sequence[str] = ()
     context_updates: Mapping[str, Payload] = field(default_factory=dict)
+    keep_running: bool = False
 
 
 @dataclass(frozen=True)

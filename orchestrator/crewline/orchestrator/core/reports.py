@@ -57,7 +57,7 @@ def checkpoint(run: RunState, step: Step, attempt: OpenAttempt, given: inputs.Ch
             saved = replace(saved, first_state=old.first_state or digest)
         approvals.spend_used(run, step, attempt)
     run.update(step, saved=saved)
-    if run.is_paused:
+    if run.is_paused and not given.keep_running:
         attempt.must_wait = True
     else:
         run.effects.append(effects.Reply(step.id, given.request_id))
