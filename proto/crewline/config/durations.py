@@ -27,3 +27,14 @@ def rate(value: object) -> tuple[int, float]:
             if length := seconds(f"1{period.strip()}" if period.strip() in _UNITS else period):
                 return int(count), length
     raise ValueError("write a rate such as 10/1s or 100/1m")
+
+
+def shown(length: float) -> str:
+    """A number of seconds as a person would write it, in its two largest units."""
+    if length < 60:
+        return f"{length:.3g}s"
+    parts, left = [], round(length)
+    for unit in "dhms":
+        count, left = divmod(left, int(_UNITS[unit]))
+        parts += [f"{count}{unit}"] if count else []
+    return "".join(parts[:2])

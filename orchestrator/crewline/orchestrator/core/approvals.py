@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from crewline.orchestrator.core import effects, inputs, lifecycle, waits
+from crewline.orchestrator.core import effects, inputs, lifecycle, recovery, replays, waits
 from crewline.orchestrator.core.open_attempt import OpenAttempt, StopReason
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Phase, Step
 from crewline.protocol import limits
-from crewline.protocol.errors import ApprovalRejected, IllegalTransition, LimitExceeded
+from crewline.protocol.errors import ApprovalRejected, IllegalTransition, LimitExceeded, WaitTimeout
 from crewline.protocol.states import EventType, State
 
 _NO_VALUES = "none"
@@ -26,7 +26,9 @@ def ask_before(run: RunState, step: Step, question: str, values: str) -> bool:
     # An answer that an earlier format stored has no digest of its values.
     if any(x.question == question and x.values in ("", values) for x in step.approvals):
         return True
-    _ask(run, step, question, key=step.parent_id or step.id, values=values)
+    node = run.node(step)
+    timeout = node.approval_timeout or (node.timeout if node.action == "approval" else None)
+    _ask(run, step, question, key=step.parent_id or step.id, values=values, timeout=timeout)
     return False
 
 
@@ -37,13 +39,13 @@ def ask_within(run: RunState, step: Step, attempt: OpenAttempt, asked: inputs.As
         run.effects.append(effects.Reply(step.id, asked.request_id, Failure.of(error)))
         return
     question = run.secrets.text(asked.question) or f"May {step.skill} go on?"
-    if not attempt.must_wait and (answer := _covering(step, attempt, question, once=asked.once)):
+    if not attempt.must_wait and (answer := _covering(run, step, attempt, question, once=asked.once)):
         attempt.used_approvals.add(answer.id)
         run.effects.append(effects.Reply(step.id, asked.request_id))
         return
     # Of several questions at once, the others are asked when the skill starts again.
-    if not isinstance(step.wait, waits.Approval) and not _covering(step, attempt, question, once=asked.once):
-        _ask(run, step, question, key=asked.key[:200], once=asked.once)
+    if not isinstance(step.wait, waits.Approval) and not _covering(run, step, attempt, question, once=asked.once):
+        _ask(run, step, question, key=asked.key[:200], once=asked.once, timeout=asked.timeout)
     attempt.must_wait = True
 
 
@@ -57,7 +59,12 @@ def spend_used(run: RunState, step: Step, attempt: OpenAttempt) -> None:
 def answer(run: RunState, given: inputs.Answer) -> None:
     step = run.find(given.step_id)
     asked = step.wait
-    if not isinstance(asked, waits.Approval):
+    if isinstance(asked, waits.Question) and given.approved:
+        raise IllegalTransition(
+            f"the step {step.id} asks for a value: {asked.question}",
+            suggested_fix=f"Give it with: crewline runs answer {run.record.id} '{step.id}' --value JSON",
+        )
+    if not isinstance(asked, waits.Approval | waits.Question):
         fix = f"These steps are: {', '.join(list(run.asking)[:10])}" if run.asking else ""
         raise IllegalTransition(
             f"the step {step.id} is {step.state}, and is not asking anything", suggested_fix=fix
@@ -68,21 +75,33 @@ def answer(run: RunState, given: inputs.Answer) -> None:
     verdict = f"{'approved' if given.approved else 'rejected'} by {given.by}: {asked.question}{reason}"
     data = {"approved": given.approved, "by": given.by, "id": asked.id, "key": asked.key}
     run.emit(EventType.APPROVAL_RESOLVED, step, verdict, **data)
-    if run.record.state is State.PAUSED and not run.record.paused:
+    if run.record.state is State.PAUSED and not (run.record.paused or run.record.held_for_repair):
         run.move_run(State.RUNNING)
     run.update(step, answered_by=given.by)
-    if given.approved:
+    if given.approved and isinstance(asked, waits.Approval):
         _go_on(run, step, asked)
     elif step.id in run.attempts:
         run.update(step, error=Failure.of(ApprovalRejected(verdict)))
         lifecycle.stop(run, step, StopReason.REJECT)
     else:
         lifecycle.fail(run, step, Failure.of(ApprovalRejected(verdict)))
-    for above in run.ancestors(step):
-        if above.phase is Phase.READY and isinstance(above.wait, waits.Children):
-            run.move(above, Phase.READY)
-        else:
-            lifecycle.show_paused(run, above, False)
+    lifecycle.resume_above(run, step)
+
+
+def expire_if_due(run: RunState, step: Step, asked: waits.Approval) -> None:
+    if asked.until is None or run.is_paused or (run.record.ending and not run.is_undoing(step)):
+        return
+    if run.now < asked.until:
+        run.wake_at(step.id, asked.until)
+        return
+    failure = Failure.of(WaitTimeout(f"nobody answered in time: {asked.question}"))
+    # Only a gate has a fallback for this. Any other step's would do, unapproved, what was being asked about.
+    if step.action == "approval":
+        recovery.fall_back(run, step, failure)
+    else:
+        lifecycle.fail(run, step, failure)
+    if step.kind is Kind.CALL:
+        lifecycle.resume_above(run, step)
 
 
 def _go_on(run: RunState, step: Step, asked: waits.Approval) -> None:
@@ -95,24 +114,24 @@ def _go_on(run: RunState, step: Step, asked: waits.Approval) -> None:
         run.move(step, Phase.READY if has_parameters else step.phase)
 
 
-def _covering(step: Step, attempt: OpenAttempt, question: str, *, once: bool) -> waits.Approval | None:
+def _covering(run: RunState, step: Step, attempt: OpenAttempt, question: str, *, once: bool) -> waits.Approval | None:
     """The answer that covers this asking. A skill that starts again uses its answers again, one for each asking."""
     own = [x for x in step.approvals if not x.values]
     unused = own if once else [x for x in own if x.id not in attempt.used_approvals]
     same = [x for x in unused if x.question == question]
     if fresh := next((x for x in same if once or not x.spent), None):
         return fresh
-    # After a checkpoint, the same words may be a new asking. They are the old one only if the skill is seen to
-    # go over its earlier work: it has saved an earlier checkpoint again, or has yet to reach a later question.
-    is_replay = attempt.replaying or any(not x.spent for x in unused)
-    return same[0] if same and is_replay else None
+    return same[0] if same and replays.is_replay(run, step, attempt) else None
 
 
 def _check_length(step: Step, question: str) -> None:
     limits.QUESTION.check(len(question.encode()), f"the question of {step.id}")
 
 
-def _ask(run: RunState, step: Step, question: str, *, key: str, values: str = "", once: bool = False) -> None:
-    asked = waits.Approval("approval", str(run.record.last_sequence + 1), question, key, values, once)
+def _ask(
+    run: RunState, step: Step, question: str, *, key: str, timeout: float | None, values: str = "", once: bool = False
+) -> None:
+    until = timeout and run.now + timeout
+    asked = waits.Approval("approval", str(run.record.last_sequence + 1), question, key, values, once, until=until)
     run.emit(EventType.APPROVAL_REQUESTED, step, question, id=asked.id, key=key)
     run.move(step, step.phase, asked)

@@ -13,6 +13,7 @@ from crewline.protocol.states import EventType, State
 
 # A skill that was started again for an answered call may first reach one that still waits. It gets this long.
 _SECONDS_TO_REPEAT_A_CALL = 1
+_MAX_SLEEP_IN_AN_ATTEMPT = 1
 
 
 def dispatch(run: RunState, step: Step) -> None:
@@ -30,7 +31,7 @@ def start(run: RunState, step: Step, attempt: OpenAttempt, reached: inputs.Agent
     )
     # A step starts from the files and the context as they are now, unless it has saved work to go on from.
     if step.base_snapshot is None or not (step.saved.snapshot is not None or run.has_children(step)):
-        run.update(step, base_snapshot=_starting_snapshot(run, step))
+        run.update(step, base_snapshot=lifecycle.snapshot_to_start_from(run, step))
     if not (step.saved.context_updates or step.saved.finished_calls or (resumed and run.has_children(step))):
         run.update(step, context_read_at=run.record.last_sequence)
     run.move(
@@ -141,13 +142,13 @@ def _must_be_suspended(run: RunState, step: Step, attempt: OpenAttempt) -> bool:
         return True
     assert attempt.calls
     could_go_on = (
-        x for x in run.children(step, Kind.CALL) if not (x.ended or waits.is_for_an_answer(x.wait))
+        x for x in run.children(step, Kind.CALL) if not (x.ended or _is_parked(x))
     )
     if all(call.id in open_calls for call in could_go_on):
         return True
     until = attempt.calls.grace_until = attempt.calls.grace_until or run.now + _SECONDS_TO_REPEAT_A_CALL
     if run.now < until:
-        run.wake_at(step, until)
+        run.wake_at(step.id, until)
     return run.now >= until
 
 
@@ -155,7 +156,20 @@ def _is_at_work(run: RunState, call: Step) -> bool:
     # One that has ended is about to be answered.
     if call.ended or call.id in run.attempts:
         return True
-    return not (run.is_paused or waits.is_for_an_answer(call.wait))
+    if run.is_paused:
+        return False
+    if call.phase is not Phase.WAITING:
+        return not _is_parked(call)
+    if isinstance(call.wait, waits.Timer):
+        # Starting the skill again would cost more than a short sleep does.
+        limit = min(run.now + _MAX_SLEEP_IN_AN_ATTEMPT, outcomes.deadline(run, call) - _MAX_SLEEP_IN_AN_ATTEMPT)
+        return call.wait.until <= limit and run.record.ending is None
+    # A signal may be at hand.
+    return isinstance(call.wait, waits.Signal) and (call.id in run.jobs or call.id in run.schedule.due)
+
+
+def _is_parked(call: Step) -> bool:
+    return call.phase is Phase.WAITING or waits.holds_back(call.wait)
 
 
 def _suspend(run: RunState, step: Step, attempt: OpenAttempt) -> None:
@@ -165,19 +179,10 @@ def _suspend(run: RunState, step: Step, attempt: OpenAttempt) -> None:
         wait = step.wait
     elif attempt.tokens_needed and run.record.paused:
         wait = waits.Budget("budget", attempt.tokens_needed)
-    elif open_calls and not attempt.must_wait and all(waits.is_for_an_answer(x.wait) for x in open_calls):
-        wait = waits.Children("children", paused=True)
+    elif open_calls and not attempt.must_wait and all(map(_is_parked, open_calls)):
+        wait = waits.Children("children", paused=any(waits.is_for_an_answer(x.wait) for x in open_calls))
     elif run.is_paused:
         wait = waits.RESUME
-    unfinished = not waits.is_for_an_answer(wait)
+    unfinished = not waits.holds_back(wait)
     run.update(step, resuming=True, unfinished=unfinished, reply_lost=step.reply_lost and unfinished)
     lifecycle.suspend(run, step, Phase.READY, wait)
-
-
-def _starting_snapshot(run: RunState, step: Step) -> str:
-    if step.kind is Kind.UNDO:
-        return step.base_snapshot or ""
-    if step.kind is Kind.CALL:
-        called = calls.request_for(run, step)
-        return called.snapshot if called else ""
-    return lifecycle.starting_snapshot(run, run.unit_of(step))

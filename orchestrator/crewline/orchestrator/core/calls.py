@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
-from crewline.orchestrator.core import effects, inputs, lifecycle
+from crewline.orchestrator.core import effects, inputs, lifecycle, replays
 from crewline.orchestrator.core.open_attempt import OpenAttempt, OpenCalls
 from crewline.orchestrator.core.payload import value_of
 from crewline.orchestrator.core.records import Failure
@@ -18,7 +18,7 @@ from crewline.protocol import errors, limits, payloads
 def make(run: RunState, caller: Step, attempt: OpenAttempt, called: inputs.Called) -> None:
     """Find the step that an earlier attempt made for this call, or else make one."""
     if attempt.calls is None:
-        names = Counter(_name(call.skill) for call in run.children(caller, Kind.CALL))
+        names = Counter(_name(call) for call in run.children(caller, Kind.CALL))
         attempt.calls = OpenCalls(names, {x.call_key: x.id for x in with_former_keys(run, caller)})
     calls = attempt.calls
     try:
@@ -36,6 +36,8 @@ def make(run: RunState, caller: Step, attempt: OpenAttempt, called: inputs.Calle
         run.effects.append(effects.Reply(caller.id, called.request_id, Failure.of(error)))
     else:
         calls.unanswered[step.id] = called
+        if step.action != "skill":
+            calls.made_waits[step.id] = None
         run.wake(step)
 
 
@@ -62,6 +64,8 @@ def request_for(run: RunState, call: Step) -> inputs.Called | None:
 def answer(run: RunState, call: Step) -> None:
     """Tell the caller how its call has ended."""
     if (called := request_for(run, call)) is None:
+        if call.action != "skill" and call.phase is not Phase.CANCELLED and call.parent_id not in run.attempts:
+            lifecycle.resume_above(run, call)
         return
     attempt = run.attempts[call.parent_id]
     assert attempt.calls
@@ -91,7 +95,9 @@ def with_former_keys(run: RunState, caller: Step) -> list[Step]:
 
 def _key(run: RunState, caller: Step, calls: OpenCalls, called: inputs.Called) -> str:
     if called.key:
-        return f"{caller.generation}:{called.skill}:key:{called.key}"
+        return f"{caller.generation}:{called.skill or called.action}:key:{called.key}"
+    if called.action != "skill":
+        return _key_of_wait(run, caller, calls, f"{caller.generation}:{called.action}:{called.digest}")
     same = f"{called.skill}:{called.digest}"
     calls.repeats[same] += 1
     key = _former_key(run, calls, called) or f"{caller.generation}:{same}:{calls.repeats[same]}"
@@ -99,11 +105,39 @@ def _key(run: RunState, caller: Step, calls: OpenCalls, called: inputs.Called) -
     return key
 
 
+def _key_of_wait(run: RunState, caller: Step, calls: OpenCalls, subject: str) -> str:
+    """The first wait with this subject that the attempt has neither made nor skipped, or else a new one."""
+    attempt, first_spent = run.attempts[caller.id], None
+    # Waits are made in order, so the search can begin after those that were.
+    while (step := run.call_with_key(caller, f"{subject}:{calls.repeats[subject] + 1}")) and (
+        step.id in calls.made_waits
+    ):
+        calls.repeats[subject] += 1
+    for number in count(calls.repeats[subject] + 1):
+        step = run.call_with_key(caller, key := f"{subject}:{number}")
+        if step is None:
+            break
+        if step.id in calls.made_waits:
+            continue
+        if attempt.replaying or not step.spent:
+            return key
+        first_spent = first_spent or key
+    return first_spent if first_spent and replays.is_replay(run, caller, attempt) else key
+
+
+def spend_answered(run: RunState, attempt: OpenAttempt) -> None:
+    """The skill has saved a checkpoint, after which it may skip the waits that it has passed."""
+    for step in map(run.steps.__getitem__, attempt.calls.made_waits if attempt.calls else ()):
+        if step.ended and not step.spent:
+            run.update(step, spent=True)
+
+
 def _add(run: RunState, caller: Step, calls: OpenCalls, called: inputs.Called, key: str) -> Step:
     run.make_room(caller, len(key), "a call's key")
-    name = _name(called.skill)
+    name = _name(called)
     suffix = f"#{calls.names[name] + 1}" if calls.names[name] else ""
     fields = {"kind": Kind.CALL, "parent_id": caller.id, "call_key": key, "phase": Phase.READY}
+    fields |= {"action": called.action, "workflow": called.workflow}
     step = run.add(f"{caller.id}/{name}{suffix}", called.skill, **fields)
     calls.names[name] += 1
     return step
@@ -111,7 +145,9 @@ def _add(run: RunState, caller: Step, calls: OpenCalls, called: inputs.Called, k
 
 def _take_up(run: RunState, caller: Step, step: Step, called: inputs.Called) -> None:
     # A caller that only resumes must see the failures that it saw before. One that is retried tries again.
-    failed_earlier = step.phase is Phase.FAILED and step.caller_attempt != caller.attempts
+    # A wait that has run out stays so through a crash or a hand-back too.
+    this_try = caller.attempts if step.action == "skill" else caller.failures
+    failed_earlier = step.phase is Phase.FAILED and step.caller_attempt != this_try
     if failed_earlier or step.phase is Phase.CANCELLED:
         lifecycle.reopen(run, step, Phase.READY, parameters=None)
     # A call that was suspended keeps its parameters, which are the ones that a person was asked about.
@@ -123,7 +159,7 @@ def _take_up(run: RunState, caller: Step, step: Step, called: inputs.Called) -> 
         run.update(
             step, parameters=called.parameters, parameters_digest=digest, unset_fields=called.unset_fields
         )
-    run.update(step, caller_attempt=caller.attempts)
+    run.update(step, caller_attempt=this_try, timeout=called.timeout)
 
 
 def _former_key(run: RunState, calls: OpenCalls, called: inputs.Called) -> str:
@@ -146,5 +182,5 @@ def _cancelled(step_id: str) -> Failure:
     return Failure.of(errors.CallCancelled(f"the call {step_id} was cancelled"))
 
 
-def _name(skill: str) -> str:
-    return skill.partition("/")[2]
+def _name(call: Step | inputs.Called) -> str:
+    return call.skill.partition("/")[2] or call.workflow or call.action

@@ -13,6 +13,8 @@ def pause(run: RunState) -> None:
     # A run that waits for an approval can be paused too, so that the answer does not set it going.
     if record.paused or record.state.ended:
         record.state.check_change(State.PAUSED, f"the run {record.id}")
+    if record.held_for_repair:
+        raise IllegalTransition(f"the run {record.id} is held for repair; retry it, or cancel it")
     if record.ending:
         raise IllegalTransition(
             f"the run {record.id} is already ending as {record.ending}, and cannot be paused"
@@ -36,6 +38,8 @@ def resume(run: RunState, given: inputs.Resume) -> None:
         raise IllegalTransition(
             f"the run {record.id} is {record.state}, with no pause to lift", suggested_fix=fix
         )
+    if record.parent and given.token_budget is not None:
+        raise IllegalTransition(f"the run {record.id} has the budget of its parent, the run {record.parent_run_id}")
     budget = record.token_budget if given.token_budget is None else given.token_budget
     if budget < record.token_budget_needed and not record.ending:
         raise IllegalTransition(
@@ -55,6 +59,7 @@ def cancel(run: RunState, by: str) -> None:
     for step_id in [x for x in run.asking if run.is_undoing(run.steps[x])]:
         if step_id in run.asking:
             approvals.answer(run, inputs.Answer(step_id, False, by, "the run was cancelled"))
+    record.held_for_repair = False
     if record.state is State.PAUSED:
         lift_pause(run, "cancelling")
     run.end_as(State.CANCELLED)

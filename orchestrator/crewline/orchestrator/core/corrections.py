@@ -41,6 +41,7 @@ class Changed:
         step_id = next(iter(retry.corrections), None)
         shown = {key: x for key, x in retry.shown.items() if step_id or key in self.inputs}
         parts = [f"{key} = {status.cut(payloads.dump(x), _MAX_SHOWN_BYTES)}" for key, x in shown.items()]
+        parts += [f"{key} left out" for key in retry.removed if step_id]
         words = ", ".join([*parts, *(f"the context key {key}" for key in keys)])
         data = {"parameters" if step_id else "inputs": shown, "context_keys": keys, "by": retry.by}
         run.emit(
@@ -56,13 +57,22 @@ class Changed:
             elif gate not in affected and any(x.approvals for x in (gate, *run.descendants(gate))):
                 self._forget_answers(gate, note)
 
+    def reaches(self, step: Step) -> bool:
+        """Whether an open step has begun with a value that changes."""
+        if step.id in self._retry.corrections:
+            return True
+        node = self._run.node(step)
+        if step.kind in (Kind.FOR_EACH, Kind.REPEAT):
+            return self._is_read_by([node.for_each, node.condition])
+        return self._is_read_by([node.written(), node.condition, node.approval])
+
     def _is_affected(self, step: Step) -> bool:
         if lifecycle.has_passed(self._run, step):
             return False
         node, family = self._run.node(step), [step, *self._run.descendants(step)]
         if any(x.id in self._retry.corrections or self.context.intersection(x.context_keys) for x in family):
             return True
-        calls = [call.parameters for call in (node, node.fallback, node.recover) if call]
+        calls = [node.written(), *(call.parameters for call in (node.fallback, node.recover) if call)]
         return self._is_read_by([calls, node.for_each, node.condition, node.approval])
 
     def _is_read_by(self, written: Any) -> bool:
@@ -97,7 +107,7 @@ class Changed:
         """Whether only this step's own parameters, which are shown beside its question, have changed, and the
         question says nothing of their old values."""
         node, corrected = self._run.node(step), self._retry.corrections.get(step.id)
-        if not corrected or self.context or step.correction_note or expressions.references(node.approval):
+        if not corrected or self._retry.removed or self.context or step.correction_note or expressions.references(node.approval):
             return False
         written = node.parameters if isinstance(node.parameters, dict) else {}
         return not any(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from crewline.orchestrator.core import family, inputs
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
 
@@ -33,7 +34,50 @@ class SaveContext:
     updates: Mapping[str, Payload]
 
 
-Work = Compute | MergeFiles | SaveContext
+@dataclass(frozen=True)
+class Tell:
+    """Give another run an input, and answer once that is durable."""
+
+    run_id: str
+    message: inputs.FromRun
+
+
+@dataclass(frozen=True)
+class ChildStart:
+    step_id: str
+    depth: int
+    workflow: str
+    inputs: Payload
+    context_updates: Mapping[str, Payload]
+    snapshot: str
+    caller: str = ""
+    """The skill that runs it, if the plan does not."""
+
+
+@dataclass(frozen=True)
+class OrderChild:
+    """Start the child if there is a `start` and no such run yet. Then give it the order."""
+
+    run_id: str
+    order: family.Order
+    start: ChildStart | None
+
+
+@dataclass(frozen=True)
+class CollectChild:
+    """Give the `ChildEnd` of a run that has ended."""
+
+    run_id: str
+
+
+@dataclass(frozen=True)
+class UpdatePlace:
+    """Join or leave the line for the run's limit, and tell the runs that may then start. Gives this run's start."""
+
+    wanted: bool
+
+
+Work = Compute | MergeFiles | SaveContext | Tell | OrderChild | CollectChild | UpdatePlace
 
 
 @dataclass(frozen=True)

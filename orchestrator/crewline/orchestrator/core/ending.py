@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from crewline.orchestrator.core import effects, items, lifecycle, waits
+from crewline.orchestrator.core import effects, items, lifecycle, signals, waits
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.scope import Scope
 from crewline.orchestrator.core.state import RUN, RunState
-from crewline.orchestrator.core.step import PLANNED, Kind, Phase, Step, gaps_of
+from crewline.orchestrator.core.step import PLANNED, UNDOABLE, Kind, Phase, Step, gaps_of
 from crewline.orchestrator.workflow import expressions
 from crewline.protocol import payloads
 from crewline.protocol.states import EventType, State
@@ -44,15 +44,17 @@ def save_context(run: RunState) -> None:
 
 
 def undo_next(run: RunState) -> bool:
-    """Go on with a run that fails or is cancelled. Returns False if an undo waits for a person."""
+    """Go on with a run that fails or is cancelled. Returns False if an undo is waiting."""
     schedule = run.schedule
     if schedule.undos is None:
         _cancel_the_rest(run)
-        schedule.undos = [step.id for step in run.succeeded()]
+        done = (x for x in run.steps.values() if x.succeeded_at and (x.kind in UNDOABLE or x.kind is Kind.CALL))
+        undoable = (x for x in done if x.kind is not Kind.FALLBACK and not run.is_undoing(x))
+        schedule.undos = [step.id for step in sorted(undoable, key=lambda step: step.succeeded_at)]
     while schedule.undos:
         undo = _undo_of(run, run.steps[schedule.undos[-1]])
         if undo and not undo.ended:
-            if waits.is_for_an_answer(undo.wait):
+            if waits.holds_back(undo.wait) or undo.phase is Phase.WAITING:
                 return False
             run.wake(undo)
             return True
@@ -61,11 +63,17 @@ def undo_next(run: RunState) -> bool:
     return True
 
 
+def failed_items(run: RunState) -> list[Step]:
+    """Those that `keep_going` has let pass, and that a retry runs again."""
+    nodes = (run.steps[name] for name, node in run.plan.workflow.steps.items() if node.keep_going)
+    return [x for step in nodes for x in run.children(step, Kind.ITEM) if x.phase is Phase.FAILED]
+
+
 def _cancel_the_rest(run: RunState) -> None:
     for step_id in list(run.schedule.open_items):
         step = run.steps[step_id]
         failure = next((x.error for x in items.of(run, step) if x.phase is Phase.FAILED), None)
-        if failure and not (step.ended or run.node(step).optional):
+        if failure and not (step.ended or run.node(step).optional or run.node(step).keep_going):
             lifecycle.fail(run, step, failure)
     for step in reversed(run.steps.values()):
         if not (step.ended or run.is_undoing(step)):
@@ -81,7 +89,7 @@ def _undo_of(run: RunState, step: Step) -> Step | None:
     if undo.base_snapshot is None and not undo.ended:
         # An item's files reach the run only when all items have passed.
         own = step.snapshot if step.kind is Kind.ITEM else None
-        run.update(undo, base_snapshot=own or lifecycle.starting_snapshot(run, step))
+        run.update(undo, base_snapshot=own or lifecycle.starting_snapshot(run, run.unit_of(step)))
     return undo
 
 
@@ -117,15 +125,21 @@ def _finish(run: RunState) -> None:
     else:
         _roll_back(run)
     record.gaps = [*record.known_gaps, *gaps_of(run.steps.values()), *record.gaps]
+    if record.ending is State.COMPLETED:
+        record.gaps += signals.unread(run)
     run.move_run(record.ending)
 
 
 def _drop_context(run: RunState) -> None:
     """A completed run never reads its context again. Its copy would outlast the session, and repeat it in full."""
-    if not run.record.session_id:
+    if not run.record.session_id or failed_items(run):
         return
-    if run.plan.context:
-        run.set_plan(run.plan.model_copy(update={"context": {}}))
+    keys = run.plan.session_keys
+    own = {} if keys is None else {key: x for key, x in run.plan.context.items() if key not in keys}
+    # The job's own keys stay, for a fork. Those that a step has set are in the session now.
+    own = {key: value for key, value in own.items() if key not in run.context_writers}
+    if run.plan.context != own:
+        run.set_plan(run.plan.model_copy(update={"context": own}))
     for step in run.steps.values():
         if step.context_updates:
             run.update(step, context_updates=None)

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
+from crewline.orchestrator.core import family, waits
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure, Plan
+from crewline.orchestrator.core.step import Step
+from crewline.orchestrator.workflow.definition import Action
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.states import EventType
 
@@ -19,6 +22,7 @@ class Create:
     """The first input of a new run."""
 
     warning: str = ""
+    fork: Fork | None = None
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,32 @@ class Retry:
     shown: JsonObject = field(default_factory=dict)
     """The corrected inputs or parameters, with secrets masked."""
     environment: EnvironmentChange | None = None
+    removed: Sequence[str] = ()
+    """The parameters to leave out of the corrected step."""
+
+
+@dataclass(frozen=True)
+class Fork:
+    kept: Sequence[Step]
+    approvals: Mapping[str, Sequence[waits.Approval]]
+    """Those that each kept step, or any step below it, was given."""
+    corrections: Retry
+
+
+@dataclass(frozen=True)
+class Signal:
+    name: str
+    value: str
+    """JSON text."""
+    by: str
+
+
+@dataclass(frozen=True)
+class AnswerValue:
+    step_id: str
+    value: Payload
+    by: str
+    question_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -114,7 +144,35 @@ class Undo:
     environment: EnvironmentChange | None = None
 
 
-Command = Pause | Resume | Cancel | Answer | Retry | Undo
+Command = Pause | Resume | Cancel | Answer | AnswerValue | Signal | Retry | Undo
+
+# From another run. Each is safe to repeat.
+
+
+@dataclass(frozen=True)
+class FromParent:
+    kind: Literal["parent"]
+    order: family.Order
+    snapshot: str = ""
+    """As in `Retry`, if the order is for one."""
+
+
+@dataclass(frozen=True)
+class FromChild:
+    kind: Literal["child"]
+    run_id: str
+    step_id: str
+    sequence: int
+    report: family.Report
+
+
+@dataclass(frozen=True)
+class PlaceGranted:
+    kind: Literal["place"]
+    start_at: float
+
+
+FromRun = FromParent | FromChild | PlaceGranted
 
 # From an attempt. One that breaks a rule raises an error, with which the runtime ends the attempt.
 
@@ -166,6 +224,7 @@ class Asked(Request):
     question: str
     key: str = ""
     once: bool = False
+    timeout: float | None = None
 
 
 @dataclass(frozen=True)
@@ -194,6 +253,10 @@ class Called(Request):
     key: str = ""
     unset_fields: JsonObject | None = None
     former_parameters: JsonObject | None = None
+    action: Action = "skill"
+    """With any other, this is a wait. Its `digest` is then of its subject alone."""
+    workflow: str = ""
+    timeout: float | None = None
 
 
 @dataclass(frozen=True)
@@ -221,6 +284,8 @@ class Failed:
     blameless: bool = False
     """That may have been another attempt's fault."""
     kept_snapshot: str = ""
+    outdated: bool = False
+    """The skill has gone, or has changed its schema, since the plan was checked."""
 
 
 @dataclass(frozen=True)
@@ -233,6 +298,16 @@ class AgentAway:
 @dataclass(frozen=True)
 class Stopped:
     pass
+
+
+@dataclass(frozen=True)
+class ChildEnd:
+    """The answer to `CollectChild`."""
+
+    success: Succeeded
+    error: Failure | None = None
+    owed_undos: Sequence[str] = ()
+    gaps_of_undoing: Sequence[str] = ()
 
 
 Outcome = Succeeded | Failed | AgentAway | Stopped
@@ -251,4 +326,4 @@ class Ended(FromAttempt):
     """What a skill that failed says that it left running."""
 
 
-Input = Create | Load | Tick | Done | Drain | Fault | EnvironmentMissing | Command | FromAttempt
+Input = Create | Load | Tick | Done | Drain | Fault | EnvironmentMissing | Command | FromRun | FromAttempt

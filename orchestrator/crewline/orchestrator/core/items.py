@@ -18,6 +18,8 @@ from crewline.orchestrator.workflow import computing
 from crewline.protocol import errors, limits, spellings
 from crewline.protocol.states import EventType
 
+_MAX_SHOWN_FAILURES = 5
+
 
 @dataclass(frozen=True, slots=True)
 class Item:
@@ -57,25 +59,35 @@ def open_items(run: RunState, step: Step) -> None:
 def set_items(run: RunState, step: Step, items: list[Item]) -> None:
     """A retry may bring another list. Items that it changes or drops no longer count."""
     earlier = run.children(step, Kind.ITEM)
-    for old in earlier:
-        if old.index >= len(items):
-            lifecycle.cancel(run, lifecycle.discard(run, old))
-        elif not _holds(old, new := items[old.index]):
-            run.update(lifecycle.discard(run, old), item=new.value, item_as_typed=new.as_typed)
-        elif old.phase is Phase.CANCELLED:
-            lifecycle.reopen(run, old)
-    for index, new in enumerate(items[len(earlier) :], len(earlier)):
-        fields = {"index": index, "item": new.value, "item_as_typed": new.as_typed}
-        run.add(_item_id(step, index), step.skill, kind=Kind.ITEM, parent_id=step.id, **fields)
+    for old in earlier[len(items) :]:
+        lifecycle.cancel(run, lifecycle.discard(run, old))
+    for index, new in enumerate(items):
+        set_item(run, step, index, new)
     if earlier:
         merging.find_context_writers(run)
+
+
+def set_item(run: RunState, step: Step, index: int, new: Item) -> None:
+    item_id, value = _item_id(step, index), {"item": new.value, "item_as_typed": new.as_typed}
+    if (old := run.steps.get(item_id)) is None:
+        like = {"action": step.action, "workflow": step.workflow}
+        run.add(item_id, step.skill, kind=Kind.ITEM, parent_id=step.id, index=index, **like, **value)
+    elif not _holds(old, new):
+        run.update(lifecycle.discard(run, old), **value)
+    elif old.phase is Phase.CANCELLED:
+        lifecycle.reopen(run, old)
+
+
+def last_of(run: RunState, step: Step) -> Step:
+    return run.steps[_item_id(step, (step.item_count or 0) - 1)]
 
 
 def note_passed(run: RunState, item: Step) -> None:
     step, left = run.steps[item.parent_id], run.schedule.open_items.get(item.parent_id, set())
     if item.id in left:
         left.remove(item.id)
-        run.update(step, progress=100 * (1 - len(left) / (step.item_count or 1)))
+        if step.kind is Kind.FOR_EACH:
+            run.update(step, progress=100 * (1 - len(left) / (step.item_count or 1)))
         run.wake(step)
 
 
@@ -92,12 +104,20 @@ def gather_if_done(run: RunState, step: Step) -> None:
         run.start_job(step.id, work, partial(finish, snapshot), fail)
 
     def finish(snapshot: str, result: Payload) -> None:
+        if run.node(step).keep_going and (failed := [x for x in items if x.phase is Phase.FAILED]):
+            run.add_gaps(step, [_describe_failures(step, failed)])
         merging.begin(run, step, {}, result=result, snapshot=snapshot)
 
     if changes := merging.changes_of(item for item in items if item.phase is Phase.COMPLETED):
         run.start_job(step.id, effects.MergeFiles(start, changes), list_results, fail)
     else:
         list_results(start)
+
+
+def _describe_failures(step: Step, failed: list[Step]) -> str:
+    shown = [f"{x.id}: {x.error.code}: {x.error.message[:200]}" for x in failed[:_MAX_SHOWN_FAILURES] if x.error]
+    more = f"; and {len(failed) - len(shown):,} more" if len(failed) > len(shown) else ""
+    return f"{len(failed):,} of the {step.item_count:,} items of {step.id} failed: {'; '.join(shown)}{more}"
 
 
 def _as_one(results: list[Payload | None]) -> Payload:

@@ -15,6 +15,9 @@ from crewline.orchestrator.workflow.definition import Call
 from crewline.protocol.errors import LimitExceeded
 from crewline.protocol.states import EventType, State
 
+UNDO_CHILD = Call.model_construct(skill="")
+"""The undo of a child workflow, which is to have it undo its own steps."""
+
 _NO_EFFECT = {"succeeded_at": 0, "result": None, "undo_parameters": None, "fell_back": False}
 
 
@@ -35,24 +38,56 @@ def definition(run: RunState, step: Step) -> Call | None:
 def undo_of(run: RunState, step: Step) -> Call | None:
     """The undo of a planned step or an item, for whichever of its skill and its fallback has had the effect."""
     fallback = run.steps.get(f"{step.id}:{Kind.FALLBACK}") if step.fell_back else None
-    return None if step.skipped else undo_for_skill(run, fallback or step)
+    return None if step.skipped or step.inherited else undo_for_skill(run, fallback or step)
 
 
 def undo_for_skill(run: RunState, step: Step) -> Call | None:
     if step.kind not in UNDOABLE:
-        return None
+        return UNDO_CHILD if step.kind is Kind.CALL and step.action == "workflow" else None
     node = run.node(step)
-    return (node.fallback.undo if node.fallback and step.kind is Kind.FALLBACK else None) or node.undo
+    undo = (node.fallback.undo if node.fallback and step.kind is Kind.FALLBACK else None) or node.undo
+    return undo or (UNDO_CHILD if step.action == "workflow" else None)
 
 
 def has_passed(run: RunState, step: Step) -> bool:
     """Whether the steps that need this one may start."""
-    return step.phase is Phase.COMPLETED or (step.phase is Phase.FAILED and run.node(step).optional)
+    return step.phase is Phase.COMPLETED or (step.phase is Phase.FAILED and _is_tolerated(run, step))
+
+
+def _is_tolerated(run: RunState, step: Step) -> bool:
+    node = run.node(step)
+    if step.kind is not Kind.ITEM:
+        return node.optional
+    # A round's failure is its step's.
+    return node.repeat is None and (node.optional or node.keep_going)
 
 
 def starting_snapshot(run: RunState, step: Step) -> str:
     """The files that a planned step or an item would start from now."""
-    return (run.steps[step.parent_id].base_snapshot or "") if step.parent_id else run.record.snapshot
+    if not step.parent_id:
+        return run.record.snapshot
+    parent = run.steps[step.parent_id]
+    if parent.kind is Kind.REPEAT and step.index:
+        return snapshot_after(run, run.steps[f"{parent.id}[{step.index - 1}]"])
+    return parent.base_snapshot or ""
+
+
+def snapshot_after(run: RunState, item: Step) -> str:
+    """The files that a round leaves. One that was skipped leaves those that it found."""
+    while item.snapshot is None and item.index:
+        item = run.steps[f"{item.parent_id}[{item.index - 1}]"]
+    return (run.steps[item.parent_id].base_snapshot or "") if item.snapshot is None else item.snapshot
+
+
+def snapshot_to_start_from(run: RunState, step: Step) -> str:
+    """The files that a step of any kind would start from now."""
+    if step.kind is Kind.UNDO:
+        return step.base_snapshot or ""
+    if step.kind is Kind.CALL:
+        attempt = run.attempts.get(step.parent_id)
+        called = attempt.calls.unanswered.get(step.id) if attempt and attempt.calls else None
+        return called.snapshot if called else ""
+    return starting_snapshot(run, run.unit_of(step))
 
 
 def child(run: RunState, step: Step, kind: Kind, call: Call) -> Step:
@@ -63,6 +98,7 @@ def child(run: RunState, step: Step, kind: Kind, call: Call) -> Step:
         found = run.replace(found)
     if found.owner_generation is None:
         run.update(found, owner_generation=step.generation, skill=call.skill)
+        run.update(found, action="workflow" if call is UNDO_CHILD else "skill")
     return found
 
 
@@ -74,16 +110,24 @@ def complete(run: RunState, step: Step, **data: Any) -> None:
     _trim_undo(run, step)
 
 
-def fail(run: RunState, step: Step, failure: Failure) -> None:
-    """End a step for good. What that means for a call, a recovery or a fallback is for its parent to decide."""
+def fail(run: RunState, step: Step, failure: Failure, *, hold: bool = False) -> None:
+    """End a step for good. What that means for a call, a recovery or a fallback is for its parent to decide.
+
+    With `hold`, the run is held for repair.
+    """
     for descendant in run.descendants(step):
-        cancel(run, descendant)
+        if not run.is_undoing(descendant) or run.is_undoing(step):
+            cancel(run, descendant)
     run.move(step, Phase.FAILED)
     note_failure(run, step, failure)
     _trim_undo(run, step)
     cause = f"{failure.code}: {failure.message[:500]}"
     if step.kind is Kind.UNDO:
         run.add_gaps(step, [f"{step.parent_id} was not undone: {cause}"])
+    elif hold:
+        run.end_as(State.FAILED, failure, hold=True)
+    elif step.kind is Kind.ITEM and (run.node(step).repeat or run.node(step).keep_going):
+        run.wake(run.steps[step.parent_id])
     elif step.kind in PLANNED_OR_ITEM and run.node(step).optional:
         run.add_gaps(step, [f"the optional step {step.id} failed: {cause}"])
     elif step.kind in PLANNED_OR_ITEM or step.kind is Kind.APPROVAL:
@@ -116,6 +160,21 @@ def show_paused(run: RunState, step: Step, paused: bool) -> None:
         suspend(run, step, step.phase, replace(step.wait, paused=paused))
 
 
+def show_above(run: RunState, step: Step) -> None:
+    """Have the steps that wait for this one show whether it needs a person."""
+    for above in run.ancestors(step):
+        show_paused(run, above, waits.is_for_an_answer(step.wait))
+
+
+def resume_above(run: RunState, step: Step) -> None:
+    """This step can go on or has ended, so the skills that were suspended for it start again."""
+    for above in run.ancestors(step):
+        if above.phase is Phase.READY and isinstance(above.wait, waits.Children):
+            run.move(above, Phase.READY)
+        else:
+            show_paused(run, above, False)
+
+
 def stop(run: RunState, step: Step, reason: StopReason) -> None:
     """Have the step's open attempt end. Unless it is only suspended, its nested calls are cancelled with it."""
     attempt = run.attempts[step.id]
@@ -131,13 +190,21 @@ def stop(run: RunState, step: Step, reason: StopReason) -> None:
 
 
 def cancel(run: RunState, step: Step) -> None:
-    """A step with an open attempt is CANCELLED only once its skill has cleaned up."""
+    """A step is CANCELLED only once its skill has cleaned up, or its child workflow has ended."""
     if step.id in run.attempts:
         stop(run, step, StopReason.CANCEL)
+    elif isinstance(wait := step.wait, waits.Child):
+        if wait.order.goal == "run" or wait.timed_out:
+            order = replace(wait.order, goal="cancel")
+            run.move(step, Phase.WAITING, replace(wait, order=order, timed_out=False))
     elif not step.ended:
         cancel_calls(run, step)
-        run.move(step, Phase.CANCELLED)
-        run.emit(EventType.SKILL_CANCELLED, step, "cancelled")
+        end_cancelled(run, step)
+
+
+def end_cancelled(run: RunState, step: Step) -> None:
+    run.move(step, Phase.CANCELLED)
+    run.emit(EventType.SKILL_CANCELLED, step, "cancelled")
 
 
 def cancel_calls(run: RunState, step: Step) -> None:
@@ -160,7 +227,7 @@ def renew(run: RunState, step: Step) -> None:
     """Make a step other work: it gets a new idempotency key, and nothing that was saved or agreed to holds."""
     write_off(run, step)
     cleared = dict.fromkeys(("snapshot", "base_snapshot", "repaired_snapshot"))
-    run.update(step, generation=step.generation + 1, saved=NOTHING_SAVED, approvals=(), **cleared)
+    run.update(step, generation=step.generation + 1, inherited=False, saved=NOTHING_SAVED, approvals=(), **cleared)
 
 
 def discard(run: RunState, step: Step) -> Step:
@@ -185,7 +252,7 @@ def is_undone(run: RunState, step: Step) -> bool:
 
 
 def _owes_undo(run: RunState, step: Step) -> bool:
-    if not (step.succeeded_at and step.kind in PLANNED_OR_ITEM and undo_of(run, step)):
+    if not (step.succeeded_at and step.kind is not Kind.FALLBACK and undo_of(run, step)):
         return False
     return not is_undone(run, step)
 

@@ -6,13 +6,19 @@ from crewline.orchestrator.core import (
     approvals,
     attempts,
     calls,
+    children,
     commands,
+    forks,
     inputs,
     lifecycle,
+    parent,
+    places,
     reports,
     rerun,
     scheduler,
+    signals,
     tokens,
+    waiting,
     waits,
 )
 from crewline.orchestrator.core.effects import Effect
@@ -32,6 +38,8 @@ def handle(run: RunState, given: inputs.Input, now: float) -> tuple[list[Effect]
             _from_attempt(run, given)
         elif isinstance(given, inputs.Command):
             _from_person(run, given)
+        elif isinstance(given, inputs.FromRun):
+            _from_run(run, given)
         else:
             _from_runtime(run, given)
     except CrewlineError as error:
@@ -39,6 +47,7 @@ def handle(run: RunState, given: inputs.Input, now: float) -> tuple[list[Effect]
             raise
         refusal = error
     scheduler.settle(run)
+    parent.report(run)
     effects, run.effects = run.effects, []
     return effects, refusal
 
@@ -53,10 +62,24 @@ def _from_person(run: RunState, command: inputs.Command) -> None:
             commands.cancel(run, command.by)
         case inputs.Answer():
             approvals.answer(run, command)
+        case inputs.AnswerValue():
+            waiting.answer(run, command)
+        case inputs.Signal():
+            signals.receive(run, command)
         case inputs.Retry():
             rerun.retry(run, command)
         case inputs.Undo():
             rerun.undo(run, command)
+
+
+def _from_run(run: RunState, given: inputs.FromRun) -> None:
+    match given:
+        case inputs.FromParent():
+            parent.obey(run, given)
+        case inputs.FromChild():
+            children.hear(run, given)
+        case inputs.PlaceGranted():
+            places.grant(run, given.start_at)
 
 
 def _from_attempt(run: RunState, given: inputs.FromAttempt) -> None:
@@ -94,7 +117,7 @@ def _from_runtime(run: RunState, given: inputs.Input) -> None:
         case inputs.Tick():
             run.wake_due()
         case inputs.Create():
-            _create(run, given.warning)
+            _create(run, given)
         case inputs.Load():
             _load(run)
         case inputs.Fault():
@@ -121,14 +144,16 @@ def _job_done(run: RunState, done: inputs.Done) -> None:
         job.on_value(done.value)
 
 
-def _create(run: RunState, warning: str) -> None:
+def _create(run: RunState, given: inputs.Create) -> None:
     run.set_plan(run.plan)
     for name, node in run.plan.workflow.steps.items():
-        kind = Kind.SKILL if node.for_each is None else Kind.FOR_EACH
-        run.add(name, node.skill, kind=kind, needs=node.needs or ())
+        kind = Kind.REPEAT if node.repeat else Kind.SKILL if node.for_each is None else Kind.FOR_EACH
+        run.add(name, node.skill, kind=kind, needs=node.needs or (), action=node.action, workflow=node.workflow)
     run.emit(EventType.RUN_STATE, None, run.record.state, state=run.record.state)
-    if warning:
-        run.emit(EventType.LOG, None, warning, level="warning")
+    if given.warning:
+        run.emit(EventType.LOG, None, given.warning, level="warning")
+    if given.fork:
+        forks.inherit(run, given.fork)
     scheduler.rebuild(run)
 
 
@@ -167,6 +192,6 @@ def _fail_for_fault(run: RunState, fault: inputs.Fault) -> None:
     if record.ending is State.COMPLETED:
         record.ending = None
     run.end_as(State.FAILED, fault.failure)
-    record.paused = False
+    record.paused = record.held_for_repair = False
     run.move_run(State.RUNNING)
     _load(run)

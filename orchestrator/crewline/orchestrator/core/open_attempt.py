@@ -31,6 +31,7 @@ class OpenCalls:
     """By the id of the call's step."""
     abandoned: dict[str, inputs.Called | None] = field(default_factory=dict)
     """The calls that are being cancelled, each with the request that has made it again meanwhile."""
+    made_waits: dict[str, None] = field(default_factory=dict)
     grace_until: float | None = None
 
 

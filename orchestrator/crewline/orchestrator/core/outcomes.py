@@ -62,11 +62,25 @@ def succeeded(run: RunState, step: Step, success: inputs.Succeeded, metadata: Js
     return None
 
 
+def succeed_with(run: RunState, step: Step, result: Payload) -> None:
+    """For a wait, which changes no files."""
+    succeeded(run, step, inputs.Succeeded(result, step.base_snapshot or ""), {})
+    lifecycle.show_above(run, step)
+
+
+def fail_with(run: RunState, step: Step, error: errors.CrewlineError) -> None:
+    """For a wait or a child workflow. The step's retry rules, recovery and fallback apply."""
+    _retry_or_give_up(run, step, Failure.of(error))
+    lifecycle.show_above(run, step)
+
+
 def note_effect(run: RunState, step: Step, result: Payload) -> None:
     """A skill has succeeded. Its step may yet be cancelled or fail, but the effect stands, and its undo is owed."""
     if step.kind in UNDOABLE:
         fits = run.size.fits(result.size, for_undo=True)
         _owe_undo(run, step, result=result if fits else None)
+    elif step.action == "workflow":
+        run.update(step, succeeded_at=run.record.last_sequence)
 
 
 def _owe_undo(run: RunState, step: Step, **fields: Any) -> None:
@@ -94,6 +108,8 @@ def failed(run: RunState, step: Step, outcome: inputs.Failed, *, may_have_run: b
     if failure.after_success:
         note_any_effect(run, step, outcome)
         lifecycle.fail(run, step, failure)
+    elif outcome.outdated and step.kind in (Kind.SKILL, Kind.ITEM) and not _may_do_without(run, step):
+        lifecycle.fail(run, step, failure, hold=True)
     elif outcome.blameless:
         _repeat(run, step, failure, 0, "it shared the agent; this uses no retry")
     elif failure.code != errors.AgentDraining.code:
@@ -107,6 +123,11 @@ def failed(run: RunState, step: Step, outcome: inputs.Failed, *, may_have_run: b
         problem = f"{agent_of(step.skill)} has handed {step.id} back {step.hand_backs + 1} times"
         run.update(step, hand_backs=step.hand_backs + 1)
         _retry_or_give_up(run, step, Failure.of(errors.AgentUnavailable(problem)))
+
+
+def _may_do_without(run: RunState, step: Step) -> bool:
+    node = run.node(step)
+    return node.optional or node.fallback is not None
 
 
 def waits_for_agent(run: RunState, step: Step) -> bool:
@@ -126,7 +147,8 @@ def agent_is_away(run: RunState, step: Step, failure: Failure) -> None:
 
 def deadline(run: RunState, step: Step) -> float:
     """A nested call must end before its caller's attempt does."""
-    return run.attempts[step.parent_id].deadline if step.kind is Kind.CALL else math.inf
+    caller = run.attempts.get(step.parent_id) if step.kind is Kind.CALL else None
+    return caller.deadline if caller else math.inf
 
 
 def _patience(run: RunState, step: Step) -> float:
@@ -192,7 +214,8 @@ def _fail_with_too_large_a_result(run: RunState, step: Step, result: Payload, fa
     """Keep only what the step's undo reads of the result."""
     owner = run.unit_of(step)
     undo = lifecycle.undo_for_skill(run, step)
-    if undo is None:
+    if undo is None or undo is lifecycle.UNDO_CHILD:
+        note_effect(run, step, Payload.of(None))
         lifecycle.fail(run, step, failure)
         return
 

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from crewline.orchestrator.core import approvals, items, lifecycle
+from crewline.orchestrator.core import approvals, items, lifecycle, rounds
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.scope import Scope
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import PLANNED_OR_ITEM, Kind, Phase, Step
 from crewline.orchestrator.workflow import expressions
+from crewline.orchestrator.workflow.definition import Node
 from crewline.orchestrator.workflow.meter import Meter
 from crewline.protocol import errors, payloads, spellings
 from crewline.protocol.payloads import JsonObject
@@ -32,6 +33,7 @@ class _Written:
     given: Payload | None = None
     """Parameters that are already evaluated."""
     corrections: JsonObject | None = None
+    removed: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,14 @@ def _written(run: RunState, step: Step, owner: Step) -> _Written:
     node, call = run.node(step), lifecycle.definition(run, step)
 
     def concerns_it(value: object) -> bool:
-        # With `for_each`, a condition or a question is for each item if it mentions the item.
-        return node.for_each is None or expressions.uses_item(value) == (step.kind is Kind.ITEM)
+        # A condition or a question is for each item or round if it mentions the item or the last result.
+        return (node.for_each is None and node.repeat is None) or expressions.uses_item(value) == (step.kind is Kind.ITEM)
 
     question = node.approval if concerns_it(node.approval) else ""
     if call is None:
-        return _Written(step.id, question=question)
+        return _Written(step.id, question=question if step.kind is Kind.APPROVAL else "")
+    if call is lifecycle.UNDO_CHILD:
+        return _Written(step.id, parameters={})
     if step is not owner:
         given = owner.undo_parameters if step.kind is Kind.UNDO else None
         corrections = _shared_corrections(owner, node.parameters, call.parameters)
@@ -81,9 +85,23 @@ def _written(run: RunState, step: Step, owner: Step) -> _Written:
     if step.parameters:
         return _Written(step.id, question=question)
     condition = node.condition if concerns_it(node.condition) else True
-    if step.kind is Kind.FOR_EACH:
+    if step.kind in (Kind.FOR_EACH, Kind.REPEAT):
         return _Written(step.id, condition, question, for_each=node.for_each)
-    return _Written(step.id, condition, question, parameters=node.parameters, corrections=step.corrections)
+    parameters, fixed = _parameters_of(node)
+    corrections = fixed | (step.corrections or {})
+    return _Written(step.id, condition, question, None, parameters, None, corrections, step.removed)
+
+
+def _parameters_of(node: Node) -> tuple[Any, JsonObject]:
+    """A wait's keys are its parameters. Returns those that are evaluated, and those that are not."""
+    match node.action:
+        case "sleep":
+            return {"sleep_until": node.sleep_until} if node.sleep_until else {"sleep": node.sleep}, {}
+        case "signal" | "question":
+            subject = {"wait_for": node.wait_for} if node.wait_for else {"ask": node.ask}
+            fixed = {"schema": node.value_schema, "timeout": node.timeout}
+            return subject, {key: value for key, value in fixed.items() if value}
+    return node.parameters, {}
 
 
 def _shared_corrections(owner: Step, own: Any, other: Any) -> JsonObject:
@@ -105,7 +123,7 @@ def _evaluate(written: _Written, scope: Mapping[str, Any]) -> _Prepared:
     elif written.parameters is not None:
         given = written.given
         values = given.value if given else evaluate_parameters(written.parameters, scope, written.step_id)
-        values = values | (written.corrections or {})
+        values = {key: x for key, x in values.items() if key not in written.removed} | (written.corrections or {})
         Meter().charge_copy(values)  # Large ones leave the event loop here.
         payloads.encode(values, f"the parameters of {written.step_id}")
         parameters, digest = Payload.of(values), _digest(values)
@@ -136,6 +154,8 @@ def _go_on(run: RunState, step: Step, owner: Step, prepared: _Prepared) -> None:
             return
         if prepared.items is not None:
             items.expand(run, step, prepared.items)
+        elif step.kind is Kind.REPEAT:
+            rounds.begin(run, step)
         elif step.kind is Kind.APPROVAL:
             lifecycle.complete(run, step)
         else:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from crewline.orchestrator.core.family import ParentLink
+from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.workflow.definition import Workflow
+from crewline.orchestrator.workflow.schemas import Schema
 from crewline.protocol import spellings
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.limits import MIB
@@ -59,6 +63,8 @@ class Plan(BaseModel):
     """The workflows that its steps run, directly or through others, by name. These plans have no inputs."""
     schemas: dict[str, str] = {}
     """A digest of each skill's input schema, as it was when the plan was checked."""
+    session_keys: list[str] | None = None
+    """The keys of the context that came from the session. None stands for all."""
     as_typed: Spellings = []
     """Of the numbers in the inputs and in `for_each` lists, which expressions can write into text."""
 
@@ -80,6 +86,15 @@ MAX_RUN_BYTES = 900 * MIB
 """A `for_each` step's list of results is one row, and both databases refuse a row of 1 GB."""
 
 
+class Place(BaseModel):
+    """A run's place under its workflow's `limit`."""
+
+    key: str
+    status: Literal["new", "waiting", "held", "left"] = "new"
+    start_at: float = 0
+    """When the rate lets it start."""
+
+
 class Run(BaseModel):
     """The record of a run as a whole. It is written with every change, so it holds nothing that grows."""
 
@@ -91,6 +106,8 @@ class Run(BaseModel):
     """For a job with a workflow file: like `request_digest`, but the same however the file is worded."""
     labels: dict[str, str] = {}
     parent_run_id: str = ""
+    parent: ParentLink | None = None
+    place: Place | None = None
     forked_from: str = ""
     started_by: str = ""
     """The name of the token that started it."""
@@ -105,6 +122,8 @@ class Run(BaseModel):
     """By PauseRun, for its token budget or for its environment, as against waiting for an approval."""
     ending: State | None = None
     """The state that it will end in, once running steps have stopped and finished ones are undone."""
+    held_for_repair: bool = False
+    """It has failed, and undoes nothing until a person retries or cancels it."""
     error: Failure | None = None
     gaps: list[str] = []
     """Filled in at the end. Until then they are stored with their steps alone."""
@@ -140,3 +159,19 @@ class Event:
     message: str
     data: str
     """JSON text."""
+
+
+@dataclass(frozen=True)
+class KeptSignal:
+    """A signal that no step has read yet."""
+
+    sequence: int
+    name: str
+    time: float
+    value: str
+    """JSON text."""
+
+    def checked(self, schema: Schema) -> Payload:
+        value = json.loads(self.value)
+        schema.check(value, f"bad value for the signal {self.name}")
+        return Payload.of(value)

@@ -28,7 +28,7 @@ class _Verdict(BaseModel):
 def give_up(run: RunState, step: Step, failure: Failure) -> None:
     call = run.node(step).recover
     if not (call and step.recoveries < call.rounds and _may_work_around(run, step, failure)):
-        _fall_back(run, step, failure)
+        fall_back(run, step, failure)
         return
     earlier = len(run.children(step, Kind.RECOVER))
     try:
@@ -56,7 +56,7 @@ def follow(run: RunState, step: Step) -> None:
         lifecycle.fail(run, step, child.error or step.error)
     elif child.phase is Phase.FAILED:
         run.effects.append(effects.Count(step.skill, "failed"))
-        _fall_back(run, step, step.error)
+        fall_back(run, step, step.error)
     elif child.phase is Phase.COMPLETED and child.result:
         work = effects.Compute(partial(read_verdict, child.skill, child.result), [child.result])
         run.start_job(step.id, work, partial(_obey, run, step, child), partial(lifecycle.fail, run, step))
@@ -77,7 +77,7 @@ def _obey(run: RunState, step: Step, recovery: Step, verdict: _Verdict) -> None:
     run.effects.append(effects.Count(step.skill, verdict.action))
     if verdict.action == "roll_back":
         fix = mask(status.cut(verdict.suggested_fix, 2000)) or step.error.suggested_fix
-        _fall_back(run, step, step.error.model_copy(update={"suggested_fix": fix}))
+        fall_back(run, step, step.error.model_copy(update={"suggested_fix": fix}))
         return
     if recovery.snapshot != (step.repaired_snapshot or recovery.base_snapshot):
         lifecycle.renew(run, step)
@@ -86,7 +86,7 @@ def _obey(run: RunState, step: Step, recovery: Step, verdict: _Verdict) -> None:
     run.move(step, Phase.READY, failures=0)
 
 
-def _fall_back(run: RunState, step: Step, failure: Failure) -> None:
+def fall_back(run: RunState, step: Step, failure: Failure) -> None:
     call = run.node(step).fallback
     if not (call and _may_work_around(run, step, failure)):
         lifecycle.fail(run, step, failure)

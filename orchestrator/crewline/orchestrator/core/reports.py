@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from crewline.orchestrator.core import approvals, effects, inputs
+from crewline.orchestrator.core import approvals, calls, effects, inputs
 from crewline.orchestrator.core.open_attempt import OpenAttempt
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.state import RunState
@@ -56,6 +56,7 @@ def checkpoint(run: RunState, step: Step, attempt: OpenAttempt, given: inputs.Ch
             attempt.replaying = digest in (old.first_state, last and last.digest())
             saved = replace(saved, first_state=old.first_state or digest)
         approvals.spend_used(run, step, attempt)
+        calls.spend_answered(run, attempt)
     run.update(step, saved=saved)
     if run.is_paused and not given.keep_running:
         attempt.must_wait = True

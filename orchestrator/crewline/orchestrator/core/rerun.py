@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from graphlib import TopologicalSorter
 
-from crewline.orchestrator.core import commands, corrections, inputs, lifecycle, merging, scheduler
+from crewline.orchestrator.core import commands, corrections, ending, inputs, lifecycle, merging, scheduler
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import PLANNED, PLANNED_OR_ITEM, Kind, Phase, Step
 from crewline.protocol.errors import ContextConflict, FileConflict, IllegalTransition
@@ -20,26 +20,78 @@ def kept_changes(run: RunState, corrected: Collection[str]) -> list[tuple[str, s
 
 
 def retry(run: RunState, given: inputs.Retry) -> None:
-    record, redone, undone = run.record, _redone(run, given.corrections.keys()), _undone(run)
+    record, redone, taken_back = run.record, _redone(run, given.corrections.keys()), undone(run)
     changes = corrections.Changed(run, given)
-    record.snapshot, record.ending, record.error = given.snapshot, None, None
+    stale = _stale_open_steps(run, changes, redone)
+    if record.state is State.COMPLETED:
+        for step in run.steps.values():
+            if step.phase is Phase.COMPLETED:
+                run.update(step, inherited=True)
+    record.snapshot, record.ending, record.error, record.held_for_repair = given.snapshot, None, None, False
+    for step in stale:
+        for part in (*run.descendants(step), step):
+            lifecycle.cancel(run, part)
     for step in list(run.steps.values()):
         if step.kind not in PLANNED_OR_ITEM:
             _clear(run, step, redone)
-        elif step.id in undone or (step.id in redone and lifecycle.has_passed(run, step)):
-            step = lifecycle.discard(run, step)
-        elif not any(lifecycle.has_passed(run, x) for x in (step, *run.ancestors(step))):
-            _reopen(run, step, changes.context, needs_redone=step.id in redone)
-        elif step.context_updates and step.context_updates.keys() & given.context:
-            # What the person has just said wins over what a kept step set.
-            kept = {key: x for key, x in step.context_updates.items() if key not in given.context}
-            run.update(step, context_updates=kept)
+        elif step.ended:
+            step = _retry_step(run, step, changes.context, is_undone=step.id in taken_back, is_redone=step.id in redone)
+        override_context(run, step, given.context)
         if step.id in given.corrections:
-            run.update(step, corrections=(step.corrections or {}) | given.corrections[step.id])
+            kept = {key: x for key, x in (step.corrections or {}).items() if key not in given.removed}
+            removed = tuple(dict.fromkeys([*step.removed, *given.removed]))
+            run.update(step, corrections=kept | given.corrections[step.id], removed=removed)
     run.set_plan(given.plan)
     run.changed().documents["result"] = "null"
+    if record.place and record.state.ended:
+        record.place.status = "new"
     changes.record_and_ask_again()
     _reopen_run(run, "retried", given.environment)
+
+
+def steps_to_run(run: RunState, corrected: Collection[str]) -> set[str]:
+    """The planned steps whose results a retry does not keep."""
+    redone, names = _redone(run, corrected), run.plan.workflow.steps
+    return {x for x in names if x in redone or not lifecycle.has_passed(run, run.steps[x])}
+
+
+def override_context(run: RunState, step: Step, context: Collection[str]) -> None:
+    """What a person has just said wins over what a kept step set."""
+    if step.context_updates and not step.context_updates.keys().isdisjoint(context):
+        run.update(step, context_updates={key: x for key, x in step.context_updates.items() if key not in context})
+
+
+def take_back(run: RunState) -> None:
+    """Have a child that has ended undo all that still stands."""
+    record = run.record
+    if record.state is State.COMPLETED:
+        record.ending = State.CANCELLED
+        _reopen_run(run, "undone by its parent", None)
+    elif record.owed_undos:
+        undo(run, inputs.Undo())
+
+
+def _retry_step(run: RunState, step: Step, changed_keys: set[str], *, is_undone: bool, is_redone: bool) -> Step:
+    # An item that failed keeps its idempotency key, like any other step that failed.
+    is_failed_item = step.kind is Kind.ITEM and step.phase is Phase.FAILED
+    if is_undone or (is_redone and lifecycle.has_passed(run, step) and not is_failed_item):
+        return lifecycle.discard(run, step)
+    if (is_redone and is_failed_item) or not any(lifecycle.has_passed(run, x) for x in (step, *run.ancestors(step))):
+        _reopen(run, step, changed_keys, needs_redone=is_redone)
+    return step
+
+
+def _stale_open_steps(run: RunState, changes: corrections.Changed, redone: set[str]) -> list[Step]:
+    """In a run that is held for repair, the open steps that began with values which the retry changes."""
+    begun = (x for x in run.steps.values() if x.kind in PLANNED_OR_ITEM and not x.ended)
+    stale = [x for x in begun if x.phase is not Phase.NEW and (x.id in redone or changes.reaches(x))]
+    for step in stale:
+        if child := next((x for x in (step, *run.descendants(step)) if x.id in run.open_children), None):
+            raise IllegalTransition(
+                f"the workflow of {child.id} is still running with the values that this would change",
+                suggested_fix="Cancel its run or let it end, and then retry.",
+            )
+    return stale
 
 
 def undo(run: RunState, given: inputs.Undo) -> None:
@@ -66,31 +118,51 @@ def _reopen_run(run: RunState, message: str, environment: inputs.EnvironmentChan
 
 def _redone(run: RunState, corrected: Collection[str]) -> set[str]:
     """The steps whose earlier work no longer counts."""
-    record = run.record
-    if record.state not in (State.FAILED, State.CANCELLED):
+    record, failed_items = run.record, ending.failed_items(run)
+    is_held = record.held_for_repair and record.state is State.PAUSED and not (run.attempts or run.schedule.merging)
+    if not (is_held or (record.state.ended and (record.state is not State.COMPLETED or failed_items))):
         raise IllegalTransition(
             f"the run {record.id} is {record.state}; only a failed or cancelled run can be retried"
         )
-    steps, nodes = [run.steps[step_id] for step_id in corrected], run.plan.workflow.steps
-    redone = _undone(run) | {x.id for x in steps if x.phase is Phase.FAILED and run.node(x).optional}
-    for name in TopologicalSorter({name: node.needs for name, node in nodes.items()}).static_order():
-        items = {step.id for step in run.children(run.steps[name], Kind.ITEM)}
-        if redone.intersection(nodes[name].needs):
-            redone |= {name, *items}
-        elif items & redone:
-            redone.add(name)
+    steps = [run.steps[step_id] for step_id in corrected]
+    mended = {x.id for x in (*steps, *failed_items) if x.phase is Phase.FAILED and lifecycle.has_passed(run, x)}
+    redone = with_dependents(run, undone(run) | mended)
     for step in steps:
         if step.phase is Phase.COMPLETED and step.id not in redone:
             raise IllegalTransition(f"the step {step.id} has completed and will not run again")
     return redone
 
 
-def _undone(run: RunState) -> set[str]:
-    return {step.id for step in run.steps.values() if lifecycle.is_undone(run, step)}
+def with_dependents(run: RunState, step_ids: set[str]) -> set[str]:
+    redone, nodes = set(step_ids), run.plan.workflow.steps
+    for name in TopologicalSorter({name: node.needs for name, node in nodes.items()}).static_order():
+        items = {step.id for step in run.children(run.steps[name], Kind.ITEM)}
+        if redone.intersection(nodes[name].needs):
+            redone |= {name, *items}
+        elif items & redone:
+            redone.add(name)
+    return redone
+
+
+def undone(run: RunState) -> set[str]:
+    """The planned steps and items that have been undone, in whole or in a child workflow that their skill ran."""
+    found = [step for step in run.steps.values() if lifecycle.is_undone(run, step)]
+    current = (x for x in found if x.kind is not Kind.CALL or _is_current(run, x))
+    return {run.unit_of(step).id for step in current}
+
+
+def _is_current(run: RunState, call: Step) -> bool:
+    """Whether a call belongs to its caller's present generation, and so on up."""
+    calls = (x for x in (call, *run.ancestors(call)) if x.kind is Kind.CALL)
+    return all(x.call_key.startswith(f"{run.steps[x.parent_id].generation}:") for x in calls)
 
 
 def _clear(run: RunState, step: Step, redone: set[str]) -> None:
-    if step.kind is Kind.UNDO and step.phase is Phase.FAILED:
+    if step.kind is Kind.CALL and step.action != "skill" and step.phase is Phase.FAILED:
+        # A skill that is tried again waits again.
+        if not lifecycle.has_passed(run, run.unit_of(step)):
+            run.update(step, caller_attempt=-1)
+    elif step.kind is Kind.UNDO and step.phase is Phase.FAILED:
         # Its step still stands, so the undo is owed again should the run fail again.
         run.move(step, Phase.CANCELLED)
     elif step.kind is Kind.APPROVAL and step.phase is not Phase.COMPLETED and step.parent_id not in redone:

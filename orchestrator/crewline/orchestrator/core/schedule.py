@@ -27,5 +27,13 @@ class Schedule:
     """The questions that a retry asks again. No other step starts before they are answered."""
     merging: OrderedDict[str, JsonObject] = field(default_factory=OrderedDict)
     """The steps that take turns to merge their files, each with the data of its completion event."""
+    listeners: dict[str, OrderedDict[str, None]] = field(default_factory=dict)
+    """The steps that wait for each signal, in order."""
+    listening: dict[str, str] = field(default_factory=dict)
+    """The signal that each of those waits for."""
+    may_start: bool = True
+    """False while the run waits for its place under a limit."""
+    is_waiting: bool = False
+    """No step is at work, and the run has yet to end."""
     undos: list[str] | None = None
     """Once an ending run has nothing else at work, the steps that are still to be undone, last first."""

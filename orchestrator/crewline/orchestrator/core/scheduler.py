@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 from crewline.orchestrator.core import (
+    approvals,
     attempts,
     calls,
     ending,
     items,
     lifecycle,
     merging,
+    places,
     preparing,
     recovery,
+    rounds,
+    signals,
+    waiting,
     waits,
 )
-from crewline.orchestrator.core.state import RUN, RunState
-from crewline.orchestrator.core.step import PLANNED, Kind, Phase, Step
+from crewline.orchestrator.core.state import PLACE, RUN, RunState
+from crewline.orchestrator.core.step import BEFORE_AN_ATTEMPT, PLANNED, Kind, Phase, Step
 from crewline.protocol.states import State
 
 
@@ -30,6 +35,11 @@ def rebuild(run: RunState) -> None:
         for need in needs & unmet.keys():
             schedule.dependents.setdefault(need, []).append(name)
     schedule.open_approvals = {x.id for x in run.steps.values() if x.kind is Kind.APPROVAL and not x.ended}
+    schedule.may_start = places.may_start(run)
+    schedule.listeners, schedule.listening = {}, {}
+    listening = ((x.wait.sequence, x.position, x, x.wait) for x in run.steps.values() if isinstance(x.wait, waits.Signal))
+    for _, _, step, wait in sorted(listening):
+        signals.listen(run, step, wait)
     merging.find_context_writers(run)
     # Steps that have begun go first, so that they get back their turns.
     for step in sorted((x for x in run.steps.values() if not x.ended), key=lambda x: x.phase is Phase.NEW):
@@ -41,8 +51,10 @@ def rebuild(run: RunState) -> None:
 
 def settle(run: RunState) -> None:
     """Do all that can be done without another input."""
-    schedule = run.schedule
-    while not run.record.state.ended:
+    schedule, record = run.schedule, run.record
+    if not schedule.may_start and places.may_start(run):
+        rebuild(run)
+    while not record.state.ended:
         units = set()
         while schedule.due:
             step = run.steps[schedule.due.popitem(last=False)[0]]
@@ -54,11 +66,16 @@ def settle(run: RunState) -> None:
             else:
                 schedule.working.discard(unit_id)
         if not (_start_queued(run) or _conclude(run)):
-            return
+            break
+    schedule.is_waiting = not (schedule.working or record.state.ended or RUN in run.jobs)
+    run.cancel_timer(PLACE)
+    places.follow(run)
 
 
 def _advance(run: RunState, step: Step) -> None:
-    run.cancel_timer(step)
+    run.cancel_timer(step.id)
+    if not isinstance(step.wait, waits.Signal):
+        signals.stop_listening(run, step)
     if step.ended:
         _pass_on(run, step)
     elif step.id in run.attempts:
@@ -66,22 +83,38 @@ def _advance(run: RunState, step: Step) -> None:
     elif step.id in run.jobs:
         if run.record.ending and step.phase is Phase.PREPARING and step.kind is not Kind.UNDO:
             del run.jobs[step.id]
-    elif step.phase is Phase.MERGING:
-        merging.merge_in_turn(run, step)
-    elif step.phase is Phase.EXPANDED:
-        items.gather_if_done(run, step)
-    elif step.phase in (Phase.RECOVERING, Phase.FALLING_BACK):
-        recovery.follow(run, step)
+    elif step.phase not in BEFORE_AN_ATTEMPT:
+        _follow(run, step)
+    elif isinstance(step.wait, waits.Approval):
+        approvals.expire_if_due(run, step, step.wait)
     elif _may_go_on(run, step):
-        if step.phase is Phase.READY:
+        if step.phase is not Phase.READY:
+            preparing.prepare(run, step)
+        elif step.action == "skill":
             attempts.dispatch(run, step)
         else:
-            preparing.prepare(run, step)
+            waiting.begin(run, step)
+
+
+def _follow(run: RunState, step: Step) -> None:
+    """For a step that has begun, and has no attempt or job."""
+    if step.phase is Phase.MERGING:
+        merging.merge_in_turn(run, step)
+    elif step.phase is Phase.WAITING:
+        waiting.follow(run, step)
+        if step.kind is Kind.CALL and step.parent_id in run.attempts:
+            run.wake(run.steps[step.parent_id])
+    elif step.phase is not Phase.EXPANDED:
+        recovery.follow(run, step)
+    elif step.kind is Kind.REPEAT:
+        rounds.follow(run, step)
+    else:
+        items.gather_if_done(run, step)
 
 
 def _may_go_on(run: RunState, step: Step) -> bool:
     """For a step before an attempt. If it may not, it is woken again when that can have changed."""
-    if waits.is_for_an_answer(step.wait) or not _has_its_turn(run, step) or attempts.is_ruled_out(run, step):
+    if waits.holds_back(step.wait) or not _has_its_turn(run, step) or attempts.is_ruled_out(run, step):
         return False
     if run.is_paused:
         if step.started_at and not isinstance(step.wait, waits.Timer | waits.Budget | waits.Resume):
@@ -94,7 +127,7 @@ def _may_go_on(run: RunState, step: Step) -> bool:
             schedule.queued.move_to_end(unit.id, last=False)
         return False
     if isinstance(step.wait, waits.Timer) and run.now < step.wait.until:
-        run.wake_at(step, step.wait.until)
+        run.wake_at(step.id, step.wait.until)
         return False
     return True
 
@@ -102,7 +135,7 @@ def _may_go_on(run: RunState, step: Step) -> bool:
 def _has_its_turn(run: RunState, step: Step) -> bool:
     schedule = run.schedule
     if step.kind in PLANNED:
-        return not (schedule.open_approvals or schedule.unmet_needs[step.id])
+        return schedule.may_start and not (schedule.open_approvals or schedule.unmet_needs[step.id])
     if step.kind is Kind.ITEM:
         return step.id in schedule.open_items.get(step.parent_id, ())
     if step.kind is Kind.UNDO:
@@ -140,8 +173,12 @@ def _acting_for(run: RunState, unit: Step) -> Step:
 
 def _is_working(run: RunState, unit: Step) -> bool:
     acting = _acting_for(run, unit)
-    is_busy = acting.id in run.attempts or acting.id in run.jobs or run.has_timer(acting)
-    return is_busy or unit.id in run.jobs or unit.phase is Phase.MERGING
+    if acting.id in run.attempts or acting.id in run.jobs or unit.id in run.jobs or unit.phase is Phase.MERGING:
+        return True
+    if isinstance(wait := acting.wait, waits.Child):
+        return wait.report.activity == "working" and not run.record.paused
+    # The delay before a retry counts, and a sleep does not.
+    return acting.phase is Phase.READY and isinstance(wait, waits.Timer) and run.has_timer(acting)
 
 
 def _start_queued(run: RunState) -> bool:
@@ -155,18 +192,34 @@ def _start_queued(run: RunState) -> bool:
 
 
 def _conclude(run: RunState) -> bool:
-    """Once no step is at work, the run pauses or goes towards its end. Returns whether a step was woken."""
+    """Once no step is at work, the run waits or goes towards its end. Returns whether a step was woken."""
     record, schedule = run.record, run.schedule
-    if schedule.working or RUN in run.jobs or run.draining:
+    if schedule.working or RUN in run.jobs:
+        _show_waiting(run, needs_a_person=False)
+    elif run.draining:
         return False
-    if record.paused or (record.ending is None and schedule.unmet_needs):
-        for step_id in schedule.open_items:
-            lifecycle.show_paused(run, run.steps[step_id], True)
-        run.move_run(State.PAUSED, "waiting for an approval")
-    elif record.ending is None:
-        ending.evaluate_output(run)
-    elif record.ending is State.COMPLETED:
-        ending.save_context(run)
+    elif record.held_for_repair and not record.paused:
+        run.move_run(State.PAUSED, "held for repair")
+    elif record.paused or (record.ending is None and schedule.unmet_needs) or _awaits_a_child(run):
+        _show_waiting(run, needs_a_person=record.paused or bool(run.asking or run.paused_children))
+    elif record.ending in (None, State.COMPLETED):
+        _show_waiting(run, needs_a_person=False)
+        (ending.save_context if record.ending else ending.evaluate_output)(run)
     elif not ending.undo_next(run):
-        run.move_run(State.PAUSED, "waiting for an approval")
+        _show_waiting(run, needs_a_person=bool(run.asking or run.paused_children))
     return bool(schedule.due)
+
+
+def _awaits_a_child(run: RunState) -> bool:
+    """A run neither ends nor undoes anything while a child of it is open."""
+    return bool(run.open_children) and (run.schedule.undos is None or not run.record.ending)
+
+
+def _show_waiting(run: RunState, *, needs_a_person: bool) -> None:
+    record = run.record
+    if needs_a_person:
+        for step_id in run.schedule.open_items:
+            lifecycle.show_paused(run, run.steps[step_id], True)
+        run.move_run(State.PAUSED, "waiting for a person")
+    elif record.state is State.PAUSED and not (record.paused or record.held_for_repair):
+        run.move_run(State.RUNNING)

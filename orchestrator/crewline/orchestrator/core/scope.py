@@ -10,6 +10,7 @@ from crewline.orchestrator.core.payload import Payload, value_of
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Phase, Step
 from crewline.orchestrator.workflow import expressions
+from crewline.orchestrator.workflow.syntax import Reference
 from crewline.protocol import spellings
 from crewline.protocol.payloads import JsonObject
 
@@ -27,9 +28,13 @@ class Scope:
         self._updates = run.context_updates() if reads_context else {}
         self._item = (step.item, step.item_as_typed, step.index) if step and step.kind is Kind.ITEM else None
         self._views: dict[str, JsonObject] = {}
+        self._failures: dict[str, list[tuple[int, Payload | None, JsonObject | None]]] = {}
         self._results: dict[str, Payload | None] = {}
         for name in sorted(names & planned.keys()):
             self._see(name, run.steps[name])
+            if _reads_failures(references, name, keep_going=planned[name].keep_going):
+                listed = run.children(run.steps[name], Kind.ITEM)
+                self._failures[name] = [(x.index, x.item, _error(x)) for x in listed if x.phase is Phase.FAILED]
         if step and (own_name := step.parent_id or step.id) in names:
             # Within an item, the step's own name stands for that item.
             self._see(own_name, step)
@@ -51,12 +56,12 @@ class Scope:
 
     def compute(self, work: Callable[[Mapping[str, Any]], Any], *more: Payload | None) -> effects.Compute:
         item = self._item[0] if self._item else None
-        needed = filter(None, [item, *self._results.values(), *self._updates.values(), *more])
+        failed = (item for failures in self._failures.values() for _, item, _ in failures)
+        needed = filter(None, [item, *failed, *self._results.values(), *self._updates.values(), *more])
         return effects.Compute(lambda: work(self._values()), list(needed))
 
     def _see(self, name: str, step: Step) -> None:
-        error = step.error.model_dump(include=set(expressions.ERROR_FIELDS)) if step.error else None
-        self._views[name] = {"state": step.state.value, "error": error, "skipped": step.skipped}
+        self._views[name] = {"state": step.state.value, "error": _error(step), "skipped": step.skipped}
         self._results[name] = step.result if step.phase is Phase.COMPLETED else None
 
     def _values(self) -> JsonObject:
@@ -68,7 +73,21 @@ class Scope:
                 name: {"result": value_of(self._results[name]), **x} for name, x in self._views.items()
             },
         }
+        for name, failures in self._failures.items():
+            listed = [{"index": index, "item": value_of(item), "error": error} for index, item, error in failures]
+            values["steps"][name]["failures"] = listed
         if self._item:
             item, as_typed, index = self._item
             values |= {"item": spellings.restore(value_of(item), as_typed or ()), "index": index}
+            values["previous"] = values["item"]
         return values
+
+
+def _error(step: Step) -> JsonObject | None:
+    return step.error.model_dump(include=set(expressions.ERROR_FIELDS)) if step.error else None
+
+
+def _reads_failures(references: list[Reference], name: str, *, keep_going: bool) -> bool:
+    """The list takes a walk over the step's items, so it is made only for an expression that can see it."""
+    path = ("steps", name, "failures")
+    return any(x[:3] == path or (keep_going and x == path[: len(x)]) for x in references)

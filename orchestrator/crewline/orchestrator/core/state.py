@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from crewline.orchestrator.core import effects, inputs, waits
 from crewline.orchestrator.core.open_attempt import OpenAttempt
 from crewline.orchestrator.core.payload import Payload
-from crewline.orchestrator.core.records import Event, Failure, Plan, Run
+from crewline.orchestrator.core.records import Event, Failure, KeptSignal, Plan, Run
 from crewline.orchestrator.core.schedule import Schedule
 from crewline.orchestrator.core.size import COUNTED_FIELDS, RunSize
 from crewline.orchestrator.core.step import ENDED, PLANNED_OR_ITEM, Kind, Phase, Step
@@ -21,13 +22,14 @@ from crewline.protocol.errors import LimitExceeded, NotFound, suggest
 from crewline.protocol.masking import mask
 from crewline.protocol.states import EventType, State
 
-RUN = ""
-"""In place of a step's id, for a job of the run as a whole."""
+# In place of a step's id, for the jobs and timers of the run as a whole.
+RUN, PARENT, PLACE = "", ":parent", ":place"
 
 _MAX_MESSAGE_LENGTH = 8000
 _EVENT_OVERHEAD_BYTES = 100
 _KEPT_WHEN_REPLACED = (
     *("id", "position", "skill", "kind", "parent_id", "needs", "index", "item", "item_as_typed"),
+    *("action", "workflow", "timeout", "call_key", "removed"),
     *("corrections", "correction_note", "tokens_used", "lasting_gaps"),
 )
 
@@ -40,6 +42,8 @@ class Changes:
     events: list[Event] = field(default_factory=list)
     documents: dict[str, str] = field(default_factory=dict)
     """The plan, the result and the summary, as JSON."""
+    signals: dict[int, KeptSignal | None] = field(default_factory=dict)
+    """By their sequence numbers. None is for one that has been read."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Job:
 
 
 class RunState:
-    """`record`, `plan` and `steps` are stored. All else is worked out from them, or is lost in a crash."""
+    """`record`, `plan`, `steps` and `signals` are stored. All else is worked out from them, or is lost in a crash."""
 
     def __init__(self, record: Run, plan: Plan, steps: Iterable[Step] = (), *, preview: bool = False) -> None:
         """A `preview` is not stored, and has a person waiting for it."""
@@ -60,6 +64,7 @@ class RunState:
         self._use(plan)
         self.is_preview = preview
         self.steps: dict[str, Step] = {}
+        self.signals: dict[str, deque[KeptSignal]] = {}
         self.size = RunSize(record.size_limit)
         self.now = 0.0
         self.draining = False
@@ -69,7 +74,13 @@ class RunState:
         self.jobs: dict[str, Job] = {}
         self.attempts: dict[str, OpenAttempt] = {}
         self.asking: dict[str, None] = {}
-        """The ids of the steps that wait for an approval."""
+        """The ids of the steps that wait for an approval or an answer."""
+        self.open_children: dict[str, None] = {}
+        """The steps that wait for a child workflow."""
+        self.paused_children: dict[str, None] = {}
+        """Those whose child waits for a person."""
+        self.hungry_children: dict[str, int] = {}
+        """Those whose child waits for this many tokens."""
         self.token_requests: list[inputs.TokensAsked] = []
         """Those that wait for a reservation to be settled."""
         self.context_writers: dict[str, Step] = {}
@@ -167,7 +178,7 @@ class RunState:
     def move(self, step: Step, phase: Phase, wait: waits.Wait | None = None, /, **fields: Any) -> None:
         """Give a step its phase and its wait. The scheduler then looks at it, and at the step that waits for it."""
         self.update(step, phase=phase, wait=wait, **fields)
-        self._note_question(step)
+        self._index(step)
         if phase in ENDED:
             self.update(step, ended_at=self.now, unfinished=False)
             self.jobs.pop(step.id, None)
@@ -202,11 +213,13 @@ class RunState:
             record.state, record.ended_at = state, self.now if state.ended else None
             self.emit(EventType.RUN_STATE, None, message or state, state=state)
 
-    def end_as(self, state: State, error: Failure | None = None) -> None:
+    def end_as(self, state: State, error: Failure | None = None, *, hold: bool = False) -> None:
         """Begin the end of the run. The first failure is the run's, and a cancel overrides it."""
         record = self.record
         if record.ending is None or state is State.CANCELLED:
             record.ending, record.error = state, record.error or error
+            hold = hold or self.plan.workflow.on_failure == "pause"
+            record.held_for_repair = hold and state is State.FAILED and not self.is_preview
             self.jobs.pop(RUN, None)
             self.changed()
             self.wake_working()
@@ -243,8 +256,8 @@ class RunState:
         self.schedule.due[step.id] = None
 
     def wake_working(self) -> None:
-        for step_id in (*self.attempts, *self.jobs, *self._timers):
-            if step_id != RUN:
+        for step_id in (*self.attempts, *self.jobs, *self._timers, *self.open_children):
+            if step_id in self.steps:
                 self.wake(self.steps[step_id])
 
     def start_job(
@@ -258,12 +271,13 @@ class RunState:
         self.jobs[step_id] = Job(self._tickets, on_value, on_failure)
         self.effects.append(effects.StartJob(step_id, self._tickets, work))
 
-    def wake_at(self, step: Step, time: float) -> None:
-        self._timers[step.id] = time
-        heapq.heappush(self._timer_heap, (time, step.id))
+    def wake_at(self, step_id: str, time: float) -> None:
+        if self._timers.get(step_id) != time:
+            self._timers[step_id] = time
+            heapq.heappush(self._timer_heap, (time, step_id))
 
-    def cancel_timer(self, step: Step) -> None:
-        self._timers.pop(step.id, None)
+    def cancel_timer(self, step_id: str) -> None:
+        self._timers.pop(step_id, None)
 
     def has_timer(self, step: Step) -> bool:
         return step.id in self._timers
@@ -277,20 +291,30 @@ class RunState:
 
     def wake_due(self) -> None:
         while (time := self.next_timer()) is not None and time <= self.now:
-            step = self.steps[self._timer_heap[0][1]]
-            self.cancel_timer(step)
-            self.wake(step)
+            step_id = self._timer_heap[0][1]
+            self.cancel_timer(step_id)
+            if step_id in self.steps:
+                self.wake(self.steps[step_id])
 
     def _register(self, step: Step) -> None:
         self.steps[step.id] = step
         self.record.step_count = len(self.steps)
         self.size.count(step)
-        self._note_question(step)
+        self._index(step)
         if step.parent_id:
             self._children.setdefault(step.parent_id, {})[step.call_key or step.id] = step
 
-    def _note_question(self, step: Step) -> None:
-        if isinstance(step.wait, waits.Approval):
-            self.asking[step.id] = None
-        else:
-            self.asking.pop(step.id, None)
+    def _index(self, step: Step) -> None:
+        wait = step.wait
+        has_child = isinstance(wait, waits.Child)
+        for index, belongs in (
+            (self.asking, isinstance(wait, waits.Approval | waits.Question)),
+            (self.open_children, has_child),
+            (self.paused_children, has_child and waits.is_for_an_answer(wait)),
+        ):
+            if belongs:
+                index[step.id] = None
+            elif index:
+                index.pop(step.id, None)
+        if not has_child and self.hungry_children:
+            self.hungry_children.pop(step.id, None)

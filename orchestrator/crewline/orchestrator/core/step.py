@@ -9,18 +9,24 @@ from typing import Annotated
 
 from pydantic import Field
 
-from crewline.orchestrator.core import waits
+from crewline.orchestrator.core import family, waits
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
+from crewline.orchestrator.workflow.definition import Action
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.spellings import Spellings
 from crewline.protocol.states import State
 
 
 class Kind(StrEnum):
+    """A step's part in its run."""
+
     SKILL = "skill"
+    """A step of the workflow that does its `action` once."""
     FOR_EACH = "for_each"
+    REPEAT = "repeat"
     ITEM = "item"
+    """Of a `for_each` step, or a round of a `repeat` step."""
     CALL = "call"
     FALLBACK = "fallback"
     RECOVER = "recover"
@@ -29,7 +35,7 @@ class Kind(StrEnum):
     """A finished step's question, which a retry with corrections asks again."""
 
 
-PLANNED = frozenset({Kind.SKILL, Kind.FOR_EACH})
+PLANNED = frozenset({Kind.SKILL, Kind.FOR_EACH, Kind.REPEAT})
 """The kinds of step that the workflow names."""
 PLANNED_OR_ITEM = PLANNED | {Kind.ITEM}
 UNDOABLE = frozenset({Kind.SKILL, Kind.ITEM, Kind.FALLBACK})
@@ -46,6 +52,8 @@ class Phase(StrEnum):
     RUNNING = "running"
     STOPPING = "stopping"
     """Its attempt no longer counts, and its skill or its nested calls are cleaning up."""
+    WAITING = "waiting"
+    """Its action is to wait: for a time, a signal, an answer or a child workflow."""
     EXPANDED = "expanded"
     """It has items."""
     RECOVERING = "recovering"
@@ -92,6 +100,16 @@ class Step:
     position: Annotated[int, Field(exclude=True)] = 0
     skill: str
     kind: Kind = Kind.SKILL
+    action: Action = "skill"
+    """With any other, it has no `skill`."""
+    workflow: str = ""
+    timeout: float | None = None
+    """For a workflow that a skill runs."""
+    inherited: bool = False
+    """Its effect belongs to a run that has completed or has been forked, and is never undone."""
+    spent: bool = False
+    """For a skill's wait, the skill has had the answer and has then saved a checkpoint."""
+    child: family.Account | None = None
     parent_id: str = ""
     needs: Sequence[str] = ()
     index: int = 0
@@ -121,6 +139,8 @@ class Step:
     unset_fields: JsonObject | None = None
     corrections: JsonObject | None = None
     """Parameters that a person gave when retrying."""
+    removed: Sequence[str] = ()
+    """Parameters that a person left out when retrying."""
     correction_note: str = ""
     """Added to its question, where that would not show what a retry has changed."""
     approvals: tuple[waits.Approval, ...] = ()
@@ -188,7 +208,8 @@ class Step:
             return State.PAUSED
         if self.started_at and isinstance(self.wait, waits.Resume | waits.Budget):
             return State.PAUSED
-        return State.PENDING if self.phase in BEFORE_AN_ATTEMPT else State.RUNNING
+        is_between_attempts = self.phase in BEFORE_AN_ATTEMPT and not isinstance(self.wait, waits.Children)
+        return State.PENDING if is_between_attempts else State.RUNNING
 
     def idempotency_key(self, run_id: str) -> str:
         return f"{run_id}/{self.id}" + (f"@{self.generation}" if self.generation else "")

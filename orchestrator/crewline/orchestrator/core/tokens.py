@@ -1,12 +1,17 @@
 """The run's budget of model tokens.
 
 Tokens are charged when they are granted, and a reservation is corrected afterwards. So whatever dies in between,
-the run has counted at least what was spent.
+the run has counted at least what was spent. A child run has no budget of its own: it asks its parent for what it lacks,
+and gives back what it has not used.
 """
 
 from __future__ import annotations
 
-from crewline.orchestrator.core import effects, inputs
+from collections.abc import Container
+from itertools import chain
+from typing import Literal
+
+from crewline.orchestrator.core import effects, inputs, waits
 from crewline.orchestrator.core.open_attempt import OpenAttempt
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.state import RunState
@@ -18,20 +23,42 @@ MAX_TOKENS = 2**63 - 1
 
 
 def request(run: RunState, step: Step, attempt: OpenAttempt, asked: inputs.TokensAsked) -> None:
+    match "pause" if run.is_paused else decide(run, step, asked.tokens):
+        case "grant":
+            _charge(run, step, attempt, asked.tokens)
+            if asked.reservation and asked.request_id not in attempt.reservations:
+                attempt.reservations[asked.request_id] = asked.tokens
+            else:
+                _report(run, step, asked.tokens)
+            run.effects.append(effects.Reply(step.id, asked.request_id))
+        case "wait":
+            run.token_requests.append(asked)
+        case "refuse":
+            refusal = Failure.of(errors.TokenBudgetExhausted(_reason(run, step, asked.tokens)))
+            run.effects.append(effects.Reply(step.id, asked.request_id, refusal))
+        case "pause":
+            attempt.must_wait = True
+            attempt.tokens_needed = asked.tokens if run.record.token_budget_needed else 0
+
+
+def decide(run: RunState, step: Step, tokens: int) -> Literal["grant", "wait", "refuse", "pause"]:
+    """What becomes of a request of a step's or of its child's. With "pause", the run has been paused for it."""
     record = run.record
-    if run.is_paused:
-        attempt.must_wait = True
-    elif not asked.tokens or record.tokens_used + asked.tokens <= record.token_budget:
-        _charge(run, step, attempt, asked.tokens)
-        if asked.reservation and asked.request_id not in attempt.reservations:
-            attempt.reservations[asked.request_id] = asked.tokens
-        else:
-            _report(run, step, asked.tokens)
-        run.effects.append(effects.Reply(step.id, asked.request_id))
-    elif _may_get_some_back(run, step):
-        run.token_requests.append(asked)
-    else:
-        _run_out(run, step, attempt, asked)
+    if not tokens or record.tokens_used + tokens <= record.token_budget:
+        return "grant"
+    if _may_get_some_back(run, step):
+        return "wait"
+    if record.parent:
+        order = record.parent.order
+        return "refuse" if order.refused >= order.granted + _missing(run, tokens) else "wait"
+    if record.ending or run.is_preview:
+        return "refuse"
+    record.paused, record.token_budget_needed = True, min(record.tokens_used + tokens, MAX_TOKENS)
+    run.changed()
+    run.move_run(State.PAUSED, _reason(run, step, tokens))
+    run.wake_working()
+    serve_waiting(run)
+    return "pause"
 
 
 def serve_waiting(run: RunState) -> None:
@@ -40,6 +67,33 @@ def serve_waiting(run: RunState) -> None:
         if (attempt := run.attempts.get(asked.step_id)) and not (attempt.stop or attempt.ended):
             request(run, run.steps[asked.step_id], attempt, asked)
             run.wake(run.steps[asked.step_id])
+    for step_id in run.hungry_children:
+        run.wake(run.steps[step_id])
+
+
+def shortfall(run: RunState) -> int:
+    """What a child run must get from its parent to grant the first of its requests."""
+    waiting = ((x.step_id, x.tokens) for x in run.token_requests if x.step_id in run.attempts)
+    for step_id, tokens in chain(waiting, run.hungry_children.items()):
+        if not _may_get_some_back(run, run.steps[step_id]):
+            return max(_missing(run, tokens), 0)
+    return 0
+
+
+def has_reservations(run: RunState, others: Container[str] = ()) -> bool:
+    """Whether any tokens are charged that may come back, except to those steps."""
+    if any(x.reservations for step_id, x in run.attempts.items() if step_id not in others):
+        return True
+    children = (run.steps[x].wait for x in run.open_children if x not in others)
+    return any(
+        isinstance(x, waits.Child) and (x.report.has_reservations or x.report.granted < x.order.granted)
+        for x in children
+    )
+
+
+def charge(run: RunState, step: Step, tokens: int) -> None:
+    run.record.tokens_used = min(run.record.tokens_used + tokens, MAX_TOKENS)
+    run.update(step, tokens_used=min(step.tokens_used + tokens, MAX_TOKENS))
 
 
 def settle(run: RunState, step: Step, attempt: OpenAttempt, usage: inputs.TokensSettled) -> None:
@@ -64,30 +118,26 @@ def close(run: RunState, step: Step, attempt: OpenAttempt, total: int) -> None:
 
 
 def _may_get_some_back(run: RunState, step: Step) -> bool:
-    # A caller cannot settle while it waits for this step.
-    callers = {caller.id for caller in run.ancestors(step)}
-    return any(x.reservations for step_id, x in run.attempts.items() if step_id not in callers)
+    # A caller cannot settle while it waits for this step, nor can a child that is itself asking.
+    waiting = {caller.id for caller in run.ancestors(step)} | ({step.id} & run.open_children.keys())
+    return has_reservations(run, waiting)
 
 
-def _run_out(run: RunState, step: Step, attempt: OpenAttempt, asked: inputs.TokensAsked) -> None:
+def _missing(run: RunState, tokens: int) -> int:
+    return run.record.tokens_used + tokens - run.record.token_budget
+
+
+def _reason(run: RunState, step: Step, tokens: int) -> str:
     record = run.record
+    if record.parent:
+        return f"{step.id} needs {tokens:,} tokens, which its parent run does not have left"
     left = max(record.token_budget - record.tokens_used, 0)
-    reason = f"{step.id} needs {asked.tokens:,} tokens, and {left:,} of {record.token_budget:,} are left"
-    if record.ending or run.is_preview:
-        refusal = Failure.of(errors.TokenBudgetExhausted(reason))
-        run.effects.append(effects.Reply(step.id, asked.request_id, refusal))
-        return
-    attempt.must_wait, attempt.tokens_needed = True, asked.tokens
-    record.paused, record.token_budget_needed = True, min(record.tokens_used + asked.tokens, MAX_TOKENS)
-    run.move_run(State.PAUSED, reason)
-    run.wake_working()
-    serve_waiting(run)
+    return f"{step.id} needs {tokens:,} tokens, and {left:,} of {record.token_budget:,} are left"
 
 
 def _charge(run: RunState, step: Step, attempt: OpenAttempt, tokens: int) -> None:
     attempt.tokens += tokens
-    run.record.tokens_used = min(run.record.tokens_used + tokens, MAX_TOKENS)
-    run.update(step, tokens_used=min(step.tokens_used + tokens, MAX_TOKENS))
+    charge(run, step, tokens)
 
 
 def _report(run: RunState, step: Step, tokens: int, remark: str = "", /, **data: object) -> None:

@@ -7,6 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from crewline.orchestrator.core import family
+from crewline.protocol.payloads import JsonObject
+
+_NO_REPORT = family.Report()
+
 
 @dataclass(frozen=True, slots=True)
 class Approval:
@@ -23,6 +28,45 @@ class Approval:
     """The answer covers every time that the skill asks this."""
     spent: bool = False
     """The skill has used the answer and then saved a checkpoint, so it may never come back to this asking."""
+    until: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A value from a person."""
+
+    kind: Literal["answer"]
+    id: str
+    question: str
+    key: str = ""
+    schema: JsonObject | None = None
+    until: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Signal:
+    kind: Literal["signal"]
+    name: str
+    sequence: int
+    """Of its event. Steps get signals in the order in which they began to wait."""
+    schema: JsonObject | None = None
+    until: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Child:
+    """The end of a child workflow's run."""
+
+    kind: Literal["child"]
+    run_id: str
+    order: family.Order
+    told: family.Order | None = None
+    """The last order that the child is known to have."""
+    report: family.Report = _NO_REPORT
+    sequence: int = 0
+    """The child's last sequence number when it made that report."""
+    until: float | None = None
+    timed_out: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,12 +107,24 @@ class Resume:
     kind: Literal["resume"]
 
 
-Wait = Annotated[Approval | Timer | Agent | Children | Budget | Resume, Field(discriminator="kind")]
+Wait = Annotated[Approval | Question | Signal | Child | Timer | Agent | Children | Budget | Resume, Field(discriminator="kind")]
 
 SLOT = Agent("agent")
 RESUME = Resume("resume")
 
 
 def is_for_an_answer(wait: Wait | None) -> bool:
-    """Whether a person must answer this step or one below it."""
-    return isinstance(wait, Approval) or (isinstance(wait, Children) and wait.paused)
+    """Whether a person must act for this step or for one below it."""
+    if isinstance(wait, Child):
+        return wait.report.activity == "paused" or wait.report.question is not None
+    return isinstance(wait, Approval | Question) or (isinstance(wait, Children) and wait.paused)
+
+
+def holds_back(wait: Wait | None) -> bool:
+    """Whether a step with this wait gets no attempt until something wakes it."""
+    return isinstance(wait, Approval | Question | Signal | Child | Children)
+
+
+def end_of(wait: Wait | None) -> float | None:
+    """When the wait is over or runs out, if it ever does."""
+    return wait.until if isinstance(wait, Approval | Question | Signal | Child | Timer) else None

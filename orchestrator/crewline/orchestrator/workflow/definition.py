@@ -155,6 +155,10 @@ class Node(Call):
             else "approval"
         )
 
+    def written(self) -> list[Any]:
+        """The values, with their expressions, that say what its action is about."""
+        return [self.parameters, self.wait_for, self.ask, self.sleep, self.sleep_until]
+
     def calls(self) -> Iterator[tuple[Location, Call]]:
         """Its calls of skills."""
         if self.skill:

@@ -1,0 +1,80 @@
+"""What a parent run and its child tell each other.
+
+Each message is a whole state, with counters that only grow. So it can be sent again, and a crash loses nothing.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from crewline.protocol.payloads import JsonObject
+from crewline.protocol.states import State
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """What the parent wants of its child."""
+
+    number: int
+    """It grows with each try of the parent's step. A higher one has a child that has ended try again."""
+    goal: Literal["run", "cancel", "undo"] = "run"
+    paused: bool = False
+    granted: int = 0
+    """All the tokens that the parent has given it."""
+    refused: int = 0
+    """A total of tokens that the parent cannot give."""
+
+
+@dataclass(frozen=True, slots=True)
+class OpenQuestion:
+    """The first question that a child, or a child of its own, is asking."""
+
+    kind: Literal["approval", "answer"]
+    id: str
+    question: str
+    key: str = ""
+    schema: JsonObject | None = None
+    until: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """Where the child stands."""
+
+    number: int = 0
+    """Of the last order that it has taken up."""
+    ended_as: State | None = None
+    activity: Literal["working", "waiting", "paused"] = "working"
+    """It is `paused` only if a person must act on the child itself."""
+    question: OpenQuestion | None = None
+    granted: int = 0
+    returned: int = 0
+    """All the tokens that it has given back."""
+    wanted: int = 0
+    """What `granted` must be for it to go on."""
+    used: int = 0
+    has_reservations: bool = False
+
+
+class ParentLink(BaseModel):
+    """What a child keeps of its parent."""
+
+    step_id: str
+    depth: int
+    order: Order
+    returned: int = 0
+    told: Report
+    """The last report that the parent is known to have."""
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    """What a parent's step keeps of its child, through all the step's tries."""
+
+    run_id: str
+    granted: int = 0
+    charged: int = 0
+    """The child's share of the parent's `tokens_used`."""

@@ -1,0 +1,90 @@
+"""The child's side of a child workflow: it obeys its parent's orders, and keeps its parent informed."""
+
+from __future__ import annotations
+
+from crewline.orchestrator.core import commands, effects, family, inputs, rerun, tokens, waits
+from crewline.orchestrator.core.state import PARENT, RunState
+from crewline.protocol.states import State
+
+
+def is_retry(run: RunState, order: family.Order) -> bool:
+    """Whether this order has the run try again, which needs the files that a retry keeps."""
+    link, state = run.record.parent, run.record.state
+    is_new = link is not None and order.number > link.order.number
+    return is_new and order.goal == "run" and state in (State.FAILED, State.CANCELLED)
+
+
+def obey(run: RunState, given: inputs.FromParent) -> None:
+    record, link, order = run.record, run.record.parent, given.order
+    if link is None or order.number < link.order.number or order.granted < link.order.granted:
+        return
+    retries, earlier = is_retry(run, order), link.order
+    if order.number == earlier.number and earlier.goal == "cancel" and order.goal == "run":
+        return
+    link.order, record.token_budget = order, order.granted - link.returned
+    run.changed()
+    if retries:
+        rerun.retry(run, inputs.Retry(run.plan, given.snapshot))
+    elif order.goal == "undo" and order.number > earlier.number and record.state.ended:
+        rerun.take_back(run)
+    if record.state.ended:
+        return
+    if order.goal != "run" and (record.ending is None or record.held_for_repair):
+        commands.cancel(run, "its parent")
+    if order.paused and not record.paused:
+        commands.hold(run, "paused with its parent")
+    elif earlier.paused and not order.paused and record.paused:
+        commands.lift_pause(run, "resumed with its parent")
+    tokens.serve_waiting(run)
+
+
+def report(run: RunState) -> None:
+    """Call this once all else is settled."""
+    record, link = run.record, run.record.parent
+    if link is None:
+        return
+    needed = tokens.shortfall(run)
+    if not needed and (surplus := record.token_budget - record.tokens_used) > 0:
+        link.returned += surplus
+        record.token_budget -= surplus
+        run.changed()
+    if PARENT in run.jobs or (news := _report(run, link, needed)) == link.told:
+        return
+
+    def note_told(_: object) -> None:
+        link.told = news
+        run.changed()
+
+    # If the parent has been pruned, nobody needs to know.
+    message = inputs.FromChild("child", record.id, link.step_id, record.last_sequence, news)
+    run.start_job(PARENT, effects.Tell(record.parent_run_id, message), note_told, note_told)
+
+
+def _report(run: RunState, link: family.ParentLink, needed: int) -> family.Report:
+    record, order = run.record, link.order
+    needs_a_person = record.state is State.PAUSED and not order.paused
+    return family.Report(
+        number=order.number,
+        ended_as=record.state if record.state.ended else None,
+        activity="paused" if needs_a_person else "waiting" if run.schedule.is_waiting else "working",
+        question=first_question(run),
+        granted=order.granted,
+        returned=link.returned,
+        wanted=order.granted + needed if needed else 0,
+        used=record.tokens_used,
+        has_reservations=tokens.has_reservations(run),
+    )
+
+
+def first_question(run: RunState) -> family.OpenQuestion | None:
+    for step_id in run.asking:
+        wait, prefix = run.steps[step_id].wait, run.record.id
+        if isinstance(wait, waits.Approval):
+            return family.OpenQuestion(wait.kind, f"{prefix}.{wait.id}", wait.question, wait.key, None, wait.until)
+        if isinstance(wait, waits.Question):
+            asked = (f"{prefix}.{wait.id}", wait.question, wait.key, wait.schema, wait.until)
+            return family.OpenQuestion(wait.kind, *asked)
+    for step_id in run.paused_children:
+        if isinstance(wait := run.steps[step_id].wait, waits.Child) and wait.report.question:
+            return wait.report.question
+    return None
