@@ -27,7 +27,11 @@ from crewline.orchestrator.attempts.processes import Launcher
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.cluster.census import report_census
 from crewline.orchestrator.cluster.claims import join
+from crewline.orchestrator.core.effects import OrderChild
+from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.runtime.engine import Engine
+from crewline.orchestrator.service.children import start_child
+from crewline.orchestrator.service.forks import ForkService
 from crewline.orchestrator.service.jobs import JobService
 from crewline.orchestrator.service.planner import Planner
 from crewline.orchestrator.service.preparing import CommandReader
@@ -86,7 +90,11 @@ async def run_orchestrator(
         planner = Planner(registry, workflows)
         agents = Agents(registry, environments, SystemSkills(registry, planner).by_name())
         reader = CommandReader(planner, registry, environments)
-        engine = Engine(store, claims, agents, reader.prepare, settings.max_active_runs)
+
+        async def start(parent: RunState, work: OrderChild) -> bool:
+            return await start_child(store, engine, planner, agents, parent, work)
+
+        engine = Engine(store, claims, agents, reader.prepare, start, settings.max_active_runs)
         await stack.enter_async_context(engine.wake_ups.running(engine.wake))
         for duty in map(asyncio.create_task, engine.duties()):
             duty.add_done_callback(partial(_stop_on_fault, store))
@@ -97,7 +105,11 @@ async def run_orchestrator(
 
         queries = RunQueries(store, engine, registry)
         parts = [
-            Jobs(JobService(store, engine, planner, agents, settings.token_budget), queries),
+            Jobs(
+                JobService(store, engine, planner, agents, settings.token_budget),
+                ForkService(store, engine, planner, environments, settings.token_budget),
+                queries,
+            ),
             Runs(RunService(store, engine, environments), queries),
             Catalogue(registry, workflows),
         ]

@@ -66,7 +66,7 @@ def context(message: Json) -> JsonObject:
         raise errors.ContextInvalid.of(error.violations) from None
 
 
-def arguments(message: pb.Job | pb.RetryRunRequest) -> Arguments:
+def arguments(message: pb.Job | pb.RetryRunRequest | pb.ForkRunRequest) -> Arguments:
     values = payloads.decode_object(message.parameters, "parameters")
     # Only a workflow writes its parameters into text.
     if values and message.parameters.json and not (isinstance(message, pb.Job) and message.skill):

@@ -26,6 +26,9 @@ _Reply = TypeVar(
     pb.ResolveApprovalResponse,
     pb.RetryRunResponse,
     pb.UndoRunResponse,
+    pb.SignalRunResponse,
+    pb.AnswerQuestionResponse,
+    pb.ForkRunResponse,
 )
 
 _MAX_BYTES_ON_THE_LOOP = 4 * MIB

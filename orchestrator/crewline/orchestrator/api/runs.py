@@ -27,6 +27,8 @@ _Change = (
     | pb.ResolveApprovalRequest
     | pb.RetryRunRequest
     | pb.UndoRunRequest
+    | pb.SignalRunRequest
+    | pb.AnswerQuestionRequest
 )
 _BAD_PAGE_TOKEN = Violation("page_token", "is not one that a page gave")
 
@@ -104,6 +106,7 @@ class Runs:
             text_parameters=dict(sorted(arguments.texts.items())),
             context=payloads.dump(fields.context(request.context)),
             step_id=request.step_id,
+            remove=list(request.remove),
             this_environment=request.this_environment,
         )
         return await replies.with_run(pb.RetryRunResponse, await self._change(request, command))
@@ -111,6 +114,32 @@ class Runs:
     async def UndoRun(self, request: pb.UndoRunRequest, context: Any) -> pb.UndoRunResponse | bytes:
         command = commands.Undo(this_environment=request.this_environment)
         return await replies.with_run(pb.UndoRunResponse, await self._change(request, command))
+
+    async def SignalRun(self, request: pb.SignalRunRequest, context: Any) -> pb.SignalRunResponse | bytes:
+        fields.check(required={"name": request.name})
+        if bool(request.run_id) == bool(request.labels):
+            fields.refuse(Violation("run_id", "give this or `labels`, and not both"))
+        command = commands.Signal(
+            name=request.name, value=payloads.dump(payloads.decode(request.value, "value"))
+        )
+        if request.labels:
+            request.request_id = fields.request_id(request.request_id)
+            request.run_id = await self._queries.run_with_labels(dict(request.labels), request.request_id)
+        return await replies.with_run(pb.SignalRunResponse, await self._change(request, command))
+
+    async def AnswerQuestion(
+        self, request: pb.AnswerQuestionRequest, context: Any
+    ) -> pb.AnswerQuestionResponse | bytes:
+        fields.check(
+            required={
+                "run_id": request.run_id,
+                "step_id": request.step_id,
+                "value": request.HasField("value"),
+            }
+        )
+        value = payloads.dump(payloads.decode(request.value, "value"))
+        command = commands.AnswerValue(step_id=request.step_id, value=value, question_id=request.question_id)
+        return await replies.with_run(pb.AnswerQuestionResponse, await self._change(request, command))
 
     async def Prune(self, request: pb.PruneRequest, context: Any) -> pb.PruneResponse:
         return pb.PruneResponse(**vars(await self._runs.prune(fields.cutoff(request), session_id="")))

@@ -6,9 +6,9 @@ import time
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from crewline.orchestrator.core import waits
+from crewline.orchestrator.core import family, waits
 from crewline.orchestrator.core.records import Event, Failure, Run
-from crewline.orchestrator.core.step import Kind, Step, gaps_of
+from crewline.orchestrator.core.step import Kind, Phase, Step, gaps_of
 from crewline.orchestrator.store.showing import ShownRun, ShownStep
 from crewline.orchestrator.workflow.skills import SkillInfo
 from crewline.protocol import payloads
@@ -35,6 +35,7 @@ def basic_run(run: Run) -> run_pb2.Run:
         trace_id=run.trace_context.get("traceparent", "")[3:35],
         step_count=run.step_count,
         owed_undos=run.owed_undos,
+        wait=run_wait(run),
     )
     _set_times(message, run.started_at, run.ended_at)
     return message
@@ -88,7 +89,7 @@ def timestamp(seconds: float) -> Timestamp:
 
 
 def step(shown: ShownStep) -> run_pb2.Step:
-    record = shown.step
+    record, wait = shown.step, _wait(shown.step)
     agent, _, name = record.skill.partition("/")
     message = run_pb2.Step(
         id=record.id,
@@ -101,9 +102,10 @@ def step(shown: ShownStep) -> run_pb2.Step:
         parameters=_json(shown.parameters),
         error=_error(record.error),
         progress=record.progress,
-        approval=record.wait.question if isinstance(record.wait, waits.Approval) else "",
-        kind=record.kind,
-        wait=_wait(record),
+        approval=wait.message if wait and wait.kind == "approval" else "",
+        kind=record.action if record.kind in (Kind.SKILL, Kind.CALL) and not record.skill else record.kind,
+        child_run_id=record.child.run_id if record.child else "",
+        wait=wait,
         skipped=record.skipped,
         tokens_used=record.tokens_used,
         needs=record.needs,
@@ -119,7 +121,29 @@ def _wait(record: Step) -> run_pb2.Wait | None:
         case None:
             return None
         case waits.Approval() as x:
-            return run_pb2.Wait(kind=x.kind, message=x.question, id=x.id, key=x.key)
+            return run_pb2.Wait(kind=x.kind, message=x.question, id=x.id, key=x.key, until=_time(x.until))
+        case (waits.Question() as asked) | waits.Child(
+            report=family.Report(question=family.OpenQuestion() as asked)
+        ):
+            schema = payloads.wrap(asked.schema or {}) if asked.kind == "answer" else None
+            until = _time(asked.until)
+            return run_pb2.Wait(
+                kind=asked.kind,
+                message=asked.question,
+                id=asked.id,
+                key=asked.key,
+                until=until,
+                schema=schema,
+            )
+        case waits.Child() as x:
+            return run_pb2.Wait(kind="children", message=f"the run {x.run_id}", until=_time(x.until))
+        case waits.Signal() as x:
+            schema = payloads.wrap(x.schema or {})
+            return run_pb2.Wait(
+                kind=x.kind, message=f"the signal {x.name}", key=x.name, until=_time(x.until), schema=schema
+            )
+        case waits.Timer() as x if record.phase is Phase.WAITING:
+            return run_pb2.Wait(kind=x.kind, message="the end of its sleep", until=timestamp(x.until))
         case waits.Timer() as x:
             return run_pb2.Wait(
                 kind=x.kind, message="the delay before its next attempt", until=timestamp(x.until)
@@ -131,12 +155,27 @@ def _wait(record: Step) -> run_pb2.Wait | None:
                 kind=x.kind, message=f"the return of {agent}: {x.reason}", until=timestamp(x.until or 0)
             )
         case waits.Children() as x:
-            children = "its items" if record.kind is Kind.FOR_EACH else "its nested calls"
+            children = "its items" if record.phase is Phase.EXPANDED else "its nested calls or waits"
             return run_pb2.Wait(kind=x.kind, message=x.step_id or children)
         case waits.Budget() as x:
             return run_pb2.Wait(kind=x.kind, message=f"{x.tokens:,} tokens")
         case waits.Resume() as x:
             return run_pb2.Wait(kind=x.kind, message="the end of the run's pause")
+
+
+def run_wait(run: Run) -> run_pb2.Wait | None:
+    if run.held_for_repair and run.error:
+        return run_pb2.Wait(kind="repair", message=f"{run.error.code}: {run.error.message[:2000]}")
+    place = run.place
+    if place and run.ending is None and (place.status != "held" or place.start_at > time.time()):
+        return run_pb2.Wait(
+            kind="limit", message="its turn under the workflow's limit", until=_time(place.start_at)
+        )
+    return None
+
+
+def _time(seconds: float | None) -> Timestamp | None:
+    return timestamp(seconds) if seconds else None
 
 
 def _json(text: str | None) -> values_pb2.Json | None:

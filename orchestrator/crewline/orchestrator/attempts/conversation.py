@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any
 
 from crewline.config.configuration import AgentEntry
+from crewline.orchestrator.attempts import wait_requests
 from crewline.orchestrator.attempts.host import Host
 from crewline.orchestrator.attempts.queues import Slot
 from crewline.orchestrator.attempts.reports import Reports
@@ -162,12 +163,23 @@ class Conversation:
                 feed(await self._checkpoint(request_id, message.checkpoint))
             case "approval":
                 asked = message.approval
-                feed(inputs.Asked(step_id, request_id, asked.question, asked.key, asked.once))
+                feed(
+                    inputs.Asked(
+                        step_id,
+                        request_id,
+                        asked.question,
+                        asked.key,
+                        asked.once,
+                        wait_requests.timeout_of(asked),
+                    )
+                )
             case "token_request":
                 wanted = message.token_request
                 feed(inputs.TokensAsked(step_id, request_id, wanted.tokens, wanted.reservation))
             case "call":
                 await self._call(request_id, message.call)
+            case "wait":
+                await self._wait(request_id, message.wait)
             case other:
                 raise errors.SkillExecutionFailed(
                     f"{self._agent} sent {other or 'no payload'}, which agents cannot"
@@ -218,6 +230,15 @@ class Conversation:
         digest = hashlib.sha256(payloads.canonical(parameters)).hexdigest()
         given = (call.skill, Payload.of(parameters), digest, snapshot, call.key, unset or None, former)
         self._host.feed(inputs.Called(self._step.id, request_id, *given))
+
+    async def _wait(self, request_id: str, wait: agent_pb2.WaitRequest) -> None:
+        snapshot = await self._working.save() if wait.workflow else ""
+        try:
+            called = wait_requests.read(self._step.id, request_id, wait, snapshot)
+        except errors.CrewlineError as error:
+            self.reply(effects.Reply(self._step.id, request_id, Failure.of(error)))
+        else:
+            self._host.feed(called)
 
     def _check_allowed(self, skill: str) -> None:
         if not re.fullmatch(SKILL, skill):

@@ -58,6 +58,7 @@ class Dispatch:
         self._stopped = False
         self._waiting: asyncio.Timeout | None = None
         self._cleaned_up = True
+        self._described: AgentInfo | None = None
 
     def stop(self) -> None:
         self._stopped = True
@@ -90,6 +91,7 @@ class Dispatch:
                 sent=self.conversation is not None,
                 lost=lost is not None,
                 blameless=lost is not None and lost.blameless,
+                outdated=self._is_outdated(error),
                 kept_snapshot=self.conversation.kept_snapshot if self.conversation else "",
             )
 
@@ -109,6 +111,7 @@ class Dispatch:
             return inputs.Stopped()
         finally:
             self._waiting = None
+        self._described = described
         skill = described.skill(step.skill)
         if self._stopped:
             return inputs.Stopped()
@@ -137,6 +140,18 @@ class Dispatch:
         finally:
             observed.note_tokens(attempt.tokens, conversation.input_tokens, conversation.output_tokens)
             await conversation.close()
+
+    def _is_outdated(self, error: errors.CrewlineError) -> bool:
+        """Whether the step could not be sent because its skill is no longer what it was when the run was planned."""
+        planned = self._host.run.plan.schemas.get(self._step.skill)
+        if (
+            self.conversation
+            or not planned
+            or not isinstance(error, errors.ParameterError | errors.SkillNotFound)
+        ):
+            return False
+        skill = self._described.skills.get(self._step.skill) if self._described else None
+        return skill is None or skill.schema_digest != planned
 
     def _enter_environment(self) -> bool:
         """Make the run's environment this task's. If that is not to be had, the run pauses."""

@@ -22,11 +22,12 @@ _UPGRADING = "the run is held by a replica of another version; try again once th
 
 
 class Message(BaseModel):
-    """A client's command, in a form that can be passed between replicas."""
+    """A client's command or another run's message, in a form that can be passed between replicas."""
 
     run_id: str
-    request_id: str
-    caller: str
+    request_id: str = ""
+    """Empty for another run's message, which is safe to repeat."""
+    caller: str = ""
     """The name of the client's token."""
     command: str
     """As JSON."""

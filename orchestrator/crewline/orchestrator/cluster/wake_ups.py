@@ -114,17 +114,24 @@ class WakeUps:
         """Have this replica look at the queue now, and not at its next poll."""
         DBOS.wake_queue(_QUEUE)
 
-    async def statuses(self, wake_ups: Sequence[str]) -> dict[str, str]:
-        """DBOS's status of those that it will yet run, or is running."""
-        found = await self._list(workflow_ids=list(wake_ups), status=["DELAYED", "ENQUEUED", "PENDING"])
-        return {x.workflow_id: x.status for x in found}
+    async def alive(self, wake_ups: Sequence[str]) -> set[str]:
+        """Those that DBOS will yet run, or is running."""
+        statuses = ["DELAYED", "ENQUEUED", "PENDING"]
+        found = await self._list(workflow_ids=list(wake_ups), status=statuses) if wake_ups else []
+        return {workflow.workflow_id for workflow in found}
 
-    async def delete_orphans(self) -> None:
-        """Delete the wake-ups that a replica had taken when it died."""
+    async def count_due(self, limit: int) -> int:
+        """How many are running, or wait only for room."""
+        return len(await self._list(status=["ENQUEUED", "PENDING"], name=_WORKFLOW, limit=limit))
+
+    async def delete_orphans(self) -> list[str]:
+        """Delete the wake-ups that a replica had taken when it died, and return their ids."""
         running = await self._list(status="PENDING")
         # Read afterwards, so that a replica which has just joined is not taken for one that is gone.
         alive = await self._database.run(lambda connection: set(connection.scalars(sa.select(replicas.c.id))))
-        await self._delete([x for x in running if x.executor_id not in {*alive, self._executor}])
+        orphans = [x for x in running if x.executor_id not in {*alive, self._executor}]
+        await self._delete(orphans)
+        return [orphan.workflow_id for orphan in orphans]
 
     async def forget(self, run_ids: Collection[str]) -> None:
         """Delete what DBOS keeps of runs that have been pruned."""

@@ -44,7 +44,9 @@ def ask_within(run: RunState, step: Step, attempt: OpenAttempt, asked: inputs.As
         run.effects.append(effects.Reply(step.id, asked.request_id))
         return
     # Of several questions at once, the others are asked when the skill starts again.
-    if not isinstance(step.wait, waits.Approval) and not _covering(run, step, attempt, question, once=asked.once):
+    if not isinstance(step.wait, waits.Approval) and not _covering(
+        run, step, attempt, question, once=asked.once
+    ):
         _ask(run, step, question, key=asked.key[:200], once=asked.once, timeout=asked.timeout)
     attempt.must_wait = True
 
@@ -114,7 +116,9 @@ def _go_on(run: RunState, step: Step, asked: waits.Approval) -> None:
         run.move(step, Phase.READY if has_parameters else step.phase)
 
 
-def _covering(run: RunState, step: Step, attempt: OpenAttempt, question: str, *, once: bool) -> waits.Approval | None:
+def _covering(
+    run: RunState, step: Step, attempt: OpenAttempt, question: str, *, once: bool
+) -> waits.Approval | None:
     """The answer that covers this asking. A skill that starts again uses its answers again, one for each asking."""
     own = [x for x in step.approvals if not x.values]
     unused = own if once else [x for x in own if x.id not in attempt.used_approvals]
@@ -129,9 +133,18 @@ def _check_length(step: Step, question: str) -> None:
 
 
 def _ask(
-    run: RunState, step: Step, question: str, *, key: str, timeout: float | None, values: str = "", once: bool = False
+    run: RunState,
+    step: Step,
+    question: str,
+    *,
+    key: str,
+    timeout: float | None,
+    values: str = "",
+    once: bool = False,
 ) -> None:
     until = timeout and run.now + timeout
-    asked = waits.Approval("approval", str(run.record.last_sequence + 1), question, key, values, once, until=until)
+    asked = waits.Approval(
+        "approval", str(run.record.last_sequence + 1), question, key, values, once, until=until
+    )
     run.emit(EventType.APPROVAL_REQUESTED, step, question, id=asked.id, key=key)
     run.move(step, step.phase, asked)

@@ -141,9 +141,7 @@ def _must_be_suspended(run: RunState, step: Step, attempt: OpenAttempt) -> bool:
     if attempt.must_wait or run.is_paused:
         return True
     assert attempt.calls
-    could_go_on = (
-        x for x in run.children(step, Kind.CALL) if not (x.ended or _is_parked(x))
-    )
+    could_go_on = (x for x in run.children(step, Kind.CALL) if not (x.ended or _is_parked(x)))
     if all(call.id in open_calls for call in could_go_on):
         return True
     until = attempt.calls.grace_until = attempt.calls.grace_until or run.now + _SECONDS_TO_REPEAT_A_CALL
@@ -162,7 +160,9 @@ def _is_at_work(run: RunState, call: Step) -> bool:
         return not _is_parked(call)
     if isinstance(call.wait, waits.Timer):
         # Starting the skill again would cost more than a short sleep does.
-        limit = min(run.now + _MAX_SLEEP_IN_AN_ATTEMPT, outcomes.deadline(run, call) - _MAX_SLEEP_IN_AN_ATTEMPT)
+        limit = min(
+            run.now + _MAX_SLEEP_IN_AN_ATTEMPT, outcomes.deadline(run, call) - _MAX_SLEEP_IN_AN_ATTEMPT
+        )
         return call.wait.until <= limit and run.record.ending is None
     # A signal may be at hand.
     return isinstance(call.wait, waits.Signal) and (call.id in run.jobs or call.id in run.schedule.due)

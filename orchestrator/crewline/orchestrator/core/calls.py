@@ -64,7 +64,11 @@ def request_for(run: RunState, call: Step) -> inputs.Called | None:
 def answer(run: RunState, call: Step) -> None:
     """Tell the caller how its call has ended."""
     if (called := request_for(run, call)) is None:
-        if call.action != "skill" and call.phase is not Phase.CANCELLED and call.parent_id not in run.attempts:
+        if (
+            call.action != "skill"
+            and call.phase is not Phase.CANCELLED
+            and call.parent_id not in run.attempts
+        ):
             lifecycle.resume_above(run, call)
         return
     attempt = run.attempts[call.parent_id]

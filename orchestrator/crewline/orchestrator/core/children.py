@@ -136,13 +136,21 @@ def _send_order(run: RunState, step: Step) -> None:
             return
         caller = run.steps[step.parent_id].skill if step.kind is Kind.CALL else ""
         start = effects.ChildStart(
-            step.id, depth, step.workflow, step.parameters, run.context_updates(), step.base_snapshot or "", caller
+            step.id,
+            depth,
+            step.workflow,
+            step.parameters,
+            run.context_updates(),
+            step.base_snapshot or "",
+            caller,
         )
 
     def note_told(_: object) -> None:
         _change(run, step, told=order)
 
-    run.start_job(step.id, effects.OrderChild(wait.run_id, order, start), note_told, partial(_fail, run, step))
+    run.start_job(
+        step.id, effects.OrderChild(wait.run_id, order, start), note_told, partial(_fail, run, step)
+    )
 
 
 def _fail(run: RunState, step: Step, failure: Failure) -> None:
@@ -160,7 +168,7 @@ def _conclude(run: RunState, step: Step, end: inputs.ChildEnd) -> None:
             problem = f"{name} still owes the undo of {', '.join(end.owed_undos[:10])}"
             lifecycle.fail(run, step, Failure.of(errors.SkillExecutionFailed(problem)))
         else:
-            run.add_gaps(step, end.gaps_of_undoing)
+            run.add_gaps(step, end.success.gaps)
             lifecycle.complete(run, step)
     elif wait.order.goal == "cancel" and not wait.timed_out:
         _note_leftovers(run, step, end, completed=state is State.COMPLETED)
@@ -185,4 +193,4 @@ def _note_leftovers(run: RunState, step: Step, end: inputs.ChildEnd, *, complete
     if completed or end.owed_undos:
         outcomes.note_effect(run, step, end.success.result)
     if not completed:
-        run.add_gaps(run.unit_of(step), end.gaps_of_undoing)
+        run.add_gaps(run.unit_of(step), end.success.gaps)

@@ -39,7 +39,9 @@ def resume(run: RunState, given: inputs.Resume) -> None:
             f"the run {record.id} is {record.state}, with no pause to lift", suggested_fix=fix
         )
     if record.parent and given.token_budget is not None:
-        raise IllegalTransition(f"the run {record.id} has the budget of its parent, the run {record.parent_run_id}")
+        raise IllegalTransition(
+            f"the run {record.id} has the budget of its parent, the run {record.parent_run_id}"
+        )
     budget = record.token_budget if given.token_budget is None else given.token_budget
     if budget < record.token_budget_needed and not record.ending:
         raise IllegalTransition(

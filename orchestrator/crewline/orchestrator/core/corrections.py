@@ -107,7 +107,13 @@ class Changed:
         """Whether only this step's own parameters, which are shown beside its question, have changed, and the
         question says nothing of their old values."""
         node, corrected = self._run.node(step), self._retry.corrections.get(step.id)
-        if not corrected or self._retry.removed or self.context or step.correction_note or expressions.references(node.approval):
+        if (
+            not corrected
+            or self._retry.removed
+            or self.context
+            or step.correction_note
+            or expressions.references(node.approval)
+        ):
             return False
         written = node.parameters if isinstance(node.parameters, dict) else {}
         return not any(

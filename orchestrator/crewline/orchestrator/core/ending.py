@@ -35,10 +35,18 @@ def save_context(run: RunState) -> None:
         keys = failure.details.get("keys") or sorted(run.context_writers)
         _summarize(run, gap, keys)
 
-    if run.record.session_id and run.context_writers:
-        run.start_job(
-            RUN, effects.SaveContext(run.context_updates()), lambda _: _summarize(run), note_not_saved
+    def keep_for_parent(text: str) -> None:
+        run.changed().documents["context"] = text
+        _summarize(run)
+
+    updates = run.context_updates()
+    if run.record.parent and updates:
+        work = effects.Compute(
+            lambda: payloads.dump({key: x.value for key, x in updates.items()}), [*updates.values()]
         )
+        run.start_job(RUN, work, keep_for_parent, note_not_saved)
+    elif run.record.session_id and updates:
+        run.start_job(RUN, effects.SaveContext(updates), lambda _: _summarize(run), note_not_saved)
     else:
         _summarize(run)
 
@@ -48,7 +56,9 @@ def undo_next(run: RunState) -> bool:
     schedule = run.schedule
     if schedule.undos is None:
         _cancel_the_rest(run)
-        done = (x for x in run.steps.values() if x.succeeded_at and (x.kind in UNDOABLE or x.kind is Kind.CALL))
+        done = (
+            x for x in run.steps.values() if x.succeeded_at and (x.kind in UNDOABLE or x.kind is Kind.CALL)
+        )
         undoable = (x for x in done if x.kind is not Kind.FALLBACK and not run.is_undoing(x))
         schedule.undos = [step.id for step in sorted(undoable, key=lambda step: step.succeeded_at)]
     while schedule.undos:

@@ -68,6 +68,8 @@ class ParentLink(BaseModel):
     returned: int = 0
     told: Report
     """The last report that the parent is known to have."""
+    owes_report: bool = False
+    """Its parent has yet to learn that it no longer needs a person, or needs one for something else."""
 
 
 @dataclass(frozen=True, slots=True)

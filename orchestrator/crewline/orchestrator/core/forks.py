@@ -17,7 +17,9 @@ def kept_steps(original: RunState, from_step: str) -> list[Step]:
     """The steps and items that a fork keeps, in the order of their completion."""
     record, nodes = original.record, original.plan.workflow.steps
     if not record.state.ended:
-        raise IllegalTransition(f"the run {record.id} is {record.state}; only a run that has ended can be forked")
+        raise IllegalTransition(
+            f"the run {record.id} is {record.state}; only a run that has ended can be forked"
+        )
     if from_step not in nodes:
         raise NotFound(f"the workflow has no step {from_step!r}{suggest(from_step, nodes)}")
     unfinished = {name for name in nodes if not lifecycle.has_passed(original, original.steps[name])}
@@ -35,7 +37,9 @@ def inherit(run: RunState, fork: inputs.Fork) -> None:
     """`run` is new, and has the original's plan."""
     for old in sorted(fork.kept, key=lambda step: step.position):
         if old.kind is Kind.ITEM:
-            run.add(old.id, old.skill, kind=old.kind, parent_id=old.parent_id, index=old.index, action=old.action)
+            run.add(
+                old.id, old.skill, kind=old.kind, parent_id=old.parent_id, index=old.index, action=old.action
+            )
     for old in fork.kept:
         step = run.steps[old.id]
         run.update(step, **{name: getattr(old, name) for name in _COPIED}, inherited=True)

@@ -307,7 +307,6 @@ class ChildEnd:
     success: Succeeded
     error: Failure | None = None
     owed_undos: Sequence[str] = ()
-    gaps_of_undoing: Sequence[str] = ()
 
 
 Outcome = Succeeded | Failed | AgentAway | Stopped

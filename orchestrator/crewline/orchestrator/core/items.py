@@ -115,7 +115,9 @@ def gather_if_done(run: RunState, step: Step) -> None:
 
 
 def _describe_failures(step: Step, failed: list[Step]) -> str:
-    shown = [f"{x.id}: {x.error.code}: {x.error.message[:200]}" for x in failed[:_MAX_SHOWN_FAILURES] if x.error]
+    shown = [
+        f"{x.id}: {x.error.code}: {x.error.message[:200]}" for x in failed[:_MAX_SHOWN_FAILURES] if x.error
+    ]
     more = f"; and {len(failed) - len(shown):,} more" if len(failed) > len(shown) else ""
     return f"{len(failed):,} of the {step.item_count:,} items of {step.id} failed: {'; '.join(shown)}{more}"
 

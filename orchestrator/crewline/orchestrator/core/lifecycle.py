@@ -227,7 +227,9 @@ def renew(run: RunState, step: Step) -> None:
     """Make a step other work: it gets a new idempotency key, and nothing that was saved or agreed to holds."""
     write_off(run, step)
     cleared = dict.fromkeys(("snapshot", "base_snapshot", "repaired_snapshot"))
-    run.update(step, generation=step.generation + 1, inherited=False, saved=NOTHING_SAVED, approvals=(), **cleared)
+    run.update(
+        step, generation=step.generation + 1, inherited=False, saved=NOTHING_SAVED, approvals=(), **cleared
+    )
 
 
 def discard(run: RunState, step: Step) -> Step:

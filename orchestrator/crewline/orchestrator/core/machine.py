@@ -148,7 +148,9 @@ def _create(run: RunState, given: inputs.Create) -> None:
     run.set_plan(run.plan)
     for name, node in run.plan.workflow.steps.items():
         kind = Kind.REPEAT if node.repeat else Kind.SKILL if node.for_each is None else Kind.FOR_EACH
-        run.add(name, node.skill, kind=kind, needs=node.needs or (), action=node.action, workflow=node.workflow)
+        run.add(
+            name, node.skill, kind=kind, needs=node.needs or (), action=node.action, workflow=node.workflow
+        )
     run.emit(EventType.RUN_STATE, None, run.record.state, state=run.record.state)
     if given.warning:
         run.emit(EventType.LOG, None, given.warning, level="warning")

@@ -48,7 +48,12 @@ def report(run: RunState) -> None:
         link.returned += surplus
         record.token_budget -= surplus
         run.changed()
-    if PARENT in run.jobs or (news := _report(run, link, needed)) == link.told:
+    news = _report(run, link, needed)
+    is_paused, was_paused = news.activity == "paused", link.told.activity == "paused"
+    if link.owes_report != (owed := (is_paused, news.question) != (was_paused, link.told.question)):
+        link.owes_report = owed
+        run.changed()
+    if PARENT in run.jobs or news == link.told:
         return
 
     def note_told(_: object) -> None:
@@ -80,7 +85,9 @@ def first_question(run: RunState) -> family.OpenQuestion | None:
     for step_id in run.asking:
         wait, prefix = run.steps[step_id].wait, run.record.id
         if isinstance(wait, waits.Approval):
-            return family.OpenQuestion(wait.kind, f"{prefix}.{wait.id}", wait.question, wait.key, None, wait.until)
+            return family.OpenQuestion(
+                wait.kind, f"{prefix}.{wait.id}", wait.question, wait.key, None, wait.until
+            )
         if isinstance(wait, waits.Question):
             asked = (f"{prefix}.{wait.id}", wait.question, wait.key, wait.schema, wait.until)
             return family.OpenQuestion(wait.kind, *asked)

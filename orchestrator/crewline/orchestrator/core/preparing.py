@@ -71,7 +71,9 @@ def _written(run: RunState, step: Step, owner: Step) -> _Written:
 
     def concerns_it(value: object) -> bool:
         # A condition or a question is for each item or round if it mentions the item or the last result.
-        return (node.for_each is None and node.repeat is None) or expressions.uses_item(value) == (step.kind is Kind.ITEM)
+        return (node.for_each is None and node.repeat is None) or expressions.uses_item(value) == (
+            step.kind is Kind.ITEM
+        )
 
     question = node.approval if concerns_it(node.approval) else ""
     if call is None:
@@ -123,7 +125,9 @@ def _evaluate(written: _Written, scope: Mapping[str, Any]) -> _Prepared:
     elif written.parameters is not None:
         given = written.given
         values = given.value if given else evaluate_parameters(written.parameters, scope, written.step_id)
-        values = {key: x for key, x in values.items() if key not in written.removed} | (written.corrections or {})
+        values = {key: x for key, x in values.items() if key not in written.removed} | (
+            written.corrections or {}
+        )
         Meter().charge_copy(values)  # Large ones leave the event loop here.
         payloads.encode(values, f"the parameters of {written.step_id}")
         parameters, digest = Payload.of(values), _digest(values)

@@ -35,7 +35,9 @@ def retry(run: RunState, given: inputs.Retry) -> None:
         if step.kind not in PLANNED_OR_ITEM:
             _clear(run, step, redone)
         elif step.ended:
-            step = _retry_step(run, step, changes.context, is_undone=step.id in taken_back, is_redone=step.id in redone)
+            step = _retry_step(
+                run, step, changes.context, is_undone=step.id in taken_back, is_redone=step.id in redone
+            )
         override_context(run, step, given.context)
         if step.id in given.corrections:
             kept = {key: x for key, x in (step.corrections or {}).items() if key not in given.removed}
@@ -58,7 +60,9 @@ def steps_to_run(run: RunState, corrected: Collection[str]) -> set[str]:
 def override_context(run: RunState, step: Step, context: Collection[str]) -> None:
     """What a person has just said wins over what a kept step set."""
     if step.context_updates and not step.context_updates.keys().isdisjoint(context):
-        run.update(step, context_updates={key: x for key, x in step.context_updates.items() if key not in context})
+        run.update(
+            step, context_updates={key: x for key, x in step.context_updates.items() if key not in context}
+        )
 
 
 def take_back(run: RunState) -> None:
@@ -71,12 +75,16 @@ def take_back(run: RunState) -> None:
         undo(run, inputs.Undo())
 
 
-def _retry_step(run: RunState, step: Step, changed_keys: set[str], *, is_undone: bool, is_redone: bool) -> Step:
+def _retry_step(
+    run: RunState, step: Step, changed_keys: set[str], *, is_undone: bool, is_redone: bool
+) -> Step:
     # An item that failed keeps its idempotency key, like any other step that failed.
     is_failed_item = step.kind is Kind.ITEM and step.phase is Phase.FAILED
     if is_undone or (is_redone and lifecycle.has_passed(run, step) and not is_failed_item):
         return lifecycle.discard(run, step)
-    if (is_redone and is_failed_item) or not any(lifecycle.has_passed(run, x) for x in (step, *run.ancestors(step))):
+    if (is_redone and is_failed_item) or not any(
+        lifecycle.has_passed(run, x) for x in (step, *run.ancestors(step))
+    ):
         _reopen(run, step, changed_keys, needs_redone=is_redone)
     return step
 
@@ -119,13 +127,17 @@ def _reopen_run(run: RunState, message: str, environment: inputs.EnvironmentChan
 def _redone(run: RunState, corrected: Collection[str]) -> set[str]:
     """The steps whose earlier work no longer counts."""
     record, failed_items = run.record, ending.failed_items(run)
-    is_held = record.held_for_repair and record.state is State.PAUSED and not (run.attempts or run.schedule.merging)
+    is_held = (
+        record.held_for_repair and record.state is State.PAUSED and not (run.attempts or run.schedule.merging)
+    )
     if not (is_held or (record.state.ended and (record.state is not State.COMPLETED or failed_items))):
         raise IllegalTransition(
             f"the run {record.id} is {record.state}; only a failed or cancelled run can be retried"
         )
     steps = [run.steps[step_id] for step_id in corrected]
-    mended = {x.id for x in (*steps, *failed_items) if x.phase is Phase.FAILED and lifecycle.has_passed(run, x)}
+    mended = {
+        x.id for x in (*steps, *failed_items) if x.phase is Phase.FAILED and lifecycle.has_passed(run, x)
+    }
     redone = with_dependents(run, undone(run) | mended)
     for step in steps:
         if step.phase is Phase.COMPLETED and step.id not in redone:

@@ -16,7 +16,9 @@ from crewline.protocol.states import EventType
 
 
 def begin(run: RunState, step: Step) -> None:
-    run.move(step, Phase.EXPANDED, waits.Children("children"), item_count=0, base_snapshot=run.record.snapshot)
+    run.move(
+        step, Phase.EXPANDED, waits.Children("children"), item_count=0, base_snapshot=run.record.snapshot
+    )
     run.emit(EventType.SKILL_STARTED, step, "repeating")
     _add_round(run, step, None)
 
@@ -42,7 +44,9 @@ def _go_on(run: RunState, step: Step, last: Step, is_done: bool) -> None:
     elif last.index + 1 < repeat.max:
         _add_round(run, step, last.result)
     else:
-        error = errors.RepeatExhausted(f"the `until` of {step.id} was still false after {repeat.max:,} rounds")
+        error = errors.RepeatExhausted(
+            f"the `until` of {step.id} was still false after {repeat.max:,} rounds"
+        )
         lifecycle.fail(run, step, Failure.of(error))
 
 

@@ -37,7 +37,11 @@ def rebuild(run: RunState) -> None:
     schedule.open_approvals = {x.id for x in run.steps.values() if x.kind is Kind.APPROVAL and not x.ended}
     schedule.may_start = places.may_start(run)
     schedule.listeners, schedule.listening = {}, {}
-    listening = ((x.wait.sequence, x.position, x, x.wait) for x in run.steps.values() if isinstance(x.wait, waits.Signal))
+    listening = (
+        (x.wait.sequence, x.position, x, x.wait)
+        for x in run.steps.values()
+        if isinstance(x.wait, waits.Signal)
+    )
     for _, _, step, wait in sorted(listening):
         signals.listen(run, step, wait)
     merging.find_context_writers(run)
@@ -173,7 +177,12 @@ def _acting_for(run: RunState, unit: Step) -> Step:
 
 def _is_working(run: RunState, unit: Step) -> bool:
     acting = _acting_for(run, unit)
-    if acting.id in run.attempts or acting.id in run.jobs or unit.id in run.jobs or unit.phase is Phase.MERGING:
+    if (
+        acting.id in run.attempts
+        or acting.id in run.jobs
+        or unit.id in run.jobs
+        or unit.phase is Phase.MERGING
+    ):
         return True
     if isinstance(wait := acting.wait, waits.Child):
         return wait.report.activity == "working" and not run.record.paused
@@ -220,6 +229,8 @@ def _show_waiting(run: RunState, *, needs_a_person: bool) -> None:
     if needs_a_person:
         for step_id in run.schedule.open_items:
             lifecycle.show_paused(run, run.steps[step_id], True)
-        run.move_run(State.PAUSED, "waiting for a person")
+        asked = (run.steps[step_id].wait for step_id in run.asking)
+        is_approval = isinstance(next(asked, None), waits.Approval)
+        run.move_run(State.PAUSED, "waiting for an approval" if is_approval else "waiting for a person")
     elif record.state is State.PAUSED and not (record.paused or record.held_for_repair):
         run.move_run(State.RUNNING)

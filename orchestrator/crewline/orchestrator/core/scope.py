@@ -34,7 +34,9 @@ class Scope:
             self._see(name, run.steps[name])
             if _reads_failures(references, name, keep_going=planned[name].keep_going):
                 listed = run.children(run.steps[name], Kind.ITEM)
-                self._failures[name] = [(x.index, x.item, _error(x)) for x in listed if x.phase is Phase.FAILED]
+                self._failures[name] = [
+                    (x.index, x.item, _error(x)) for x in listed if x.phase is Phase.FAILED
+                ]
         if step and (own_name := step.parent_id or step.id) in names:
             # Within an item, the step's own name stands for that item.
             self._see(own_name, step)
@@ -74,7 +76,9 @@ class Scope:
             },
         }
         for name, failures in self._failures.items():
-            listed = [{"index": index, "item": value_of(item), "error": error} for index, item, error in failures]
+            listed = [
+                {"index": index, "item": value_of(item), "error": error} for index, item, error in failures
+            ]
             values["steps"][name]["failures"] = listed
         if self._item:
             item, as_typed, index = self._item

@@ -24,7 +24,9 @@ def receive(run: RunState, given: inputs.Signal) -> None:
     kept = [signal for signals in run.signals.values() for signal in signals]
     limits.UNREAD_SIGNALS.check(len(kept) + 1, "the run")
     limits.UNREAD_SIGNAL_BYTES.check(sum(len(x.value) for x in kept) + len(given.value), "the run")
-    run.emit(EventType.SIGNAL_RECEIVED, None, f"signal {given.name} from {given.by}", name=given.name, by=given.by)
+    run.emit(
+        EventType.SIGNAL_RECEIVED, None, f"signal {given.name} from {given.by}", name=given.name, by=given.by
+    )
     signal = KeptSignal(run.record.last_sequence, given.name, run.now, given.value)
     run.signals.setdefault(given.name, deque()).append(signal)
     run.changed().signals[signal.sequence] = signal

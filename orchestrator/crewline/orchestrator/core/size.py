@@ -36,7 +36,11 @@ class RunSize:
 
     def count(self, step: Step) -> None:
         # The result of a `for_each` step only repeats those of its items.
-        size = 0 if step.kind in (Kind.FOR_EACH, Kind.REPEAT) else sum(payload.size for payload in step.payloads())
+        size = (
+            0
+            if step.kind in (Kind.FOR_EACH, Kind.REPEAT)
+            else sum(payload.size for payload in step.payloads())
+        )
         size += len(step.call_key) + sum(map(len, (*step.gaps, *step.saved.gaps, *step.saved.states)))
         if step.error:
             size += size_of(step.error)

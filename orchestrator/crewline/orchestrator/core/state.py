@@ -41,7 +41,7 @@ class Changes:
     steps: dict[str, Step] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
     documents: dict[str, str] = field(default_factory=dict)
-    """The plan, the result and the summary, as JSON."""
+    """The plan, the result, the summary and a child run's context updates, as JSON."""
     signals: dict[int, KeptSignal | None] = field(default_factory=dict)
     """By their sequence numbers. None is for one that has been read."""
 
@@ -102,6 +102,11 @@ class RunState:
     def is_working(self) -> bool:
         """Whether the runtime is doing anything for it."""
         return bool(self.attempts or self.jobs)
+
+    @property
+    def needs_waking(self) -> bool:
+        """Whether it would be stuck with no actor and no wake-up. One that only waits for others would not."""
+        return self.is_working or bool(self._timers) or (self.draining and not self.record.state.ended)
 
     def find(self, step_id: str) -> Step:
         if step_id not in self.steps:

@@ -44,11 +44,12 @@ def follow(run: RunState, step: Step) -> None:
     wait = step.wait
     if isinstance(wait, waits.Child):
         children.follow(run, step, wait)
-    elif run.is_paused or (run.record.ending and not run.is_undoing(step)):
-        return
-    elif isinstance(wait, waits.Signal) and signals.deliver(run, step, wait):
-        return
-    elif (until := waits.end_of(wait)) is None:
+    elif (
+        run.is_paused
+        or (run.record.ending and not run.is_undoing(step))
+        or (isinstance(wait, waits.Signal) and signals.deliver(run, step, wait))
+        or (until := waits.end_of(wait)) is None
+    ):
         return
     elif run.now < until:
         run.wake_at(step.id, until)
@@ -76,7 +77,9 @@ def question_of(run: RunState, step: Step) -> waits.Question:
     is_approval = isinstance(step.wait, waits.Approval)
     raise errors.IllegalTransition(
         f"the step {step.id} is {step.state}, and is not asking for a value",
-        suggested_fix=f"It waits for: crewline runs approve {run.record.id} '{step.id}'" if is_approval else "",
+        suggested_fix=f"It waits for: crewline runs approve {run.record.id} '{step.id}'"
+        if is_approval
+        else "",
     )
 
 

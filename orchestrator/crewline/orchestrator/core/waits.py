@@ -107,7 +107,10 @@ class Resume:
     kind: Literal["resume"]
 
 
-Wait = Annotated[Approval | Question | Signal | Child | Timer | Agent | Children | Budget | Resume, Field(discriminator="kind")]
+Wait = Annotated[
+    Approval | Question | Signal | Child | Timer | Agent | Children | Budget | Resume,
+    Field(discriminator="kind"),
+]
 
 SLOT = Agent("agent")
 RESUME = Resume("resume")

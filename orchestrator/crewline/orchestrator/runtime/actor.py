@@ -18,6 +18,7 @@ from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind
 from crewline.orchestrator.runtime import jobs
+from crewline.orchestrator.runtime.other_runs import OtherRuns
 from crewline.orchestrator.store import Store
 from crewline.orchestrator.store.journal import not_stored
 from crewline.orchestrator.store.reading import Unreadable
@@ -31,7 +32,7 @@ _log = logging.getLogger("crewline.engine")
 
 _T = TypeVar("_T")
 
-MAX_SECONDS_IN_MEMORY = 30
+MAX_SECONDS_IN_MEMORY = 5
 """A run with nothing to do for longer than this gives up its actor, and is woken by DBOS."""
 
 _MAX_UNSAVED_EVENTS = 500
@@ -42,8 +43,10 @@ _SECONDS_BETWEEN_LARGE_MESSAGES = 0.01
 class Actor:
     """Until `start`, it only stores what the core decides. So it can be dropped, and no effect has happened."""
 
-    def __init__(self, run: RunState, writer: RunWriter | None, store: Store, agents: Agents) -> None:
-        """A preview has no writer."""
+    def __init__(
+        self, run: RunState, writer: RunWriter | None, store: Store, agents: Agents, others: OtherRuns | None
+    ) -> None:
+        """A preview has no writer, and reaches no other run."""
         self.run = run
         self.writer = writer
         self.listings = Listings(store.files)
@@ -51,7 +54,7 @@ class Actor:
         """Why it cannot go on. From then on its run is ahead of the store, and must be read again."""
         self.news = asyncio.Event()
         """Set when it becomes idle or has a fault."""
-        self._store, self._agents = store, agents
+        self._store, self._agents, self._others = store, agents, others
         self._context: contextvars.Context | None = None
         self._held_back: list[effects.Effect] = []
         self._dispatches: dict[str, Dispatch] = {}
@@ -169,7 +172,9 @@ class Actor:
     async def _do_job(self, job: effects.StartJob) -> None:
         try:
             done = inputs.Done(
-                job.step_id, job.ticket, await jobs.perform(job.work, self, self._store.sessions)
+                job.step_id,
+                job.ticket,
+                await jobs.perform(job.work, self, self._store.sessions, self._others),
             )
         except CrewlineError as error:
             # A job that the core has dropped may find its payloads deleted.

@@ -18,6 +18,7 @@ from crewline.orchestrator.core.records import Failure, Run
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.runtime import faults, observing
 from crewline.orchestrator.runtime.actor import Actor
+from crewline.orchestrator.runtime.other_runs import OtherRuns
 from crewline.orchestrator.runtime.recent import RecentRuns
 from crewline.orchestrator.store import Store
 from crewline.orchestrator.store.reading import Unreadable
@@ -33,16 +34,18 @@ _log = logging.getLogger("crewline.engine")
 # Past its capacity, a replica still starts runs that would not be last in line, up to this many times as many.
 _OVERFLOW = 8
 # DBOS wakes a run up to two seconds late, so the end of a long delay is timed by the run's actor.
-_WAKE_EARLY_SECONDS = 5
+_WAKE_EARLY_SECONDS = 3
 
 
 class Actors:
     """A run that has work is either held by an actor or has a wake-up. Hold its `lock` to get or drop its actor."""
 
-    def __init__(self, store: Store, agents: Agents, wake_ups: WakeUps, capacity: int) -> None:
+    def __init__(
+        self, store: Store, agents: Agents, wake_ups: WakeUps, others: OtherRuns, capacity: int
+    ) -> None:
         self.draining = False
         self._store, self._agents, self._wake_ups = store, agents, wake_ups
-        self._capacity = capacity
+        self._others, self._capacity = others, capacity
         self._actors: dict[str, Actor] = {}
         self._admitted: set[str] = set()
         self._supervisors: set[asyncio.Task[None]] = set()
@@ -66,13 +69,15 @@ class Actors:
         return self._locks.setdefault(key, asyncio.Lock())
 
     def make(self, run: RunState, stored_format: int = FORMAT) -> Actor:
-        return Actor(run, RunWriter(run, stored_format), self._store, self._agents)
+        return Actor(run, RunWriter(run, stored_format), self._store, self._agents, self._others)
 
     async def load(self, run_id: str) -> Actor:
         """An actor for a run that this replica has just claimed. One that cannot be read is ended."""
         recent = self._recent.take(run_id)
         if recent and recent.record == await self._store.runs.record(run_id):
-            return self.make(recent)
+            actor = self.make(recent)
+            actor.feed(inputs.Tick())
+            return actor
         loaded = await self._read(run_id)
         actor = self.make(loaded.run, loaded.format)
         # If the core fails on it, its supervisor deals with that.
@@ -107,7 +112,7 @@ class Actors:
         """For a claimed run whose actor was dropped. A wake-up that came meanwhile has found it held."""
         with suppress(NotFound):
             record = await self._store.runs.record(run_id)
-            await self.release(record, wake_at=0 if _has_work(record) else None)
+            await self.release(record, wake_at=None if record.state.ended else 0)
 
     def start_draining(self) -> None:
         self.draining = True
@@ -129,7 +134,7 @@ class Actors:
 
     def _has_room(self, run: RunState) -> bool:
         active, record, queues = len(self._admitted), run.record, self._agents.queues
-        if active < self._capacity or not _has_work(record):
+        if active < self._capacity or record.state.ended or record.state is State.PAUSED:
             return True
         # The runs that fill this replica may all be waiting for other agents, or have a lower priority.
         needed = (queues[name] for name in run.plan.workflow.agents() if name in queues)
@@ -176,9 +181,7 @@ class Actors:
             await actor.stop()
             timer = None if run.is_working else run.next_timer()
             wake_at = timer - _WAKE_EARLY_SECONDS if timer else 0
-            await self.release(
-                run.record, wake_at=wake_at if _has_work(run.record) or run.is_working else None
-            )
+            await self.release(run.record, wake_at=wake_at if run.needs_waking else None)
             self._forget(run.record.id)
             if not (run.is_working or run.draining or (actor.writer and actor.writer.is_upgrade)):
                 self._recent.add(run)
@@ -225,7 +228,3 @@ class Actors:
         await faults.fail_in_store(self._store, broken.run.record.id, broken.fault)
         await self.release(broken.run.record, wake_at=None)
         self._forget(broken.run.record.id)
-
-
-def _has_work(run: Run) -> bool:
-    return run.state in (State.PENDING, State.RUNNING)

@@ -9,18 +9,23 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, NoReturn
+from dataclasses import replace
+from typing import Annotated, Any, NoReturn
+
+from pydantic import Field, TypeAdapter
 
 from crewline.orchestrator.attempts.dispatch import Agents
 from crewline.orchestrator.cluster import recovery
 from crewline.orchestrator.cluster.claims import Claims, SharedClaims, StaleWakeUp
 from crewline.orchestrator.cluster.mailbox import Answer, Mailbox, Message
 from crewline.orchestrator.cluster.wake_ups import WakeUps
-from crewline.orchestrator.core import inputs
+from crewline.orchestrator.core import inputs, parent, rerun
 from crewline.orchestrator.core.records import Failure, Plan, Run
 from crewline.orchestrator.core.state import RunState
+from crewline.orchestrator.runtime import jobs
 from crewline.orchestrator.runtime.actor import Actor
 from crewline.orchestrator.runtime.actors import Actors
+from crewline.orchestrator.runtime.other_runs import OtherRuns, StartChild
 from crewline.orchestrator.store import Store
 from crewline.orchestrator.store.reading import TooNew, Unreadable
 from crewline.orchestrator.store.signals import REPLICA_GONE, RUNS_QUEUED
@@ -34,6 +39,8 @@ _SECONDS_BEFORE_A_NEWER_REPLICA = 2
 # Runs end in bursts, and one look at the queue serves them all.
 _SECONDS_BETWEEN_POLLS = 0.05
 
+_FROM_RUN = TypeAdapter[inputs.FromRun](Annotated[inputs.FromRun, Field(discriminator="kind")])
+
 Prepare = Callable[[Actor, Message], Awaitable[inputs.Command]]
 """Reads a command, and does the I/O that it needs before the core can apply it."""
 
@@ -41,11 +48,21 @@ Prepare = Callable[[Actor, Message], Awaitable[inputs.Command]]
 class Engine:
     """What the service layer uses to start and steer runs, whichever replica holds them."""
 
-    def __init__(self, store: Store, claims: Claims, agents: Agents, prepare: Prepare, max_runs: int) -> None:
+    def __init__(
+        self,
+        store: Store,
+        claims: Claims,
+        agents: Agents,
+        prepare: Prepare,
+        start_child: StartChild,
+        max_runs: int,
+    ) -> None:
         # DBOS counts only the runs that it has woken. The other half is for those that start at once.
         capacity = max_runs // 2
         self.wake_ups = WakeUps(store.database, capacity)
-        self.actors = Actors(store, agents, self.wake_ups, capacity)
+        self.actors = Actors(
+            store, agents, self.wake_ups, OtherRuns(store, self._tell, start_child), capacity
+        )
         self._store, self._claims, self._agents = store, claims, agents
         self._mailbox = Mailbox(store)
         self._prepare = prepare
@@ -75,12 +92,14 @@ class Engine:
         self.actors.start_draining()
         self._store.signals.wake_all()
 
-    async def start(self, record: Run, plan: Plan, warning: str = "") -> bool:
+    async def start(
+        self, record: Run, plan: Plan, warning: str = "", fork: inputs.Fork | None = None
+    ) -> bool:
         """Store a new run and set it going. Returns False if another replica has just used its request id."""
         actor = self.actors.make(RunState(record, plan))
         actor.listings.remember(record.snapshot, await self._store.files.keep(record.snapshot))
-        self._check_may_change()
-        actor.feed(inputs.Create(warning))
+        self._check_may_change(by_a_client=record.parent is None)
+        actor.feed(inputs.Create(warning, fork))
         async with self.actors.lock(record.id):
             if self._claims.replica:
                 await self._store.journal.offer(record.id)
@@ -99,7 +118,7 @@ class Engine:
                 self._store.guard.check()
                 if actor := self.actors.get(message.run_id):
                     return await self._apply(actor, message, actor.flush)
-                self._check_may_change()
+                self._check_may_change(by_a_client=bool(message.request_id))
                 if (owner := await self._claims.take(message.run_id)) is None:
                     return await self._load_and_apply(message)
             if await self._mailbox.send(owner, message):
@@ -122,7 +141,8 @@ class Engine:
         except DatabaseUnusable as error:
             self._store.guard.halt(error)
         self._woken += 1
-        if supervisor:
+        # A run that was woken early only waits for its timer, and need not keep another from starting.
+        if supervisor and actor.run.is_working:
             await asyncio.wait([supervisor])
         self._store.signals.wake([RUNS_QUEUED])
 
@@ -131,8 +151,25 @@ class Engine:
         statement = self.wake_ups.queue(await self._store.runs.record(run_id), unchanged, at)
         await self._store.journal.include(run_id, statement, RUNS_QUEUED).wait()
 
-    def _check_may_change(self) -> None:
-        if self.actors.draining:
+    async def _tell(self, run_id: str, message: inputs.FromRun) -> None:
+        # It is seen through even if its sender stops, since it may hold the other run's claim.
+        await asyncio.shield(
+            self.change(Message(run_id=run_id, command=_FROM_RUN.dump_json(message).decode()))
+        )
+
+    async def _read(self, actor: Actor, message: Message) -> inputs.FromRun:
+        given, run = _FROM_RUN.validate_json(message.command), actor.run
+        if isinstance(given, inputs.FromParent) and parent.is_retry(run, given.order):
+            kept = rerun.kept_changes(run, ())
+            snapshot = await jobs.merge_files(
+                actor.listings, run.record.first_snapshot, kept, in_parallel=False
+            )
+            return replace(given, snapshot=snapshot)
+        return given
+
+    def _check_may_change(self, *, by_a_client: bool) -> None:
+        # The runs that are finishing here must still reach their parents and children.
+        if self.actors.draining and by_a_client:
             raise Unreachable("the orchestrator is shutting down")
         self._store.guard.check()
 
@@ -163,6 +200,8 @@ class Engine:
     async def _apply(self, actor: Actor, message: Message, store: Callable[[], Awaitable[None]]) -> None:
         digest = hashlib.sha256(message.command.encode()).hexdigest()
         try:
+            if not message.request_id:
+                return actor.feed(await self._read(actor, message))
             earlier = await self._store.runs.digest_of_request(message.run_id, message.request_id)
             if earlier is None:
                 actor.feed(await self._prepare(actor, message))
@@ -190,25 +229,30 @@ class Engine:
         return Answer(applied=True)
 
     async def _keep_recovering(self) -> NoReturn:
+        parts = (self._store, self.wake_ups, self.actors)
         with self._store.signals.watch(REPLICA_GONE) as news:
-            await self._open_queues(await recovery.recover(self._store, self.wake_ups, self.actors))
+            await recovery.recover_cut_off(*parts)
+            await self._open_queues()
+            await recovery.recover_the_rest(*parts)
             while True:
                 await news.wait()
                 news.clear()
                 if not self.actors.draining:
-                    await recovery.recover(self._store, self.wake_ups, self.actors)
+                    await recovery.recover_cut_off(*parts)
+                    await recovery.recover_the_rest(*parts)
 
-    async def _open_queues(self, due: int) -> None:
+    async def _open_queues(self) -> None:
         """Let attempts through once the recovered runs are back in their agents' queues, to keep their order."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_MAX_RECOVERY_SECONDS):
                 # Another replica may be the one to take them.
-                while due and len(self._claims.members) == 1:
-                    is_last_look = self._woken >= min(due, self._capacity)
-                    # The last run to be loaded takes a few turns of the loop to reach its queue.
-                    await asyncio.sleep(0.05)
-                    if is_last_look:
+                while len(self._claims.members) == 1 and self._woken < self._capacity:
+                    if self._woken >= await self.wake_ups.count_due(self._capacity):
                         break
+                    await asyncio.sleep(0.02)
+        if self._woken:
+            # The last run to be read takes a few turns of the loop to reach its queue.
+            await asyncio.sleep(0.05)
         for queue in self._agents.queues.values():
             queue.open()
 

@@ -25,7 +25,7 @@ class _RunRow:
     refusal: Exception | None = None
 
     def add_changes(self, write: Write) -> None:
-        write.add_run(self.run, self.events, approvals=0, is_working=False)
+        write.add_run(self.run, self.events, approvals=0, needs_waking=False)
         write.rows[tables.runs][0]["format"] = self.format
 
     def changes_refused(self, error: Exception) -> None:

@@ -9,12 +9,13 @@ from typing import Any
 from crewline.orchestrator.attempts.host import Host
 from crewline.orchestrator.attempts.working_files import Listings
 from crewline.orchestrator.core import effects
+from crewline.orchestrator.runtime.other_runs import OtherRuns
 from crewline.orchestrator.store.sessions import SessionStore
 from crewline.protocol import snapshots
 from crewline.protocol.snapshots import Entry
 
 
-async def perform(work: effects.Work, host: Host, sessions: SessionStore) -> Any:
+async def perform(work: effects.Work, host: Host, sessions: SessionStore, others: OtherRuns | None) -> Any:
     match work:
         case effects.Compute():
             await host.load(work.payloads)
@@ -28,6 +29,9 @@ async def perform(work: effects.Work, host: Host, sessions: SessionStore) -> Any
             return await sessions.write_back(
                 host.run.record, {key: x.value for key, x in work.updates.items()}
             )
+        case _:
+            assert others
+            return await others.perform(work, host)
 
 
 async def merge_files(

@@ -24,7 +24,9 @@ async def preview(plan: Plan, snapshot: str, store: Store, agents: Agents) -> An
     if (call := plan.workflow.preview) is None:
         return None
     steps = {_STEP: Node.model_construct(**dict(call))}
-    workflow = plan.workflow.model_copy(update={"steps": steps, "output": None, "summary": None})
+    workflow = plan.workflow.model_copy(
+        update={"steps": steps, "output": None, "summary": None, "limit": None}
+    )
     record = Run(
         id=f"preview-{messages.new_id()}",
         workflow=workflow.name,
@@ -37,7 +39,7 @@ async def preview(plan: Plan, snapshot: str, store: Store, agents: Agents) -> An
         size_limit=limits.RUN_SIZE.value,
     )
     run = RunState(record, plan.model_copy(update={"workflow": workflow}), preview=True)
-    actor = Actor(run, None, store, agents)
+    actor = Actor(run, None, store, agents, None)
     actor.feed(inputs.Create())
     actor.start()
     try:

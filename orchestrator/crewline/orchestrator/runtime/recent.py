@@ -7,7 +7,6 @@ import gc
 
 from crewline.orchestrator.core.state import RunState
 from crewline.protocol.limits import MIB
-from crewline.protocol.states import State
 
 _MIN_STEPS = 100
 _MAX_STEPS = 20_000
@@ -17,7 +16,7 @@ _MAX_GARBAGE = 64 * MIB
 
 
 class RecentRuns:
-    """Keeps a few large paused runs for a minute, so that answering their questions one by one reads each once."""
+    """Keeps a few large open runs for a minute, so that a series of answers, signals or children reads each once."""
 
     def __init__(self) -> None:
         self._runs: dict[str, tuple[RunState, asyncio.TimerHandle]] = {}
@@ -26,7 +25,11 @@ class RecentRuns:
     def add(self, run: RunState) -> None:
         """`run` is as it is stored."""
         loop, steps = asyncio.get_running_loop(), len(run.steps)
-        if run.record.state is State.PAUSED and steps >= _MIN_STEPS and run.size.total <= _MAX_BYTES:
+        if (
+            not run.record.state.ended
+            and steps + sum(map(len, run.signals.values())) >= _MIN_STEPS
+            and run.size.total <= _MAX_BYTES
+        ):
             self._runs[run.record.id] = (run, loop.call_later(_SECONDS, self.take, run.record.id))
             while len(self._runs) > 4 or sum(len(x.steps) for x, _ in self._runs.values()) > _MAX_STEPS:
                 self.take(next(iter(self._runs)))

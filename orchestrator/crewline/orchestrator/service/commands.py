@@ -37,6 +37,7 @@ class Retry(BaseModel):
     text_parameters: dict[str, str] = {}
     context: str = "{}"
     step_id: str = ""
+    remove: list[str] = []
     this_environment: bool = False
 
 
@@ -45,7 +46,22 @@ class Undo(BaseModel):
     this_environment: bool = False
 
 
-Command = Pause | Resume | Cancel | Answer | Retry | Undo
+class Signal(BaseModel):
+    kind: Literal["signal"] = "signal"
+    name: str
+    value: str
+    """As JSON text."""
+
+
+class AnswerValue(BaseModel):
+    kind: Literal["value"] = "value"
+    step_id: str
+    value: str
+    """As JSON text."""
+    question_id: str = ""
+
+
+Command = Pause | Resume | Cancel | Answer | AnswerValue | Signal | Retry | Undo
 
 _COMMAND = TypeAdapter[Command](Annotated[Command, Field(discriminator="kind")])
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import asyncio
 import secrets
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from crewline.orchestrator.attempts.dispatch import Agents
@@ -15,12 +15,12 @@ from crewline.orchestrator.core.records import Run
 from crewline.orchestrator.core.tokens import MAX_TOKENS
 from crewline.orchestrator.runtime.engine import Engine
 from crewline.orchestrator.runtime.preview import preview
+from crewline.orchestrator.service import new_runs
 from crewline.orchestrator.service.planner import Arguments, Checked, Planner
 from crewline.orchestrator.store import Store
 from crewline.protocol import errors, limits, status
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.states import Priority
-from crewline.transport import telemetry
 
 _CONTEXT_SECONDS = 10
 _MAX_KNOWN_GAPS = 100
@@ -30,6 +30,8 @@ _MAX_KNOWN_GAPS = 100
 class WorkflowText:
     text: str
     source: str
+    children: Mapping[str, str] = field(default_factory=dict)
+    """The texts of workflows that it runs, by name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,7 @@ class Job:
     timeout: float | None
     token_budget: int | None
     gaps: Sequence[str]
+    labels: Mapping[str, str] = field(default_factory=dict)
     digest: Callable[[str], str]
     """Tells one job from another. Given what a workflow's text means, it ignores how that is worded."""
 
@@ -120,14 +123,17 @@ class JobService:
             first_snapshot=job.snapshot,
             snapshot=job.snapshot,
         )
-        telemetry.propagator.inject(run.trace_context)
+        plan = checked.plan
+        if job.session_id:
+            plan = plan.model_copy(update={"session_keys": sorted(plan.context.keys() - job.context.keys())})
+        await new_runs.finish_record(run, plan, job.labels)
         silent = ", ".join(checked.unchecked_agents())
         warnings = [f"no answer from {silent}, whose steps are checked only when they run"] if silent else []
         if environment and environment.from_server:
             warnings.append(
                 f"skills also get {listed(environment.from_server)}, from the shell of `crewline up`"
             )
-        return run.id if await self._engine.start(run, checked.plan, "; ".join(warnings)) else None
+        return run.id if await self._engine.start(run, plan, "; ".join(warnings)) else None
 
     async def _check(self, job: Job) -> tuple[Checked, str]:
         stored, version = await self._session_context(job.session_id)
@@ -135,8 +141,8 @@ class JobService:
         match job.workflow:
             case None:
                 return await planner.single(job.skill, arguments, context, job.timeout), version
-            case WorkflowText(text, source):
-                return await planner.written(text, source, arguments, context), version
+            case WorkflowText(text, source, children):
+                return await planner.written(text, source, arguments, context, children), version
             case name:
                 return await planner.named(name, arguments, context), version
 

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.core.records import Plan
+from crewline.orchestrator.core.step import Step
+from crewline.orchestrator.service.planner import agents_of, children_of
 from crewline.orchestrator.store import reading
 from crewline.orchestrator.store.showing import ShownRun
 from crewline.orchestrator.workflow.definition import agent_of
@@ -20,6 +22,7 @@ from crewline.protocol.payloads import JsonObject
 
 _T = TypeVar("_T")
 
+_ANY = Schema({})
 _MAX_BYTES_ON_THE_LOOP = 64 * 1024
 
 
@@ -38,8 +41,8 @@ async def mask_run(shown: ShownRun, registry: AgentRegistry, *, with_inputs: boo
     except reading.Unreadable as error:
         shown.omissions = list(dict.fromkeys([*shown.omissions, error.message]))
         return
-    called = {agent_of(x.step.skill) for x in shown.steps if x.unmasked_parameters}
-    crew = await registry.known_crew(plan.workflow.agents() | called)
+    called = {agent_of(x.step.skill) for x in shown.steps if x.unmasked_parameters and x.step.skill}
+    crew = await registry.known_crew(agents_of(plan) | called)
 
     def mask() -> None:
         secrets = _secrets_of(plan, crew)
@@ -48,7 +51,7 @@ async def mask_run(shown: ShownRun, registry: AgentRegistry, *, with_inputs: boo
             shown.size += len(shown.inputs)
         for step in shown.steps:
             given, step.unmasked_parameters = step.unmasked_parameters, None
-            if given and (schema := crew.input_schema(step.step.skill)):
+            if given and (schema := _schema_of(step.step, crew)):
                 step.parameters = _masked_parameters(given, schema, secrets)
 
     await compute(mask)
@@ -60,14 +63,24 @@ def masked_retry(old: Plan, new: Plan, crew: Crew, skill: str, corrections: Json
     The plan remembers the secrets that its inputs do not hold, since steps may have been given them.
     """
     schema = crew.input_schema(skill) or Schema({"writeOnly": True})
-    replaced = _secrets_of(old, crew).texts - RunSecrets(new.workflow, new.inputs, crew.input_schema).texts
+    replaced = (
+        _secrets_of(old, crew).texts
+        - RunSecrets(new.workflow, new.inputs, crew.input_schema, (), children_of(new)).texts
+    )
     new = new.model_copy(update={"retry_secrets": sorted({*replaced, *find(schema, corrections)})})
     secrets = _secrets_of(new, crew)
     return new, secrets.parameters(schema, corrections) if skill else secrets.inputs()
 
 
+def _schema_of(step: Step, crew: Crew) -> Schema | None:
+    """A child workflow's inputs are shown, masked by its own schemas, in its own run."""
+    if step.action == "workflow":
+        return None
+    return crew.input_schema(step.skill) if step.skill else _ANY
+
+
 def _secrets_of(plan: Plan, crew: Crew) -> RunSecrets:
-    return RunSecrets(plan.workflow, plan.inputs, crew.input_schema, plan.retry_secrets)
+    return RunSecrets(plan.workflow, plan.inputs, crew.input_schema, plan.retry_secrets, children_of(plan))
 
 
 def _masked_parameters(given: str, schema: Schema, secrets: Secrets) -> str:

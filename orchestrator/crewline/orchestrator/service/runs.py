@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 
 from crewline.orchestrator.attempts.environments import Environments
 from crewline.orchestrator.cluster.mailbox import Message
 from crewline.orchestrator.runtime.engine import Engine
-from crewline.orchestrator.service.commands import Command
+from crewline.orchestrator.service.commands import Answer, AnswerValue, Command, Resume, Retry
+from crewline.orchestrator.service.preparing import IN_CHILD
 from crewline.orchestrator.store import Store, pruning
 from crewline.orchestrator.store.files import KEPT_SECONDS
+from crewline.protocol.errors import CrewlineError
+
+_MAX_SECONDS_TO_TELL_PARENTS = 10
 
 
 @dataclass(frozen=True)
@@ -28,10 +34,34 @@ class RunService:
 
     async def apply(self, run_id: str, command: Command, request_id: str, caller: str) -> None:
         """Return once the change is durable. A command that comes again with its request id changes nothing."""
-        text = command.model_dump_json()
-        message = Message(run_id=run_id, request_id=request_id, caller=caller, command=text)
         self._store.guard.check()
-        await self._store.guard.carry_out(self._engine.change(message))
+        while True:
+            message = Message(
+                run_id=run_id, request_id=request_id, caller=caller, command=command.model_dump_json()
+            )
+            try:
+                await self._store.guard.carry_out(self._engine.change(message))
+                break
+            except CrewlineError as error:
+                if error.code != IN_CHILD:
+                    raise
+                run_id, command = error.details["run_id"], command.model_copy(update={"step_id": ""})
+        if isinstance(command, Answer | AnswerValue | Retry | Resume):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_MAX_SECONDS_TO_TELL_PARENTS):
+                    await self._until_parents_know(run_id)
+
+    async def _until_parents_know(self, run_id: str) -> None:
+        """A parent that is read right after its child was answered must not still show the question."""
+        while run_id:
+            with self._store.signals.watch(run_id) as committed:
+                while True:
+                    committed.clear()
+                    record = await self._store.runs.record(run_id)
+                    if not (record.parent and record.parent.owes_report):
+                        break
+                    await committed.wait()
+            run_id = record.parent_run_id
 
     async def prune(self, ended_before: float, session_id: str) -> Pruned:
         database, engine, count = self._store.database, self._engine, 0

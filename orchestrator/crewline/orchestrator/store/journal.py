@@ -39,6 +39,7 @@ _UPDATED_COLUMNS: dict[sa.Table, tuple[str, ...]] = {
     tables.events: (),
     tables.run_snapshots: (),
     tables.requests: (),
+    tables.signals: (),
 }
 
 
@@ -69,7 +70,7 @@ class Write:
         rows = [{"run_id": run_id, **dict(zip(columns, row, strict=True))} for row in values]
         self.rows.setdefault(table, []).extend(rows)
 
-    def add_run(self, run: Run, events: list[Event], *, approvals: int, is_working: bool) -> None:
+    def add_run(self, run: Run, events: list[Event], *, approvals: int, needs_waking: bool) -> None:
         self.rows[tables.runs] = [
             {
                 "id": run.id,
@@ -81,7 +82,7 @@ class Write:
                 "body": run.model_dump_json(),
                 "approvals": approvals,
                 "format": tables.FORMAT,
-                "wake_up": tables.WORKING if is_working else None,
+                "wake_up": tables.WORKING if needs_waking else None,
             }
         ]
         self.rows[tables.events] = [vars(event) for event in events]

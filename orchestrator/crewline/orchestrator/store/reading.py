@@ -41,7 +41,9 @@ def if_small(column: sa.Column[str]) -> sa.Label[str | None]:
 RUN_ID = sa.bindparam("run_id", type_=sa.Text)
 RUN_BODY = sa.select(runs.c.body).where(runs.c.id == RUN_ID)
 _RUN_ROW = sa.select(runs).where(runs.c.id == RUN_ID)
-_PLAN = sa.select(documents.c.body).where(documents.c.run_id == RUN_ID, documents.c.name == "plan")
+_DOCUMENT = sa.select(documents.c.body).where(
+    documents.c.run_id == RUN_ID, documents.c.name == sa.bindparam("name")
+)
 _STEP = sa.select(steps.c.body).where(steps.c.run_id == RUN_ID, steps.c.position == sa.bindparam("at"))
 _PAYLOAD = sa.select(payloads.c.body).where(
     payloads.c.run_id == RUN_ID, payloads.c.key == sa.bindparam("key")
@@ -76,7 +78,12 @@ def check_format(run_id: str, run_format: int) -> None:
 
 
 def read_plan(connection: sa.Connection, run_id: str) -> Plan:
-    return parse(Plan.model_validate_json, connection.scalar(_PLAN, {"run_id": run_id}), "the plan", run_id)
+    return parse(Plan.model_validate_json, read_document(connection, run_id, "plan"), "the plan", run_id)
+
+
+def read_document(connection: sa.Connection, run_id: str, name: str) -> str | None:
+    body: str | None = connection.scalar(_DOCUMENT, {"run_id": run_id, "name": name})
+    return body
 
 
 def read_long_step(connection: sa.Connection, run_id: str, position: int) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from functools import partial
 import sqlalchemy as sa
 
 from crewline.orchestrator.core.payload import Payload
-from crewline.orchestrator.core.records import Event, Run
+from crewline.orchestrator.core.records import Event, KeptSignal, Run
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.store import formats, reading
 from crewline.orchestrator.store.database import Database
@@ -24,14 +25,23 @@ from crewline.orchestrator.store.reading import (
     no_run,
     read_record,
 )
-from crewline.orchestrator.store.tables import FORMAT, events, requests, runs, steps
+from crewline.orchestrator.store.tables import FORMAT, events, requests, runs, signals, steps
 from crewline.protocol.states import State
 
 Cursor = tuple[float, str]
 """The start time and id of the last run on a page."""
 
-HAS_WORK = sa.and_(runs.c.state.in_([State.PENDING.value, State.RUNNING.value]), runs.c.format <= FORMAT)
+# Formats 1 and 2 had no `wake_up`, and no waits that leave a run RUNNING with nothing to do.
+OPEN_IN_AN_EARLIER_FORMAT = sa.and_(
+    runs.c.state.in_([State.PENDING.value, State.RUNNING.value]), runs.c.format < 3
+)
+TO_BE_WOKEN = sa.and_(runs.c.wake_up.is_not(None), runs.c.format <= FORMAT)
 
+_SIGNALS = (
+    sa.select(signals.c.sequence, signals.c.name, signals.c.time, signals.c.value)
+    .where(signals.c.run_id == RUN_ID)
+    .order_by(signals.c.sequence)
+)
 _RUN = sa.select(runs.c.body, runs.c.format).where(runs.c.id == RUN_ID)
 _STATE = sa.select(runs.c.state).where(runs.c.id == RUN_ID)
 _FOR_REQUEST = sa.select(runs.c.id, runs.c.body).where(runs.c.request_id == sa.bindparam("request_id"))
@@ -112,7 +122,7 @@ class RunStore:
         return digest
 
     async def any_has_work(self) -> bool:
-        query = sa.select(runs.c.id).where(HAS_WORK).limit(1)
+        query = sa.select(runs.c.id).where(TO_BE_WOKEN).limit(1)
         return await self._database.run(lambda connection: connection.scalar(query)) is not None
 
     async def page(
@@ -180,4 +190,7 @@ def _load(run_id: str, connection: sa.Connection) -> Loaded:
         read = partial(formats.read_step, position=position, run_format=row.format, workflow=plan.workflow)
         body = small or reading.read_long_step(connection, run_id, position)
         found.append(reading.parse(read, body, f"step {position + 1}", run_id))
-    return Loaded(RunState(record, plan, found), row.format)
+    run = RunState(record, plan, found)
+    for signal in connection.execute(_SIGNALS, {"run_id": run_id}):
+        run.signals.setdefault(signal.name, deque()).append(KeptSignal(*signal))
+    return Loaded(run, row.format)

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 # The number of the newest migration, and the format in which runs are written.
 FORMAT = 3
 
-# In `runs.wake_up`: an actor had attempts or jobs open when it last wrote the run.
+# In `runs.wake_up`: an actor had attempts, jobs or timers open when it last wrote the run.
 WORKING = "working"
 
 metadata = sa.MetaData()
@@ -34,6 +34,7 @@ mailbox = sa.Table(
     sa.Column("answer", sa.Text),
 )
 
+_TO_WAKE = sa.text("wake_up IS NOT NULL")
 _HELD = sa.text("replica IS NOT NULL")
 
 runs = sa.Table(
@@ -53,6 +54,7 @@ runs = sa.Table(
     # The id of the DBOS workflow that will wake it, or WORKING, or NULL.
     sa.Column("wake_up", sa.Text),
     sa.Index("crewline_runs_by_replica", "replica", postgresql_where=_HELD, sqlite_where=_HELD),
+    sa.Index("crewline_runs_to_wake", "wake_up", postgresql_where=_TO_WAKE, sqlite_where=_TO_WAKE),
     sa.Index("crewline_runs_by_start", "started_at", "id"),
     sa.Index("crewline_runs_by_state", "state", "started_at", "id"),
     sa.Index("crewline_runs_by_session", "session_id", "started_at", "id"),
@@ -96,6 +98,31 @@ requests = sa.Table(
     _run_id(),
     sa.Column("request_id", sa.Text, primary_key=True),
     sa.Column("digest", sa.Text, nullable=False),
+)
+
+# The signals that no step has read yet.
+signals = sa.Table(
+    "crewline_signals",
+    metadata,
+    _run_id(),
+    sa.Column("sequence", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("time", sa.Double, nullable=False),
+    sa.Column("value", sa.Text, nullable=False),
+)
+
+# The runs that have a place under a `limit`, which gives them a `start_at`, and those that are in line for one.
+places = sa.Table(
+    "crewline_places",
+    metadata,
+    _run_id(),
+    sa.Column("key", sa.Text, nullable=False),
+    sa.Column("rank", sa.Integer, nullable=False),
+    sa.Column("arrived_at", sa.Double, nullable=False),
+    sa.Column("start_at", sa.Double),
+    sa.Column("told", sa.Boolean, nullable=False),
+    sa.Index("crewline_places_in_line", "key", "start_at", "rank", "arrived_at"),
+    sa.Index("crewline_places_untold", "key", "told", "start_at"),
 )
 
 events = sa.Table(

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import pydantic_core
 import sqlalchemy as sa
@@ -41,7 +42,7 @@ class RunWriter:
         changes, run.changes, run_id = run.changes, None, run.record.id
         steps = list((run.steps if self.is_upgrade else changes.steps).values())
         self.is_upgrade = False
-        write.add_run(run.record, changes.events, approvals=len(run.asking), is_working=run.is_working)
+        write.add_run(run.record, changes.events, approvals=len(run.asking), needs_waking=run.needs_waking)
         write.add(tables.documents, run_id, name=changes.documents, body=changes.documents.values())
         write.add(
             tables.steps, run_id, position=[x.position for x in steps], body=map(formats.write_step, steps)
@@ -50,6 +51,10 @@ class RunWriter:
         requests, self.unsaved_requests = self.unsaved_requests, {}
         write.add(tables.requests, run_id, request_id=requests, digest=requests.values())
         self._add_payloads(write, steps)
+        if changes.signals:
+            write.rows[tables.signals] = [vars(x) | {"run_id": run_id} for x in changes.signals.values() if x]
+            if read := [sequence for sequence, signal in changes.signals.items() if signal is None]:
+                write.deletions.append(partial(_delete, tables.signals.c.sequence, run_id, read))
 
     def changes_refused(self, error: Exception) -> None:
         self.refusal = self.refusal or error
@@ -63,7 +68,7 @@ class RunWriter:
         if unused := [key for key in released if self._holders[key] == 0]:
             for key in unused:
                 del self._holders[key]
-            write.deletions.append(partial(_delete, run_id, unused))
+            write.deletions.append(partial(_delete, table.c.key, run_id, unused))
 
     def _note(self, step: Step) -> set[str]:
         """Count the payloads that a step holds now, and return the keys of those that it has let go."""
@@ -80,7 +85,7 @@ def _as_json(payload: Payload) -> str:
     return pydantic_core.to_json(payload.value).decode()
 
 
-def _delete(run_id: str, keys: list[str], connection: sa.Connection) -> None:
-    table = tables.payloads
-    statement = sa.delete(table).where(table.c.run_id == run_id, table.c.key == sa.bindparam("unused"))
+def _delete(column: sa.Column[Any], run_id: str, keys: Sequence[object], connection: sa.Connection) -> None:
+    table = column.table
+    statement = sa.delete(table).where(table.c.run_id == run_id, column == sa.bindparam("unused"))
     connection.execute(statement, [{"unused": key} for key in keys])

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from crewline.orchestrator.workflow.schemas import Schema
+from crewline.protocol import payloads
 from crewline.protocol.errors import ContextNotFound, SkillNotFound, suggest
 from crewline.protocol.payloads import JsonObject
 
@@ -19,6 +22,10 @@ class SkillInfo:
     input: Schema
     output: Schema
     context_keys: tuple[str, ...]
+
+    @cached_property
+    def schema_digest(self) -> str:
+        return hashlib.sha256(payloads.canonical(self.input.document)).hexdigest()[:16]
 
     def check_parameters(self, parameters: JsonObject) -> None:
         self.input.check(parameters, f"bad parameters for {self.reference}")

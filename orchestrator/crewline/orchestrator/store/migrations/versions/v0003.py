@@ -40,6 +40,7 @@ def upgrade() -> None:
             sa.Column(key, sa.Text, primary_key=True),
             sa.Column(value, sa.Text, nullable=False),
         )
+    _add_waits()
     if op.get_bind().dialect.name == "postgresql":
         op.execute(_GUARD_FORMAT)
     op.create_table(
@@ -64,3 +65,34 @@ def _add_rates() -> None:
     )
     op.create_index("crewline_turns_by_holder", "crewline_turns", ["key", "holder"])
     op.create_index("crewline_turns_by_expiry", "crewline_turns", ["expires_at"])
+
+
+def _add_waits() -> None:
+    def run_id() -> sa.Column[str]:
+        return sa.Column(
+            "run_id", sa.Text, sa.ForeignKey("crewline_runs.id", ondelete="CASCADE"), primary_key=True
+        )
+
+    to_wake = sa.text("wake_up IS NOT NULL")
+    op.create_index(
+        "crewline_runs_to_wake", "crewline_runs", ["wake_up"], postgresql_where=to_wake, sqlite_where=to_wake
+    )
+    op.create_table(
+        "crewline_signals",
+        run_id(),
+        sa.Column("sequence", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("name", sa.Text, nullable=False),
+        sa.Column("time", sa.Double, nullable=False),
+        sa.Column("value", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "crewline_places",
+        run_id(),
+        sa.Column("key", sa.Text, nullable=False),
+        sa.Column("rank", sa.Integer, nullable=False),
+        sa.Column("arrived_at", sa.Double, nullable=False),
+        sa.Column("start_at", sa.Double),
+        sa.Column("told", sa.Boolean, nullable=False),
+    )
+    op.create_index("crewline_places_in_line", "crewline_places", ["key", "start_at", "rank", "arrived_at"])
+    op.create_index("crewline_places_untold", "crewline_places", ["key", "told", "start_at"])
