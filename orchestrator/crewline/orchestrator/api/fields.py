@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 import time
 
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from crewline.orchestrator.service.planner import Arguments
 from crewline.protocol import errors, messages, payloads, spellings, validation
 from crewline.protocol.errors import Violation
@@ -75,3 +77,9 @@ def arguments(message: pb.Job | pb.RetryRunRequest | pb.ForkRunRequest) -> Argum
     if given.texts:
         payloads.encode(given.values | dict(given.texts), "parameters")
     return given
+
+
+def timestamp(seconds: float) -> Timestamp:
+    message = Timestamp()
+    message.FromMicroseconds(int(seconds * 1e6))
+    return message

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from crewline.orchestrator.api import fields, views
+from crewline.orchestrator.api import fields
 from crewline.orchestrator.store import Store, session_pruning
 from crewline.orchestrator.store.session_record import Current, Session
 from crewline.orchestrator.store.sessions import ABSENT
@@ -126,7 +126,7 @@ def _assigned_id(request_id: str) -> str:
 
 
 def _summary(session: Session) -> pb.Session:
-    created = views.timestamp(session.created_at or session.history[0].time)
+    created = fields.timestamp(session.created_at or session.history[0].time)
     return pb.Session(
         session_id=session.id, closed=session.closed, version=session.version, create_time=created
     )
@@ -141,7 +141,7 @@ def _session(current: Current) -> pb.Session:
     for item in current.session.history:
         message.versions.add(
             version=item.version,
-            time=views.timestamp(item.time),
+            time=fields.timestamp(item.time),
             cause=item.cause,
             labels=labels.get(item.version),
         )

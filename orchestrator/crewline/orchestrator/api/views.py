@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import time
 
-from google.protobuf.timestamp_pb2 import Timestamp
-
-from crewline.orchestrator.core import family, waits
+from crewline.orchestrator.api import wait_views
+from crewline.orchestrator.api.fields import timestamp
 from crewline.orchestrator.core.records import Event, Failure, Run
-from crewline.orchestrator.core.step import Kind, Phase, Step, gaps_of
+from crewline.orchestrator.core.step import Kind, gaps_of
 from crewline.orchestrator.store.showing import ShownRun, ShownStep
 from crewline.orchestrator.workflow.skills import SkillInfo
 from crewline.protocol import payloads
@@ -35,7 +34,7 @@ def basic_run(run: Run) -> run_pb2.Run:
         trace_id=run.trace_context.get("traceparent", "")[3:35],
         step_count=run.step_count,
         owed_undos=run.owed_undos,
-        wait=run_wait(run),
+        wait=wait_views.of_run(run),
     )
     _set_times(message, run.started_at, run.ended_at)
     return message
@@ -82,14 +81,8 @@ def skill(info: SkillInfo) -> values_pb2.Skill:
     )
 
 
-def timestamp(seconds: float) -> Timestamp:
-    message = Timestamp()
-    message.FromMicroseconds(int(seconds * 1e6))
-    return message
-
-
 def step(shown: ShownStep) -> run_pb2.Step:
-    record, wait = shown.step, _wait(shown.step)
+    record, wait = shown.step, wait_views.of_step(shown.step)
     agent, _, name = record.skill.partition("/")
     message = run_pb2.Step(
         id=record.id,
@@ -113,69 +106,6 @@ def step(shown: ShownStep) -> run_pb2.Step:
     )
     _set_times(message, record.started_at, record.ended_at)
     return message
-
-
-def _wait(record: Step) -> run_pb2.Wait | None:
-    agent = record.skill.partition("/")[0]
-    match record.wait:
-        case None:
-            return None
-        case waits.Approval() as x:
-            return run_pb2.Wait(kind=x.kind, message=x.question, id=x.id, key=x.key, until=_time(x.until))
-        case (waits.Question() as asked) | waits.Child(
-            report=family.Report(question=family.OpenQuestion() as asked)
-        ):
-            schema = payloads.wrap(asked.schema or {}) if asked.kind == "answer" else None
-            until = _time(asked.until)
-            return run_pb2.Wait(
-                kind=asked.kind,
-                message=asked.question,
-                id=asked.id,
-                key=asked.key,
-                until=until,
-                schema=schema,
-            )
-        case waits.Child() as x:
-            return run_pb2.Wait(kind="children", message=f"the run {x.run_id}", until=_time(x.until))
-        case waits.Signal() as x:
-            schema = payloads.wrap(x.schema or {})
-            return run_pb2.Wait(
-                kind=x.kind, message=f"the signal {x.name}", key=x.name, until=_time(x.until), schema=schema
-            )
-        case waits.Timer() as x if record.phase is Phase.WAITING:
-            return run_pb2.Wait(kind=x.kind, message="the end of its sleep", until=timestamp(x.until))
-        case waits.Timer() as x:
-            return run_pb2.Wait(
-                kind=x.kind, message="the delay before its next attempt", until=timestamp(x.until)
-            )
-        case waits.Agent(until=None) as x:
-            return run_pb2.Wait(kind=x.kind, message=f"a free slot at {agent}")
-        case waits.Agent() as x:
-            return run_pb2.Wait(
-                kind=x.kind, message=f"the return of {agent}: {x.reason}", until=timestamp(x.until or 0)
-            )
-        case waits.Children() as x:
-            children = "its items" if record.phase is Phase.EXPANDED else "its nested calls or waits"
-            return run_pb2.Wait(kind=x.kind, message=x.step_id or children)
-        case waits.Budget() as x:
-            return run_pb2.Wait(kind=x.kind, message=f"{x.tokens:,} tokens")
-        case waits.Resume() as x:
-            return run_pb2.Wait(kind=x.kind, message="the end of the run's pause")
-
-
-def run_wait(run: Run) -> run_pb2.Wait | None:
-    if run.held_for_repair and run.error:
-        return run_pb2.Wait(kind="repair", message=f"{run.error.code}: {run.error.message[:2000]}")
-    place = run.place
-    if place and run.ending is None and (place.status != "held" or place.start_at > time.time()):
-        return run_pb2.Wait(
-            kind="limit", message="its turn under the workflow's limit", until=_time(place.start_at)
-        )
-    return None
-
-
-def _time(seconds: float | None) -> Timestamp | None:
-    return timestamp(seconds) if seconds else None
 
 
 def _json(text: str | None) -> values_pb2.Json | None:

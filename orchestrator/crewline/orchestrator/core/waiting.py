@@ -44,14 +44,14 @@ def follow(run: RunState, step: Step) -> None:
     wait = step.wait
     if isinstance(wait, waits.Child):
         children.follow(run, step, wait)
-    elif (
-        run.is_paused
-        or (run.record.ending and not run.is_undoing(step))
-        or (isinstance(wait, waits.Signal) and signals.deliver(run, step, wait))
-        or (until := waits.end_of(wait)) is None
-    ):
         return
-    elif run.now < until:
+    # In a pause or an ending run, nothing is delivered and no time runs out.
+    if run.is_paused or (run.record.ending and not run.is_undoing(step)):
+        return
+    is_delivering = isinstance(wait, waits.Signal) and signals.deliver(run, step, wait)
+    if is_delivering or (until := waits.end_of(wait)) is None:
+        return
+    if run.now < until:
         run.wake_at(step.id, until)
     elif isinstance(wait, waits.Timer):
         outcomes.succeed_with(run, step, Payload.of(None))

@@ -46,9 +46,11 @@ class OtherRuns:
             case effects.UpdatePlace():
                 return await self._update_place(host.run, wanted=work.wanted)
             case effects.OrderChild(start=start):
+                has_order = False
                 if start:
                     await host.load([start.inputs, *start.context_updates.values()])
-                if not (start and await _persist(partial(self._start_child, host.run, work))):
+                    has_order = await _persist(partial(self._start_child, host.run, work))
+                if not has_order:
                     await self._tell(work.run_id, inputs.FromParent("parent", work.order))
         return None
 

@@ -67,7 +67,7 @@ class Planner:
         """A workflow that a run's plan holds is taken from there. A skill may name any other."""
         if name not in parent.children:
             return await self.named(name, Arguments(inputs), context)
-        below, waiting = {}, [name]
+        below, waiting = dict[str, Plan](), [name]
         while waiting:
             steps = parent.children[waiting.pop()].workflow.child_steps().values()
             new = {
