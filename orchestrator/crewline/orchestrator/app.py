@@ -17,6 +17,7 @@ from crewline.config.settings import Settings
 from crewline.orchestrator.api.catalogue import Catalogue
 from crewline.orchestrator.api.environment import with_callers_environment
 from crewline.orchestrator.api.jobs import Jobs
+from crewline.orchestrator.api.listing import Listing
 from crewline.orchestrator.api.runs import Runs
 from crewline.orchestrator.api.sessions import Sessions
 from crewline.orchestrator.api.workspaces import Workspaces
@@ -40,6 +41,7 @@ from crewline.orchestrator.service.runs import RunService
 from crewline.orchestrator.service.system_skills import SystemSkills
 from crewline.orchestrator.store import Store
 from crewline.orchestrator.store.database import Fenced
+from crewline.orchestrator.store.indexing import index_earlier_runs
 from crewline.orchestrator.store.opening import open_database
 from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.workflow.registry import WorkflowRegistry
@@ -82,6 +84,7 @@ async def run_orchestrator(
         database, signals = stack.enter_context(open_database(settings)), Signals()
         claims = stack.enter_context(join(settings, database, signals))
         store = Store(database, claims, signals)
+        await index_earlier_runs(database)
         stack.enter_context(report_census(store, claims))
         registry = AgentRegistry(entries, settings, launcher)
         stack.push_async_callback(registry.close)
@@ -111,6 +114,7 @@ async def run_orchestrator(
                 queries,
             ),
             Runs(RunService(store, engine, environments), queries),
+            Listing(queries),
             Catalogue(registry, workflows),
         ]
         services = _services(store, parts, environments if settings.personal else None)

@@ -14,6 +14,7 @@ import pytest
 
 from crewline.client import State
 from harness import midway
+from harness.databases import execute
 from harness.series import Series
 from harness.stacks import history
 
@@ -132,8 +133,16 @@ async def test_unfinished_runs_do_only_what_was_left_under_the_same_keys(name, d
         assert [x.step("two").approval for x in paused.values()] == ["Go?", "Send it?", "Second?"]
         budget = await client.get(ids["budget"])
         assert (budget.state, budget.tokens_used, budget.token_budget_needed) == (State.PAUSED, 70, 140)
+        waits = [x async for x in client.waits()]
+        assert {(x.run.run_id, x.step_id, x.wait.kind) for x in waits} == {
+            *((run.run_id, "two", "approval") for run in paused.values()),
+            (budget.run_id, "", "budget"),
+        }
+        assert all(x.run.start_time < x.since for x in waits)
+        assert {x.run_id async for x in client.runs(workflow=budget.workflow)} == set(ids.values())
 
         runs = await midway.finish(stack, client, ids)
+        assert execute(stack, "SELECT * FROM crewline_open_waits") == []
         for run in runs.values():
             events = await history(client, run.run_id)
             assert [event.sequence for event in events] == list(range(1, run.last_sequence + 1))

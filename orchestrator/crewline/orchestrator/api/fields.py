@@ -16,6 +16,8 @@ from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1.session_pb2 import PruneSessionsRequest
 from crewline.v1.values_pb2 import Json
 
+BAD_PAGE_TOKEN = Violation("page_token", "is not one that a page gave")
+
 _DEFAULT_PAGE = 50
 _MAX_PAGE = 1000
 _MAX_ID_LENGTH = 2000

@@ -11,14 +11,12 @@ from crewline.orchestrator.api import fields, replies, views
 from crewline.orchestrator.service import commands
 from crewline.orchestrator.service.queries import RunQueries
 from crewline.orchestrator.service.runs import RunService
-from crewline.orchestrator.store.runs import Cursor
 from crewline.orchestrator.store.showing import Page, ShownRun
 from crewline.protocol import limits, payloads, spellings
 from crewline.protocol.errors import Violation, suggest
-from crewline.protocol.states import EventType, RunView, State
+from crewline.protocol.states import EventType, RunView
 from crewline.server import caller
 from crewline.v1 import orchestrator_pb2 as pb
-from crewline.v1 import run_pb2
 
 _Change = (
     pb.PauseRunRequest
@@ -30,7 +28,6 @@ _Change = (
     | pb.SignalRunRequest
     | pb.AnswerQuestionRequest
 )
-_BAD_PAGE_TOKEN = Violation("page_token", "is not one that a page gave")
 
 
 class Runs:
@@ -42,21 +39,12 @@ class Runs:
         fields.check(required={"run_id": request.run_id})
         token = request.page_token or "0"
         if not (token.isascii() and token.isdigit() and len(token) < 10):
-            fields.refuse(_BAD_PAGE_TOKEN)
+            fields.refuse(fields.BAD_PAGE_TOKEN)
         page = Page(int(token), min(request.page_size, limits.STEPS.value))
         shown = await self._queries.get(request.run_id, RunView.from_wire(request.view), page)
         return await replies.with_run(
             pb.GetRunResponse, shown, next_page_token=str(shown.next_position or "")
         )
-
-    async def ListRuns(self, request: pb.ListRunsRequest, context: Any) -> pb.ListRunsResponse:
-        fields.check(optional={"session_id": request.session_id, "page_token": request.page_token})
-        if not all(state and state in run_pb2.State.values() for state in request.states):
-            fields.refuse(Violation("states", "holds something that is not a state"))
-        size, states = fields.page_size(request.page_size), list(map(State.from_wire, request.states))
-        runs, more = await self._queries.page(size, _cursor(request.page_token), states, request.session_id)
-        token = f"{runs[-1].started_at!r}_{runs[-1].id}" if more else ""
-        return pb.ListRunsResponse(runs=map(views.basic_run, runs), next_page_token=token)
 
     async def WatchRun(
         self, request: pb.WatchRunRequest, stream: grpc.aio.ServicerContext[Any, pb.WatchRunResponse]
@@ -156,12 +144,3 @@ class Runs:
         request_id, view = fields.request_id(request.request_id), RunView.from_wire(request.view)
         await self._runs.apply(request.run_id, command, request_id, caller())
         return await self._queries.get(request.run_id, view)
-
-
-def _cursor(token: str) -> Cursor | None:
-    started, _, run_id = token.partition("_")
-    try:
-        return (float(started), run_id) if token else None
-    except ValueError:
-        fields.refuse(_BAD_PAGE_TOKEN)
-        raise

@@ -8,10 +8,11 @@ from crewline.orchestrator.api import wait_views
 from crewline.orchestrator.api.fields import timestamp
 from crewline.orchestrator.core.records import Event, Failure, Run
 from crewline.orchestrator.core.step import Kind, gaps_of
+from crewline.orchestrator.store.open_waits import OpenWait
 from crewline.orchestrator.store.showing import ShownRun, ShownStep
 from crewline.orchestrator.workflow.skills import SkillInfo
 from crewline.protocol import payloads
-from crewline.v1 import run_pb2, values_pb2
+from crewline.v1 import orchestrator_pb2, run_pb2, values_pb2
 
 
 def basic_run(run: Run) -> run_pb2.Run:
@@ -35,6 +36,9 @@ def basic_run(run: Run) -> run_pb2.Run:
         step_count=run.step_count,
         owed_undos=run.owed_undos,
         wait=wait_views.of_run(run),
+        labels=run.labels,
+        parent_run_id=run.parent_run_id,
+        forked_from=run.forked_from,
     )
     _set_times(message, run.started_at, run.ended_at)
     return message
@@ -57,6 +61,16 @@ def run_without_steps(shown: ShownRun) -> run_pb2.Run:
     if shown.summary:
         message.summary.json = shown.summary
     return message
+
+
+def open_wait(found: OpenWait) -> orchestrator_pb2.OpenWait:
+    record, step = found.run, found.step
+    return orchestrator_pb2.OpenWait(
+        run=basic_run(record),
+        step_id=step.id if step else "",
+        wait=wait_views.of_step(step) if step else wait_views.of_held_run(record),
+        since=timestamp(found.since),
+    )
 
 
 def event(record: Event) -> run_pb2.Event:

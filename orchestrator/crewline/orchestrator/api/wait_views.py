@@ -50,6 +50,13 @@ def of_run(run: Run) -> Wait | None:
     return None
 
 
+def of_held_run(run: Run) -> Wait | None:
+    """What a person must do for the run as a whole: repair it, or raise its budget."""
+    if run.held_for_repair:
+        return of_run(run)
+    return Wait(kind="budget", message=f"a budget of {run.token_budget_needed:,} tokens")
+
+
 def _words(step: Step) -> str:
     agent = step.skill.partition("/")[0]
     match step.wait:

@@ -27,6 +27,8 @@ class _RunRow:
     def add_changes(self, write: Write) -> None:
         write.add_run(self.run, self.events, approvals=0, needs_waking=False)
         write.rows[tables.runs][0]["format"] = self.format
+        waits = tables.open_waits
+        write.deletions.append(lambda x: x.execute(waits.delete().where(waits.c.run_id == self.run.id)))
 
     def changes_refused(self, error: Exception) -> None:
         self.refusal = error

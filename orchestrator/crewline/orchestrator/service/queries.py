@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Collection
+from collections.abc import AsyncGenerator, Mapping
 from functools import partial
 
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.core.records import Event, Run
 from crewline.orchestrator.runtime.engine import Engine
 from crewline.orchestrator.service.masked_runs import mask_run
-from crewline.orchestrator.store import Store, showing
-from crewline.orchestrator.store.runs import Cursor
+from crewline.orchestrator.store import Store, finding, open_waits, showing
+from crewline.orchestrator.store.finding import OPEN_STATES, Cursor, RunFilter
+from crewline.orchestrator.store.open_waits import OpenWait, WaitCursor
 from crewline.orchestrator.store.showing import Page, ShownRun
-from crewline.protocol.errors import Unreachable
+from crewline.protocol import limits, status
+from crewline.protocol.errors import IllegalTransition, NotFound, Unreachable
 from crewline.protocol.states import RunView, State
 
 
@@ -31,10 +33,34 @@ class RunQueries:
             await mask_run(shown, self._registry, with_inputs=page.first == 0)
         return shown
 
-    async def page(
-        self, size: int, after: Cursor | None, states: Collection[State], session_id: str
-    ) -> tuple[list[Run], bool]:
-        return await self._store.runs.page(size, after, states, session_id)
+    async def page(self, wanted: RunFilter, size: int, after: Cursor | None) -> tuple[list[Run], bool]:
+        return await finding.page(self._store.database, wanted, size, after)
+
+    async def open_waits(
+        self, size: int, after: WaitCursor | None
+    ) -> tuple[list[OpenWait], WaitCursor | None]:
+        return await self._store.database.run(partial(open_waits.read_page, size=size, after=after))
+
+    async def run_with_labels(self, labels: Mapping[str, str], request_id: str) -> str:
+        """The run that a signal is for: the one that has had this request before, or else the only open one."""
+        database = self._store.database
+        limits.LABELS.check(len(labels), "labels")
+        found = await finding.find_ids(database, RunFilter(labels=labels, states=OPEN_STATES), 2)
+        # Read afterwards, because the first sending may be what ended its run.
+        if earlier := await finding.run_with_request(database, labels, request_id):
+            return earlier
+        shown = status.cut(", ".join(f"{name}={value}" for name, value in sorted(labels.items())), 2000)
+        if not found:
+            raise NotFound(
+                f"no open run has the labels {shown}",
+                suggested_fix="`crewline runs list --label KEY=VALUE` shows the runs that have a label.",
+            )
+        if len(found) > 1:
+            raise IllegalTransition(
+                f"several open runs have the labels {shown}, among them {found[0]} and {found[1]}",
+                suggested_fix="Give more labels, or the run's id.",
+            )
+        return found[0]
 
     async def until_stopped(self, run_id: str) -> None:
         """Return once the run has ended or is PAUSED, or this replica is shutting down."""

@@ -16,6 +16,7 @@ from crewline.orchestrator.core.records import Event, Run
 from crewline.orchestrator.store import tables
 from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.event_cache import EventCache, EventPage
+from crewline.orchestrator.store.index_keys import workflow_key
 from crewline.orchestrator.store.signals import Signals
 from crewline.protocol import status
 from crewline.protocol.errors import CrewlineError, DatabaseUnusable, DiskFull
@@ -32,7 +33,7 @@ _LINGER_SECONDS = 0.002
 
 # In the order of their foreign keys.
 _UPDATED_COLUMNS: dict[sa.Table, tuple[str, ...]] = {
-    tables.runs: ("state", "ended_at", "approvals", "body", "format", "wake_up"),
+    tables.runs: ("state", "ended_at", "approvals", "body", "format", "wake_up", "owed_undos"),
     tables.documents: ("body",),
     tables.steps: ("body",),
     tables.payloads: (),
@@ -40,6 +41,8 @@ _UPDATED_COLUMNS: dict[sa.Table, tuple[str, ...]] = {
     tables.run_snapshots: (),
     tables.requests: (),
     tables.signals: (),
+    tables.tags: (),
+    tables.open_waits: ("since",),
 }
 
 
@@ -70,6 +73,13 @@ class Write:
         rows = [{"run_id": run_id, **dict(zip(columns, row, strict=True))} for row in values]
         self.rows.setdefault(table, []).extend(rows)
 
+    def delete(self, column: sa.Column[Any], run_id: str, keys: Iterable[object]) -> None:
+        """Delete the run's rows that have one of these keys in this column."""
+        table, rows = column.table, [{"unused": key} for key in keys]
+        statement = sa.delete(table).where(table.c.run_id == run_id, column == sa.bindparam("unused"))
+        if rows:
+            self.deletions.append(lambda connection: connection.execute(statement, rows))
+
     def add_run(self, run: Run, events: list[Event], *, approvals: int, needs_waking: bool) -> None:
         self.rows[tables.runs] = [
             {
@@ -83,6 +93,9 @@ class Write:
                 "approvals": approvals,
                 "format": tables.FORMAT,
                 "wake_up": tables.WORKING if needs_waking else None,
+                "workflow_key": workflow_key(run.workflow),
+                "parent_run_id": run.parent_run_id or None,
+                "owed_undos": len(run.owed_undos),
             }
         ]
         self.rows[tables.events] = [vars(event) for event in events]

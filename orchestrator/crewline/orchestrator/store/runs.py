@@ -18,7 +18,6 @@ from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.event_cache import EventCache, EventPage
 from crewline.orchestrator.store.reading import (
     PAGE_BYTES,
-    RUN_BODY,
     RUN_ID,
     Unreadable,
     if_small,
@@ -27,9 +26,6 @@ from crewline.orchestrator.store.reading import (
 )
 from crewline.orchestrator.store.tables import FORMAT, events, requests, runs, signals, steps
 from crewline.protocol.states import State
-
-Cursor = tuple[float, str]
-"""The start time and id of the last run on a page."""
 
 # Formats 1 and 2 had no `wake_up`, and no waits that leave a run RUNNING with nothing to do.
 OPEN_IN_AN_EARLIER_FORMAT = sa.and_(
@@ -124,32 +120,6 @@ class RunStore:
     async def any_has_work(self) -> bool:
         query = sa.select(runs.c.id).where(TO_BE_WOKEN).limit(1)
         return await self._database.run(lambda connection: connection.scalar(query)) is not None
-
-    async def page(
-        self, size: int, after: Cursor | None, states: Collection[State], session_id: str
-    ) -> tuple[list[Run], bool]:
-        """Up to `size` runs, or fewer if they have large errors or gaps, and whether more follow."""
-        query = sa.select(runs.c.id, if_small(runs.c.body)).limit(size + 1)
-        query = query.order_by(runs.c.started_at.desc(), runs.c.id.desc())
-        if after:
-            query = query.where(sa.tuple_(runs.c.started_at, runs.c.id) < after)
-        if states:
-            query = query.where(runs.c.state.in_([state.value for state in states]))
-        if session_id:
-            query = query.where(runs.c.session_id == session_id)
-
-        def read(connection: sa.Connection) -> tuple[list[Run], bool]:
-            found, length = list[Run](), 0
-            for run_id, small in connection.execute(query).all():
-                if len(found) == size or length > PAGE_BYTES:
-                    return found, True
-                # A run that was pruned since the query has no body.
-                if body := small or connection.scalar(RUN_BODY, {"run_id": run_id}):
-                    found.append(read_record(connection, run_id, body))
-                    length += len(body)
-            return found, False
-
-        return await self._database.run(read)
 
     async def count_open(self) -> dict[State, tuple[int, int]]:
         """For each state that is not an end, its runs and the approvals that they wait for."""

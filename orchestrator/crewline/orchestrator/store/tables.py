@@ -1,5 +1,7 @@
 """Crewline's own tables. DBOS keeps its own beside them."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 # The number of the newest migration, and the format in which runs are written.
@@ -7,6 +9,9 @@ FORMAT = 3
 
 # In `runs.wake_up`: an actor had attempts, jobs or timers open when it last wrote the run.
 WORKING = "working"
+
+# In `open_waits.position`: the run waits, and no one step of it.
+WHOLE_RUN = -1
 
 metadata = sa.MetaData()
 
@@ -34,8 +39,11 @@ mailbox = sa.Table(
     sa.Column("answer", sa.Text),
 )
 
-_TO_WAKE = sa.text("wake_up IS NOT NULL")
-_HELD = sa.text("replica IS NOT NULL")
+
+def _where_set(column: str) -> dict[str, Any]:
+    """Options for an index that leaves out the rows in which this column is NULL, and so costs them nothing."""
+    return dict.fromkeys(("postgresql_where", "sqlite_where"), sa.text(f"{column} IS NOT NULL"))
+
 
 runs = sa.Table(
     "crewline_runs",
@@ -53,8 +61,15 @@ runs = sa.Table(
     sa.Column("format", sa.Integer, nullable=False, server_default="2"),
     # The id of the DBOS workflow that will wake it, or WORKING, or NULL.
     sa.Column("wake_up", sa.Text),
-    sa.Index("crewline_runs_by_replica", "replica", postgresql_where=_HELD, sqlite_where=_HELD),
-    sa.Index("crewline_runs_to_wake", "wake_up", postgresql_where=_TO_WAKE, sqlite_where=_TO_WAKE),
+    # A digest of its workflow's name. It is NULL from when an earlier version writes the run until it is indexed.
+    sa.Column("workflow_key", sa.Text),
+    sa.Column("parent_run_id", sa.Text),
+    sa.Column("owed_undos", sa.Integer, nullable=False, server_default="0"),
+    sa.Index("crewline_runs_by_replica", "replica", **_where_set("replica")),
+    sa.Index("crewline_runs_to_wake", "wake_up", **_where_set("wake_up")),
+    sa.Index("crewline_runs_by_workflow", "workflow_key", "started_at", "id"),
+    sa.Index("crewline_runs_by_parent", "parent_run_id", "started_at", "id", **_where_set("parent_run_id")),
+    sa.Index("crewline_runs_by_end", "ended_at", **_where_set("ended_at")),
     sa.Index("crewline_runs_by_start", "started_at", "id"),
     sa.Index("crewline_runs_by_state", "state", "started_at", "id"),
     sa.Index("crewline_runs_by_session", "session_id", "started_at", "id"),
@@ -98,6 +113,27 @@ requests = sa.Table(
     _run_id(),
     sa.Column("request_id", sa.Text, primary_key=True),
     sa.Column("digest", sa.Text, nullable=False),
+    sa.Index("crewline_requests_by_id", "request_id"),
+)
+
+# A digest of each label of a run, and of the schedule that started it.
+tags = sa.Table(
+    "crewline_tags",
+    metadata,
+    _run_id(),
+    sa.Column("tag", sa.Text, primary_key=True),
+    sa.Column("started_at", sa.Double, nullable=False),
+    sa.Index("crewline_tags_by_tag", "tag", "started_at", "run_id"),
+)
+
+# What waits for a person: the step at this position, or the WHOLE_RUN.
+open_waits = sa.Table(
+    "crewline_open_waits",
+    metadata,
+    _run_id(),
+    sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("since", sa.Double, nullable=False),
+    sa.Index("crewline_open_waits_by_age", "since", "run_id", "position"),
 )
 
 # The signals that no step has read yet.
@@ -207,4 +243,26 @@ turns = sa.Table(
     sa.Column("expires_at", sa.Double, nullable=False),
     sa.Index("crewline_turns_by_holder", "key", "holder"),
     sa.Index("crewline_turns_by_expiry", "expires_at"),
+)
+
+# Each replica's share of an agent's `concurrency`, which goes when the replica does.
+slots = sa.Table(
+    "crewline_slots",
+    metadata,
+    sa.Column("agent", sa.Text, primary_key=True),
+    sa.Column("replica", sa.Text, sa.ForeignKey(replicas.c.id, ondelete="CASCADE"), primary_key=True),
+    sa.Column("body", sa.Text, nullable=False),
+)
+
+# Where each workflow's schedule stands. What it starts is read from the workflow's file at each tick.
+schedules = sa.Table(
+    "crewline_schedules",
+    metadata,
+    sa.Column("workflow", sa.Text, primary_key=True),
+    sa.Column("cron", sa.Text, nullable=False),
+    sa.Column("timezone", sa.Text, nullable=False),
+    # The time of its next tick, and the id of the DBOS workflow for it. Both are NULL while it is paused.
+    sa.Column("due_at", sa.Double),
+    sa.Column("tick", sa.Text),
+    sa.Column("error", sa.Text, nullable=False),
 )

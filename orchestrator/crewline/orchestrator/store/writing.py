@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable
 
 import pydantic_core
-import sqlalchemy as sa
 
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Step
 from crewline.orchestrator.store import formats, tables
+from crewline.orchestrator.store.indexing import RunIndexer
 from crewline.orchestrator.store.journal import Write
 
 
@@ -27,6 +25,7 @@ class RunWriter:
         self.unsaved_requests: dict[str, str] = {}
         """The digests of the commands that have been applied, by their request ids."""
         self._run = run
+        self._indexer = RunIndexer(run)
         self.is_upgrade = stored_format != tables.FORMAT
         """The stored steps are in an earlier format, so the first write replaces them all."""
         self._keys: dict[str, set[str]] = {}
@@ -41,6 +40,7 @@ class RunWriter:
             return
         changes, run.changes, run_id = run.changes, None, run.record.id
         steps = list((run.steps if self.is_upgrade else changes.steps).values())
+        self._indexer.add_changes(write, steps, is_upgrade=self.is_upgrade)
         self.is_upgrade = False
         write.add_run(run.record, changes.events, approvals=len(run.asking), needs_waking=run.needs_waking)
         write.add(tables.documents, run_id, name=changes.documents, body=changes.documents.values())
@@ -54,7 +54,7 @@ class RunWriter:
         if changes.signals:
             write.rows[tables.signals] = [vars(x) | {"run_id": run_id} for x in changes.signals.values() if x]
             if read := [sequence for sequence, signal in changes.signals.items() if signal is None]:
-                write.deletions.append(partial(_delete, tables.signals.c.sequence, run_id, read))
+                write.delete(tables.signals.c.sequence, run_id, read)
 
     def changes_refused(self, error: Exception) -> None:
         self.refusal = self.refusal or error
@@ -68,7 +68,7 @@ class RunWriter:
         if unused := [key for key in released if self._holders[key] == 0]:
             for key in unused:
                 del self._holders[key]
-            write.deletions.append(partial(_delete, table.c.key, run_id, unused))
+            write.delete(table.c.key, run_id, unused)
 
     def _note(self, step: Step) -> set[str]:
         """Count the payloads that a step holds now, and return the keys of those that it has let go."""
@@ -83,9 +83,3 @@ class RunWriter:
 
 def _as_json(payload: Payload) -> str:
     return pydantic_core.to_json(payload.value).decode()
-
-
-def _delete(column: sa.Column[Any], run_id: str, keys: Sequence[object], connection: sa.Connection) -> None:
-    table = column.table
-    statement = sa.delete(table).where(table.c.run_id == run_id, column == sa.bindparam("unused"))
-    connection.execute(statement, [{"unused": key} for key in keys])

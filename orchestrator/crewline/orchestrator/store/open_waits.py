@@ -1,0 +1,74 @@
+"""Reading what waits for a person, in all runs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache, partial
+
+import sqlalchemy as sa
+
+from crewline.orchestrator.core import waits
+from crewline.orchestrator.core.records import Run
+from crewline.orchestrator.core.step import Step
+from crewline.orchestrator.store import formats, reading
+from crewline.orchestrator.store.reading import PAGE_BYTES, Unreadable
+from crewline.orchestrator.store.tables import FORMAT, WHOLE_RUN, open_waits, runs
+from crewline.protocol.errors import NotFound
+from crewline.protocol.states import State
+
+WaitCursor = tuple[float, str, int]
+"""A wait's place in the list: since when, in which run, and at which step's position."""
+
+_ORDER = (open_waits.c.since, open_waits.c.run_id, open_waits.c.position)
+
+
+@dataclass(frozen=True)
+class OpenWait:
+    run: Run
+    step: Step | None
+    """None if the run as a whole waits."""
+    since: float
+
+
+def is_held(run: Run) -> bool:
+    """Whether the run as a whole waits for a person: for more tokens, or for a repair."""
+    return run.state is State.PAUSED and (run.held_for_repair or (run.paused and run.token_budget_needed > 0))
+
+
+def read_page(
+    connection: sa.Connection, size: int, after: WaitCursor | None
+) -> tuple[list[OpenWait], WaitCursor | None]:
+    """The oldest waits, and where the next page begins if there is one."""
+    run_format = sa.select(runs.c.format).where(runs.c.id == open_waits.c.run_id).scalar_subquery()
+    query = sa.select(*_ORDER, run_format).order_by(*_ORDER).limit(size + 1)
+    rows = connection.execute(query.where(sa.tuple_(*_ORDER) > after) if after else query).all()
+    record, plan = (
+        cache(partial(reading.read_record, connection)),
+        cache(partial(reading.read_plan, connection)),
+    )
+    found, length = list[OpenWait](), 0
+    for number, (since, run_id, position, stored_format) in enumerate(rows):
+        if number == size or length > PAGE_BYTES:
+            return found, after
+        after = since, run_id, position
+        try:
+            run, step = record(run_id), None
+            if position != WHOLE_RUN and stored_format <= FORMAT:
+                workflow = None if stored_format == FORMAT else plan(run_id).workflow
+                read = partial(
+                    formats.read_step, position=position, run_format=stored_format, workflow=workflow
+                )
+                body = reading.read_long_step(connection, run_id, position)
+                step = reading.parse(read, body, f"step {position + 1}", run_id)
+                length += len(body)
+        except (NotFound, Unreadable):
+            continue
+        # The wait may have ended since the query.
+        if (
+            is_held(run)
+            if position == WHOLE_RUN
+            else step and waits.is_for_an_answer(step.wait) and not run.state.ended
+        ):
+            found.append(OpenWait(run, step, since))
+            length += len(run.model_dump_json())
+    return found, None
