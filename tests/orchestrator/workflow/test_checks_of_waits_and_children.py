@@ -120,6 +120,21 @@ def test_a_mistake_is_reported_once_with_its_line(old, new, line, words):
     assert words in text
 
 
+def test_a_secret_may_not_reach_a_label_through_child_workflows():
+    def read(text):
+        return read_workflow("name: w\n" + text, "w.yaml")
+
+    step = "steps: {s: {workflow: %s, with: {shown: '${{ inputs.shown }}', other: '${{ inputs.other }}'}}}"
+    inputs = "inputs: {shown: {}, other: {}}\n"
+    children = {
+        "last": read(inputs + "labels: {x: '${{ inputs.shown }}'}\nsteps: {s: {sleep: 0}}").workflow,
+        "middle": read(inputs + step % "last").workflow,
+    }
+    assert read("inputs: {shown: {}, other: {writeOnly: true}}\n" + step % "middle").checked(CREW, children)
+    with pytest.raises(FileInvalid, match=r"w\.yaml:3: .* gives a secret input to a label of middle"):
+        read("inputs: {shown: {writeOnly: true}, other: {}}\n" + step % "middle").checked(CREW, children)
+
+
 def test_a_time_is_read_in_its_zone():
     assert times.instant("1970-01-01T02:00:00+01:00") == times.instant("1970-01-01 01:00Z") == 3600
 

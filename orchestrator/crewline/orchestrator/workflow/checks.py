@@ -102,7 +102,8 @@ class _Checker:
             yield from self._expressions.problems(("labels", name), text, _BEFORE_THE_RUN)
             if expressions.OPEN not in text:
                 yield from value_checks.over_limit(("labels", name), len(text.encode()), limits.LABEL_BYTES)
-        if not labels or any(map(value_checks.has_faulty_inputs, [self._workflow, *self._children.values()])):
+        family = [self._workflow, *self._children.values()]
+        if not any(x.labels for x in family) or any(map(value_checks.has_faulty_inputs, family)):
             return
         # An agent that is down is no reason to refuse the file, so its skills count as taking no secret.
         finder = secrets.SecretInputs(self._crew.input_schema, self._children, unknown=Parts.NONE)
@@ -111,6 +112,13 @@ class _Checker:
             for name, text in labels.items():
                 if secrets.reads_a_secret(text, secret_inputs):
                     yield ("labels", name), "reads a secret input, and labels are shown to all who list runs"
+            yield from self._secrets_in_labels_of_children(secret_inputs)
+
+    def _secrets_in_labels_of_children(self, secret_inputs: Parts) -> Iterator[Problem]:
+        labelled = secrets.LabelledInputs(self._children)
+        for name, node in self._workflow.child_steps().items():
+            if secrets.reads_a_secret(labelled.sources(node), secret_inputs):
+                yield ("steps", name, "with"), f"gives a secret input to a label of {node.workflow}"
 
     def _graph(self) -> Iterator[Problem]:
         steps = self._workflow.steps

@@ -15,7 +15,7 @@ _ACTIONS = ("skill", "workflow", "wait_for", "ask", "sleep", "sleep_until")
 _GOES_WITH = {
     "with": ("skill", "workflow"),
     "repeat": ("skill", "workflow"),
-    "recover": ("skill",),
+    "recover": ("skill", "workflow", "wait_for", "ask"),
     "schema": ("wait_for", "ask"),
     "timeout": ("skill", "workflow", "wait_for", "ask", "approval"),
 }

@@ -15,7 +15,7 @@ from typing import Any
 
 from crewline.config.yamlfile import Location
 from crewline.orchestrator.workflow import expressions
-from crewline.orchestrator.workflow.definition import Workflow
+from crewline.orchestrator.workflow.definition import Node, Workflow
 from crewline.orchestrator.workflow.expressions import Expression
 from crewline.orchestrator.workflow.schemas import Schema
 from crewline.orchestrator.workflow.secret_parts import AnyOf, Parts, Within
@@ -146,7 +146,32 @@ class RunSecrets(Secrets):
         return dict(self.value(_masked_at(self._inputs, self._found)))
 
 
-def reads_a_secret(template: str, secret_inputs: Parts) -> bool:
+class LabelledInputs:
+    """Follows a step's `with` into the labels of its child workflow, and of that one's children."""
+
+    def __init__(self, children: Mapping[str, Workflow]) -> None:
+        self._children = children
+        self._read: dict[str, list[Reference]] = {}
+
+    def sources(self, node: Node) -> list[Any]:
+        """The values of the step that a label may come to show."""
+        read = [x for x in self._read_by_labels(node.workflow) if x[:1] == ("inputs",)]
+        if isinstance(node.parameters, dict):
+            found = [
+                value for key, value in node.parameters.items() if any(x[1:2] in ((), (key,)) for x in read)
+            ]
+        else:
+            found = [node.parameters] if read else []
+        return [found, node.for_each] if expressions.uses_item(found) else found
+
+    def _read_by_labels(self, name: str) -> list[Reference]:
+        if name not in self._read and (child := self._children.get(name)):
+            passed_on = [self.sources(node) for node in child.child_steps().values()]
+            self._read[name] = list(set(expressions.references([child.labels, passed_on])))
+        return self._read.get(name, [])
+
+
+def reads_a_secret(template: Any, secret_inputs: Parts) -> bool:
     for reference in expressions.references(template):
         if reference[:1] == ("inputs",):
             parts = secret_inputs
