@@ -27,6 +27,7 @@ class Scope:
         self._run: JsonObject = {"id": run.record.id}
         self._updates = run.context_updates() if reads_context else {}
         self._item = (step.item, step.item_as_typed, step.index) if step and step.kind is Kind.ITEM else None
+        self._is_a_round = bool(step and self._item and run.node(step).repeat)
         self._views: dict[str, JsonObject] = {}
         self._failures: dict[str, list[tuple[int, Payload | None, JsonObject | None]]] = {}
         self._results: dict[str, Payload | None] = {}
@@ -83,7 +84,8 @@ class Scope:
         if self._item:
             item, as_typed, index = self._item
             values |= {"item": spellings.restore(value_of(item), as_typed or ()), "index": index}
-            values["previous"] = values["item"]
+            if self._is_a_round:
+                values["previous"] = values["item"]
         return values
 
 
