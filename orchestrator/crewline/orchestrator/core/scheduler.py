@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from crewline.orchestrator.core import (
     approvals,
     attempts,
@@ -228,7 +230,9 @@ def _show_waiting(run: RunState, *, needs_a_person: bool) -> None:
     record = run.record
     if needs_a_person:
         for step_id in run.schedule.open_items:
-            lifecycle.show_paused(run, run.steps[step_id], True)
+            asking = (run.steps[x] for x in chain(run.asking, run.paused_children))
+            if record.paused or any(run.unit_of(x).parent_id == step_id for x in asking):
+                lifecycle.show_paused(run, run.steps[step_id], True)
         asked = (run.steps[step_id].wait for step_id in run.asking)
         is_approval = isinstance(next(asked, None), waits.Approval)
         run.move_run(State.PAUSED, "waiting for an approval" if is_approval else "waiting for a person")
