@@ -12,7 +12,7 @@ from crewline.orchestrator.cluster.mailbox import Message
 from crewline.orchestrator.core import inputs, rerun, signals, waiting, waits
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.state import RunState
-from crewline.orchestrator.core.step import Kind, Step
+from crewline.orchestrator.core.step import Kind, Phase, Step
 from crewline.orchestrator.core.tokens import MAX_TOKENS
 from crewline.orchestrator.runtime import jobs
 from crewline.orchestrator.runtime.actor import Actor
@@ -159,7 +159,9 @@ async def _check_signal(actor: Actor, signal: commands.Signal) -> None:
     schemas = [wait.schema or {} for wait in listening if isinstance(wait, waits.Signal)][:1]
     nodes = run.plan.workflow.steps
     schemas += [
-        x.value_schema for name, x in nodes.items() if x.wait_for == signal.name and not run.steps[name].ended
+        x.value_schema
+        for name, x in nodes.items()
+        if x.wait_for == signal.name and run.steps[name].phase is not Phase.COMPLETED
     ]
     if not schemas:
         return
