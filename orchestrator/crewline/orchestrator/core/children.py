@@ -13,11 +13,18 @@ from crewline.orchestrator.core.step import Kind, Phase, Step
 from crewline.protocol import errors, limits
 from crewline.protocol.states import EventType, State
 
+_IN_THE_CHILD = "child"
+"""In place of a digest of values, so that an approval in the child covers no question of its step's own."""
+
 
 def begin(run: RunState, step: Step) -> None:
     """All tries of one generation of a step have the same child, which keeps its finished steps between them."""
     owner = _owner(run, step)
     if step is owner:
+        if step.child and _has_outdated_context(run, step):
+            approvals = step.approvals
+            lifecycle.renew(run, step)
+            run.update(step, approvals=approvals)
         child_id = hashlib.sha256(step.idempotency_key(run.record.id).encode()).hexdigest()[:16]
         if step.child is None or step.child.run_id != child_id:
             run.update(step, child=family.Account(child_id), base_snapshot=None)
@@ -67,6 +74,12 @@ def hear(run: RunState, given: inputs.FromChild) -> None:
     _charge(run, step, 0)
     lifecycle.show_above(run, step)
     tokens.serve_waiting(run)
+
+
+def _has_outdated_context(run: RunState, step: Step) -> bool:
+    """A child keeps the context that it started with, so it cannot go on if a key that it read has been set since."""
+    writers = (run.context_writers.get(key) for key in step.context_keys)
+    return any(writer and writer.succeeded_at > step.context_read_at for writer in writers)
 
 
 def _step_of(run: RunState, given: inputs.FromChild) -> Step | None:
@@ -163,6 +176,8 @@ def _fail(run: RunState, step: Step, failure: Failure) -> None:
 def _conclude(run: RunState, step: Step, end: inputs.ChildEnd) -> None:
     wait, success = _wait_of(step), end.success
     state, name = wait.report.ended_as, f"the workflow {_owner(run, step).workflow} (run {wait.run_id})"
+    if step.kind is not Kind.UNDO:
+        _note_what_it_rests_on(run, step, wait.report)
     if step.kind is Kind.UNDO:
         if end.owed_undos:
             problem = f"{name} still owes the undo of {', '.join(end.owed_undos[:10])}"
@@ -186,6 +201,14 @@ def _conclude(run: RunState, step: Step, end: inputs.ChildEnd) -> None:
             outcomes.fail_with(run, step, failure.to_error())
         else:
             outcomes.fail_with(run, step, errors.ChildCancelled(f"{name} was cancelled"))
+
+
+def _note_what_it_rests_on(run: RunState, step: Step, report: family.Report) -> None:
+    """Conflicts and corrections treat the context and the approvals of a child as those of its step."""
+    run.update(step, context_keys=report.context_keys)
+    if report.approved and report.ended_as is State.COMPLETED:
+        answer = waits.Approval("approval", "", report.approved, values=_IN_THE_CHILD)
+        run.update(step, approvals=(*step.approvals, answer))
 
 
 def _note_leftovers(run: RunState, step: Step, end: inputs.ChildEnd, *, completed: bool) -> None:

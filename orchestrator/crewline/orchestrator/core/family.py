@@ -57,6 +57,10 @@ class Report:
     """What `granted` must be for it to go on."""
     used: int = 0
     has_reservations: bool = False
+    context_keys: tuple[str, ...] = ()
+    """Once it has ended, the keys of the context that it read."""
+    approved: str = ""
+    """Once it has ended, the last question that a person approved in it."""
 
 
 class ParentLink(BaseModel):

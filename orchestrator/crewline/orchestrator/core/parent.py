@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from crewline.orchestrator.core import commands, effects, family, inputs, rerun, tokens, waits
 from crewline.orchestrator.core.state import PARENT, RunState
+from crewline.orchestrator.workflow import expressions
 from crewline.protocol.states import State
 
 
@@ -36,6 +39,12 @@ def obey(run: RunState, given: inputs.FromParent) -> None:
     elif earlier.paused and not order.paused and record.paused:
         commands.lift_pause(run, "resumed with its parent")
     tokens.serve_waiting(run)
+
+
+def go_on_alone(run: RunState) -> None:
+    """A person has reopened a child to undo it. Its parent no longer listens, so a request for tokens is refused."""
+    if link := run.record.parent:
+        link.order = replace(link.order, refused=tokens.MAX_TOKENS)
 
 
 def report(run: RunState) -> None:
@@ -78,7 +87,22 @@ def _report(run: RunState, link: family.ParentLink, needed: int) -> family.Repor
         wanted=order.granted + needed if needed else 0,
         used=record.tokens_used,
         has_reservations=tokens.has_reservations(run),
+        context_keys=_keys_read(run) if record.state.ended else (),
+        approved=_last_approved(run) if record.state.ended else "",
     )
+
+
+def _keys_read(run: RunState) -> tuple[str, ...]:
+    keys = {key for step in run.steps.values() for key in step.context_keys}
+    for reference in expressions.references(run.plan.workflow.evaluated()):
+        if reference[:1] in ((), ("context",)):
+            keys.update(reference[1:2] or run.plan.context)
+    return tuple(sorted(keys))
+
+
+def _last_approved(run: RunState) -> str:
+    answers = [x.question for step in run.steps.values() for x in step.approvals if not x.once]
+    return answers[-1] if answers else ""
 
 
 def first_question(run: RunState) -> family.OpenQuestion | None:

@@ -245,6 +245,19 @@ class Workflow(_Part):
     def agents(self) -> set[str]:
         return {agent_of(call.skill) for _, call in self.calls()}
 
+    def evaluated(self) -> list[Any]:
+        """The values whose expressions decide what a run does and gives."""
+        values = [self.output, *(call.parameters for _, call in self.calls())]
+        for node in self.steps.values():
+            values += [
+                node.written(),
+                node.condition,
+                node.for_each,
+                node.approval,
+                node.repeat and node.repeat.until,
+            ]
+        return values
+
     def child_steps(self) -> dict[str, Node]:
         """Its steps that run a workflow."""
         return {name: node for name, node in self.steps.items() if node.workflow}
