@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from crewline.orchestrator.core import approvals, inputs, lifecycle, scheduler, tokens
+from crewline.orchestrator.core import approvals, inputs, lifecycle, scheduler, tokens, waits
 from crewline.orchestrator.core.state import RunState
 from crewline.protocol.errors import IllegalTransition
 from crewline.protocol.states import EventType, State
@@ -33,10 +33,8 @@ def hold(run: RunState, reason: str) -> None:
 def resume(run: RunState, given: inputs.Resume) -> None:
     record = run.record
     if not record.paused:
-        asking = next(iter(run.asking), "")
-        fix = f"It waits for an answer: crewline runs approve {record.id} '{asking}'" if asking else ""
         raise IllegalTransition(
-            f"the run {record.id} is {record.state}, with no pause to lift", suggested_fix=fix
+            f"the run {record.id} is {record.state}, with no pause to lift", suggested_fix=next_action(run)
         )
     if record.parent and given.token_budget is not None:
         raise IllegalTransition(
@@ -51,6 +49,19 @@ def resume(run: RunState, given: inputs.Resume) -> None:
     record.token_budget = budget
     lift_pause(run, "resumed")
     change_environment(run, given.environment)
+
+
+def next_action(run: RunState) -> str:
+    """What the run waits for from a person, for the refusal of another command."""
+    for step_id in (*run.asking, *run.paused_children):
+        wait = run.steps[step_id].wait
+        asked = wait.report.question if isinstance(wait, waits.Child) else wait
+        if asked:
+            verb, option = ("answer", " --value JSON") if asked.kind == "answer" else ("approve", "")
+            return f"It waits for an answer: crewline runs {verb} {run.record.id} '{step_id}'{option}"
+        if isinstance(wait, waits.Child):
+            return f"It waits for its child, which is paused: crewline runs show {wait.run_id}"
+    return ""
 
 
 def cancel(run: RunState, by: str) -> None:

@@ -67,9 +67,11 @@ def _from_person(run: RunState, command: inputs.Command) -> None:
         case inputs.Signal():
             signals.receive(run, command)
         case inputs.Retry():
+            rerun.check_not_an_ended_child(run)
             rerun.retry(run, command)
         case inputs.Undo():
             rerun.undo(run, command)
+            parent.go_on_alone(run)
 
 
 def _from_run(run: RunState, given: inputs.FromRun) -> None:

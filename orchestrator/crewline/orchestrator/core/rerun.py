@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Collection
 from graphlib import TopologicalSorter
 
-from crewline.orchestrator.core import commands, corrections, ending, inputs, lifecycle, merging, scheduler
+from crewline.orchestrator.core import (
+    commands,
+    corrections,
+    ending,
+    inputs,
+    items,
+    lifecycle,
+    merging,
+    scheduler,
+)
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import PLANNED, PLANNED_OR_ITEM, Kind, Phase, Step
 from crewline.protocol.errors import ContextConflict, FileConflict, IllegalTransition
@@ -17,6 +26,16 @@ def kept_changes(run: RunState, corrected: Collection[str]) -> list[tuple[str, s
     redone = _redone(run, corrected)
     completed = (x for x in run.succeeded() if x.kind in PLANNED and x.phase is Phase.COMPLETED)
     return merging.changes_of(step for step in completed if step.id not in redone)
+
+
+def check_not_an_ended_child(run: RunState) -> None:
+    """The parent has taken such a child's outcome, and would neither use nor undo what the child did afterwards."""
+    record = run.record
+    if record.parent and record.state.ended:
+        raise IllegalTransition(
+            f"the run {record.id} is a child workflow that has ended, and is retried only through its parent",
+            suggested_fix=f"Retry or fork the run {record.parent_run_id}, or fork this one.",
+        )
 
 
 def retry(run: RunState, given: inputs.Retry) -> None:
@@ -78,6 +97,9 @@ def take_back(run: RunState) -> None:
 def _retry_step(
     run: RunState, step: Step, changed_keys: set[str], *, is_undone: bool, is_redone: bool
 ) -> Step:
+    if step.kind is Kind.REPEAT and (is_redone or _is_exhausted(run, step)):
+        # Its rounds are kept unless they were undone, so with no more of them it would fail again at once.
+        run.update(step, earlier_rounds=0 if is_redone else step.item_count or 0)
     # An item that failed keeps its idempotency key, like any other step that failed.
     is_failed_item = step.kind is Kind.ITEM and step.phase is Phase.FAILED
     if is_undone or (is_redone and lifecycle.has_passed(run, step) and not is_failed_item):
@@ -87,6 +109,13 @@ def _retry_step(
     ):
         _reopen(run, step, changed_keys, needs_redone=is_redone)
     return step
+
+
+def _is_exhausted(run: RunState, loop: Step) -> bool:
+    repeat = run.node(loop).repeat
+    if not (repeat and loop.phase is Phase.FAILED and loop.item_count == loop.earlier_rounds + repeat.max):
+        return False
+    return items.last_of(run, loop).phase is Phase.COMPLETED
 
 
 def _stale_open_steps(run: RunState, changes: corrections.Changed, redone: set[str]) -> list[Step]:
@@ -132,7 +161,8 @@ def _redone(run: RunState, corrected: Collection[str]) -> set[str]:
     )
     if not (is_held or (record.state.ended and (record.state is not State.COMPLETED or failed_items))):
         raise IllegalTransition(
-            f"the run {record.id} is {record.state}; only a failed or cancelled run can be retried"
+            f"the run {record.id} is {record.state}; only a failed or cancelled run can be retried",
+            suggested_fix=commands.next_action(run),
         )
     steps = [run.steps[step_id] for step_id in corrected]
     mended = {
@@ -148,10 +178,10 @@ def _redone(run: RunState, corrected: Collection[str]) -> set[str]:
 def with_dependents(run: RunState, step_ids: set[str]) -> set[str]:
     redone, nodes = set(step_ids), run.plan.workflow.steps
     for name in TopologicalSorter({name: node.needs for name, node in nodes.items()}).static_order():
-        items = {step.id for step in run.children(run.steps[name], Kind.ITEM)}
+        own = {step.id for step in run.children(run.steps[name], Kind.ITEM)}
         if redone.intersection(nodes[name].needs):
-            redone |= {name, *items}
-        elif items & redone:
+            redone |= {name, *own}
+        elif own & redone:
             redone.add(name)
     return redone
 

@@ -41,11 +41,11 @@ def _go_on(run: RunState, step: Step, last: Step, is_done: bool) -> None:
         for old in run.children(step, Kind.ITEM)[last.index + 1 :]:
             lifecycle.cancel(run, lifecycle.discard(run, old))
         merging.begin(run, step, {}, result=last.result, snapshot=lifecycle.snapshot_after(run, last))
-    elif last.index + 1 < repeat.max:
+    elif last.index + 1 < step.earlier_rounds + repeat.max:
         _add_round(run, step, last.result)
     else:
         error = errors.RepeatExhausted(
-            f"the `until` of {step.id} was still false after {repeat.max:,} rounds"
+            f"the `until` of {step.id} was still false after {last.index + 1:,} rounds"
         )
         lifecycle.fail(run, step, Failure.of(error))
 

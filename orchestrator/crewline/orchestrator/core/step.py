@@ -116,6 +116,8 @@ class Step:
     item: Payload | None = None
     item_as_typed: Spellings | None = None
     item_count: int | None = None
+    earlier_rounds: int = 0
+    """The rounds of `repeat` that had used up its `max` before a retry. They do not count again."""
     call_key: str = ""
     has_former_key: bool = False
     """A call that was stored when the SDK wrote sets in any order and models in their output form."""
