@@ -90,6 +90,29 @@ async def test_an_example_gets_its_files_and_context_and_waits_for_approve(check
     assert (tmp_path / "files/big").exists()
 
 
+@pytest.mark.wide
+async def test_an_example_gets_its_signals_replies_and_workflows(check):
+    agent, seen = Agent("waiter"), []
+
+    class Order(BaseModel):
+        number: int
+
+    @agent.skill()
+    async def wait(params: Order, ctx: SkillContext) -> int:
+        await ctx.sleep(3600)
+        seen.append([await ctx.wait_for("paid"), await ctx.ask("How many?"), await ctx.run_workflow("ship")])
+        return 1
+
+    options = ["--example=wait", "-pnumber=1"]
+    async with serve(
+        [agent_service(agent)], Settings(drain_seconds=0), token=TOKEN, metrics_port=None
+    ) as server:
+        assert "needs --signal paid=JSON" in (await check(server.address, *options, code=3)).stdout
+        given = ["--signal=paid=1", "--reply=2", "--answer=workflows/ship=3", "--json"]
+        done = await check(server.address, *options, *given)
+    assert (set(verdicts(done).values()), seen[0]) == ({"passed"}, [1, 2, 3])
+
+
 async def test_no_token_goes_where_it_does_not_belong(home):
     own = Settings(home=home.home).client_token()
     async with bare_agent() as agent:

@@ -6,6 +6,10 @@ IMPATIENT = f"""
 [agents.impatient]
 module = "{PUPPET.with_name("impatient.py")}:agent"
 may_call = ["impatient/*"]
+
+[agents.patient]
+module = "{PUPPET.with_name("patient.py")}:agent"
+may_call = ["patient/*"]
 """
 
 
@@ -18,6 +22,6 @@ def impatient_stack(tmp_path_factory):
 
 @pytest.fixture
 async def impatient(impatient_stack):
-    """A client of a stack with the agent in harness/impatient.py."""
+    """A client of a stack with the agents in harness/impatient.py and harness/patient.py."""
     async with impatient_stack.client() as client:
         yield client

@@ -67,7 +67,16 @@ def may_skip_work(checkpoint: agent_pb2.Checkpoint) -> bool:
 
     Those of Crewline's own libraries only serve a replay.
     """
-    return not checkpoint.name.startswith("crewline.")
+    return is_skills_own(checkpoint.name)
+
+
+def is_skills_own(checkpoint_name: str) -> bool:
+    return not checkpoint_name.startswith("crewline.")
+
+
+def shares_files(request: AgentMessage) -> bool:
+    """Whether this starts a skill or a workflow, which sees the files sent so far and hands its changes back."""
+    return request.HasField("call") or request.wait.HasField("workflow")
 
 
 def new_id() -> str:

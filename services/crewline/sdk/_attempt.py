@@ -89,6 +89,7 @@ class Attempt:
             with self._leftovers.collecting():
                 return ctx, await skill.function(parameters, ctx)
         except Exception as error:
+            await ctx._finish_steps()
             if isinstance(cause := cause_of(error), CrewlineError) and cause.keeps_files:
                 await workspace.send_changes()
             raise

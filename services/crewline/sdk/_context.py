@@ -7,28 +7,36 @@ import logging
 import os
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar, TypeVarTuple, overload
 
 from opentelemetry import trace
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from crewline.protocol import limits, messages, payloads, values
-from crewline.protocol.errors import CrewlineError
+from crewline.protocol.errors import CrewlineError, SkillTimeout
 from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.payloads import JsonObject
-from crewline.sdk import sandbox
+from crewline.sdk import _waits, sandbox
+from crewline.sdk._cancelling import see_through
 from crewline.sdk._link import Link
+from crewline.sdk._steps import Step, StepFunction, StepNames, current_step, digest, digest_arguments
+from crewline.sdk._stop_guard import StopGuard
+from crewline.sdk._waits import Seconds
 from crewline.sdk._workspace import Workspace
 from crewline.transport import telemetry
 from crewline.v1 import agent_pb2
-from crewline.v1.agent_pb2 import AgentMessage, ToolUse
+from crewline.v1.agent_pb2 import AgentMessage, ToolUse, WaitRequest
 from crewline.v1.values_pb2 import Json
 
 _log = logging.getLogger("crewline.skill")
+
+_T = TypeVar("_T")
+_Arguments = TypeVarTuple("_Arguments")
 
 
 @dataclass
@@ -80,6 +88,11 @@ class SkillContext:
         self._gaps: list[str] = []
         self._context_updates: JsonObject = {}
         self._tokens = 0
+        resumes = self.last_checkpoint is not None or any(map(messages.is_skills_own, self.last_checkpoints))
+        self._step_names = StepNames(self.last_checkpoints, resumes=resumes)
+        self._guard = StopGuard()
+        self._uses = Counter[str]()
+        self._has_ended = False
         self._running_programs: set[asyncio.Task[Any]] = set()
 
     @property
@@ -114,11 +127,11 @@ class SkillContext:
 
     def report_gap(self, gap: str) -> None:
         """Say that something asked for was not built or not checked. The run still completes."""
-        self._gaps.append(mask(gap))
+        self._report([mask(gap)], {})
 
     def update_context(self, key: str, value: Any) -> None:
         """Set a context key for later steps, and for the session once the run completes."""
-        self._context_updates[key] = value
+        self._report([], {key: value})
 
     async def spend_tokens(self, tokens: int) -> None:
         """Take model tokens from the run's budget, before spending them.
@@ -167,10 +180,109 @@ class SkillContext:
         async with self._saving:
             if files:
                 await self._send_files()
-            self.checkpoints_saved[name] += 1
-            await self._link.ask(AgentMessage(checkpoint=checkpoint))
+            await self._save(checkpoint)
 
-    async def require_approval(self, question: str, *, key: str = "", once: bool = False) -> None:
+    @overload
+    async def step(
+        self, name: str, function: Callable[[*_Arguments], Awaitable[_T]], *arguments: *_Arguments
+    ) -> _T: ...
+    @overload
+    async def step(self, name: str, function: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T: ...
+    async def step(self, name: str, function: Any, *arguments: Any) -> Any:
+        """Run a function, and save its result and the workspace. A later attempt gets the result without running it.
+
+        A plain function runs in a thread. The result has the type that the function declares, or else is plain
+        JSON. A failure is not saved. Steps are matched by name and order; in parallel tasks, and when the skill
+        resumes from a checkpoint, their arguments must match too.
+        """
+        work = StepFunction(name, function)
+        folder = self._files.made_root if self._files else ""
+        step = self._step_names.next(name, function, digest_arguments(arguments, folder))
+        if (saved := self.last_checkpoints.get(step.checkpoint)) is not None:
+            self._report(saved.get("gaps", []), saved.get("context_updates", {}))
+            return work.read(saved["result"])
+        if not step.outer:
+            await self._guard.no_requests()
+        if self._link.closed or self._has_ended:
+            raise asyncio.CancelledError
+        with ExitStack() as at_work:
+            at_work.enter_context(self._guard.step())
+            token = current_step.set(step)
+            try:
+                written = await work.run(arguments)
+            except BaseException:
+                self._step_names.note_failure(step, function)
+                raise
+            finally:
+                current_step.reset(token)
+            result, state = work.read(written), payloads.encode(step.state(written), "the result")
+            # The effect has happened, so its result is saved even if this task is cancelled now.
+            saving = asyncio.create_task(self._save_step(step, state, at_work.pop_all()))
+        await see_through(saving)
+        return result
+
+    async def sleep(self, time: Seconds | datetime, *, key: str = "") -> None:
+        """Wait for a length of time, or until a point in time, which is local if it has no zone.
+
+        This holds for every wait: unless its outcome is at hand, the attempt stops here, and the skill runs again
+        from its start once there is one. The same wait then returns at once. Waits are matched by subject and
+        order, and those that ended before the last checkpoint are taken to be skipped. Where that would match
+        wrongly, give a `key`.
+        """
+        await self._wait(_waits.sleep_request(time, key))
+
+    @overload
+    async def wait_for(
+        self, name: str, value_type: type[_T], *, timeout: Seconds | None = None, key: str = ""
+    ) -> _T: ...
+    @overload
+    async def wait_for(
+        self, name: str, value_type: Any = Any, *, timeout: Seconds | None = None, key: str = ""
+    ) -> Any: ...
+    async def wait_for(
+        self, name: str, value_type: Any = Any, *, timeout: Seconds | None = None, key: str = ""
+    ) -> Any:
+        """Wait, as `sleep` does, for a signal to the run, and return its value. Raises WaitTimeout."""
+        expected = _waits.Expected(value_type)
+        request = WaitRequest(
+            signal=name, schema=expected.schema(), timeout=_waits.duration(timeout), key=key
+        )
+        return expected.read(await self._wait(request), f"the signal {name}")
+
+    @overload
+    async def ask(
+        self, question: str, value_type: type[_T], *, timeout: Seconds | None = None, key: str = ""
+    ) -> _T: ...
+    @overload
+    async def ask(
+        self, question: str, value_type: Any = Any, *, timeout: Seconds | None = None, key: str = ""
+    ) -> Any: ...
+    async def ask(
+        self, question: str, value_type: Any = Any, *, timeout: Seconds | None = None, key: str = ""
+    ) -> Any:
+        """Wait, as `sleep` does, for a person to answer with a value, and return it. Raises WaitTimeout."""
+        expected, question = _waits.Expected(value_type), _checked_question(question)
+        request = WaitRequest(
+            question=question, schema=expected.schema(), timeout=_waits.duration(timeout), key=key
+        )
+        return expected.read(await self._wait(request), "the answer")
+
+    async def run_workflow(
+        self, name: str, inputs: Any = None, *, timeout: Seconds | None = None, key: str = ""
+    ) -> Any:
+        """Run a workflow as a child, wait for it as `sleep` does, and return its output or raise its error.
+
+        Files cross as they do for `call`.
+        """
+        written = values.as_input({} if inputs is None else inputs, "inputs", self._parameters)
+        given = payloads.encode(written, "inputs")
+        return await self._wait(
+            WaitRequest(workflow=name, inputs=given, timeout=_waits.duration(timeout), key=key)
+        )
+
+    async def require_approval(
+        self, question: str, *, key: str = "", once: bool = False, timeout: Seconds | None = None
+    ) -> None:
         """Return if a person has agreed to this exact question.
 
         Otherwise the attempt stops here. Once they agree, the skill runs again from its start, with its
@@ -178,20 +290,29 @@ class SkillContext:
 
         key: a name by which programs can recognise the question, however it is worded.
         once: one answer holds however often the step asks this text. Without it, each asking needs its own.
+        timeout: if nobody has answered by then, the step fails with WAIT_TIMEOUT.
         """
+        limit = _waits.duration(timeout)
         for hook in self.approval_hooks:
             question = await hook(question, once)
-        question = mask(question)
-        limits.QUESTION.check(len(question.encode()), "the question")
-        request = agent_pb2.ApprovalRequest(question=question, key=key, once=once)
-        await self._link.ask(AgentMessage(approval=request))
+        request = agent_pb2.ApprovalRequest(
+            question=_checked_question(question), key=key, once=once, timeout=limit
+        )
+        # A replay that skips a step's function skips its askings. Only an answer that holds for all is still right.
+        async with nullcontext() if once and current_step.get() else self._able_to_stop():
+            await self._link.ask(AgentMessage(approval=request))
 
-    async def call(self, skill: str, parameters: Any = None, *, key: str = "") -> Any:
+    async def call(
+        self, skill: str, parameters: Any = None, *, key: str = "", timeout: Seconds | None = None
+    ) -> Any:
         """Run "agent/skill" and return its result, or raise its SkillError. Calls may run in parallel.
 
         A later attempt gets finished calls back, matched by skill, parameters and how often the attempt has
         made that same call. Give a `key` where that would match wrongly: when the parameters differ between
         attempts, or when a checkpoint lets the skill skip some of several identical calls.
+
+        After `timeout` the call is cancelled, and SkillTimeout is raised. A skill that goes on after a wait gets
+        that error again at once. One that is retried makes the call again.
         """
         written = values.as_input({} if parameters is None else parameters, "parameters", self._parameters)
         call = agent_pb2.SkillCall(skill=skill, parameters=payloads.encode(written, "parameters"), key=key)
@@ -201,14 +322,12 @@ class SkillContext:
             # What pydantic cannot dump cannot have been sent in the former format.
             with suppress(ValueError, CrewlineError):
                 call.former_parameters.CopyFrom(payloads.encode(to_jsonable_python(parameters), "parameters"))
-        await self._link.wait_until_free(call)
-        if self._files:
-            sent = await self._files.send_changes()
-            answer = await self._link.ask(AgentMessage(call=call), if_abandoned=self._files.note_call)
-            await self._files.fetch_call(answer, sent)
-        else:
-            answer = await self._link.ask(AgentMessage(call=call))
-        return payloads.decode(answer.response.result, "the result")
+        # A replay may skip these calls, which would upset the orchestrator's count of identical ones.
+        if not key and ((step := current_step.get()) or timeout is not None):
+            call.key = self._count(digest([step and step.checkpoint, skill, written]))
+        if timeout is None:
+            return await self._run_child(AgentMessage(call=call))
+        return await self._call_within(call, _waits.seconds(timeout, "timeout"))
 
     async def run(
         self,
@@ -256,6 +375,73 @@ class SkillContext:
         self._report_tool(name, phase, f"exit code {result.exit_code} after {result.seconds:.1f} s")
         return result
 
+    def _report(self, gaps: Sequence[str], context_updates: JsonObject) -> None:
+        """Steps keep what their functions report, since a replay skips those."""
+        self._gaps.extend(gaps)
+        self._context_updates |= context_updates
+        step = current_step.get()
+        while step:
+            step.gaps.extend(gaps)
+            step.context_updates |= context_updates
+            step = step.outer
+
+    async def _save(self, checkpoint: agent_pb2.Checkpoint) -> None:
+        self.checkpoints_saved[checkpoint.name] += 1
+        checkpoint.keep_running = self._guard.steps > 0
+        with nullcontext() if checkpoint.keep_running else self._guard.request():
+            await self._link.ask(AgentMessage(checkpoint=checkpoint))
+
+    async def _save_step(self, step: Step, state: Json, at_work: ExitStack) -> None:
+        with at_work:
+            await self._send_files()
+        await self._save(agent_pb2.Checkpoint(name=step.checkpoint, state=state, state_only=not self._files))
+
+    async def _finish_steps(self) -> None:
+        """Let the steps that `asyncio.gather` has left running save their results, and start no more."""
+        self._has_ended = True
+        with suppress(TimeoutError):
+            async with asyncio.timeout(limits.CLEAN_UP_SECONDS):
+                await self._guard.no_steps()
+
+    @asynccontextmanager
+    async def _able_to_stop(self) -> AsyncIterator[None]:
+        """For a request that may stop the attempt."""
+        if current_step.get():
+            raise RuntimeError("a function of ctx.step cannot wait or ask; do that before or after the step")
+        # Steps that `asyncio.gather` was given after this request have yet to begin.
+        await asyncio.sleep(0)
+        await self._guard.no_steps()
+        with self._guard.request():
+            yield
+
+    async def _wait(self, request: WaitRequest) -> Any:
+        async with self._able_to_stop():
+            return await self._run_child(AgentMessage(wait=request))
+
+    async def _run_child(self, request: AgentMessage, limit: asyncio.Timeout | None = None) -> Any:
+        """Send a call or a wait, and return its result."""
+        files = self._files if messages.shares_files(request) else None
+        async with limit or nullcontext():
+            await self._link.wait_until_free(request)
+            sent = await files.send_changes() if files else 0
+            answer = await self._link.ask(request, if_abandoned=files.note_call if files else None)
+        if files:
+            await files.fetch_call(answer, sent)
+        return payloads.decode(answer.response.result, "the result")
+
+    async def _call_within(self, call: agent_pb2.SkillCall, seconds: float) -> Any:
+        name = f"crewline.timeout/{self._count(digest([call.skill, call.key]))}"
+        if self.last_checkpoints.get(name) != self.attempt:
+            with suppress(TimeoutError):
+                return await self._run_child(AgentMessage(call=call), asyncio.timeout(seconds))
+            await self.checkpoint(self.attempt, name=name, files=False)
+        raise SkillTimeout(f"{call.skill} took more than {seconds:g} s")
+
+    def _count(self, name: str) -> str:
+        """The name with the number of times that this attempt has used it."""
+        self._uses[name] += 1
+        return f"{name}#{self._uses[name]}"
+
     @contextmanager
     def _tool(self, name: str) -> Iterator[trace.Span]:
         self._report_tool(name, ToolUse.PHASE_CALLED)
@@ -297,6 +483,12 @@ class SkillContext:
         )
         await self._send_files()
         return response
+
+
+def _checked_question(question: str) -> str:
+    question = mask(question)
+    limits.QUESTION.check(len(question.encode()), "the question")
+    return question
 
 
 def _token_request(tokens: int, *, reservation: bool) -> AgentMessage:

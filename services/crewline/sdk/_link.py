@@ -12,7 +12,7 @@ from typing import Any
 import grpc
 
 from crewline.protocol import messages, status
-from crewline.v1.agent_pb2 import AgentMessage, CancelCall, SkillCall
+from crewline.v1.agent_pb2 import AgentMessage, CancelCall
 from crewline.v1.values_pb2 import FileChunk
 
 Stream = grpc.aio.ServicerContext[AgentMessage, AgentMessage]
@@ -96,7 +96,7 @@ class Link:
     ) -> AgentMessage:
         """Send a request and return its answer, or raise the error that answers it.
 
-        If the asker is cancelled, so is a call, but any request may have been carried out by then. Its answer
+        If the asker is cancelled, so is a call or a wait, but any request may have been carried out by then. Its answer
         goes to `if_abandoned`.
         """
         if self.closed:
@@ -111,15 +111,15 @@ class Link:
             # The answer may have come in the same moment.
             if not (answered.cancel() or answered.cancelled() or answered.exception()) and if_abandoned:
                 if_abandoned(answered.result())
-            if message.HasField("call"):
+            if messages.kind(message) in ("call", "wait"):
                 self._cancel_call(message)
             raise
         if answer.HasField("error"):
             raise status.from_message(answer.error)
         return answer
 
-    async def wait_until_free(self, call: SkillCall) -> None:
-        """Wait for the end of this same call if it was cancelled, since two cannot be under way under one key."""
+    async def wait_until_free(self, call: AgentMessage) -> None:
+        """Wait for the end of this same call or wait if it was cancelled, since two cannot share one key."""
         for name, ended in list(self._cancelled_calls.values()):
             if name == _name_of(call):
                 await ended.wait()
@@ -155,7 +155,7 @@ class Link:
 
     def _cancel_call(self, call: AgentMessage) -> None:
         if self._request.request.can_cancel_calls and call.message_id in self._questions and not self.closed:
-            self._cancelled_calls[call.message_id] = _name_of(call.call), asyncio.Event()
+            self._cancelled_calls[call.message_id] = _name_of(call), asyncio.Event()
             self.post(AgentMessage(cancel_call=CancelCall(call_id=call.message_id)))
 
     def _stop(self) -> None:
@@ -181,5 +181,7 @@ class Link:
             ended.set()
 
 
-def _name_of(call: SkillCall) -> _CallName:
-    return call.skill, call.key or call.parameters.json
+def _name_of(request: AgentMessage) -> _CallName:
+    if request.HasField("wait"):
+        return "", request.wait.key or str(request.wait)
+    return request.call.skill, request.call.key or request.call.parameters.json

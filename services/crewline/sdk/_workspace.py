@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from crewline.files import folders
 from crewline.files.scratch import Scratch
@@ -16,6 +15,7 @@ from crewline.protocol.errors import FileConflict
 from crewline.protocol.limits import CHUNK_BYTES
 from crewline.protocol.masking import mask
 from crewline.protocol.snapshots import Changes, Entry
+from crewline.sdk._cancelling import see_through
 from crewline.sdk._link import Link
 from crewline.sdk._scan import GONE, Scanner
 from crewline.v1.agent_pb2 import AgentMessage, Log, ReadFiles
@@ -50,6 +50,11 @@ class Workspace:
         self._folder = self._folder or Scratch()
         return self._folder.path
 
+    @property
+    def made_root(self) -> str:
+        """Empty if nothing has needed the folder yet."""
+        return str(self._folder.path) if self._folder else ""
+
     async def fetch_all(self) -> None:
         self._known = dict(snapshots.apply({}, await self._download(self.root, ())))
 
@@ -72,9 +77,8 @@ class Workspace:
             staging = self._downloads.path / str(self._download_count)
             staging.mkdir()
             changes = await self._download(staging, paths)
-            await _finish_in_thread(
-                self._apply, staging, changes, {*answer.response.changed_paths}, sent_before
-            )
+            apply = partial(self._apply, staging, changes, {*answer.response.changed_paths}, sent_before)
+            await see_through(asyncio.get_running_loop().run_in_executor(None, apply))
 
     async def send_changes(self) -> int:
         """Send what has changed, and return a count of the paths sent so far.
@@ -155,15 +159,3 @@ class Workspace:
                 writer.move_in(staging, path, entry)
         self._known = {path: entry for path, entry in {**self._known, **changes}.items() if entry}
         self._unfetched.difference_update(changes)
-
-
-async def _finish_in_thread(function: Callable[..., None], *arguments: Any) -> None:
-    """Run in a thread. A thread cannot be stopped, so a cancel takes effect once it has finished."""
-    work = asyncio.get_running_loop().run_in_executor(None, function, *arguments)
-    try:
-        await asyncio.shield(work)
-    except asyncio.CancelledError:
-        while not work.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([work])
-        raise

@@ -16,7 +16,7 @@ from crewline.protocol.snapshots import Files
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import Drain
 from crewline.sdk._service import agent_service
-from crewline.sdk.stand_in import Callee, StandIn, Transcript, exchange
+from crewline.sdk.stand_in import Callee, StandIn, Transcript, Unscripted, exchange, subject_of
 from crewline.server import serve
 from crewline.transport import channels
 from crewline.v1 import agent_pb2, values_pb2
@@ -41,6 +41,8 @@ class Outcome:
     calls: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     approvals: list[str] = field(default_factory=list)
     """Each question that a person would have had to answer."""
+    waits: list[tuple[str, Any]] = field(default_factory=list)
+    """The kind (sleep, sleep_until, signal, question or workflow) and the subject of each, as in ("sleep", 600)."""
     tokens_used: int = 0
 
 
@@ -52,6 +54,9 @@ async def run_skill(
     workspace: Path | None = None,
     context: Mapping[str, Any] | None = None,
     calls: Mapping[str, Any] | None = None,
+    signals: Mapping[str, Any] | None = None,
+    answers: Mapping[str, Any] | None = None,
+    workflows: Mapping[str, Any] | None = None,
     checkpoint: Any = None,
     named_checkpoints: Mapping[str, Any] | None = None,
     attempt: int = 1,
@@ -64,9 +69,13 @@ async def run_skill(
     The skill gets a copy of `workspace`, and its changes are written back if it succeeds. `calls` answers
     nested calls: for each "agent/skill" a result, a SkillError, or a function, which may be async, from the
     parameters to either. `approve` answers every question, or lists the keys of those that are approved.
+
+    Sleeps end at once. `workflows` answers child workflows as `calls` does. `signals` has a value for each name,
+    and `answers` for each question or its key; a function there is called with nothing, once for each wait.
     """
     recorder = _Recorder()
     root = (workspace or Path()).resolve()
+    scripts = {"signal": signals or {}, "question": answers or {}, "workflow": workflows or {}}
     stand_in = StandIn(
         run_id="test",
         step_id=skill,
@@ -74,6 +83,7 @@ async def run_skill(
         folder=root,
         files=_list_files(root) if workspace else {},
         call=lambda call: _answer_call(call, calls or {}),
+        wait=lambda wait: _answer_wait(wait, scripts),
         approves=lambda question: _is_approved(question.key, approve),
     )
     given = values.encode_input({} if parameters is None else parameters, "parameters")
@@ -120,6 +130,15 @@ def _answer_call(call: agent_pb2.SkillCall, calls: Mapping[str, Any]) -> Any:
     return answer(payloads.unwrap(call.parameters)) if callable(answer) else answer
 
 
+def _answer_wait(wait: agent_pb2.WaitRequest, scripts: Mapping[str, Mapping[str, Any]]) -> Any:
+    kind, subject = subject_of(wait)
+    name = wait.key if wait.key in scripts[kind] else subject
+    if name not in scripts[kind]:
+        raise Unscripted
+    answer, arguments = scripts[kind][name], [payloads.unwrap(wait.inputs)] if kind == "workflow" else []
+    return answer(*arguments) if callable(answer) else answer
+
+
 def _is_approved(key: str, approve: bool | Collection[str]) -> bool:
     if isinstance(approve, str):
         return key == approve
@@ -131,6 +150,12 @@ def _failure(transcript: Transcript, skill: str, timeout: float) -> Exception:
         return status.from_message(transcript.answer.error)
     if transcript.refusal:
         return status.from_rpc_error(transcript.refusal) or transcript.refusal
+    if transcript.unanswered and transcript.unanswered.HasField("wait"):
+        kind, subject = subject_of(transcript.unanswered.wait)
+        argument = "answers" if kind == "question" else f"{kind}s"
+        return errors.WaitTimeout(
+            f"the test gives nothing for the {kind} {subject!r}; add it to `{argument}`"
+        )
     if transcript.unanswered:
         return errors.ApprovalRejected(f"rejected: {transcript.unanswered.approval.question}")
     if transcript.closed:
@@ -163,6 +188,8 @@ class _Recorder(Transcript):
                 self.changes.append(message.file)
             case "call":
                 outcome.calls.append((message.call.skill, payloads.unwrap(message.call.parameters)))
+            case "wait":
+                outcome.waits.append(subject_of(message.wait))
             case "approval" if not (message.approval.once and message.approval.question in outcome.approvals):
                 outcome.approvals.append(message.approval.question)
             case "response":

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from crewline.client import Client
 
 RunId = Annotated[str, typer.Argument(metavar="RUN")]
+StepId = Annotated[str, typer.Argument(metavar="STEP")]
 Parameters = Annotated[
     list[str] | None,
     typer.Option(
@@ -41,6 +42,19 @@ RequestId = Annotated[
     str,
     typer.Option("--request-id", metavar="ID", help="Repeating the command with this id gives the same run."),
 ]
+QuestionId = Annotated[
+    str, typer.Option(metavar="ID", help="Answer only the question that was shown with this id.")
+]
+CommandId = Annotated[
+    str,
+    typer.Option(
+        "--request-id", metavar="ID", help="Repeating the command with this id changes nothing more."
+    ),
+]
+Labels = Annotated[
+    list[str] | None, typer.Option("--label", metavar="KEY=VALUE", help="A label by which to find the run.")
+]
+Limit = Annotated[int, typer.Option(min=1, help="The most to list.")]
 TokenBudget = Annotated[
     int | None,
     typer.Option(
@@ -56,18 +70,27 @@ Timeout = Annotated[
 ]
 
 
-def pairs(arguments: list[str] | None) -> dict[str, str]:
+_JSON_FIXES = {
+    True: """Keys and text take double quotes, which single ones keep from the shell: '{"paid": true, "by": "card"}'""",
+    False: """JSON has true, false, null and numbers such as 12.5. Text takes double quotes: '"paid"'""",
+}
+
+
+def pairs(arguments: list[str] | None, *, takes_lists: bool = True) -> dict[str, str]:
     found: dict[str, str] = {}
     for argument in arguments or ():
         key, equals, value = argument.partition("=")
         if not (key.strip() and equals):
             raise ParameterInvalid(f"{argument!r} is not KEY=VALUE")
         if key.strip() in found:
-            raise ParameterInvalid(
-                f"{key} is given twice", suggested_fix=f'A list is written as {key}=["a", "b"]'
-            )
+            fix = f'A list is written as {key}=["a", "b"]' if takes_lists else ""
+            raise ParameterInvalid(f"{key} is given twice", suggested_fix=fix)
         found[key.strip()] = value
     return found
+
+
+def labels(arguments: list[str] | None) -> dict[str, str]:
+    return pairs(arguments, takes_lists=False)
 
 
 def context_values(arguments: list[str] | None) -> dict[str, Any]:
@@ -81,21 +104,35 @@ def context_values(arguments: list[str] | None) -> dict[str, Any]:
 
 
 def json_object(file: Path | None) -> dict[str, Any]:
-    from crewline.config import lookalikes
     from crewline.files import textfiles
-    from crewline.protocol import limits, payloads, spellings
+    from crewline.protocol import limits, spellings
 
     text = textfiles.read(file, limits.PAYLOAD) if file else "{}"
-    try:
-        payloads.parse(text, str(file))
-    except ParameterInvalid as error:
-        if cause := lookalikes.cause_at(text, error.message, in_bytes=True):
-            raise ParameterInvalid(error.message + cause) from None
-        raise
+    _parse(text, str(file))
     value = spellings.parse(text, str(file))
     if not isinstance(value, dict):
         raise ParameterInvalid(f"{file} must hold a JSON object")
     return value
+
+
+def json_value(text: str, option: str) -> Any:
+    try:
+        return _parse(text, option)
+    except ParameterInvalid as error:
+        error.suggested_fix = error.suggested_fix or _JSON_FIXES[text.lstrip().startswith(("{", "["))]
+        raise
+
+
+def _parse(text: str, field: str) -> Any:
+    from crewline.config import lookalikes
+    from crewline.protocol import payloads
+
+    try:
+        return payloads.parse(text, field)
+    except ParameterInvalid as error:
+        if cause := lookalikes.cause_at(text, error.message, in_bytes=True):
+            raise ParameterInvalid(error.message + cause) from None
+        raise
 
 
 def seconds(text: str, option: str) -> float:

@@ -64,9 +64,12 @@ class Audit(Transcript):
         if kind in ("response", "error") and (named := message.context.request_id) != self.request_id:
             fault = f"its `{kind}` has {named!r} in context.request_id, not the request's id"
             self.faults.setdefault("correlation", fault)
-        if kind == "cancel_call" and self._kinds.get(hash(message.cancel_call.call_id)) != "call":
+        if kind == "cancel_call" and self._kinds.get(hash(message.cancel_call.call_id)) not in (
+            "call",
+            "wait",
+        ):
             self.faults.setdefault(
-                "correlation", "its `cancel_call` does not have the id of one of its calls"
+                "correlation", "its `cancel_call` does not have the id of one of its calls or waits"
             )
         try:
             _check_envelope(message)
@@ -77,8 +80,10 @@ class Audit(Transcript):
 
     def _follow_files(self, message: AgentMessage) -> None:
         kind = messages.kind(message)
-        saves = kind in ("response", "call", "read_files") or (
-            kind == "checkpoint" and not message.checkpoint.state_only
+        saves = (
+            kind in ("response", "read_files")
+            or messages.shares_files(message)
+            or (kind == "checkpoint" and not message.checkpoint.state_only)
         )
         if self._open_file and (saves or (kind == "file" and message.file.path != self._open_file)):
             raise ParameterInvalid(f"{self._open_file} was cut short: its last chunk has `more` set")
@@ -122,6 +127,10 @@ def _check_payload(message: AgentMessage) -> None:
     payloads.decode(message.checkpoint.state, "checkpoint.state")
     payloads.decode_object(message.checkpoint.context_updates, "checkpoint.context_updates")
     payloads.decode_object(message.call.parameters, "call.parameters")
+    payloads.decode_object(message.wait.schema, "wait.schema")
+    payloads.decode_object(message.wait.inputs, "wait.inputs")
+    if message.HasField("wait") and not message.wait.WhichOneof("subject"):
+        raise ParameterInvalid("its `wait` does not say what it waits for")
     if message.HasField("call") and not re.fullmatch(SKILL, message.call.skill):
         raise ParameterInvalid(f'call.skill is {message.call.skill!r}, not "agent/skill"')
     if message.HasField("error"):

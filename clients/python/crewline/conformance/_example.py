@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from crewline.orchestrator.workflow.skills import SkillInfo
 from crewline.protocol import errors, messages, payloads
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
-from crewline.sdk.stand_in import StandIn
+from crewline.sdk.stand_in import StandIn, Unscripted
 from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 
@@ -26,12 +26,15 @@ class Example:
     text_parameters: Mapping[str, str] = field(default_factory=dict)
     context: JsonObject = field(default_factory=dict)
     answers: Mapping[str, Any] = field(default_factory=dict)
-    """The result of a nested call, by "agent/skill". Other calls are refused."""
+    """The result of a nested call, by "agent/skill", or of a child workflow, by "workflows/NAME"."""
     approve: bool = False
     seconds: float = 60
     folder: Path = Path()
     files: Files = field(default_factory=dict)
     """The workspace, read from `folder`, which is never written."""
+    signals: Mapping[str, Any] = field(default_factory=dict)
+    replies: Sequence[Any] = ()
+    """The answers to the questions of an attempt, in order."""
 
 
 class ExampleStep:
@@ -48,14 +51,17 @@ class ExampleStep:
             context=payloads.wrap(skill.select_context(example.context)),
             folder=example.folder,
             files=example.files,
-            call=self._answer_call,
+            call=lambda call: self._answer_call(call.skill),
+            wait=self._answer_wait,
             approves=lambda _: example.approve,
             tokens_left=token_budget,
         )
         self._attempts = 0
+        self._replies: list[Any] = []
 
     def request(self, *, parameters: JsonObject | None = None, skill: str = "") -> AgentMessage:
         """The step's next attempt, with the same idempotency key. Other parameters or another skill get a new key."""
+        self._replies = list(self.example.replies)
         if parameters is None and not skill:
             self._attempts += 1
             step, attempt = "check", self._attempts
@@ -68,8 +74,17 @@ class ExampleStep:
             attempt,
         )
 
-    def _answer_call(self, call: agent_pb2.SkillCall) -> Any:
-        if call.skill in self.example.answers:
-            return self.example.answers[call.skill]
-        self.refused_call = call.skill
-        return errors.PermissionDenied(f"the check calls no other agent, such as {call.skill[:200]}")
+    def _answer_call(self, name: str) -> Any:
+        if name in self.example.answers:
+            return self.example.answers[name]
+        self.refused_call = name
+        return errors.PermissionDenied(f"the check calls no other agent, such as {name[:200]}")
+
+    def _answer_wait(self, wait: agent_pb2.WaitRequest) -> Any:
+        if wait.HasField("workflow"):
+            return self._answer_call(f"workflows/{wait.workflow}")
+        if wait.HasField("signal") and wait.signal in self.example.signals:
+            return self.example.signals[wait.signal]
+        if wait.HasField("question") and self._replies:
+            return self._replies.pop(0)
+        raise Unscripted

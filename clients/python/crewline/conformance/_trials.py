@@ -12,6 +12,7 @@ from crewline.protocol import limits, messages, payloads, status, validation
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.payloads import JsonObject
 from crewline.sdk.stand_in import Stream, no_answer
+from crewline.v1.agent_pb2 import AgentMessage
 
 # No lenient reader takes one of these for a number, a text or a flag.
 _WRONG_VALUES: tuple[Any, ...] = ({"wrong": "type"}, [["wrong type"]])
@@ -24,8 +25,7 @@ async def run_example(target: Target, step: ExampleStep) -> Audit:
 
 def judge_result(audit: Audit, step: ExampleStep) -> Finding:
     if audit.unanswered:
-        question = audit.unanswered.approval.question
-        return not_checked("result", f"needs --approve, since the example asks {question!r}")
+        return not_checked("result", _missing_option(audit.unanswered))
     if not audit.ended:
         return failed("result", f"the example {audit.ending}; if it needs longer, raise --timeout")
     if audit.code == "INVALID_ARGUMENT":
@@ -45,6 +45,14 @@ def judge_result(audit: Audit, step: ExampleStep) -> Finding:
         named = (f"{validation.field_name(('result', *place))}: {text}" for place, text in problems)
         return failed("result", "; ".join(named))
     return passed("result", "the example's result fits the output schema")
+
+
+def _missing_option(request: AgentMessage) -> str:
+    if request.HasField("approval"):
+        return f"needs --approve, since the example asks {request.approval.question!r}"
+    if request.wait.HasField("question"):
+        return f"needs --reply JSON, since the example asks {request.wait.question!r}"
+    return f"needs --signal {request.wait.signal}=JSON, since the example waits for it"
 
 
 async def check_bad_parameters(

@@ -16,6 +16,7 @@ from crewline.v1.values_pb2 import Json
 __all__ = [
     "Output",
     "as_input",
+    "as_output",
     "as_shown",
     "encode_input",
     "encode_output",

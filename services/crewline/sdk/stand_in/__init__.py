@@ -1,7 +1,18 @@
 """Plays the orchestrator's end of an attempt, for `run_skill` and for `crewline agents check`."""
 
-from crewline.sdk.stand_in._answers import Answerer, StandIn, no_answer
+from crewline.sdk.stand_in._answers import Answerer, StandIn, Unscripted, no_answer, subject_of
 from crewline.sdk.stand_in._stream import Callee, Stream, exchange
 from crewline.sdk.stand_in._transcript import Transcript, expects_answer
 
-__all__ = ["Answerer", "Callee", "StandIn", "Stream", "Transcript", "exchange", "expects_answer", "no_answer"]
+__all__ = [
+    "Answerer",
+    "Callee",
+    "StandIn",
+    "Stream",
+    "Transcript",
+    "Unscripted",
+    "exchange",
+    "expects_answer",
+    "no_answer",
+    "subject_of",
+]

@@ -6,6 +6,7 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,12 @@ from crewline.v1 import agent_pb2, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 
 Answer = Iterable[AgentMessage] | asyncio.Future[AgentMessage] | None
-"""The messages that answer a request, the future answer to a nested call, or None to leave the agent waiting."""
+"""The messages that answer a request, the future answer to a call or a wait, or None to leave the agent waiting."""
 Answerer = Callable[[AgentMessage], Answer]
+
+
+class Unscripted(Exception):
+    """Nothing was given for a wait. One with a time-out then runs out, and any other is left waiting."""
 
 
 def no_answer(_: AgentMessage) -> None:
@@ -35,6 +40,8 @@ class StandIn:
     files: Files
     call: Callable[[agent_pb2.SkillCall], Any]
     """Gives a nested call's result or its CrewlineError, or an awaitable of either."""
+    wait: Callable[[agent_pb2.WaitRequest], Any]
+    """Likewise gives the outcome of a signal, a question or a workflow, or raises Unscripted. Sleeps end at once."""
     approves: Callable[[agent_pb2.ApprovalRequest], bool]
     """A question that is not approved gets no answer, as in a run."""
     tokens_left: int = 2**63 - 1
@@ -61,10 +68,9 @@ class StandIn:
             case "approval" if not self.approves(message.approval):
                 return None
             case "call":
-                outcome = self.call(message.call)
-                if inspect.isawaitable(outcome):
-                    return asyncio.create_task(_when_done(outcome))
-                return [_call_answer(outcome)]
+                return _answer_with(self.call(message.call))
+            case "wait":
+                return self._answer_wait(message.wait)
             case "read_files":
                 return self.answer_reads(message)
             case "token_request":
@@ -77,6 +83,15 @@ class StandIn:
         """Send the files that are asked for, and leave any other request waiting."""
         return self._read(message.read_files.paths) if message.HasField("read_files") else None
 
+    def _answer_wait(self, wait: agent_pb2.WaitRequest) -> Answer:
+        kind, subject = subject_of(wait)
+        try:
+            return _answer_with(None if kind in ("sleep", "sleep_until") else self.wait(wait))
+        except Unscripted:
+            if wait.HasField("timeout") and kind != "workflow":
+                return [error_answer(errors.WaitTimeout(f"nothing came in time for the {kind} {subject!r}"))]
+            return None
+
     def _read(self, paths: Iterable[str]) -> Iterator[AgentMessage]:
         for path in list(paths) or sorted(self.files):
             for chunk in folders.read_chunks(self.folder, path, self.files.get(path)):
@@ -86,6 +101,23 @@ class StandIn:
 
 def error_answer(error: errors.CrewlineError) -> AgentMessage:
     return AgentMessage(error=status.to_message(error))
+
+
+def subject_of(wait: agent_pb2.WaitRequest) -> tuple[str, Any]:
+    """The kind of a wait, and its seconds, time, name or question."""
+    match wait.WhichOneof("subject"):
+        case "sleep":
+            return "sleep", wait.sleep.ToNanoseconds() / 1e9
+        case "sleep_until":
+            return "sleep_until", wait.sleep_until.ToDatetime(UTC)
+        case kind:
+            return (kind, getattr(wait, kind)) if kind else ("", "")
+
+
+def _answer_with(outcome: object) -> Answer:
+    if inspect.isawaitable(outcome):
+        return asyncio.create_task(_when_done(outcome))
+    return [_call_answer(outcome)]
 
 
 def _call_answer(outcome: object) -> AgentMessage:

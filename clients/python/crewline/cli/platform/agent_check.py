@@ -37,8 +37,15 @@ async def check(
     answer: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="AGENT/SKILL=JSON", help="The result of a nested call. Other calls are refused."
+            metavar="AGENT/SKILL=JSON",
+            help="The result of a nested call, or of workflows/NAME. Others are refused.",
         ),
+    ] = None,
+    signal: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=JSON", help="The value of a signal that it waits for.")
+    ] = None,
+    reply: Annotated[
+        list[str] | None, typer.Option(metavar="JSON", help="The answer to its next question.")
     ] = None,
     approve: Annotated[bool, typer.Option("--approve", help="Agree to whatever the example asks.")] = False,
     timeout: _inputs.Timeout = "60s",
@@ -50,9 +57,10 @@ async def check(
     """
     from crewline.config.settings import Settings
     from crewline.conformance import Example, Verdict, check_agent
-    from crewline.protocol import payloads
 
-    if not example and (parameters or parameter_file or context or files or answer or approve):
+    if not example and (
+        parameters or parameter_file or context or files or answer or signal or reply or approve
+    ):
         raise ParameterInvalid("these options describe an example; name its skill with --example SKILL")
     settings = Settings.load()
     given = Example(
@@ -60,10 +68,17 @@ async def check(
         _inputs.json_object(parameter_file),
         _inputs.pairs(parameters),
         _inputs.context_values(context),
-        {skill: payloads.parse(text, f"--answer {skill}") for skill, text in _inputs.pairs(answer).items()},
+        {
+            skill: _inputs.json_value(text, f"--answer {skill}")
+            for skill, text in _inputs.pairs(answer).items()
+        },
         approve,
         _inputs.seconds(timeout, "--timeout"),
         *_workspace(files, settings.home),
+        signals={
+            name: _inputs.json_value(text, f"--signal {name}") for name, text in _inputs.pairs(signal).items()
+        },
+        replies=[_inputs.json_value(text, "--reply") for text in reply or ()],
     )
     report = await check_agent(address, settings, given if example else None)
     print_json(report) if as_json else _show(report)
