@@ -11,7 +11,7 @@ import typer
 from crewline.cli._command import Exit, group
 from crewline.cli.crew import ask, change, create, deploy, fix, review, test
 from crewline.cli.output.terminal import note
-from crewline.cli.platform import catalogue, jobs, runs, secrets, sessions, stack
+from crewline.cli.platform import catalogue, jobs, runs, schedules, secrets, sessions, stack
 
 
 def _show_version(asked: bool) -> None:
@@ -51,6 +51,7 @@ for _commands in (
 ):
     app.add_typer(_commands)
 app.add_typer(runs.app, name="runs")
+app.add_typer(schedules.app, name="schedules")
 app.add_typer(sessions.app, name="sessions")
 app.add_typer(catalogue.agents, name="agents")
 app.add_typer(catalogue.workflows, name="workflows")

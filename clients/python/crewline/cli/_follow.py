@@ -4,14 +4,17 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, aclosing, suppress
 from typing import TYPE_CHECKING
 
+from crewline.cli._answers import describe_answer, read_answer
 from crewline.cli._consent import NO, YES
-from crewline.cli._reading import BASIC_VIEW, STEPS_VIEW, approval_id, awaiting_approval
+from crewline.cli._reading import BASIC_VIEW, STEPS_VIEW, asking
 from crewline.cli.output import drawings, progress
-from crewline.cli.output.terminal import ask, has_person, note
-from crewline.protocol.errors import IllegalTransition
+from crewline.cli.output.terminal import ask, has_person, note, read_line
+from crewline.protocol.errors import IllegalTransition, ParameterError
 
 if TYPE_CHECKING:
-    from crewline.client import Client, Run
+    from crewline.client import Client, Run, Wait
+
+_ANY_ANSWER = {"type": ["string", "number", "object", "array", "null"]}
 
 
 async def follow(
@@ -55,7 +58,7 @@ async def follow(
 async def approve_by_key(client: "Client", run: "Run", key: str) -> bool:
     """Give the approval with this key, on behalf of --yes. Returns whether the run was waiting for it."""
     for step in run.steps:
-        if key and not step.parent_id and step.wait and approval_id(step) and step.wait.key == key:
+        if key and not step.parent_id and step.wait and (step.wait.kind, step.wait.key) == ("approval", key):
             note(f"{step.approval}\nApproved by --yes.")
             with suppress(IllegalTransition):
                 await client.approve(run.run_id, step.id, "--yes", approval_id=step.wait.id, view=BASIC_VIEW)
@@ -65,16 +68,39 @@ async def approve_by_key(client: "Client", run: "Run", key: str) -> bool:
 
 async def _ask_person(client: "Client", run: "Run") -> bool:
     """Returns whether the person answered one of the run's questions."""
-    if not (has_person() and (waiting := await awaiting_approval(client, run))):
+    if not (has_person() and (waiting := await asking(client, run, 1))):
         return False
     step = waiting[0]
+    assert step.wait
     if step.parameters:
         note(drawings.step_parameters(step))
-    answer = ask(f"{step.id} asks: {step.approval} [y/n/later]")
+    put = _ask_for_approval if step.wait.kind == "approval" else _ask_for_value
+    # Someone else may have answered meanwhile. The run is then followed from where it is.
+    try:
+        return await put(client, run.run_id, step.id, step.wait)
+    except IllegalTransition as error:
+        note(f"Not taken: {error.message}")
+        return True
+
+
+async def _ask_for_approval(client: "Client", run_id: str, step_id: str, wait: "Wait") -> bool:
+    answer = ask(f"{step_id} asks: {wait.message} [y/n/later]")
     if answer not in YES + NO:
         return False
     send = client.approve if answer in YES else client.reject
-    # Someone else may have answered meanwhile. The run is then followed from where it is.
-    with suppress(IllegalTransition):
-        await send(run.run_id, step.id, approval_id=approval_id(step), view=BASIC_VIEW)
+    await send(run_id, step_id, approval_id=wait.id, view=BASIC_VIEW)
     return True
+
+
+async def _ask_for_value(client: "Client", run_id: str, step_id: str, wait: "Wait") -> bool:
+    while text := read_line(
+        f"{step_id} asks: {wait.message} [{describe_answer(wait.schema)}; Enter for later]"
+    ):
+        try:
+            value = read_answer(text, wait.schema or _ANY_ANSWER, "the answer")
+            await client.answer(run_id, step_id, value, question_id=wait.id, view=BASIC_VIEW)
+        except ParameterError as error:
+            note(error.message)
+        else:
+            return True
+    return False

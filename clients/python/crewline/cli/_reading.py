@@ -1,10 +1,15 @@
 """Reads no more of a run than a command needs, since its steps' results can be very large."""
 
+from collections.abc import AsyncIterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from crewline.cli.output.terminal import note
 
 if TYPE_CHECKING:
-    from crewline.client import Client, Run, RunView, Step
+    from crewline.client import Client, Run, RunView, Step, Wait
+
+_T = TypeVar("_T")
 
 # RunView's members as text, since importing RunView would load protobuf even for `--help`.
 BASIC_VIEW = cast("RunView", "basic")
@@ -22,13 +27,13 @@ async def with_results(client: "Client", run: "Run") -> "Run":
     return replace(run, steps=[step async for step in client.steps(run.run_id)])
 
 
-async def awaiting_approval(client: "Client", run: "Run") -> "list[Step]":
-    """The steps that wait for an approval, with their parameters."""
-    wanted = {step.id for step in run.steps if approval_id(step)}
+async def asking(client: "Client", run: "Run", limit: int) -> "list[Step]":
+    """The first steps that wait for an approval or an answer, with their parameters."""
+    wanted = set([step.id for step in run.steps if question_of(step)][:limit])
     found = []
     if wanted:
         async for step in client.steps(run.run_id):
-            if step.id in wanted and approval_id(step):
+            if step.id in wanted and question_of(step):
                 found.append(step)
             wanted.discard(step.id)
             if not wanted:
@@ -36,6 +41,17 @@ async def awaiting_approval(client: "Client", run: "Run") -> "list[Step]":
     return found
 
 
-def approval_id(step: "Step") -> str:
-    """Empty unless the step waits for an approval."""
-    return step.wait.id if step.wait and step.wait.kind == "approval" else ""
+def question_of(step: "Step") -> "Wait | None":
+    """The step's wait, if that is for an approval or an answer."""
+    return step.wait if step.wait and step.wait.kind in ("approval", "answer") else None
+
+
+async def first(items: AsyncIterator[_T], limit: int) -> list[_T]:
+    """For a command with `--limit`."""
+    found: list[_T] = []
+    async for item in items:
+        if len(found) == limit:
+            note(f"There are more than these {limit}; raise --limit to see them.")
+            break
+        found.append(item)
+    return found

@@ -1,15 +1,16 @@
 """What a command prints once its run has ended or is paused, and the exit code that goes with it."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crewline.cli._answers import describe_answer
 from crewline.cli._command import Exit, show_error
 from crewline.cli._follow import follow
-from crewline.cli._reading import approval_id, awaiting_approval, with_results
-from crewline.cli.output import drawings
+from crewline.cli._reading import asking, question_of, with_results
+from crewline.cli.output import drawings, next_commands
+from crewline.cli.output.fan_outs import MAX_ITEMS_SHOWN
 from crewline.cli.output.summaries import reports_failure, show_summary, summary_of
-from crewline.cli.output.terminal import duration, note, print_json, say, to_json
+from crewline.cli.output.terminal import duration, local_time, note, print_json, say, to_json
 from crewline.protocol.errors import CrewlineError, ParameterError
 
 if TYPE_CHECKING:
@@ -103,23 +104,31 @@ def input_was_refused(run: "Run") -> bool:
 
 
 async def _explain_pause(client: "Client", run: "Run") -> None:
-    waiting = await awaiting_approval(client, run)
+    if run.wait and run.wait.kind == "repair":
+        retry, cancel = next_commands.for_repair(run.run_id)
+        note(
+            f"Held for repair; nothing has been undone. Try again, with -p KEY=VALUE to correct an input:\n  {retry}"
+        )
+        note(f"Or give up, and undo its finished steps:\n  {cancel}")
+        return
+    waiting = await asking(client, run, MAX_ITEMS_SHOWN)
     for step in waiting:
-        note(f"Waiting for an answer: {step.approval}")
+        assert step.wait
+        expected = f" ({describe_answer(step.wait.schema)})" if step.wait.kind == "answer" else ""
+        until = f" until {local_time(step.wait.until)}" if step.wait.until else ""
+        note(f"Waiting for an answer{until}: {step.wait.message}{expected}")
         if step.parameters:
             note(drawings.step_parameters(step))
-        note(
-            "  "
-            + shlex.join(
-                ["crewline", "runs", "approve", run.run_id, step.id, "--question", approval_id(step)]
-            )
-        )
+        note(f"  {next_commands.for_question(run.run_id, step.id, step.wait)}")
+    if (more := sum(1 for step in run.steps if question_of(step)) - len(waiting)) > 0:
+        note(f"{more:,} more steps wait for an answer. See them with: crewline runs waiting")
+    signals = (x.wait.key for x in run.steps if x.wait and x.wait.kind == "signal")
+    for name in list(dict.fromkeys(signals))[:MAX_ITEMS_SHOWN]:
+        note(f"It also waits for a signal:\n  {next_commands.for_signal(run.run_id, name)}")
     if run.token_budget_needed:
-        more = max(2 * run.token_budget, run.token_budget_needed)
         note(
             f"The token budget has run out: {run.tokens_used:,} of {run.token_budget:,} are spent, and going on"
-            f" takes a budget of at least {run.token_budget_needed:,}.\n"
-            f"  crewline runs resume {run.run_id} --token-budget {more}"
+            f" takes a budget of at least {run.token_budget_needed:,}.\n  {next_commands.for_budget(run)}"
         )
     elif not waiting:
         note(f"Paused. Go on with: crewline runs resume {run.run_id}")

@@ -1,10 +1,11 @@
 """Plans and runs, drawn as text."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from crewline.cli.output.fan_outs import MAX_ITEMS_SHOWN
 from crewline.cli.output.terminal import columns, duration, local_time, one_line, to_json
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def plan_steps(plan: "Plan") -> str:
         return step.description + order + (f" Asks first: {step.approval}" if step.approval else "")
 
     return columns(
-        [(step.id, step.skill, remarks(index, step)) for index, step in enumerate(plan.steps)], "  "
+        [(step.id, step.skill or "-", remarks(index, step)) for index, step in enumerate(plan.steps)], "  "
     )
 
 
@@ -32,26 +33,45 @@ def plan_in_full(plan: "Plan") -> str:
     )
 
 
-def run_tree(run: "Run") -> str:
+def run_tree(run: "Run", *, all_items: bool = False) -> str:
     children: defaultdict[str, list[Step]] = defaultdict(list)
     for step in run.steps:
         children[step.parent_id].append(step)
 
-    def rows(parent: str, stem: str) -> Iterator[tuple[str, ...]]:
-        for step in children[parent]:
-            last = step is children[parent][-1]
+    def rows(steps: "list[Step]", stem: str) -> Iterator[tuple[str, ...]]:
+        for step in steps:
+            last, below, remarks = step is steps[-1], children[step.id], _remarks(step)
+            items = [x for x in below if x.kind == "item"]
+            if len(items) > MAX_ITEMS_SHOWN and not all_items:
+                below = [*_notable(items), *(x for x in below if x.kind != "item")]
+                remarks.insert(0, _count_by_state(items))
             name = f"{stem}{'└─' if last else '├─'} {step.id}"
-            yield name, f"{step.agent}/{step.skill}", step.state, duration(step.seconds), _remark(step)
-            yield from rows(step.id, stem + ("   " if last else "│  "))
+            yield name, action(step), step.state, duration(step.seconds), ", ".join(remarks)
+            yield from rows(below, stem + ("   " if last else "│  "))
 
     heading = f"{run.run_id}  {run.workflow}  {run.state}  {run.progress:.0f}%"
     timing = f"started {local_time(run.start_time)}, {duration(run.seconds)}, {run.tokens_used} tokens"
     lines = [f"{heading}  ({timing})"]
-    facts = [("Started by", run.started_by), ("Trace", run.trace_id)]
+    facts = [
+        ("Started by", run.started_by),
+        ("Trace", run.trace_id),
+        ("Labels", label_text(run.labels)),
+        ("Child of", run.parent_run_id),
+        ("Forked from", run.forked_from),
+        ("The run", run.wait and _wait(run.wait)),
+    ]
     lines += [f"{label}: {value}" for label, value in facts if value]
     if run.inputs:
         lines += ["Inputs:", *_assignments(run.inputs)]
-    return "\n".join([*lines, columns(list(rows("", "")))])
+    return "\n".join([*lines, columns(list(rows(children[""], "")))])
+
+
+def action(step: "Step") -> str:
+    return f"{step.agent}/{step.skill}" if step.agent else f"({step.kind})"
+
+
+def label_text(labels: Mapping[str, str]) -> str:
+    return " ".join(f"{key}={value}" for key, value in labels.items())
 
 
 def step_parameters(step: "Step") -> str:
@@ -86,19 +106,32 @@ def _assignments(values: Mapping[str, Any]) -> list[str]:
 
 
 def _wait(wait: "Wait") -> str:
-    if wait.kind == "approval":
-        return f"asks: {wait.message}"
     until = f" until {local_time(wait.until)}" if wait.until else ""
+    if wait.kind in ("approval", "answer"):
+        return f"asks{until}: {wait.message}"
     return f"waits ({wait.kind}){until}: {one_line(wait.message)}".removesuffix(": ")
 
 
-def _remark(step: "Step") -> str:
+def _notable(items: "list[Step]") -> "list[Step]":
+    """The first items that a person may have to act on."""
+    return [x for x in items if x.state == "FAILED" or x.state == "PAUSED"][:MAX_ITEMS_SHOWN]
+
+
+def _count_by_state(items: "list[Step]") -> str:
+    counts = Counter(item.state for item in items)
+    return f"{len(items):,} items: " + ", ".join(
+        f"{count:,} {state.lower()}" for state, count in counts.most_common()
+    )
+
+
+def _remarks(step: "Step") -> list[str]:
     remarks = [
         "skipped" if step.skipped else "",
-        f"{step.progress:.0f}%" if step.state == "RUNNING" else "",
+        f"{step.progress:.0f}%" if step.state == "RUNNING" and (step.agent or not step.wait) else "",
         f"{step.attempts} attempts" if step.attempts > 1 else "",
         _wait(step.wait) if step.wait else "",
+        f"run {step.child_run_id}" if step.child_run_id else "",
         f"answered by {step.answered_by}" if step.answered_by and not step.approval else "",
         f"{step.error.code}: {one_line(step.error.message)[:120]}" if step.error else "",
     ]
-    return ", ".join(filter(None, remarks))
+    return list(filter(None, remarks))

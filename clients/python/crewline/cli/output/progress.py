@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from crewline.cli.output import next_commands
+from crewline.cli.output.fan_outs import Folding
 from crewline.cli.output.terminal import duration, note, one_line, print_json, to_json
 
 if TYPE_CHECKING:
@@ -16,12 +18,14 @@ if TYPE_CHECKING:
 Show = Callable[["Event"], None]
 
 _QUIET = ("tool_called", "tool_completed", "skill_cancelled")
+_NOTES = ("log", "skill_waiting", "run_corrected", "signal_received", "question_answered")
 _MARKS = {
     "skill_completed": ("✓", "green"),
     "skill_failed": ("✗", "red"),
     "skill_cancelled": ("-", "dim"),
     "skill_paused": ("?", "yellow"),
     "approval_requested": ("?", "yellow"),
+    "question_asked": ("?", "yellow"),
 }
 
 
@@ -38,7 +42,7 @@ def as_lines() -> Iterator[Show]:
 @contextmanager
 def for_this_terminal() -> Iterator[Show]:
     if not sys.stderr.isatty():
-        yield lambda event: None if event.type in _QUIET else note(_line(event))
+        yield Folding(lambda event: None if event.type in _QUIET else note(_line(event)))
         return
     from rich.console import Console
     from rich.live import Live
@@ -46,7 +50,7 @@ def for_this_terminal() -> Iterator[Show]:
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     board = _Board(console.print)
     with Live(console=console, get_renderable=board.draw, transient=True, redirect_stdout=False):
-        yield board.update
+        yield Folding(board.update)
 
 
 def _line(event: "Event") -> str:
@@ -56,7 +60,7 @@ def _line(event: "Event") -> str:
 def _describe(event: "Event") -> str:
     text = one_line(event.message)
     match event.type:
-        case "skill_started":
+        case "skill_started" if event.data["skill"]:
             return f"{text} ({event.data['skill']})"
         case "skill_progress" if "partial_result" in event.data:
             partial = f"{text} {one_line(to_json(event.data['partial_result'])[:300])}".strip()
@@ -66,8 +70,10 @@ def _describe(event: "Event") -> str:
             return partial
         case "skill_progress":
             return f"{event.data['percent']:.0f}% {text}"
-        case "approval_requested":
+        case "approval_requested" | "question_asked":
             return f"asks: {text}"
+        case "skill_waiting" if event.data.get("kind") == "signal":
+            return f"{text}. Send it with: {next_commands.for_signal(event.run_id, event.data['name'])}"
     return text
 
 
@@ -103,7 +109,7 @@ class _Board:
                     _MARKS[event.type], f" {step:<10} ", (f"{event.data['skill']:<21} ", "dim"), status
                 )
             )
-        elif event.type in ("log", "skill_waiting", "run_corrected") or "partial_result" in event.data:
+        elif event.type in _NOTES or "partial_result" in event.data:
             self._print(f"  {step or 'run':<10} {_describe(event)}", style="dim")
         elif event.type == "skill_progress" and step in self._rows:
             self._rows[step].status = _describe(event)

@@ -49,6 +49,10 @@ def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
     minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days or hours:
+        return f"{days} d {hours} h" if days else f"{hours} h {minutes} min"
     return f"{seconds:.1f} s" if seconds < 60 else f"{minutes} min {rest} s"
 
 
@@ -61,12 +65,17 @@ def has_person() -> bool:
 
 
 def ask(question: str) -> str:
-    """Read one answer, in lower case. It is empty if the input ends."""
+    """Read one answer, in lower case."""
+    return read_line(question).lower()
+
+
+def read_line(question: str) -> str:
+    """It is empty if the input ends."""
     print(plain(question), end=" ", file=sys.stderr, flush=True)
     # Under asyncio's own handler, Ctrl-C would do nothing until the line had been read.
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        return sys.stdin.readline().strip().lower()
+        return sys.stdin.readline().strip()
     finally:
         signal.signal(signal.SIGINT, handler)
 

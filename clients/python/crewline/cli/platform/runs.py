@@ -1,7 +1,7 @@
 """`crewline runs`: the commands that look at runs, fetch their files and prune them."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,14 +10,15 @@ import typer
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Exit, client_command, group
 from crewline.cli._follow import follow
-from crewline.cli._reading import BASIC_VIEW, STEPS_VIEW, awaiting_approval, with_results
+from crewline.cli._reading import BASIC_VIEW, STEPS_VIEW, asking, first, with_results
 from crewline.cli._report import (
     report_state,
 )
 from crewline.cli.output import drawings, progress
+from crewline.cli.output.fan_outs import MAX_ITEMS_SHOWN
 from crewline.cli.output.summaries import show_summary, summary_of
-from crewline.cli.output.terminal import columns, duration, local_time, note, print_json, say, to_json
-from crewline.cli.platform import steering
+from crewline.cli.output.terminal import columns, duration, local_time, print_json, say, to_json
+from crewline.cli.platform import steering, waits
 from crewline.protocol.errors import ParameterInvalid, suggest
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 app = group("List, follow and steer runs.")
 
 app.add_typer(steering.app)
+app.add_typer(waits.app)
 
 
 @app.command("list")
@@ -34,27 +36,58 @@ async def list_runs(
     client: "Client",
     states: Annotated[list[str] | None, typer.Option("--state", help="Only runs in this state.")] = None,
     session: Annotated[str, typer.Option(metavar="ID", help="Only this session's runs.")] = "",
-    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 50,
+    workflow: Annotated[str, typer.Option(metavar="NAME", help="Only runs of this workflow or skill.")] = "",
+    labels: Annotated[
+        list[str] | None, typer.Option("--label", metavar="KEY=VALUE", help="Only runs with this label.")
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Only runs started since then, such as 2h or 2030-01-31."),
+    ] = None,
+    before: Annotated[str | None, typer.Option(metavar="TIME", help="Only runs started before then.")] = None,
+    request_id: Annotated[
+        str, typer.Option(metavar="ID", help="Only the run that this request id started.")
+    ] = "",
+    parent: Annotated[str, typer.Option(metavar="RUN", help="Only this run's child workflows.")] = "",
+    limit: _inputs.Limit = 50,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
+    from crewline.cli._times import read_time
     from crewline.client import State
 
     names = [name.upper() for name in states or ()]
     for name in set(names) - State.__members__.keys():
         raise ParameterInvalid(f"unknown state {name!r}{suggest(name, State.__members__)}")
-    runs: list[Run] = []
-    async for run in client.runs(states=[State(name) for name in names], session=session):
-        if len(runs) == limit:
-            note(f"There are more than these {limit}; raise --limit to see them.")
-            break
-        runs.append(run)
+    now = datetime.now(UTC)
+    found = client.runs(
+        states=[State(name) for name in names],
+        session=session,
+        workflow=workflow,
+        labels=_inputs.labels(labels),
+        since=None if since is None else read_time(since, "--since", now),
+        before=None if before is None else read_time(before, "--before", now),
+        request_id=request_id,
+        parent=parent,
+    )
+    runs = await first(found, limit)
     print_json({"runs": runs}) if as_json else say(run_table(runs))
 
 
 def run_table(runs: "list[Run]") -> str:
-    rows = [(x.run_id, x.workflow, x.state, local_time(x.start_time), duration(x.seconds)) for x in runs]
-    return columns([("RUN", "WORKFLOW", "STATE", "STARTED", "TIME"), *rows]) if runs else "No runs."
+    rows = [
+        (
+            x.run_id,
+            x.workflow,
+            x.state,
+            local_time(x.start_time),
+            duration(x.seconds),
+            drawings.label_text(x.labels),
+        )
+        for x in runs
+    ]
+    heading = ("RUN", "WORKFLOW", "STATE", "STARTED", "TIME", "LABELS" if any(x.labels for x in runs) else "")
+    return columns([heading, *rows]) if runs else "No runs."
 
 
 @app.command()
@@ -69,6 +102,7 @@ async def show(
         bool,
         typer.Option(help="Include the run's result and, with --json, the steps' parameters and results."),
     ] = True,
+    items: Annotated[bool, typer.Option("--items", help="Draw every item of a large `for_each`.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Draw a run's steps and nested calls, with their timings and what they wait for."""
@@ -78,14 +112,14 @@ async def show(
     if as_json:
         print_json(await with_results(client, run) if results else run)
     elif mermaid:
-        say(drawings.mermaid([(x.id, f"{x.agent}/{x.skill}", x.needs) for x in run.steps if not x.parent_id]))
+        say(drawings.mermaid([(x.id, drawings.action(x), x.needs) for x in run.steps if not x.parent_id]))
     else:
-        await _describe(client, run)
+        await _describe(client, run, all_items=items)
 
 
-async def _describe(client: "Client", run: "Run") -> None:
-    say(drawings.run_tree(run))
-    for step in await awaiting_approval(client, run):
+async def _describe(client: "Client", run: "Run", *, all_items: bool) -> None:
+    say(drawings.run_tree(run, all_items=all_items))
+    for step in await asking(client, run, len(run.steps) if all_items else MAX_ITEMS_SHOWN):
         if step.parameters:
             say(drawings.step_parameters(step))
     for gap in run.gaps:

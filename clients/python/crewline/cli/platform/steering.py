@@ -8,7 +8,7 @@ import typer
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Detach, Exit, client_command, group
 from crewline.cli._reading import BASIC_VIEW, STEPS_VIEW, reply_view
-from crewline.cli._report import await_run, report_detached, report_summary
+from crewline.cli._report import await_run, finish_job, report_detached, report_summary
 from crewline.cli.output.terminal import print_json, say
 
 if TYPE_CHECKING:
@@ -16,26 +16,16 @@ if TYPE_CHECKING:
 
 app = group()
 
-_StepId = Annotated[str, typer.Argument(metavar="STEP")]
 _Comment = Annotated[str, typer.Option(help="The reason, kept in the run's events.")]
 _ThisEnvironment = Annotated[
     bool, typer.Option("--this-environment", help="Go on with this shell's variables, and not the run's own.")
-]
-_Question = Annotated[
-    str, typer.Option(metavar="ID", help="Answer only the question that was shown with this id.")
-]
-_RequestId = Annotated[
-    str,
-    typer.Option(
-        "--request-id", metavar="ID", help="Repeating the command with this id changes nothing more."
-    ),
 ]
 
 
 @app.command()
 @client_command
 async def pause(
-    client: "Client", run_id: _inputs.RunId, request_id: _RequestId = "", as_json: AsJson = False
+    client: "Client", run_id: _inputs.RunId, request_id: _inputs.CommandId = "", as_json: AsJson = False
 ) -> None:
     """Start nothing more. A step under way goes on to its end, next checkpoint or next nested call."""
     run = await client.pause(run_id, request_id=request_id, view=reply_view(as_json=as_json, detach=True))
@@ -49,12 +39,12 @@ async def resume(
     run_id: _inputs.RunId,
     token_budget: _inputs.TokenBudget = None,
     this_environment: _ThisEnvironment = False,
-    request_id: _RequestId = "",
+    request_id: _inputs.CommandId = "",
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> Exit:
     """Go on with a paused run."""
-    after = await _last_event(client, run_id)
+    after = await last_event(client, run_id)
     run = await client.resume(
         run_id,
         token_budget=token_budget,
@@ -62,7 +52,7 @@ async def resume(
         request_id=request_id,
         view=reply_view(as_json=as_json, detach=detach),
     )
-    return await _follow_on(client, run, after, as_json=as_json, detach=detach)
+    return await follow_on(client, run, after, as_json=as_json, detach=detach)
 
 
 @app.command()
@@ -70,12 +60,12 @@ async def resume(
 async def cancel(
     client: "Client",
     run_id: _inputs.RunId,
-    request_id: _RequestId = "",
+    request_id: _inputs.CommandId = "",
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> Exit:
     """Stop a run and undo its finished steps. Exits 0 once that is done, and 3 if an undo failed."""
-    after = await _last_event(client, run_id)
+    after = await last_event(client, run_id)
     run = await client.cancel(run_id, request_id=request_id, view=reply_view(as_json=as_json, detach=detach))
     return await _follow_undos(client, run, after, as_json=as_json, detach=detach)
 
@@ -86,12 +76,12 @@ async def undo(
     client: "Client",
     run_id: _inputs.RunId,
     this_environment: _ThisEnvironment = False,
-    request_id: _RequestId = "",
+    request_id: _inputs.CommandId = "",
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> Exit:
     """Try again the undos that a failed or cancelled run still owes. Exits 3 if one fails again."""
-    after = await _last_event(client, run_id)
+    after = await last_event(client, run_id)
     run = await client.undo(
         run_id,
         this_environment=this_environment,
@@ -106,19 +96,19 @@ async def undo(
 async def approve(
     client: "Client",
     run_id: _inputs.RunId,
-    step_id: _StepId,
+    step_id: _inputs.StepId,
     comment: _Comment = "",
-    question: _Question = "",
-    request_id: _RequestId = "",
+    question: _inputs.QuestionId = "",
+    request_id: _inputs.CommandId = "",
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> Exit:
     """Agree to a step's question."""
-    after = await _last_event(client, run_id)
+    after = await last_event(client, run_id)
     asked = await _identify_question(client, run_id, step_id, question)
     view = reply_view(as_json=as_json, detach=detach)
     run = await client.approve(run_id, step_id, comment, request_id=request_id, view=view, **asked)
-    return await _follow_on(client, run, after, as_json=as_json, detach=detach)
+    return await follow_on(client, run, after, as_json=as_json, detach=detach)
 
 
 @app.command()
@@ -126,19 +116,19 @@ async def approve(
 async def reject(
     client: "Client",
     run_id: _inputs.RunId,
-    step_id: _StepId,
+    step_id: _inputs.StepId,
     comment: _Comment = "",
-    question: _Question = "",
-    request_id: _RequestId = "",
+    question: _inputs.QuestionId = "",
+    request_id: _inputs.CommandId = "",
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> Exit:
     """Refuse a step's question, which fails the step."""
-    after = await _last_event(client, run_id)
+    after = await last_event(client, run_id)
     asked = await _identify_question(client, run_id, step_id, question)
     view = reply_view(as_json=as_json, detach=detach)
     run = await client.reject(run_id, step_id, comment, request_id=request_id, view=view, **asked)
-    return await _follow_on(client, run, after, as_json=as_json, detach=detach)
+    return await follow_on(client, run, after, as_json=as_json, detach=detach)
 
 
 @app.command()
@@ -152,27 +142,65 @@ async def retry(
     step: Annotated[
         str, typer.Option(metavar="ID", help="The parameters are this step's, not the run's.")
     ] = "",
+    remove: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Leave out this parameter of the step, or take this input back to its default.",
+        ),
+    ] = None,
     this_environment: _ThisEnvironment = False,
-    request_id: _RequestId = "",
+    request_id: _inputs.CommandId = "",
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> Exit:
-    """Go on with a failed or cancelled run, keeping its finished work."""
-    after = await _last_event(client, run_id)
+    """Run again what failed or was cancelled, keeping the run's finished work."""
+    after = await last_event(client, run_id)
     run = await client.retry(
         run_id,
         _inputs.json_object(parameter_file),
         text_parameters=_inputs.pairs(parameters),
         context=_inputs.context_values(context),
         step_id=step,
+        remove=remove or (),
         this_environment=this_environment,
         request_id=request_id,
         view=reply_view(as_json=as_json, detach=detach),
     )
-    return await _follow_on(client, run, after, as_json=as_json, detach=detach)
+    return await follow_on(client, run, after, as_json=as_json, detach=detach)
 
 
-async def _last_event(client: "Client", run_id: str) -> int:
+@app.command()
+@client_command
+async def fork(
+    client: "Client",
+    run_id: _inputs.RunId,
+    from_step: Annotated[
+        str, typer.Option("--from", metavar="STEP", help="It runs again, with all that need it.")
+    ],
+    parameters: _inputs.Parameters = None,
+    parameter_file: _inputs.ParameterFile = None,
+    context: _inputs.Context = None,
+    out: _inputs.Out = None,
+    request_id: _inputs.RequestId = "",
+    detach: Detach = False,
+    as_json: AsJson = False,
+) -> Exit:
+    """Start a new run from a step of an ended one. The work that it keeps is never undone."""
+    _inputs.check_out(out, detach)
+    run = await client.fork(
+        run_id,
+        from_step,
+        _inputs.json_object(parameter_file),
+        text_parameters=_inputs.pairs(parameters),
+        context=_inputs.context_values(context),
+        request_id=request_id,
+        view=reply_view(as_json=as_json, detach=detach),
+    )
+    return await finish_job(client, run, as_json=as_json, detach=detach, out=out)
+
+
+async def last_event(client: "Client", run_id: str) -> int:
     return (await client.get(run_id, view=BASIC_VIEW)).last_sequence
 
 
@@ -185,7 +213,7 @@ async def _identify_question(client: "Client", run_id: str, step_id: str, given:
     return {"approval_id": given}
 
 
-async def _follow_on(client: "Client", run: "Run", after: int, *, as_json: bool, detach: bool) -> Exit:
+async def follow_on(client: "Client", run: "Run", after: int, *, as_json: bool, detach: bool) -> Exit:
     if detach:
         return report_detached(run, as_json=as_json)
     run = await await_run(client, run, after=after)
