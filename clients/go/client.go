@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 
 	pb "crewline/gen/crewline/v1"
 )
@@ -54,6 +55,31 @@ func (c *Client) Get(ctx context.Context, runID string, options ...Option) (*pb.
 	return c.call(ctx, options, func(ctx context.Context, with settings) (runReply, error) {
 		return c.runs.GetRun(ctx, &pb.GetRunRequest{RunId: runID, View: with.view})
 	})
+}
+
+// List passes each run that fits the filter to handle, newest first and without its steps. An error from handle ends
+// it, and is returned as it is.
+func (c *Client) List(ctx context.Context, filter *pb.ListRunsRequest, handle func(*pb.Run) error) error {
+	request := &pb.ListRunsRequest{}
+	proto.Merge(request, filter)
+	for {
+		var page *pb.ListRunsResponse
+		err := c.unary(ctx, func(ctx context.Context) (err error) {
+			page, err = c.runs.ListRuns(ctx, request)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		for _, run := range page.Runs {
+			if err := handle(run); err != nil {
+				return err
+			}
+		}
+		if request.PageToken = page.NextPageToken; request.PageToken == "" {
+			return nil
+		}
+	}
 }
 
 // Watch passes each event to handle, once and in order, across restarts. It returns nil only when the run has ended
@@ -115,6 +141,41 @@ func (c *Client) Answer(
 	})
 }
 
+// AnswerQuestion gives a value to a step whose Wait is of the kind "answer". It is refused if the step has since
+// asked again.
+func (c *Client) AnswerQuestion(
+	ctx context.Context, runID string, step *pb.Step, value *pb.Json, options ...Option,
+) (*pb.Run, error) {
+	if step.GetWait().GetKind() != "answer" {
+		return nil, errors.New(`the step asks for no value; pass one whose Wait is of the kind "answer"`)
+	}
+	return c.call(ctx, options, func(ctx context.Context, with settings) (runReply, error) {
+		return c.runs.AnswerQuestion(ctx, &pb.AnswerQuestionRequest{
+			RunId: runID, StepId: step.Id, QuestionId: step.Wait.Id, Value: value,
+			RequestId: with.requestID, View: with.view,
+		})
+	})
+}
+
+// Signal gives a run a signal, which is kept until a step waits for it. A nil value is null.
+func (c *Client) Signal(ctx context.Context, runID, name string, value *pb.Json, options ...Option) (*pb.Run, error) {
+	return c.signal(ctx, &pb.SignalRunRequest{RunId: runID, Name: name, Value: value}, options)
+}
+
+// SignalByLabels is Signal for the one open run that has all the labels.
+func (c *Client) SignalByLabels(
+	ctx context.Context, labels map[string]string, name string, value *pb.Json, options ...Option,
+) (*pb.Run, error) {
+	return c.signal(ctx, &pb.SignalRunRequest{Labels: labels, Name: name, Value: value}, options)
+}
+
+func (c *Client) signal(ctx context.Context, request *pb.SignalRunRequest, options []Option) (*pb.Run, error) {
+	return c.call(ctx, options, func(ctx context.Context, with settings) (runReply, error) {
+		request.RequestId, request.View = with.requestID, with.view
+		return c.runs.SignalRun(ctx, request)
+	})
+}
+
 // Cancel stops a run, which may still be undoing its steps when this returns.
 func (c *Client) Cancel(ctx context.Context, runID string, options ...Option) (*pb.Run, error) {
 	return c.call(ctx, options, func(ctx context.Context, with settings) (runReply, error) {
@@ -140,14 +201,21 @@ func (c *Client) call(
 		return nil, err
 	}
 	var run *pb.Run
-	err = c.persist(ctx, func(func()) error {
-		ctx, cancel := context.WithTimeout(ctx, c.timeout)
-		defer cancel()
+	err = c.unary(ctx, func(ctx context.Context) error {
 		reply, err := send(ctx, with)
 		run = reply.GetRun()
 		return err
 	})
 	return run, err
+}
+
+// unary repeats one call while the orchestrator is away, each time with a new deadline.
+func (c *Client) unary(ctx context.Context, send func(context.Context) error) error {
+	return c.persist(ctx, func(func()) error {
+		ctx, cancel := context.WithTimeout(ctx, c.timeout)
+		defer cancel()
+		return send(ctx)
+	})
 }
 
 // persist repeats work while the orchestrator is away. Patience starts afresh when work calls answered.

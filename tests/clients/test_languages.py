@@ -65,14 +65,24 @@ class Example:
         self.files = folder / "файлы"
 
     @asynccontextmanager
-    async def running(self, variables, parameters, target="a/do", request_id="", typed=""):
+    async def running(self, variables, parameters, target="a/do", request_id="", typed="", label=""):
         """Gives the process, a function for what it has printed, and one to await its Outcome."""
-        given, out = self.folder / unique("parameters"), self.folder / unique("out")
+        given = self.folder / unique("parameters")
         given.write_text(json.dumps(parameters, ensure_ascii=False), encoding="utf-8-sig")
+        async with self._process(variables, (target, given, self.files, request_id, label), typed) as started:
+            yield started
+
+    async def with_arguments(self, variables, *arguments):
+        async with self._process(variables, arguments, "") as (_, _, outcome):
+            return await outcome()
+
+    @asynccontextmanager
+    async def _process(self, variables, arguments, typed):
+        out = self.folder / unique("out")
         with out.open("w") as stdout:
             process = await asyncio.create_subprocess_exec(
                 *self.command,
-                *(target, given, self.files, request_id),
+                *arguments,
                 env=os.environ | {"LC_ALL": "C.UTF-8"} | variables,
                 stdin=asyncio.subprocess.PIPE,
                 stdout=stdout,
@@ -184,6 +194,33 @@ async def test_a_question_is_approved_rejected_or_cancelled(example, reach, clie
     assert done.sequences == [event.sequence for event in await history(client, done.run_id)]
 
 
+async def test_a_labelled_run_is_listed_signalled_and_answered(example, reach, stack, client):
+    name, label = unique("order"), f"order={unique('заказ')}=1"
+    steps = {
+        "first": {"wait_for": "paid", "schema": {"type": "object"}},
+        "second": {"needs": "first", "wait_for": "paid"},
+        "count": {"needs": "second", "ask": "Сколько?"},
+    }
+    output = [f"${{{{ steps.{x}.result }}}}" for x in steps]
+    (stack.home / "workflows").mkdir(exist_ok=True)
+    file = stack.home / f"workflows/{name}.yaml"
+    file.write_text(json.dumps({"name": name, "steps": steps, "output": output}))
+    try:
+        async with example.running(reach, {}, name, label=label, typed='{"n": 2}\n') as (_, printed, outcome):
+            await eventually(lambda: "skill_waiting" in printed())
+            listed = await example.with_arguments(reach, "--list", label)
+            run_id = printed().split()[1]
+            assert listed.lines("run") == [f"{run_id} STATE_RUNNING"]
+            refused = await example.with_arguments(reach, "--signal", run_id, "paid", "1")
+            assert refused.err.startswith("status 3 PARAMETER_INVALID")
+            for to, value in ((label, json.dumps(EXACT)), (run_id, '"again"')):
+                assert (await example.with_arguments(reach, "--signal", to, "paid", value)).run_id == run_id
+            done = await outcome()
+    finally:
+        file.unlink()
+    assert (done.result, done.lines("question")) == ([EXACT, "again", {"n": 2}], ['"Сколько?" [JSON]'])
+
+
 @pytest.mark.parametrize("example", ["go", "node"], indirect=True)
 async def test_a_watch_ends_with_its_context_or_signal(example, reach, stack):
     gate = unique("gate")
@@ -283,7 +320,16 @@ class Faulty(orchestrator_pb2_grpc.OrchestratorServiceServicer, workspace_pb2_gr
         return pb.StartRunResponse(run=run_pb2.Run(run_id="run"))
 
     async def ListRuns(self, request, context):
-        return pb.ListRunsResponse()
+        if not request.labels:
+            return pb.ListRunsResponse()
+        await self._reply(f"ListRuns {request.page_token}", context)
+        following = {"": "second", "second": ""}[request.page_token]
+        return pb.ListRunsResponse(
+            runs=[{"run_id": request.page_token or "first"}], next_page_token=following
+        )
+
+    async def SignalRun(self, request, context):
+        return await self._command("SignalRun", request, context)
 
     async def WatchRun(self, request, context):
         self.watched_after.append(request.after_sequence)
@@ -366,6 +412,15 @@ async def test_a_command_whose_reply_was_lost_is_sent_again_with_its_id(example,
     assert done.code == 0, done.err
     assert server.commands == 2 * [(method, server.commands[0][1] or "a random id")]
     assert server.commands[0][1] not in server.request_ids
+
+
+async def test_a_list_reads_every_page_and_a_lost_signal_is_sent_again_with_its_id(example):
+    server = Faulty(losing=["ListRuns second", "SignalRun"])
+    async with server.serving() as reach:
+        listed = await example.with_arguments(reach, "--list", "a=b")
+        await example.with_arguments(reach, "--signal", "run", "paid", "1")
+    assert [line.split()[0] for line in listed.lines("run")] == ["first", "second"]
+    assert server.commands == 2 * [("SignalRun", server.commands[0][1] or "a random id")]
 
 
 async def test_a_cut_stream_is_not_an_ended_run(example):

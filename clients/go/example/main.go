@@ -1,11 +1,12 @@
 // Runs a workflow or a skill, prints its events, asks its questions, and saves its files.
+// It also sends a signal, and lists the runs that have a label.
 package main
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/signal"
@@ -17,13 +18,20 @@ import (
 	pb "crewline/gen/crewline/v1"
 )
 
+const usage = `usage: example WORKFLOW|AGENT/SKILL PARAMETERS.json [FOLDER [REQUEST_ID [KEY=VALUE]]]
+       example --signal RUN|KEY=VALUE NAME JSON
+       example --list KEY=VALUE`
+
+var keyboard = bufio.NewScanner(os.Stdin)
+
 func main() {
-	flag.Parse()
-	if flag.NArg() < 2 {
-		fmt.Fprintln(os.Stderr, "usage: example WORKFLOW|AGENT/SKILL PARAMETERS.json [FOLDER [REQUEST_ID]]")
+	if len(os.Args) < 3 {
+		fmt.Fprintln(os.Stderr, usage)
 		os.Exit(2)
 	}
-	err := follow(context.Background(), flag.Arg(0), flag.Arg(1), flag.Arg(2), flag.Arg(3))
+	args := make([]string, 5)
+	copy(args, os.Args[1:])
+	err := execute(context.Background(), args)
 	var refusal *crewline.Error
 	var failure *crewline.RunError
 	switch {
@@ -45,7 +53,7 @@ func main() {
 	os.Exit(1)
 }
 
-func follow(ctx context.Context, target, parametersFile, folder, requestID string) error {
+func execute(ctx context.Context, args []string) error {
 	config := crewline.ConfigFromEnv()
 	if seconds, err := strconv.Atoi(os.Getenv("PATIENCE_SECONDS")); err == nil {
 		config.Patience = time.Duration(seconds) * time.Second
@@ -55,12 +63,52 @@ func follow(ctx context.Context, target, parametersFile, folder, requestID strin
 		return err
 	}
 	defer client.Close()
+	switch args[0] {
+	case "--signal":
+		return send(ctx, client, args[1], args[2], args[3])
+	case "--list":
+		return client.List(ctx, &pb.ListRunsRequest{Labels: label(args[1])}, func(run *pb.Run) error {
+			_, err := fmt.Println("run", run.RunId, run.State)
+			return err
+		})
+	}
+	return follow(ctx, client, args[0], args[1], args[2], args[3], label(args[4]))
+}
 
+// label reads KEY=VALUE. Other text gives nil.
+func label(text string) map[string]string {
+	if key, value, found := strings.Cut(text, "="); found {
+		return map[string]string{key: value}
+	}
+	return nil
+}
+
+func send(ctx context.Context, client *crewline.Client, to, name, text string) error {
+	value, err := crewline.Encode(json.RawMessage(text))
+	if err != nil {
+		return err
+	}
+	var run *pb.Run
+	if labels := label(to); labels != nil {
+		run, err = client.SignalByLabels(ctx, labels, name, value)
+	} else {
+		run, err = client.Signal(ctx, to, name, value)
+	}
+	if err == nil {
+		fmt.Println("run", run.RunId)
+	}
+	return err
+}
+
+func follow(
+	ctx context.Context, client *crewline.Client, target, parametersFile, folder, requestID string,
+	labels map[string]string,
+) error {
 	parameters, err := os.ReadFile(parametersFile)
 	if err != nil {
 		return err
 	}
-	job := &pb.Job{Target: &pb.Job_Workflow{Workflow: target}}
+	job := &pb.Job{Target: &pb.Job_Workflow{Workflow: target}, Labels: labels}
 	if strings.Contains(target, "/") {
 		job.Target = &pb.Job_Skill{Skill: target}
 	}
@@ -109,22 +157,34 @@ func follow(ctx context.Context, target, parametersFile, folder, requestID strin
 	return client.Download(ctx, run.SnapshotId, folder)
 }
 
+func readLine() string {
+	keyboard.Scan()
+	return strings.TrimSpace(keyboard.Text())
+}
+
 // ask puts a paused run's question or an owed undo to the user, and says whether the run has more to do.
 func ask(ctx context.Context, client *crewline.Client, run *pb.Run) (bool, error) {
 	if len(run.OwedUndos) > 0 {
 		fmt.Printf("owed %q: try the undo again? [y/n]\n", strings.Join(run.OwedUndos, ", "))
-		var answer string
-		if fmt.Scanln(&answer); answer != "y" {
+		if readLine() != "y" {
 			return false, nil
 		}
 		_, err := client.Undo(ctx, run.RunId)
 		return true, err
 	}
 	for _, step := range run.Steps {
+		if run.State == pb.State_STATE_PAUSED && step.GetWait().GetKind() == "answer" {
+			fmt.Printf("question %q [JSON]\n", step.Wait.Message)
+			answer := readLine()
+			if answer == "" {
+				break
+			}
+			_, err := client.AnswerQuestion(ctx, run.RunId, step, &pb.Json{Form: &pb.Json_Json{Json: answer}})
+			return true, err
+		}
 		if run.State == pb.State_STATE_PAUSED && step.Approval != "" {
 			fmt.Printf("question %q [y/n/cancel]\n", step.Approval)
-			var answer string
-			switch fmt.Scanln(&answer); answer {
+			switch answer := readLine(); answer {
 			case "y", "n":
 				_, err := client.Answer(ctx, run.RunId, step, answer == "y", "")
 				return true, err

@@ -7,6 +7,7 @@ import crewline.client.Options;
 import crewline.client.RunException;
 import crewline.v1.Job;
 import crewline.v1.Json;
+import crewline.v1.ListRunsRequest;
 import crewline.v1.Run;
 import crewline.v1.RunView;
 import crewline.v1.SkillError;
@@ -19,9 +20,14 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Arrays;
+import java.util.Map;
 import java.util.Scanner;
 
-/** Runs a workflow or a skill, prints its events, asks its questions, and saves its files. */
+/**
+ * Runs a workflow or a skill, prints its events, asks its questions, and saves its files. It also sends a signal, and
+ * lists the runs that have a label.
+ */
 public final class Example {
   private static final PrintStream OUT = new PrintStream(System.out, true, UTF_8);
   private static final PrintStream ERR = new PrintStream(System.err, true, UTF_8);
@@ -29,7 +35,9 @@ public final class Example {
 
   public static void main(String[] args) {
     if (args.length < 2) {
-      ERR.println("usage: Example WORKFLOW|AGENT/SKILL PARAMETERS.json [FOLDER [REQUEST_ID]]");
+      ERR.println("usage: Example WORKFLOW|AGENT/SKILL PARAMETERS.json [FOLDER [REQUEST_ID [KEY=VALUE]]]");
+      ERR.println("       Example --signal RUN|KEY=VALUE NAME JSON");
+      ERR.println("       Example --list KEY=VALUE");
       System.exit(2);
     }
     Config config = Config.fromEnv();
@@ -37,7 +45,9 @@ public final class Example {
       config = config.withPatience(Duration.ofSeconds(Long.parseLong(System.getenv("PATIENCE_SECONDS"))));
     }
     try (Client client = new Client(config)) {
-      follow(client, args[0], Path.of(args[1]), args.length > 2 ? args[2] : "", args.length > 3 ? args[3] : "");
+      String[] padded = new String[5];
+      Arrays.setAll(padded, index -> index < args.length ? args[index] : "");
+      execute(client, padded);
       return;
     } catch (CrewlineException refusal) {
       ERR.printf("status %s %s: %s%n", refusal.status().value(), refusal.reason(), quote(refusal.getMessage()));
@@ -53,10 +63,32 @@ public final class Example {
     System.exit(1);
   }
 
-  private static void follow(Client client, String target, Path parameters, String folder, String requestId)
+  private static void execute(Client client, String[] args) throws IOException {
+    Map<String, String> labels = label(args[1]);
+    switch (args[0]) {
+      case "--signal" -> {
+        Run run = labels.isEmpty() ? client.signal(args[1], args[2], args[3]) : client.signal(labels, args[2], args[3]);
+        OUT.println("run " + run.getRunId());
+      }
+      case "--list" ->
+          client
+              .list(ListRunsRequest.newBuilder().putAllLabels(labels).build())
+              .forEach(run -> OUT.println("run " + run.getRunId() + " " + run.getState()));
+      default -> follow(client, args[0], Path.of(args[1]), args[2], args[3], label(args[4]));
+    }
+  }
+
+  /** Reads KEY=VALUE. Other text gives no label. */
+  private static Map<String, String> label(String text) {
+    String[] parts = text.split("=", 2);
+    return parts.length == 2 ? Map.of(parts[0], parts[1]) : Map.of();
+  }
+
+  private static void follow(
+      Client client, String target, Path parameters, String folder, String requestId, Map<String, String> labels)
       throws IOException {
     String json = Files.readString(parameters).replaceFirst("^\uFEFF", "");
-    Job.Builder job = Job.newBuilder().setParameters(Json.newBuilder().setJson(json));
+    Job.Builder job = Job.newBuilder().setParameters(Json.newBuilder().setJson(json)).putAllLabels(labels);
     Options options = new Options(requestId, RunView.RUN_VIEW_BASIC);
     Run run = client.start((target.contains("/") ? job.setSkill(target) : job.setWorkflow(target)).build(), options);
     OUT.println("run " + run.getRunId());
@@ -86,6 +118,14 @@ public final class Example {
       return true;
     }
     for (Step step : run.getStepsList()) {
+      if (run.getState() == State.STATE_PAUSED && step.getWait().getKind().equals("answer")) {
+        OUT.println("question " + quote(step.getWait().getMessage()) + " [JSON]");
+        String answer = KEYBOARD.hasNextLine() ? KEYBOARD.nextLine() : "";
+        if (!answer.isEmpty()) {
+          client.answerQuestion(run.getRunId(), step, answer);
+        }
+        return !answer.isEmpty();
+      }
       if (run.getState() == State.STATE_PAUSED && !step.getApproval().isEmpty()) {
         OUT.println("question " + quote(step.getApproval()) + " [y/n/cancel]");
         String answer = KEYBOARD.hasNextLine() ? KEYBOARD.nextLine() : "";

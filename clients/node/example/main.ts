@@ -1,4 +1,5 @@
 // Runs a workflow or a skill, prints its events, asks its questions, and saves its files.
+// It also sends a signal, and lists the runs that have a label.
 import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 import { Client, configFromEnv, CrewlineError, encode, resultOf, RunError } from "crewline";
@@ -8,10 +9,27 @@ const quote = JSON.stringify;
 const keyboard = createInterface({ input: process.stdin });
 const answers = keyboard[Symbol.asyncIterator]();
 
-async function follow(client: Client, target: string, parametersFile: string, folder?: string, requestId?: string) {
+/** Reads KEY=VALUE. */
+function label(text = ""): Record<string, string> | undefined {
+  const [key, ...value] = text.split("=");
+  return value.length > 0 ? { [key]: value.join("=") } : undefined;
+}
+
+async function execute(client: Client, args: string[]) {
+  if (args[0] === "--signal") {
+    const [, to, name, json] = args;
+    console.log(`run ${(await client.signal(label(to) ?? to, name, { json })).runId}`);
+  } else if (args[0] === "--list") {
+    for await (const run of client.list({ labels: label(args[1]) })) console.log(`run ${run.runId} ${State[run.state]}`);
+  } else {
+    await follow(client, args);
+  }
+}
+
+async function follow(client: Client, [target, parametersFile, folder, requestId, labelText]: string[]) {
   const parameters = { json: new TextDecoder("utf-8", { fatal: true }).decode(await readFile(parametersFile)) };
   const job = target.includes("/") ? { skill: target, parameters } : { workflow: target, parameters };
-  let run = await client.start(job, { requestId, view: RunView.RUN_VIEW_BASIC });
+  let run = await client.start({ ...job, labels: label(labelText) }, { requestId, view: RunView.RUN_VIEW_BASIC });
   console.log(`run ${run.runId}`);
 
   let after = 0n;
@@ -47,8 +65,14 @@ async function ask(client: Client, run: Run): Promise<boolean> {
     await client.undo(run.runId);
     return true;
   }
-  const step = run.steps.find((x) => x.approval);
+  const step = run.steps.find((x) => x.approval || x.wait?.kind === "answer");
   if (run.state !== State.STATE_PAUSED || !step) return [State.STATE_RUNNING, State.STATE_PENDING].includes(run.state);
+  if (step.wait?.kind === "answer") {
+    console.log(`question ${quote(step.wait.message)} [JSON]`);
+    const { value: json } = await answers.next();
+    if (json) await client.answerQuestion(run.runId, step, { json });
+    return Boolean(json);
+  }
   console.log(`question ${quote(step.approval)} [y/n/cancel]`);
   const { value: answer } = await answers.next();
   if (answer === "y" || answer === "n") await client.answer(run.runId, step, answer === "y");
@@ -57,15 +81,17 @@ async function ask(client: Client, run: Run): Promise<boolean> {
   return true;
 }
 
-const [target, parametersFile, folder, requestId] = process.argv.slice(2);
-if (!parametersFile) {
-  console.error("usage: main.js WORKFLOW|AGENT/SKILL PARAMETERS.json [FOLDER [REQUEST_ID]]");
+const args = process.argv.slice(2);
+if (args.length < 2) {
+  console.error(`usage: main.js WORKFLOW|AGENT/SKILL PARAMETERS.json [FOLDER [REQUEST_ID [KEY=VALUE]]]
+       main.js --signal RUN|KEY=VALUE NAME JSON
+       main.js --list KEY=VALUE`);
   process.exit(2);
 }
 let client: Client | undefined;
 try {
   client = new Client({ ...configFromEnv(), patienceMs: Number(process.env.PATIENCE_SECONDS) * 1000 || undefined });
-  await follow(client, target, parametersFile, folder, requestId);
+  await execute(client, args);
 } catch (error) {
   if (error instanceof CrewlineError) {
     console.error(`status ${error.status} ${error.reason}: ${quote(error.message)}`);

@@ -6,6 +6,7 @@ import { save } from "./download.js";
 import { hasStatus, translate } from "./errors.js";
 import { GetRunRequest, Job, ListRunsRequest, OrchestratorServiceService as runs } from "./gen/crewline/v1/orchestrator.js";
 import { RunView, type Event, type Run, type Step } from "./gen/crewline/v1/run.js";
+import type { Json } from "./gen/crewline/v1/values.js";
 import { WorkspaceServiceService as files } from "./gen/crewline/v1/workspace.js";
 
 export interface CallOptions {
@@ -62,6 +63,16 @@ export class Client {
     return (await this.#persist(() => this.#unary(runs.getRun, request, signal), signal)).run!;
   }
 
+  /** The runs that fit the filter, newest first and without their steps. */
+  async *list(filter: Partial<ListRunsRequest> = {}, { signal }: CallOptions = {}): AsyncGenerator<Run, void> {
+    const request = ListRunsRequest.create(filter);
+    do {
+      const page = await this.#persist(() => this.#unary(runs.listRuns, request, signal), signal);
+      yield* page.runs;
+      request.pageToken = page.nextPageToken;
+    } while (request.pageToken);
+  }
+
   /** Each event once and in order, across restarts. It ends only when the run has or, with `untilPaused`, is paused. */
   async *watch(runId: string, options: WatchOptions = {}): AsyncGenerator<Event, void> {
     const { after = 0n, types = [], untilPaused = false, signal } = options;
@@ -96,6 +107,23 @@ export class Client {
     if (!step.approval) throw new TypeError("the step asks nothing; pass one whose `approval` is set");
     const asked = { stepId: step.id, question: step.approval, approvalId: step.wait?.id ?? "" };
     return this.#command(runs.resolveApproval, { runId, ...asked, approved, comment }, options);
+  }
+
+  /** Gives a value to a step whose `wait` is of the kind "answer". It is refused if the step has since asked again. */
+  async answerQuestion(
+    runId: string,
+    step: Pick<Step, "id" | "wait">,
+    value: Json,
+    options: CommandOptions = {},
+  ): Promise<Run> {
+    if (step.wait?.kind !== "answer") throw new TypeError('the step asks for no value; its `wait` must be an "answer"');
+    return this.#command(runs.answerQuestion, { runId, stepId: step.id, questionId: step.wait.id, value }, options);
+  }
+
+  /** Sends a signal to a run by its id, or to the one open run with these labels. It is kept until a step waits. */
+  signal(run: string | Record<string, string>, name: string, value?: Json, options: CommandOptions = {}): Promise<Run> {
+    const to = typeof run === "string" ? { runId: run, labels: {} } : { runId: "", labels: run };
+    return this.#command(runs.signalRun, { ...to, name, value }, options);
   }
 
   /** Stops a run, which may still be undoing its steps when this returns. */

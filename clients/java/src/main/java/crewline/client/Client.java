@@ -1,16 +1,20 @@
 package crewline.client;
 
+import crewline.v1.AnswerQuestionRequest;
 import crewline.v1.CancelRunRequest;
 import crewline.v1.DownloadRequest;
 import crewline.v1.Event;
 import crewline.v1.GetRunRequest;
 import crewline.v1.Job;
+import crewline.v1.Json;
 import crewline.v1.ListRunsRequest;
+import crewline.v1.ListRunsResponse;
 import crewline.v1.OrchestratorServiceGrpc;
 import crewline.v1.OrchestratorServiceGrpc.OrchestratorServiceBlockingStub;
 import crewline.v1.ResolveApprovalRequest;
 import crewline.v1.Run;
 import crewline.v1.RunView;
+import crewline.v1.SignalRunRequest;
 import crewline.v1.StartRunRequest;
 import crewline.v1.State;
 import crewline.v1.Step;
@@ -28,11 +32,14 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.Iterator;
+import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /**
  * Starts, follows and steers runs. It is thread-safe, and its methods block. A refusal, or an orchestrator that stays
@@ -91,6 +98,19 @@ public final class Client implements AutoCloseable {
     return persist(patience -> runs().getRun(request).getRun());
   }
 
+  /** The runs that fit the filter, newest first and without their steps. Pages are fetched as it is read. */
+  public Stream<Run> list(ListRunsRequest filter) {
+    return Stream.iterate(
+            page(filter, filter.getPageToken()),
+            Objects::nonNull,
+            last -> last.getNextPageToken().isEmpty() ? null : page(filter, last.getNextPageToken()))
+        .flatMap(page -> page.getRunsList().stream());
+  }
+
+  private ListRunsResponse page(ListRunsRequest filter, String token) {
+    return persist(patience -> runs().listRuns(filter.toBuilder().setPageToken(token).build()));
+  }
+
   /**
    * Passes on each event once and in order, across restarts. It returns only when the run has ended or, with
    * {@code until_paused}, is paused. What the handler throws ends it, and is thrown as it is.
@@ -127,6 +147,55 @@ public final class Client implements AutoCloseable {
             .setView(options.view())
             .build();
     return persist(patience -> runs().resolveApproval(request).getRun());
+  }
+
+  /** Gives JSON text to a step whose wait is of the kind "answer". Refused if the step has since asked again. */
+  public Run answerQuestion(String runId, Step step, String json) {
+    return answerQuestion(runId, step, json, Options.DEFAULT);
+  }
+
+  public Run answerQuestion(String runId, Step step, String json, Options options) {
+    if (!step.getWait().getKind().equals("answer")) {
+      throw new IllegalArgumentException("the step asks for no value; pass one whose wait is of the kind answer");
+    }
+    AnswerQuestionRequest request =
+        AnswerQuestionRequest.newBuilder()
+            .setRunId(runId)
+            .setStepId(step.getId())
+            .setQuestionId(step.getWait().getId())
+            .setValue(Json.newBuilder().setJson(json))
+            .setRequestId(options.idOrRandom())
+            .setView(options.view())
+            .build();
+    return persist(patience -> runs().answerQuestion(request).getRun());
+  }
+
+  /** Gives a run a signal, with JSON text as its value. It is kept until a step waits for it. */
+  public Run signal(String runId, String name, String json) {
+    return signal(runId, name, json, Options.DEFAULT);
+  }
+
+  public Run signal(String runId, String name, String json, Options options) {
+    return signal(SignalRunRequest.newBuilder().setRunId(runId), name, json, options);
+  }
+
+  /** Likewise, for the one open run that has all the labels. */
+  public Run signal(Map<String, String> labels, String name, String json) {
+    return signal(labels, name, json, Options.DEFAULT);
+  }
+
+  public Run signal(Map<String, String> labels, String name, String json, Options options) {
+    return signal(SignalRunRequest.newBuilder().putAllLabels(labels), name, json, options);
+  }
+
+  private Run signal(SignalRunRequest.Builder to, String name, String json, Options options) {
+    SignalRunRequest request =
+        to.setName(name)
+            .setValue(Json.newBuilder().setJson(json))
+            .setRequestId(options.idOrRandom())
+            .setView(options.view())
+            .build();
+    return persist(patience -> runs().signalRun(request).getRun());
   }
 
   /** Stops a run, which may still be undoing its steps when this returns. */
