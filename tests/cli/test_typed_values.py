@@ -17,16 +17,16 @@ NOW = datetime(2030, 1, 31, 12).astimezone()
     [
         ("1h30m", NOW - timedelta(minutes=90)),
         ("7d ago", NOW - timedelta(days=7)),
-        ("Yesterday", datetime(2030, 1, 30)),
-        ("9:05", datetime(2030, 1, 31, 9, 5)),
-        ("2030-01-02", datetime(2030, 1, 2)),
-        ("2030-01-02\u00a010:00:30", datetime(2030, 1, 2, 10, 0, 30)),
+        ("Yesterday", datetime(2030, 1, 30).astimezone()),
+        ("9:05", datetime(2030, 1, 31, 9, 5).astimezone()),
+        ("2030-01-02", datetime(2030, 1, 2).astimezone()),
+        ("2030-01-02\u00a010:00:30", datetime(2030, 1, 2, 10, 0, 30).astimezone()),
         ("2030-01-02t10:00+01:00", datetime(2030, 1, 2, 9, tzinfo=UTC)),
         ("2030-01-02 10:00 UTC", datetime(2030, 1, 2, 10, tzinfo=UTC)),
     ],
 )
 def test_a_time(text, time):
-    assert read_time(text, "--since", NOW) == time.astimezone()
+    assert read_time(text, "--since", NOW) == time
 
 
 @pytest.mark.parametrize("text", ["", ":", "5", "02/01/2030", "2030-02-30", "25:00", "0001-01-01"])

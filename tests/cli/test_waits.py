@@ -5,6 +5,7 @@ import os
 import pty
 import shlex
 import subprocess
+from contextlib import suppress
 
 import pytest
 
@@ -57,18 +58,14 @@ def test_on_a_terminal_a_question_is_asked_until_its_answer_fits(stack):
     streams = {"stdin": terminal, "stderr": terminal, "stdout": subprocess.PIPE}
     with (
         subprocess.Popen(command, env=stack.variables(), **streams) as run,
-        open(keyboard, "rb", 0) as screen,
+        os.fdopen(keyboard, "rb", 0) as screen,
     ):
         os.close(terminal)
         shown = b""
         # Linux ends a terminal's output with an error, and macOS with an empty read.
-        while True:
-            try:
-                shown += (more := screen.read(65536))
-            except OSError:
-                break
-            if not more:
-                break
+        with suppress(OSError):
+            while more := screen.read(65536):
+                shown += more
         assert (run.stdout.read(), run.wait()) == (b"7\n", 0), shown
     assert shown.count(b"count asks: How many? [a whole number; Enter for later]") == 3
     assert b"not valid JSON" in shown and b"10" in shown.rpartition(b"not valid JSON")[2]

@@ -107,6 +107,15 @@ async def race(params: Given, ctx: SkillContext) -> Any:
     return done.pop().result()
 
 
+@agent.skill()
+async def branches(params: Given, ctx: SkillContext) -> list[str]:
+    async def add() -> str:
+        total = await ctx.wait_for("first", int) + await ctx.wait_for("second", int)
+        return await ctx.step("note", note, ctx, f"got {total}")
+
+    return await asyncio.gather(ctx.wait_for("last", str), add())
+
+
 @agent.skill(files=False)
 async def many(params: Given, ctx: SkillContext) -> int:
     async def square(number: int) -> int:

@@ -70,15 +70,48 @@ async def test_a_wait_with_no_fitting_value_says_so(signals, error, said):
         await run_skill(agent, "sell", signals=signals)
 
 
-async def test_a_wait_is_sent_only_once_the_steps_beside_it_are_saved():
+async def test_a_skill_is_idle_only_once_its_other_tasks_wait_too():
     async def work(ctx):
-        await asyncio.gather(ctx.wait_for("go"), ctx.step("work", asyncio.sleep, 0.05))
+        async def other():
+            await ctx.step("work", asyncio.sleep, 0.05)
+            (ctx.workspace / "file").touch()
+            await ctx.run_workflow("ship")
+
+        await asyncio.gather(ctx.wait_for("go"), other())
 
     async with serving(work) as start:
         stream = await start()
+        first = await stream.read("wait")
         await stream.send(await stream.read("checkpoint"), acknowledgement={})
-        await stream.send(await stream.read("wait"), response={})
-        await stream.read("response")
+        # It may have said that it waits for that acknowledgement too.
+        while (message := await stream.call.read()).HasField("idle"):
+            assert len(message.idle.waiting_for) == 2
+        second = await stream.read("wait")
+        assert (await stream.read("idle")).idle.waiting_for == [first.message_id, second.message_id]
+        stream.call.cancel()
+
+
+async def test_a_question_is_asked_only_once_the_steps_beside_it_are_saved():
+    async def work(ctx):
+        await asyncio.gather(ctx.require_approval("Go?"), ctx.step("work", asyncio.sleep, 0.05))
+
+    async with serving(work) as start:
+        stream = await start()
+        await stream.read("checkpoint")
+        await stream.read("approval")
+        stream.call.cancel()
+
+
+async def test_run_skill_leaves_one_wait_open_while_another_has_its_value():
+    @agent.skill()
+    async def race(params: Nothing, ctx: SkillContext) -> object:
+        ignored = asyncio.create_task(ctx.wait_for("accept"))
+        await asyncio.sleep(0)
+        value = await ctx.wait_for("decline")
+        ignored.cancel()
+        return value
+
+    assert (await run_skill(agent, "race", signals={"decline": "no"})).result == "no"
 
 
 async def waits_for(client, run_id, name):
@@ -150,6 +183,17 @@ async def test_the_first_of_two_signals_wins_and_the_other_wait_is_given_up(impa
     async with asyncio.timeout(60):
         run = await impatient.wait(run_id)
     assert (run.result, [x.state for x in run.steps[1:]]) == ("no", [State.CANCELLED, State.COMPLETED])
+
+
+async def test_one_task_of_a_skill_goes_on_while_another_waits(impatient, impatient_stack):
+    run_id = (await impatient.start(Job("patient/branches"))).run_id
+    for name, value in (("first", 1), ("second", 2)):
+        await waits_for(impatient, run_id, name)
+        await impatient.signal(run_id, name, value)
+    await impatient_stack.reached(run_id, "got 3")
+    await impatient.signal(run_id, "last", "end")
+    assert (await impatient.wait(run_id)).result == ["end", "got 3"]
+    assert impatient_stack.labels(run_id) == ["got 3"]
 
 
 async def test_an_approval_expires(impatient):

@@ -19,7 +19,7 @@ _TYPES = {
     ),
     **dict.fromkeys(("response", "acknowledgement", "file"), agent_pb2.MESSAGE_TYPE_RESPONSE),
     **dict.fromkeys(
-        ("progress", "log", "tool", "token_usage", "stop", "cancel_call"), agent_pb2.MESSAGE_TYPE_LOG
+        ("progress", "log", "tool", "token_usage", "stop", "cancel_call", "idle"), agent_pb2.MESSAGE_TYPE_LOG
     ),
     "error": agent_pb2.MESSAGE_TYPE_ERROR,
 }

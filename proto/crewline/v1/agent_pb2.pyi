@@ -37,7 +37,7 @@ class _MessageTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_MessageTy
     MESSAGE_TYPE_ERROR: _MessageType.ValueType  # 3
     """A failed request: error."""
     MESSAGE_TYPE_LOG: _MessageType.ValueType  # 4
-    """Expects no answer: progress, log, tool, token_usage, stop, cancel_call."""
+    """Expects no answer: progress, log, tool, token_usage, stop, cancel_call, idle."""
 
 class MessageType(_MessageType, metaclass=_MessageTypeEnumTypeWrapper):
     """The role of a message. It must agree with the payload."""
@@ -51,7 +51,7 @@ MESSAGE_TYPE_RESPONSE: MessageType.ValueType  # 2
 MESSAGE_TYPE_ERROR: MessageType.ValueType  # 3
 """A failed request: error."""
 MESSAGE_TYPE_LOG: MessageType.ValueType  # 4
-"""Expects no answer: progress, log, tool, token_usage, stop, cancel_call."""
+"""Expects no answer: progress, log, tool, token_usage, stop, cancel_call, idle."""
 Global___MessageType: _TypeAlias = MessageType  # noqa: Y015
 
 @_typing.final
@@ -138,6 +138,7 @@ class AgentMessage(_message.Message):
     STOP_FIELD_NUMBER: _builtins.int
     CANCEL_CALL_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
+    IDLE_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
     """Unique on the stream. Required in every message that expects an answer."""
     from_agent: _builtins.str
@@ -240,6 +241,10 @@ class AgentMessage(_message.Message):
         there is one. The same request is then answered at once. A wait that runs out gets the error WAIT_TIMEOUT.
         """
 
+    @_builtins.property
+    def idle(self) -> Global___Idle:
+        """From the agent, after a wait with `sends_idle`: it can do nothing more until one of its requests is answered."""
+
     def __init__(
         self,
         *,
@@ -268,12 +273,13 @@ class AgentMessage(_message.Message):
         stop: Global___Stop | None = ...,
         cancel_call: Global___CancelCall | None = ...,
         wait: Global___WaitRequest | None = ...,
+        idle: Global___Idle | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "cancel_call", b"cancel_call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "log", b"log", "payload", b"payload", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "stop", b"stop", "timestamp", b"timestamp", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool", "wait", b"wait"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "cancel_call", b"cancel_call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "idle", b"idle", "log", b"log", "payload", b"payload", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "stop", b"stop", "timestamp", b"timestamp", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "cancel_call", b"cancel_call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "from_agent", b"from_agent", "log", b"log", "message_id", b"message_id", "message_type", b"message_type", "payload", b"payload", "priority", b"priority", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "stop", b"stop", "task", b"task", "timestamp", b"timestamp", "to_agent", b"to_agent", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledgement", b"acknowledgement", "approval", b"approval", "call", b"call", "cancel_call", b"cancel_call", "checkpoint", b"checkpoint", "context", b"context", "error", b"error", "file", b"file", "from_agent", b"from_agent", "idle", b"idle", "log", b"log", "message_id", b"message_id", "message_type", b"message_type", "payload", b"payload", "priority", b"priority", "progress", b"progress", "read_files", b"read_files", "request", b"request", "response", b"response", "stop", b"stop", "task", b"task", "timestamp", b"timestamp", "to_agent", b"to_agent", "token_request", b"token_request", "token_usage", b"token_usage", "tool", b"tool", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["request", "response", "error", "progress", "log", "tool", "checkpoint", "call", "approval", "read_files", "file", "acknowledgement", "token_request", "token_usage", "stop", "cancel_call", "wait"]  # noqa: Y015
+    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["request", "response", "error", "progress", "log", "tool", "checkpoint", "call", "approval", "read_files", "file", "acknowledgement", "token_request", "token_usage", "stop", "cancel_call", "wait", "idle"]  # noqa: Y015
     _WhichOneofArgType_payload: _TypeAlias = _typing.Literal["payload", b"payload"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_payload) -> _WhichOneofReturnType_payload | None: ...
 
@@ -778,6 +784,7 @@ class WaitRequest(_message.Message):
     TIMEOUT_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
+    SENDS_IDLE_FIELD_NUMBER: _builtins.int
     signal: _builtins.str
     """The name of a signal. The result is its value."""
     question: _builtins.str
@@ -789,6 +796,10 @@ class WaitRequest(_message.Message):
     key: _builtins.str
     """As in SkillCall. When empty, waits are told apart by their subject and their order. Those that were answered
     before the step's last checkpoint are taken to be skipped.
+    """
+    sends_idle: _builtins.bool
+    """From now on, stop this attempt for a wait only after `idle`. Set it if the skill can wait for several things at
+    once, or the attempt may be stopped before it has asked for them all.
     """
     @_builtins.property
     def sleep(self) -> _duration_pb2.Duration:
@@ -822,16 +833,43 @@ class WaitRequest(_message.Message):
         timeout: _duration_pb2.Duration | None = ...,
         inputs: _values_pb2.Json | None = ...,
         key: _builtins.str = ...,
+        sends_idle: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "question", b"question", "schema", b"schema", "signal", b"signal", "sleep", b"sleep", "sleep_until", b"sleep_until", "subject", b"subject", "timeout", b"timeout", "workflow", b"workflow"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "key", b"key", "question", b"question", "schema", b"schema", "signal", b"signal", "sleep", b"sleep", "sleep_until", b"sleep_until", "subject", b"subject", "timeout", b"timeout", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["inputs", b"inputs", "key", b"key", "question", b"question", "schema", b"schema", "sends_idle", b"sends_idle", "signal", b"signal", "sleep", b"sleep", "sleep_until", b"sleep_until", "subject", b"subject", "timeout", b"timeout", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_subject: _TypeAlias = _typing.Literal["sleep", "sleep_until", "signal", "question", "workflow"]  # noqa: Y015
     _WhichOneofArgType_subject: _TypeAlias = _typing.Literal["subject", b"subject"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_subject) -> _WhichOneofReturnType_subject | None: ...
 
 Global___WaitRequest: _TypeAlias = WaitRequest  # noqa: Y015
+
+@_typing.final
+class Idle(_message.Message):
+    """Says that the attempt can be stopped without cutting anything short."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WAITING_FOR_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def waiting_for(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The `message_id` of each request that has no answer yet. If one has been answered meanwhile, this message is
+        ignored, so send another once the skill is idle again.
+        """
+
+    def __init__(
+        self,
+        *,
+        waiting_for: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["waiting_for", b"waiting_for"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Idle: _TypeAlias = Idle  # noqa: Y015
 
 @_typing.final
 class Stop(_message.Message):

@@ -207,6 +207,7 @@ class SkillContext:
             raise asyncio.CancelledError
         with ExitStack() as at_work:
             at_work.enter_context(self._guard.step())
+            at_work.enter_context(self._link.idleness.busy())
             token = current_step.set(step)
             try:
                 written = await work.run(arguments)
@@ -298,8 +299,13 @@ class SkillContext:
         request = agent_pb2.ApprovalRequest(
             question=_checked_question(question), key=key, once=once, timeout=limit
         )
-        # A replay that skips a step's function skips its askings. Only an answer that holds for all is still right.
-        async with nullcontext() if once and current_step.get() else self._able_to_stop():
+        # One answer that holds for every asking stays right, however many of them a replay skips.
+        if not (once and current_step.get()):
+            _refuse_within_a_step()
+            # Steps that `asyncio.gather` was given after this question have yet to begin.
+            await asyncio.sleep(0)
+            await self._guard.no_steps()
+        with self._guard.request():
             await self._link.ask(AgentMessage(approval=request))
 
     async def call(
@@ -403,20 +409,9 @@ class SkillContext:
             async with asyncio.timeout(limits.CLEAN_UP_SECONDS):
                 await self._guard.no_steps()
 
-    @asynccontextmanager
-    async def _able_to_stop(self) -> AsyncIterator[None]:
-        """For a request that may stop the attempt."""
-        if current_step.get():
-            raise RuntimeError("a function of ctx.step cannot wait or ask; do that before or after the step")
-        # Steps that `asyncio.gather` was given after this request have yet to begin.
-        await asyncio.sleep(0)
-        await self._guard.no_steps()
-        with self._guard.request():
-            yield
-
     async def _wait(self, request: WaitRequest) -> Any:
-        async with self._able_to_stop():
-            return await self._run_child(AgentMessage(wait=request))
+        _refuse_within_a_step()
+        return await self._run_child(AgentMessage(wait=request))
 
     async def _run_child(self, request: AgentMessage, limit: asyncio.Timeout | None = None) -> Any:
         """Send a call or a wait, and return its result."""
@@ -448,7 +443,7 @@ class SkillContext:
         attributes = {telemetry.OPERATION: "execute_tool", telemetry.TOOL: name}
         task = asyncio.current_task()
         assert task
-        with telemetry.span(f"execute_tool {name}", attributes) as span:
+        with telemetry.span(f"execute_tool {name}", attributes) as span, self._link.idleness.busy():
             self._running_programs.add(task)
             try:
                 yield span
@@ -483,6 +478,12 @@ class SkillContext:
         )
         await self._send_files()
         return response
+
+
+def _refuse_within_a_step() -> None:
+    """A replay skips a step's function, so its answers would go to the waits and questions after it."""
+    if current_step.get():
+        raise RuntimeError("a function of ctx.step cannot wait or ask; do that before or after the step")
 
 
 def _checked_question(question: str) -> str:

@@ -12,7 +12,8 @@ from typing import Any
 import grpc
 
 from crewline.protocol import messages, status
-from crewline.v1.agent_pb2 import AgentMessage, CancelCall
+from crewline.sdk._idleness import Idleness
+from crewline.v1.agent_pb2 import AgentMessage, CancelCall, Idle
 from crewline.v1.values_pb2 import FileChunk
 
 Stream = grpc.aio.ServicerContext[AgentMessage, AgentMessage]
@@ -48,6 +49,8 @@ class Link:
         self._deadline: float | None = None
         if request.request.HasField("timeout"):
             self._deadline = time.monotonic() + request.request.timeout.ToNanoseconds() / 1e9
+        self._idle_on: list[str] = []
+        self.idleness = Idleness(self._report_idle)
         self.closed = False
         """No more answers can come."""
         self.stopped_at: float | None = None
@@ -78,7 +81,7 @@ class Link:
         messages.seal(message, self._agent, self._request.from_agent, self._request.message_id)
         write = asyncio.create_task(self._write(message))
         self._writes.add(write)
-        write.add_done_callback(self._writes.discard)
+        write.add_done_callback(self._written)
         return write
 
     async def send(self, message: AgentMessage) -> None:
@@ -101,6 +104,8 @@ class Link:
         """
         if self.closed:
             raise asyncio.CancelledError
+        if message.HasField("wait"):
+            message.wait.sends_idle = self.idleness.is_watched = True
         message.message_id = messages.new_id()
         answered: asyncio.Future[AgentMessage] = asyncio.get_running_loop().create_future()
         self._questions[message.message_id] = _Question(answered, on_file, if_abandoned)
@@ -140,6 +145,7 @@ class Link:
         answered = question.answered
         if not (question.on_file and message.HasField("file")):
             del self._questions[message.context.request_id]
+            self.idleness.note_change()
             if cancelled := self._cancelled_calls.pop(message.context.request_id, None):
                 cancelled[1].set()
             if not answered.done():
@@ -152,6 +158,17 @@ class Link:
             except Exception as error:
                 if not answered.done():
                     answered.set_exception(error)
+
+    def _written(self, write: asyncio.Task[None]) -> None:
+        self._writes.discard(write)
+        self.idleness.note_change()
+
+    def _report_idle(self) -> None:
+        unanswered = list(self._questions)
+        is_waiting = any(not x.answered.done() for x in self._questions.values())
+        if is_waiting and unanswered != self._idle_on and not self._writes:
+            self._idle_on = unanswered
+            self.post(AgentMessage(idle=Idle(waiting_for=unanswered)))
 
     def _cancel_call(self, call: AgentMessage) -> None:
         if self._request.request.can_cancel_calls and call.message_id in self._questions and not self.closed:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 class StopGuard:
     """Makes steps take turns with the requests that can stop the attempt.
 
-    Those are a wait, an approval, and a checkpoint in a paused run. A function that they cut short, or whose result
+    Those are an approval, and a checkpoint in a paused run. A function that they cut short, or whose result
     they leave unsaved, would run again when the skill does.
     """
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
-from collections.abc import Collection, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -69,7 +70,7 @@ class Workspace:
         self.note_call(answer)
         if not self._unfetched:
             return
-        async with self._lock:
+        async with self._transfer():
             if not (paths := sorted(self._unfetched)):
                 return
             self._downloads = self._downloads or Scratch()
@@ -87,7 +88,7 @@ class Workspace:
         """
         if self._folder is None:
             return 0
-        async with self._lock:
+        async with self._transfer():
             for tries_left in reversed(range(_SEND_TRIES)):
                 files, left_out = await asyncio.to_thread(self._scanner.scan, self.root)
                 is_settled = True
@@ -109,6 +110,12 @@ class Workspace:
     async def remove(self) -> None:
         if made := [x for x in (self._folder, self._downloads) if x]:
             await asyncio.shield(asyncio.gather(*(x.remove_in_thread() for x in made)))
+
+    @asynccontextmanager
+    async def _transfer(self) -> AsyncIterator[None]:
+        with self._link.idleness.busy():
+            async with self._lock:
+                yield
 
     async def _send(self, path: str, entry: Entry | None) -> None:
         self._sent.append(path)

@@ -20,7 +20,7 @@ def read_time(text: str, option: str, now: datetime) -> datetime:
     written = words.upper().replace(" UTC", "Z").replace(" +", "+")
     with suppress(ValueError, OverflowError):
         if ":" in written[:3]:
-            clock = time.fromisoformat(f"0{written}" if written[1] == ":" else written)
+            clock = time.fromisoformat(f"0{written}" if written[1:2] == ":" else written)
             return datetime.combine(today, clock).astimezone()
         return datetime.fromisoformat(written).astimezone()
     raise ParameterInvalid(

@@ -137,6 +137,8 @@ class Conversation:
                 self._settle(message.token_usage)
             case "cancel_call":
                 self._host.feed(inputs.CallAbandoned(self._step.id, message.cancel_call.call_id))
+            case "idle":
+                self._host.feed(inputs.Idle(self._step.id, frozenset(message.idle.waiting_for)))
             case "file":
                 await self._working.uploads.add(message.file)
             case "response":

@@ -31,6 +31,7 @@ def read(step_id: str, request_id: str, wait: WaitRequest, snapshot: str) -> inp
         action=action,
         workflow=wait.workflow,
         timeout=timeout_of(wait),
+        sends_idle=wait.sends_idle,
     )
 
 

@@ -138,6 +138,8 @@ def _must_be_suspended(run: RunState, step: Step, attempt: OpenAttempt) -> bool:
     open_calls = attempt.calls.unanswered if attempt.calls else {}
     if not (attempt.must_wait or open_calls) or any(_is_at_work(run, run.steps[x]) for x in open_calls):
         return False
+    if attempt.idle_on is not None and not attempt.must_wait:
+        return attempt.idle_on == {called.request_id for called in open_calls.values()}
     if attempt.must_wait or run.is_paused:
         return True
     assert attempt.calls

@@ -20,6 +20,8 @@ def make(run: RunState, caller: Step, attempt: OpenAttempt, called: inputs.Calle
     if attempt.calls is None:
         names = Counter(_name(call) for call in run.children(caller, Kind.CALL))
         attempt.calls = OpenCalls(names, {x.call_key: x.id for x in with_former_keys(run, caller)})
+    if called.sends_idle and attempt.idle_on is None:
+        attempt.idle_on = frozenset()
     calls = attempt.calls
     try:
         depth = 1 + sum(step.kind is Kind.CALL for step in (caller, *run.ancestors(caller)))

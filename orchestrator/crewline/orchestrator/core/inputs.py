@@ -257,6 +257,14 @@ class Called(Request):
     """With any other, this is a wait. Its `digest` is then of its subject alone."""
     workflow: str = ""
     timeout: float | None = None
+    sends_idle: bool = False
+
+
+@dataclass(frozen=True)
+class Idle(FromAttempt):
+    """The skill can do nothing until one of these requests is answered."""
+
+    request_ids: frozenset[str]
 
 
 @dataclass(frozen=True)

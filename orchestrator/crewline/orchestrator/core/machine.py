@@ -107,6 +107,8 @@ def _from_attempt(run: RunState, given: inputs.FromAttempt) -> None:
             tokens.settle(run, step, attempt, given)
         case inputs.Called():
             calls.make(run, step, attempt, given)
+        case inputs.Idle():
+            attempt.idle_on = given.request_ids
         case inputs.CallAbandoned():
             calls.abandon(run, attempt, given.request_id)
     return reports.check_event_size(run, step)

@@ -44,6 +44,8 @@ class OpenAttempt:
     deadline: float = math.inf
     must_wait: bool = False
     """A request of the skill's cannot be answered now, so it is suspended once no nested call is at work."""
+    idle_on: frozenset[str] | None = None
+    """The requests for which the skill last said that it waits. None unless its agent has promised to say so."""
     stop: StopReason | None = None
     ended: inputs.Ended | None = None
     """Kept here while its nested calls clean up."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -64,6 +64,8 @@ class Stream:
         self._writing = asyncio.Lock()
         self._senders: set[asyncio.Task[None]] = set()
         self._open_calls: dict[str, asyncio.Future[AgentMessage]] = {}
+        self._open_waits: dict[str, AgentMessage] = {}
+        """Those that get no answer, of an agent that may be waiting for something else too."""
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         """What went wrong in making an answer. `listen` raises it."""
 
@@ -99,6 +101,9 @@ class Stream:
         while not transcript.ended and (message := await self._read(until, transcript)):
             if message.HasField("cancel_call"):
                 self._cancel_call(message.cancel_call.call_id)
+            if message.HasField("idle") and self._is_stuck(message.idle.waiting_for):
+                transcript.unanswered = self._open_waits[message.idle.waiting_for[0]]
+                break
             if not expects_answer(message):
                 continue
             if message.HasField("read_files"):
@@ -111,6 +116,8 @@ class Stream:
                 self._start_sender(self._write_when_done(answer, message.message_id))
             elif answer is not None:
                 self._start_sender(self._write(answer, message.message_id))
+            elif message.wait.sends_idle and answerer is not no_answer:
+                self._open_waits[message.message_id] = message
             elif transcript.unanswered is None:
                 transcript.unanswered = message
                 break
@@ -160,9 +167,12 @@ class Stream:
     async def _next(self) -> AgentMessage | None:
         return await anext(self._messages, None)
 
+    def _is_stuck(self, waiting_for: Sequence[str]) -> bool:
+        return bool(waiting_for) and all(request_id in self._open_waits for request_id in waiting_for)
+
     def _cancel_call(self, call_id: str) -> None:
         # A call that is already answered keeps that answer.
-        if (call := self._open_calls.get(call_id)) and call.cancel():
+        if self._open_waits.pop(call_id, None) or ((call := self._open_calls.get(call_id)) and call.cancel()):
             cancelled = error_answer(errors.CallCancelled("the caller gave up on this call"))
             self._start_sender(self._write([cancelled], call_id))
 
