@@ -14,7 +14,11 @@ pytestmark = [pytest.mark.wide, pytest.mark.skipif(sys.platform != "linux", reas
 
 ROWS = {
     "peers": ["Crewline", "Bare journal", "A five-step run, alone"],
-    "stored": ["1,000 stored runs: a deep page of one state", "1,000 stored runs: CPU a step"],
+    "stored": [
+        "1,000 stored runs: a deep page of one state",
+        "1,000 stored runs: one run by a label",
+        "1,000 stored runs: CPU a step",
+    ],
     "memory": ["An idle agent: a minimal one", "The orchestrator: growth over 50 runs"],
     "latency": ["An event, from agent to watcher: the median of 15", "A cancel, to the deepest subprocess"],
     "paused": ["20 paused runs: share of a core"],

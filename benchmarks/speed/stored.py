@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, closing
 from functools import partial
+from typing import Any
 
 import grpc
 from benchmarks.peers.front import STEPS
@@ -15,13 +16,22 @@ from benchmarks.speed.work import chain, expect, repeat, seconds
 
 from crewline.client import Job, State
 from crewline.transport.channels import call_metadata
-from crewline.v1.orchestrator_pb2 import ListRunsRequest
+from crewline.v1.orchestrator_pb2 import ListRunsRequest, ListRunsResponse
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
+from crewline.v1.run_pb2 import Run
 
-_FILTERS = {
-    "all runs": [],
-    "one state": [State.CANCELLED.wire],
-    "two states": [State.COMPLETED.wire, State.CANCELLED.wire],
+_CANCELLED = [State.CANCELLED.wire]
+_FILTERS: dict[str, dict[str, Any]] = {
+    "all runs": {},
+    "one state": {"states": _CANCELLED},
+    "two states": {"states": [State.COMPLETED.wire, *_CANCELLED]},
+    "a workflow": {"workflow": "approved"},
+    "a label": {"labels": {"ending": "cancelled"}},
+    "two labels, a workflow and a state": {
+        "labels": {"team": "all", "ending": "cancelled"},
+        "workflow": "approved",
+        "states": _CANCELLED,
+    },
 }
 _RUN_KEYS = ("run_id", "workflow_uuid")
 
@@ -53,33 +63,51 @@ async def _in_turns(times: int, *measures: _Measure) -> list[float]:
 
 async def _prepare(rig: Rig, count: int, size: int, channels: AsyncExitStack) -> dict[str, _Measure]:
     """Store this many runs, and give a way to time each kind of page."""
-    done = completed(await rig.client.run(Job("bench/rotate", {"text": "ab"})))
-    cancelled = await rig.client.run(Job("approved", {"given": "ab"}))
+    team = {"team": "all"}
+    done = completed(await rig.client.run(Job("bench/rotate", {"text": "ab"}, labels=team)))
+    cancelled = await rig.client.run(Job("approved", {"given": "ab"}, labels=team | {"ending": "cancelled"}))
     await rig.client.cancel(cancelled.run_id)
     await rig.client.wait(cancelled.run_id, until_paused=False)
     rig.stack.kill()
     _fill(rig, count, done.run_id, cancelled.run_id)
-    await anext(rig.client.runs())
+    await rig.client.run(
+        Job("bench/rotate", {"text": "ab"}, labels=team | {"order": "42"}), request_id="order 42"
+    )
     channel = await channels.enter_async_context(grpc.aio.insecure_channel(rig.stack.info["address"]))
     stub = OrchestratorServiceStub(channel)
 
-    async def page(size: int, token: str, states: list[int]) -> str:
-        request = ListRunsRequest(page_size=size, page_token=token, states=states)
-        found = await stub.ListRuns(request, metadata=call_metadata(rig.stack.token))
-        expect(sum(not states or run.state in states for run in found.runs), size)
-        return found.next_page_token
+    async def page(size: int, token: str, filters: dict[str, Any], expected: int) -> ListRunsResponse:
+        request = ListRunsRequest(page_size=size, page_token=token, **filters)
+        found: ListRunsResponse = await stub.ListRuns(request, metadata=call_metadata(rig.stack.token))
+        expect(sum(_fits(run, request) for run in found.runs), expected)
+        return found
 
-    async def timed(token: str, states: list[int]) -> float:
-        return await seconds(page(size, token, states))
+    async def timed(token: str, filters: dict[str, Any], expected: int = size) -> float:
+        return await seconds(page(size, token, filters, expected))
 
-    deep, stride = "", min(count // 5, 500)
+    deep, stride = ListRunsResponse(), min(count // 5, 500)
     for _ in range(count * 4 // 5 // stride):
-        deep = await page(stride, deep, [])
-    return {
-        f"{place} page of {name}": partial(timed, token, states)
-        for name, states in _FILTERS.items()
-        for place, token in {"the first": "", "a deep": deep}.items()
+        deep = await page(stride, deep.next_page_token, {}, stride)
+    pages: dict[str, _Measure] = {
+        f"{place} page of {name}": partial(timed, token, filters)
+        for name, filters in _FILTERS.items()
+        for place, token in {"the first": "", "a deep": deep.next_page_token}.items()
     }
+    order = {"labels": team | {"order": "42"}, "workflow": done.workflow, "states": [State.COMPLETED.wire]}
+    return pages | {
+        "a page of the runs before a time": partial(timed, "", {"before": deep.runs[-1].start_time}),
+        "one run by a label of its own and three common filters": partial(timed, "", order, 1),
+        "one run by its request id": partial(timed, "", {"request_id": "order 42"}, 1),
+        "the children of a run that has none": partial(timed, "", {"parent_run_id": done.run_id}, 0),
+    }
+
+
+def _fits(run: Run, request: ListRunsRequest) -> bool:
+    return (
+        run.state in (request.states or [run.state])
+        and request.workflow in ("", run.workflow)
+        and dict(request.labels).items() <= dict(run.labels).items()
+    )
 
 
 async def _step(rig: Rig, runs: int) -> float:
@@ -107,6 +135,8 @@ def _fill(rig: Rig, count: int, usual: str, rare: str) -> None:
             if table == "crewline_runs":
                 body = f"json_set({values['body']}, '$.started_at', start, '$.request_id', new)"
                 key, values = "id", values | {"request_id": "new", "started_at": "start", "body": body}
+            elif table == "crewline_tags":
+                values["started_at"] = "start"
             if key:
                 database.execute(
                     f"""WITH t AS MATERIALIZED (SELECT * FROM {table} WHERE instr({key}, ?) OR instr({key}, ?))

@@ -19,6 +19,7 @@ from crewline.orchestrator.api.environment import with_callers_environment
 from crewline.orchestrator.api.jobs import Jobs
 from crewline.orchestrator.api.listing import Listing
 from crewline.orchestrator.api.runs import Runs
+from crewline.orchestrator.api.schedules import Schedules
 from crewline.orchestrator.api.sessions import Sessions
 from crewline.orchestrator.api.workspaces import Workspaces
 from crewline.orchestrator.attempts import health
@@ -28,6 +29,7 @@ from crewline.orchestrator.attempts.processes import Launcher
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.cluster.census import report_census
 from crewline.orchestrator.cluster.claims import join
+from crewline.orchestrator.cluster.timetable import Timetable
 from crewline.orchestrator.core.effects import OrderChild
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.runtime.engine import Engine
@@ -38,19 +40,19 @@ from crewline.orchestrator.service.planner import Planner
 from crewline.orchestrator.service.preparing import CommandReader
 from crewline.orchestrator.service.queries import RunQueries
 from crewline.orchestrator.service.runs import RunService
+from crewline.orchestrator.service.schedules import ScheduleService
 from crewline.orchestrator.service.system_skills import SystemSkills
+from crewline.orchestrator.service.upkeep import Upkeep
 from crewline.orchestrator.store import Store
 from crewline.orchestrator.store.database import Fenced
 from crewline.orchestrator.store.indexing import index_earlier_runs
 from crewline.orchestrator.store.opening import open_database
 from crewline.orchestrator.store.signals import Signals
 from crewline.orchestrator.workflow.registry import WorkflowRegistry
+from crewline.orchestrator.workflow.scheduled import ScheduledWorkflows
 from crewline.protocol.errors import DatabaseUnusable
 from crewline.server import Listening, Service, serve, settle_memory, share_one_heap
-from crewline.v1.orchestrator_pb2_grpc import (
-    OrchestratorServiceServicer,
-    add_OrchestratorServiceServicer_to_server,
-)
+from crewline.v1.orchestrator_pb2_grpc import add_OrchestratorServiceServicer_to_server
 from crewline.v1.session_pb2_grpc import add_SessionServiceServicer_to_server
 from crewline.v1.workspace_pb2_grpc import add_WorkspaceServiceServicer_to_server
 
@@ -91,15 +93,21 @@ async def run_orchestrator(
         stack.callback(asyncio.create_task(health.keep_rechecking(registry)).cancel)
         workflows = WorkflowRegistry(settings.home)
         planner = Planner(registry, workflows)
-        agents = Agents(registry, environments, SystemSkills(registry, planner).by_name())
+        agents = Agents(registry, environments, SystemSkills(registry, planner).by_name(), store)
         reader = CommandReader(planner, registry, environments)
 
         async def start(parent: RunState, work: OrderChild) -> bool:
             return await start_child(store, engine, planner, agents, parent, work)
 
         engine = Engine(store, claims, agents, reader.prepare, start, settings.max_active_runs)
-        await stack.enter_async_context(engine.wake_ups.running(engine.wake))
-        for duty in map(asyncio.create_task, engine.duties()):
+        jobs = JobService(store, engine, planner, agents, settings.token_budget)
+        runs = RunService(store, engine, environments)
+        timetable = Timetable(database, engine.wake_ups)
+        schedules = ScheduleService(store, timetable, ScheduledWorkflows(workflows), jobs)
+        upkeep = Upkeep(database, runs, engine.wake_ups, settings.keep_runs)
+        await stack.enter_async_context(engine.wake_ups.running(engine.wake, schedules.tick))
+        duties = [*engine.duties(), *agents.duties(), schedules.keep_watching(), upkeep.keep_up()]
+        for duty in map(asyncio.create_task, duties):
             duty.add_done_callback(partial(_stop_on_fault, store))
             stack.callback(duty.cancel)
         stack.push_async_callback(
@@ -108,12 +116,9 @@ async def run_orchestrator(
 
         queries = RunQueries(store, engine, registry)
         parts = [
-            Jobs(
-                JobService(store, engine, planner, agents, settings.token_budget),
-                ForkService(store, engine, planner, environments, settings.token_budget),
-                queries,
-            ),
-            Runs(RunService(store, engine, environments), queries),
+            Jobs(jobs, ForkService(store, engine, planner, environments, settings.token_budget), queries),
+            Runs(runs, queries),
+            Schedules(schedules, queries),
             Listing(queries),
             Catalogue(registry, workflows),
         ]
@@ -143,7 +148,6 @@ def _stop_on_fault(store: Store, duty: asyncio.Task[Any]) -> None:
 def _services(store: Store, parts: list[object], environments: Environments | None) -> list[Service]:
     """`parts` share the RPCs of OrchestratorService. With `environments`, each call brings its caller's."""
     rpcs = {name: getattr(part, name) for part in parts for name in dir(part) if name[0].isupper()}
-    rpcs |= {x: print for x in dir(OrchestratorServiceServicer) if x[0].isupper() and x not in rpcs}  # TODO
     if environments:
         rpcs = {name: with_callers_environment(rpc, environments) for name, rpc in rpcs.items()}
     return [

@@ -74,6 +74,8 @@ async def run_stack(
         while not stop.is_set() and not (background and await _is_unwanted(orchestrator, settings)):
             if log:
                 logs.rotate_own(log)
+            if background:
+                processes.stop_idle(settings.idle_seconds)
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), min(1, settings.idle_seconds))
 

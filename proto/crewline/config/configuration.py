@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
-from crewline.config import lookalikes, providers, variables
+from crewline.config import durations, lookalikes, providers, variables
 from crewline.config.addresses import split_address
 from crewline.config.plugins import installed_plugins
 from crewline.config.settings import Settings, read_token
@@ -39,6 +39,7 @@ class AgentEntry(BaseModel):
     model: str = "off"
     skills_depend_on: list[str] = ["*"]
     concurrency: int = Field(default=32, ge=1)
+    rate: str = ""
     queue_limit: int = Field(default=10_000, ge=1)
 
     @field_validator("module")
@@ -56,6 +57,12 @@ class AgentEntry(BaseModel):
         except ConfigurationError as error:
             raise ValueError(error.message) from None
         return address
+
+    @field_validator("rate")
+    @classmethod
+    def _is_a_rate(cls, rate: str) -> str:
+        durations.rate(rate)
+        return rate
 
     @field_validator("model")
     @classmethod

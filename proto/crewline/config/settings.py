@@ -14,7 +14,7 @@ import platformdirs
 from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from crewline.config import providers
+from crewline.config import durations, providers
 from crewline.files import textfiles
 from crewline.protocol.errors import ConfigurationError, Violation
 
@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     model_loopback_only: bool = False
     drain_seconds: float = Field(default=20, ge=0)
     max_active_runs: int = Field(default=256, ge=2)
+    keep_runs: float | None = Field(default=None, gt=0)
     lease_seconds: float = Field(default=8, ge=1)
     idle_seconds: float = Field(default=60, gt=0)
     keepalive_seconds: float = Field(default=20, ge=0.1)
@@ -59,6 +60,12 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: str | Path | None) -> Path | None:
         return None if path is None else Path(path).expanduser().absolute()
+
+    @field_validator("keep_runs", mode="before")
+    @classmethod
+    def _is_a_duration(cls, duration: object) -> float | None:
+        """It needs its unit, since someone who writes 30 may mean days, and would lose runs after 30 seconds."""
+        return None if duration is None else durations.seconds(duration)
 
     @field_validator("model")
     @classmethod

@@ -3,7 +3,7 @@ from datetime import timedelta
 import grpc
 import pytest
 
-from crewline.client import Job, State
+from crewline.client import Job, State, errors
 from crewline.transport.channels import call_metadata
 from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
@@ -70,3 +70,45 @@ async def test_a_made_up_page_token_is_refused(stack, client, token):
     with pytest.raises(grpc.aio.AioRpcError, match="page_token") as caught:
         await rpc(stack, "ListWaits", pb.ListWaitsRequest(page_token=token))
     assert caught.value.code() is grpc.StatusCode.INVALID_ARGUMENT
+
+
+async def test_a_signal_by_label_reaches_the_one_open_run_and_counts_once(stack, client):
+    shop = unique("shop")
+    steps = {"paid": {"wait_for": "payment"}}
+    first, second = [
+        await client.start(stack.job(steps, job={"labels": {"shop": shop, "order": x}}))
+        for x in ("1", "' OR 1")
+    ]
+    assert [x.labels async for x in client.runs(labels={"shop": shop})] == [second.labels, first.labels]
+    with pytest.raises(errors.IllegalTransition, match="several open runs"):
+        await client.signal("", "payment", 1, labels={"shop": shop})
+
+    await client.signal("", "payment", 5, labels=first.labels, request_id=shop)
+    assert (await client.wait(first.run_id)).step("paid").result == 5
+    assert (
+        await client.signal("", "payment", 5, labels={"shop": shop}, request_id=shop)
+    ).run_id == first.run_id
+    with pytest.raises(errors.NotFound, match="no open run has the labels order=1"):
+        await client.signal("", "payment", 6, labels=first.labels)
+    assert not (await client.get(second.run_id)).state.ended
+    await client.cancel(second.run_id)
+
+
+async def test_a_childs_question_is_listed_once_and_a_held_failure_is_listed(stack, client):
+    name = unique("child")
+    (stack.home / "workflows").mkdir(exist_ok=True)
+    file = stack.home / f"workflows/{name}.yaml"
+    file.write_text(f"name: {name}\nsteps:\n  how: {{ask: 'How many?', schema: {{type: integer}}}}")
+    parent = await client.run(stack.job({"sub": {"workflow": name}}))
+    file.unlink()
+    held = await client.run(stack.job({"one": step(["fail"])}, on_failure="pause"))
+    [child] = [x async for x in client.runs(parent=parent.run_id)]
+    assert child.parent_run_id == parent.run_id
+
+    ours = (parent.run_id, child.run_id, held.run_id)
+    found = [(x.run.run_id, x.step_id, x.wait.kind) async for x in client.waits() if x.run.run_id in ours]
+    assert found == [(child.run_id, "how", "answer"), (held.run_id, "", "repair")]
+    for run in (parent, held):
+        await client.cancel(run.run_id)
+        await client.wait(run.run_id, until_paused=False)
+    assert not [x async for x in client.waits() if x.run.run_id in ours]

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from crewline.protocol.states import Priority
 
-_RANKS = {priority: rank for rank, priority in enumerate(Priority)}
+RANKS = {priority: rank for rank, priority in enumerate(Priority)}
 
 
 class Slot:
@@ -29,6 +29,14 @@ class Slot:
         self._queue.admit()
 
 
+Entry = tuple[int, float, int, Slot]
+"""Its priority's rank, its arrival, and a serial number."""
+
+
+def has_room(free: int, lent: int, *, nested: bool) -> bool:
+    return free + (lent if nested else 0) > 0
+
+
 class AgentQueue:
     """Steps of a plan need a free slot. A nested call may also borrow the slot of a step that is itself
     waiting for nested calls, so calls cannot deadlock, while new steps still queue instead of piling up."""
@@ -41,7 +49,7 @@ class AgentQueue:
         """By the rank of their priority."""
         self._open = False
         self._arrivals = itertools.count()
-        self._queues: dict[bool, list[tuple[int, float, int, Slot]]] = {False: [], True: []}
+        self._queues: dict[bool, list[Entry]] = {False: [], True: []}
 
     @property
     def waiting(self) -> int:
@@ -50,16 +58,16 @@ class AgentQueue:
     def would_be_last(self, priority: Priority) -> bool:
         """Whether a step of this priority would wait behind others, and ahead of none."""
         ranks = [rank for rank, count in self._waiting.items() if count]
-        return bool(ranks) and max(ranks) <= _RANKS[priority]
+        return bool(ranks) and max(ranks) <= RANKS[priority]
 
     @contextmanager
     def absent(self, priority: Priority) -> Iterator[None]:
-        """Count a step that waits for the agent's return."""
-        self._waiting[_RANKS[priority]] += 1
+        """Count a step that waits for the agent's return, or for its rate."""
+        self._waiting[RANKS[priority]] += 1
         try:
             yield
         finally:
-            self._waiting[_RANKS[priority]] -= 1
+            self._waiting[RANKS[priority]] -= 1
 
     def open(self) -> None:
         self._open = True
@@ -68,14 +76,14 @@ class AgentQueue:
     @contextmanager
     def enter(self, priority: Priority, arrived: float, *, nested: bool) -> Iterator[Slot]:
         slot = Slot(self)
-        heapq.heappush(self._queues[nested], (_RANKS[priority], arrived, next(self._arrivals), slot))
-        self._waiting[_RANKS[priority]] += 1
+        heapq.heappush(self._queues[nested], (RANKS[priority], arrived, next(self._arrivals), slot))
+        self._waiting[RANKS[priority]] += 1
         self.admit()
         try:
             yield slot
         finally:
             if slot.admitted.cancel() or slot.admitted.cancelled():
-                self._waiting[_RANKS[priority]] -= 1
+                self._waiting[RANKS[priority]] -= 1
             else:
                 self._taken -= 1
             slot.lend(False)
@@ -84,12 +92,17 @@ class AgentQueue:
         while self._open:
             free = self._limit - self._taken
             ready = [
-                queue for nested, queue in self._queues.items() if queue and free + nested * self.lent > 0
+                queue
+                for nested, queue in self._queues.items()
+                if queue and has_room(free, self.lent, nested=nested)
             ]
             if not ready:
                 return
             rank, _, _, slot = heapq.heappop(min(ready, key=lambda queue: queue[0]))
-            if not slot.admitted.cancelled():
-                slot.admitted.set_result(None)
-                self._waiting[rank] -= 1
-                self._taken += 1
+            self._give_slot(rank, slot)
+
+    def _give_slot(self, rank: int, slot: Slot) -> None:
+        if not slot.admitted.cancelled():
+            slot.admitted.set_result(None)
+            self._waiting[rank] -= 1
+            self._taken += 1

@@ -4,6 +4,8 @@ A wake-up is a DBOS workflow in one queue. It waits there by priority or for its
 actor does, so DBOS gives no replica more than it can hold. It is queued in the transaction that notes its id in the
 run's row, so a run and its wake-up cannot disagree.
 
+A schedule's next tick is a delayed workflow in a second queue, kept in the same way.
+
 Steps are not DBOS steps: a step's result, its files and its event must be stored together, which the journal does.
 """
 
@@ -34,10 +36,17 @@ _APPLICATION = "crewline"
 _VERSION = "2"
 _QUEUE = "runs"
 _WORKFLOW = "wake_up"
+# Ticks have a queue of their own, so that they are on time while the replicas are full.
+_TICK_QUEUE = "schedules"
+_TICK = "tick"
+_DELETED_AT_ONCE = 200
 _RANKS = {priority: rank for rank, priority in enumerate(Priority)}
 
 Wake = Callable[[str, str], Coroutine[Any, Any, None]]
 """Works on a run, given its id and the wake-up's, until it has nothing to do for now."""
+
+Tick = Callable[[str, str], Coroutine[Any, Any, None]]
+"""Carries out a tick of a schedule, given its workflow's name and the tick's id."""
 
 
 class WakeUps:
@@ -50,13 +59,17 @@ class WakeUps:
         self._executor = database.replica or secrets.token_hex(6)
 
     @asynccontextmanager
-    async def running(self, wake: Wake) -> AsyncIterator[None]:
+    async def running(self, wake: Wake, tick: Tick) -> AsyncIterator[None]:
         """Start DBOS on this event loop."""
 
         @DBOS.workflow(name=_WORKFLOW)
         async def workflow(run_id: str) -> None:
             # In a context of its own, so that nothing in the run is taken for a step of this workflow.
             await asyncio.create_task(wake(run_id, DBOS.workflow_id or ""), context=contextvars.Context())
+
+        @DBOS.workflow(name=_TICK)
+        async def tick_workflow(name: str) -> None:
+            await asyncio.create_task(tick(name, DBOS.workflow_id or ""), context=contextvars.Context())
 
         # With a handler there, DBOS adds none of its own and its lines reach the process's JSON log.
         logging.getLogger("dbos").addHandler(logging.NullHandler())
@@ -83,6 +96,7 @@ class WakeUps:
                 self._client = DBOSClient(
                     system_database_engine=engine, serializer=serializer, application_name=_APPLICATION
                 )
+                await DBOS.register_queue_async(_TICK_QUEUE, on_conflict="always_update")
             yield
         finally:
             DBOS.destroy(destroy_registry=True)
@@ -103,12 +117,27 @@ class WakeUps:
         note = sa.update(runs).where(runs.c.id == run.id, condition).values(replica=None, wake_up=wake_up)
 
         def execute(connection: sa.Connection) -> None:
-            if (delay := at - time.time()) > 0:
-                options["delay_seconds"] = delay
             if connection.execute(note).rowcount:
-                self._client.enqueue_in_transaction(connection, options, run.id)
+                self._enqueue(connection, options, run.id, at)
 
         return execute
+
+    def queue_tick(self, connection: sa.Connection, name: str, at: float) -> str:
+        """Queue a schedule's tick in this transaction, and return its id."""
+        tick = f"{_TICK}:{secrets.token_hex(8)}"
+        options: EnqueueOptions = {
+            "workflow_name": _TICK,
+            "queue_name": _TICK_QUEUE,
+            "workflow_id": tick,
+            "app_version": _VERSION,
+        }
+        self._enqueue(connection, options, name, at)
+        return tick
+
+    def _enqueue(self, connection: sa.Connection, options: EnqueueOptions, argument: str, at: float) -> None:
+        if (delay := at - time.time()) > 0:
+            options = options | {"delay_seconds": delay}
+        self._client.enqueue_in_transaction(connection, options, argument)
 
     def poll(self) -> None:
         """Have this replica look at the queue now, and not at its next poll."""
@@ -132,6 +161,13 @@ class WakeUps:
         orphans = [x for x in running if x.executor_id not in {*alive, self._executor}]
         await self._delete(orphans)
         return [orphan.workflow_id for orphan in orphans]
+
+    async def delete_finished(self) -> None:
+        """Delete the wake-ups and ticks that are over. Nothing reads them again."""
+        while finished := await self._list(status=["SUCCESS", "ERROR"], limit=_DELETED_AT_ONCE):
+            await self._delete(finished)
+            if len(finished) < _DELETED_AT_ONCE:
+                return
 
     async def forget(self, run_ids: Collection[str]) -> None:
         """Delete what DBOS keeps of runs that have been pruned."""

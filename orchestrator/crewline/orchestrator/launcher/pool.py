@@ -74,6 +74,13 @@ class AgentProcesses:
         """Of the processes started so far, with None for one that has died. Any thread may ask."""
         return {label: None if x.ended else x.metrics_url for label, x in self._labels.copy().items()}
 
+    def stop_idle(self, seconds: float) -> None:
+        """Stop the processes that have served nothing for this long. An agent's next step starts another."""
+        for process, starting in self._processes.items():
+            is_unused = starting.done() and not process.attempts and process.stopped_at is None
+            if is_unused and not process.ended and time.monotonic() - process.used_at > seconds:
+                process.stop()
+
     async def stop(self) -> None:
         self._supervising.cancel()
         for process in self._processes:

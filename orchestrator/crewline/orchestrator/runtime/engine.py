@@ -26,7 +26,7 @@ from crewline.orchestrator.runtime import jobs
 from crewline.orchestrator.runtime.actor import Actor
 from crewline.orchestrator.runtime.actors import Actors
 from crewline.orchestrator.runtime.other_runs import OtherRuns, StartChild
-from crewline.orchestrator.store import Store
+from crewline.orchestrator.store import Store, schedules
 from crewline.orchestrator.store.reading import TooNew, Unreadable
 from crewline.orchestrator.store.signals import REPLICA_GONE, RUNS_QUEUED
 from crewline.orchestrator.store.tables import runs
@@ -77,9 +77,13 @@ class Engine:
         return duties
 
     async def is_busy(self) -> bool:
-        """Whether any run has work to do, now or later."""
+        """Whether any run has work to do, now or at a set time, or any schedule is active."""
         try:
-            return bool(self.actors) or await self._store.runs.any_has_work()
+            return (
+                bool(self.actors)
+                or await self._store.runs.any_has_work()
+                or await self._store.database.run(schedules.any_is_active)
+            )
         except DatabaseUnusable:
             return False
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -64,14 +65,34 @@ class RunService:
             run_id = record.parent_run_id
 
     async def prune(self, ended_before: float, session_id: str) -> Pruned:
-        database, engine, count = self._store.database, self._engine, 0
         with self._store.guard.refusing():
-            while run_ids := await pruning.old_runs(database, ended_before, session_id):
-                for run_id in run_ids:
-                    # Under the run's lock, so that a retry finds the run whole or not at all.
-                    async with engine.actors.lock(run_id):
-                        count += await pruning.delete_run(database, run_id, ended_before)
-                await engine.wake_ups.forget(run_ids)
-            self._environments.prune(await pruning.oldest_start(database) - KEPT_SECONDS)
-            files, size = await pruning.delete_unused_files(database, await engine.oldest_start())
-            return Pruned(count, files, size, await database.erase_deleted() if count or files else "")
+            count = 0
+            async for run_ids in self.delete_runs(ended_before, session_id, spare_owing=False):
+                count += len(run_ids)
+                await self._engine.wake_ups.forget(run_ids)
+            files, size = await self.delete_unused_files()
+            return Pruned(
+                count, files, size, await self._store.database.erase_deleted() if count or files else ""
+            )
+
+    async def delete_runs(
+        self, ended_before: float, session_id: str, *, spare_owing: bool
+    ) -> AsyncIterator[list[str]]:
+        """Yields their ids, in batches. Each run has a transaction of its own, so that open runs are not held up."""
+        database = self._store.database
+        condition = pruning.prunable(ended_before, session_id, spare_owing=spare_owing)
+        while run_ids := await pruning.next_runs(database, condition):
+            deleted = []
+            for run_id in run_ids:
+                # Under the run's lock, so that a retry finds the run whole or not at all.
+                async with self._engine.actors.lock(run_id):
+                    if await pruning.delete_run(database, run_id, condition):
+                        deleted.append(run_id)
+            if deleted:
+                yield deleted
+
+    async def delete_unused_files(self) -> tuple[int, int]:
+        """Returns their count and size."""
+        database = self._store.database
+        self._environments.prune(await pruning.oldest_start(database) - KEPT_SECONDS)
+        return await pruning.delete_unused_files(database, await self._engine.oldest_start())

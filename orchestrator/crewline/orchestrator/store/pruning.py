@@ -18,20 +18,31 @@ from crewline.protocol.errors import NotFound
 _BATCH = 200
 
 
-def _is_old(ended_before: float) -> sa.ColumnElement[bool]:
-    return sa.and_(runs.c.ended_at <= ended_before, runs.c.replica.is_(None))
+_PARENT = runs.alias("parent")
 
 
-async def old_runs(database: Database, ended_before: float, session_id: str) -> Sequence[str]:
-    query = sa.select(runs.c.id).where(_is_old(ended_before)).limit(_BATCH)
+def prunable(ended_before: float, session_id: str, *, spare_owing: bool) -> sa.ColumnElement[bool]:
+    """A child run stays for as long as its parent does, since a retry or an undo of the parent needs it."""
+    conditions = [
+        runs.c.ended_at <= ended_before,
+        runs.c.replica.is_(None),
+        ~sa.exists().where(_PARENT.c.id == runs.c.parent_run_id),
+    ]
     if session_id:
-        query = query.where(runs.c.session_id.in_([session_id, deleted_id(session_id)]))
+        conditions.append(runs.c.session_id.in_([session_id, deleted_id(session_id)]))
+    if spare_owing:
+        conditions.append(runs.c.owed_undos == 0)
+    return sa.and_(*conditions)
+
+
+async def next_runs(database: Database, condition: sa.ColumnElement[bool]) -> Sequence[str]:
+    query = sa.select(runs.c.id).where(condition).limit(_BATCH)
     return await database.run(lambda connection: connection.scalars(query).all())
 
 
-async def delete_run(database: Database, run_id: str, ended_before: float) -> int:
+async def delete_run(database: Database, run_id: str, condition: sa.ColumnElement[bool]) -> int:
     # Checked again because a retry may have reopened the run.
-    statement = sa.delete(runs).where(runs.c.id == run_id, _is_old(ended_before))
+    statement = sa.delete(runs).where(runs.c.id == run_id, condition)
     return await database.run(lambda connection: connection.execute(statement).rowcount)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 
 import sqlalchemy as sa
 
@@ -38,11 +39,18 @@ def lock(connection: sa.Connection, key: str) -> None:
 
 
 def take_turn(
-    connection: sa.Connection, key: str, holder: str, count: int, seconds: float, now: float
+    connection: sa.Connection,
+    key: str,
+    holder: str,
+    count: int,
+    seconds: float,
+    now: float,
+    within: float = math.inf,
 ) -> float:
     """Reserve the earliest time at which `holder` may start, so that no `seconds` hold more than `count` starts.
 
-    Turns are given in the order of asking. A holder that asks again gets the same time.
+    Turns are given in the order of asking. A holder that asks again gets the same time. A turn that is more than
+    `within` seconds away is only told, and not reserved.
     """
     lock(connection, key)
     if (held := connection.scalar(_HELD, {"key": key, "holder": holder})) is not None:
@@ -51,6 +59,8 @@ def take_turn(
     number, start = (last.number + 1, max(now, last.time)) if last else (0, now)
     if (oldest := connection.scalar(_NUMBERED, {"key": key, "number": number - count})) is not None:
         start = max(start, oldest + seconds)
+    if start > now + within:
+        return start
     turn = {"key": key, "number": number, "holder": holder, "time": start}
     connection.execute(sa.insert(turns), turn | {"expires_at": start + seconds + _GRACE_SECONDS})
     connection.execute(_DELETE_EXPIRED, {"now": now})

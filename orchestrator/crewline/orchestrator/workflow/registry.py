@@ -115,10 +115,10 @@ class WorkflowRegistry:
         self._parsed: dict[tuple[str, str], WorkflowFile] = {}
 
     def names(self) -> list[str]:
-        return sorted(self._files())
+        return sorted(self.files())
 
     async def get(self, name: str) -> WorkflowFile:
-        files = self._files()
+        files = self.files()
         if name not in files:
             raise NotFound(f"unknown workflow {name!r}{suggest(name, files)}")
         file = Path(files[name])
@@ -139,7 +139,7 @@ class WorkflowRegistry:
                     raise parent.document.refuse(checks.worded([(("steps", step, "workflow"), fault)]))
                 if name in given and name not in found:
                     found[name] = await self.parse(given[name], f"{name}.yaml")
-                elif name not in found and name in self._files():
+                elif name not in found and name in self.files():
                     found[name] = await self.get(name)
                 # A workflow is visited again only by a longer way, which may nest too deep.
                 if name in found and deepest.get(name, -1) < len(chain):
@@ -158,7 +158,8 @@ class WorkflowRegistry:
                 del self._parsed[next(iter(self._parsed))]
         return file
 
-    def _files(self) -> dict[str, str]:
+    def files(self) -> dict[str, str]:
+        """The path of each workflow's file, by its name."""
         return self._from_plugins | _workflow_files(self._home)
 
 
