@@ -220,6 +220,28 @@ class Acting:
     async def approve(self, question, options=None):
         await self.ctx.require_approval(question, **(options or {}))
 
+    async def nap(self, seconds):
+        await self.ctx.sleep(seconds)
+
+    async def receive(self, name, timeout=None):
+        """Wait for a signal with a whole number, and add that to the value, which is a list."""
+        self.value = [*(self.value or ()), await self.ctx.wait_for(name, int, timeout=timeout)]
+
+    async def ask(self, question, timeout=None):
+        """Like `receive`, for a person's answer."""
+        self.value = [*(self.value or ()), await self.ctx.ask(question, int, timeout=timeout)]
+
+    async def once(self, name, script):
+        """Play the script as a `ctx.step`."""
+
+        async def play():
+            return await self.play(script)
+
+        self.value = await self.ctx.step(name, play)
+
+    async def run_workflow(self, name, inputs=None):
+        self.value = await self.ctx.run_workflow(name, inputs or {})
+
     async def set_context(self, key, value):
         self.ctx.update_context(key, value)
 

@@ -88,6 +88,30 @@ async def until(client, run_id, event_type, step_id=None):
     raise AssertionError(f"the run ended with no {event_type}: {await client.get(run_id)}")
 
 
+async def run_when(client, run_id, condition):
+    """The run, once it meets the condition."""
+    deadline = time.monotonic() + 60
+    while not condition(run := await client.get(run_id)):
+        assert not run.state.ended and time.monotonic() < deadline, run
+        await asyncio.sleep(0.02)
+    return run
+
+
+async def waiting(client, run_id, kind, step_id=None):
+    """The first step with this kind of wait, once there is one. A wait of that step's skill counts too."""
+
+    def found(run):
+        steps = (x for x in run.steps if step_id in (None, x.id, x.id.rpartition("/")[0]))
+        return [x for x in steps if x.wait and x.wait.kind == kind]
+
+    return found(await run_when(client, run_id, found))[0]
+
+
+async def ended(client, run_id):
+    async with asyncio.timeout(60):
+        return await client.wait(run_id, until_paused=False)
+
+
 async def history(client, run_id, *types):
     return [event async for event in client.events(run_id, types=types, until_paused=True)]
 
@@ -108,6 +132,10 @@ class Stack:
         file = self.folder / f"{unique('workflow')}.yaml"
         file.write_text(json.dumps({"name": "test", "steps": steps, **keys}, ensure_ascii=False))
         return Job(file, parameters or {}, **(job or {}))
+
+    def child(self, steps, **keys):
+        """Write a workflow beside those of `job`, and return the name by which their steps run it."""
+        return self.job(steps, **keys).target.stem
 
     def variables(self, **more):
         return os.environ | self.environment | more
