@@ -24,7 +24,9 @@ async def refused(call, place):
 
 
 async def stalled_run(stack, client, disk, gate):
-    run = await client.start(Job("a/do", {"script": [["wait", gate], ["note", "end"]], "value": LARGE}))
+    run = await client.start(
+        Job("a/do", {"script": [["wait", gate], ["note", "end"], ["produce", len(LARGE)]]})
+    )
     await stack.reached(run.run_id, gate)
     disk.fill()
     stack.open(gate)

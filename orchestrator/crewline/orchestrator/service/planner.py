@@ -64,7 +64,7 @@ class Planner:
         self, skill: str, arguments: Arguments, context: JsonObject, timeout: float | None
     ) -> Checked:
         if not re.fullmatch(SKILL, skill):
-            raise ParameterInvalid.of([Violation("skill", "write it as agent/skill, such as tester/test")])
+            raise ParameterInvalid.of([Violation("skill", "write it as agent/skill, such as mail/send")])
         name = skill.partition("/")[2]
         step = {"skill": skill, "with": "${{ inputs }}", "timeout": timeout or DEFAULT_TIMEOUT}
         output = f'${{{{ steps."{name}".result }}}}'
