@@ -23,10 +23,8 @@ async def refused(call, place):
     assert "Free " in caught.value.suggested_fix
 
 
-async def stalled_run(stack, client, disk, gate):
-    run = await client.start(
-        Job("a/do", {"script": [["wait", gate], ["note", "end"], ["produce", len(LARGE)]]})
-    )
+async def stalled_run(stack, client, disk, gate, size):
+    run = await client.start(Job("a/do", {"script": [["wait", gate], ["note", "end"], ["produce", size]]}))
     await stack.reached(run.run_id, gate)
     disk.fill()
     stack.open(gate)
@@ -51,7 +49,7 @@ async def test_on_a_full_disk_calls_are_refused_and_runs_wait_even_through_a_cra
     try:
         async with stack.client() as client:
             asking = (await client.run(stack.job({"go": step(approval="Go?")}))).run_id
-            first = await stalled_run(stack, client, disk, "first")
+            first = await stalled_run(stack, client, disk, "first", len(LARGE))
             with stack.command("runs", "watch", first) as watch:
                 said = await asyncio.to_thread(next, (x for x in watch.stderr if "is full" in x))
                 assert str(database) in said and "goes on by itself" in said
@@ -68,7 +66,8 @@ async def test_on_a_full_disk_calls_are_refused_and_runs_wait_even_through_a_cra
             with pytest.raises(errors.NotFound):
                 await client.sessions.get("work")
 
-            second = await stalled_run(stack, client, disk, "second")
+            # The log has grown meanwhile.
+            second = await stalled_run(stack, client, disk, "second", 4 * len(LARGE))
             waiting = asyncio.create_task(client.wait(second))
             await eventually(lambda: "the run is waiting" in caplog.text)
             waiting.cancel()
@@ -83,7 +82,7 @@ async def test_on_a_full_disk_calls_are_refused_and_runs_wait_even_through_a_cra
         assert new["error"]["code"] == "DISK_FULL"
         disk.free()
         async with stack.client() as client:
-            assert (await client.wait(second)).result == LARGE
+            assert (await client.wait(second)).result == 4 * LARGE
             await client.approve(asking, "go")
             assert (await client.wait(asking)).state == "COMPLETED"
         assert stack.labels(first) == ["first", "end"]
