@@ -58,6 +58,7 @@ def succeeded(run: RunState, step: Step, success: inputs.Succeeded, metadata: Js
         owner = run.steps[step.parent_id]
         run.add_gaps(owner, gaps)
         read = {"base_snapshot": step.base_snapshot, "context_read_at": step.context_read_at}
+        run.update(owner, context_keys=tuple(dict.fromkeys([*owner.context_keys, *step.context_keys])))
         merging.begin(run, owner, metadata, **read, **fields)
     return None
 
