@@ -87,4 +87,47 @@ def test_an_effect_that_stands_when_its_step_is_done_anew_is_a_gap_for_good():
         run.succeed(step_id)
 
     assert run.record.state is State.COMPLETED
-    assert run.record.gaps == ["two was not undone: its effect with the key run/two stands"]
+    assert run.record.gaps == ["two was not undone: the effect with the key run/two stands"]
+
+
+def test_a_reply_that_is_lost_as_the_run_is_cancelled_is_a_gap():
+    run = CoreRun({"one": {"undo": UNDO}})
+    run.start("one")
+    run.feed(inputs.Cancel("person"))
+
+    run.fail("one", "AGENT_UNAVAILABLE", retryable=True)
+
+    assert run.record.gaps == [LOST]
+
+
+def test_a_lost_reply_is_still_a_gap_once_a_retry_has_made_the_step_other_work():
+    run = CoreRun(
+        {"one": {"with": {"to": "${{ inputs.to }}"}, "undo": UNDO, "retry": {"attempts": 1}}}, to="ada"
+    )
+    run.fail("one", "AGENT_UNAVAILABLE", retryable=True)
+
+    run.retry(to="bob")
+    run.succeed("one")
+
+    assert (run.record.state, run.record.gaps) == (State.COMPLETED, [LOST])
+
+
+def test_a_late_effect_is_a_gap_if_the_fallback_has_had_its_own():
+    run = CoreRun({"one": {"undo": UNDO, "fallback": {"skill": "agent/other"}}})
+    run.end("one", inputs.Failed(Failure(code="SKILL_TIMEOUT", message="")), late_result=Payload.of("done"))
+
+    run.succeed("one:fallback")
+
+    assert run.record.gaps == ["one was not undone: the effect with the key run/one stands"]
+
+
+def test_a_crash_while_a_finished_skills_call_cleans_up_leaves_its_undo_owed():
+    run = CoreRun({"one": {"undo": UNDO}})
+    run.call("one")
+    run.start("one/call")
+    run.succeed("one")
+
+    run.crash()
+    run.fail("one")
+
+    assert "one:undo" in run.run.attempts

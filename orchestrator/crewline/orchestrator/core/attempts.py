@@ -74,6 +74,7 @@ def end(run: RunState, step: Step, attempt: OpenAttempt, ended: inputs.Ended) ->
     if not (attempt.started or attempt.stop) and _counts_as_an_attempt(run, step, outcome):
         start(run, step, attempt, inputs.AgentReached(step.id))
     attempt.ended = ended
+    outcomes.note_reply(run, step, ended)
     said = outcome.metadata.get("tokens_used", 0) if isinstance(outcome, inputs.Succeeded) else 0
     tokens.close(run, step, attempt, said)
     if ended.gaps:
@@ -102,14 +103,14 @@ def _is_suspended(attempt: OpenAttempt) -> bool:
 def _conclude_once_quiet(run: RunState, step: Step, attempt: OpenAttempt, ended: inputs.Ended) -> None:
     """Nothing follows an attempt while a nested call of it is still cleaning up."""
     if attempt.calls and any(call_id in run.attempts for call_id in attempt.calls.unanswered):
+        # A crash meanwhile loses the outcome, and must not lose the undo with it.
+        outcomes.note_any_effect(run, step, ended.outcome)
         return
     del run.attempts[step.id]
     run.wake(step)
     if step.kind is Kind.CALL:
         run.wake(run.steps[step.parent_id])
     outcome = ended.outcome
-    if ended.late_result:
-        outcomes.note_effect(run, step, ended.late_result)
     if attempt.stop is StopReason.CANCEL:
         outcomes.note_any_effect(run, step, outcome)
         lifecycle.cancel(run, step)

@@ -138,11 +138,7 @@ def _roll_back(run: RunState) -> None:
     kept = next((x.failed_snapshot for x in failed if x.failed_snapshot), record.snapshot)
     record.abandoned_snapshot, record.snapshot = kept, record.first_snapshot
     record.owed_undos = [x.parent_id for x in steps if x.kind is Kind.UNDO and x.phase is Phase.FAILED]
-    record.gaps += [
-        f"{x.id} may have had its effect before its reply was lost, and was not undone"
-        for x in steps
-        if x.reply_lost and lifecycle.undo_for_skill(run, x) and not run.unit_of(x).succeeded_at
-    ]
+    record.gaps += [gap for step in steps for gap in lifecycle.gaps_for_a_lost_reply(run, step)]
     if keys := sorted(run.context_writers):
         run.emit(EventType.CONTEXT_INVALIDATED, None, f"rolled back {', '.join(keys)}", keys=keys)
     found = record.error.result if record.error and run.plan.single else None

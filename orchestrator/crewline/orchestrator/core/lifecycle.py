@@ -34,8 +34,7 @@ def definition(run: RunState, step: Step) -> Call | None:
 
 def undo_of(run: RunState, step: Step) -> Call | None:
     """The undo of a planned step or an item, for whichever of its skill and its fallback has had the effect."""
-    fallback = run.steps.get(f"{step.id}:{Kind.FALLBACK}") if step.fell_back else None
-    return None if step.skipped else undo_for_skill(run, fallback or step)
+    return None if step.skipped else undo_for_skill(run, _source_of_effect(run, step))
 
 
 def undo_for_skill(run: RunState, step: Step) -> Call | None:
@@ -60,7 +59,7 @@ def child(run: RunState, step: Step, kind: Kind, call: Call) -> Step:
     child_id = f"{step.id}:{kind}"
     found = run.steps.get(child_id) or run.add(child_id, call.skill, kind=kind, parent_id=step.id)
     if found.owner_generation not in (None, step.generation):
-        found = run.replace(found)
+        found = discard(run, found)
     if found.owner_generation is None:
         run.update(found, owner_generation=step.generation, skill=call.skill)
     return found
@@ -164,24 +163,36 @@ def renew(run: RunState, step: Step) -> None:
 
 
 def discard(run: RunState, step: Step) -> Step:
-    """Give up the work of a planned step or an item. Returns its fresh record."""
+    """Give up a step's work. Returns its fresh record."""
     write_off(run, step)
     return run.replace(step)
 
 
 def write_off(run: RunState, step: Step) -> None:
     """Forget the effect of a step that is about to be other work. If that still stands, it is a gap for good."""
+    gaps = gaps_for_a_lost_reply(run, step)
     if _owes_undo(run, step):
-        gap = (
-            f"{step.id} was not undone: its effect with the key {step.idempotency_key(run.record.id)} stands"
-        )
-        run.update(step, lasting_gaps=(*step.lasting_gaps, gap))
-    run.update(step, **_NO_EFFECT)
+        key = _source_of_effect(run, step).idempotency_key(run.record.id)
+        gaps.append(f"{step.id} was not undone: the effect with the key {key} stands")
+    run.update(step, lasting_gaps=(*step.lasting_gaps, *gaps), reply_lost=False, **_NO_EFFECT)
+
+
+def gaps_for_a_lost_reply(run: RunState, step: Step) -> list[str]:
+    """One if the step's skill may have had an effect that no undo will take back."""
+    unit = run.unit_of(step)
+    is_known = unit.succeeded_at and _source_of_effect(run, unit) is step
+    if is_known or not (step.reply_lost and undo_for_skill(run, step)):
+        return []
+    return [f"{step.id} may have had its effect before its reply was lost, and was not undone"]
 
 
 def is_undone(run: RunState, step: Step) -> bool:
     undo = run.steps.get(f"{step.id}:{Kind.UNDO}")
     return undo is not None and undo.phase is Phase.COMPLETED and undo.owner_generation == step.generation
+
+
+def _source_of_effect(run: RunState, step: Step) -> Step:
+    return run.steps.get(f"{step.id}:{Kind.FALLBACK}", step) if step.fell_back else step
 
 
 def _owes_undo(run: RunState, step: Step) -> bool:

@@ -70,10 +70,22 @@ def note_effect(run: RunState, step: Step, result: Payload) -> None:
         _owe_undo(run, step, result=result if fits else None)
 
 
+def note_reply(run: RunState, step: Step, ended: inputs.Ended) -> None:
+    """Record what an attempt's end says of its effect, whatever then becomes of the step."""
+    outcome, cut_short = ended.outcome, (errors.AgentDraining.code, errors.SkillTimeout.code)
+    if isinstance(outcome, inputs.Failed) and outcome.sent and outcome.failure.code not in cut_short:
+        run.update(step, reply_lost=outcome.failure.code == errors.AgentUnavailable.code)
+    if ended.late_result:
+        note_effect(run, step, ended.late_result)
+
+
 def _owe_undo(run: RunState, step: Step, **fields: Any) -> None:
-    fell_back = step.kind is Kind.FALLBACK
+    owner, fell_back = run.unit_of(step), step.kind is Kind.FALLBACK
     run.update(step, reply_lost=False)
-    run.update(run.unit_of(step), succeeded_at=run.record.last_sequence, fell_back=fell_back, **fields)
+    # Only one undo runs, although the step's skill and its fallback have both had their effects.
+    if owner.succeeded_at and owner.fell_back != fell_back:
+        lifecycle.write_off(run, owner)
+    run.update(owner, succeeded_at=run.record.last_sequence, fell_back=fell_back, **fields)
 
 
 def note_any_effect(run: RunState, step: Step, outcome: inputs.Outcome) -> None:
@@ -88,8 +100,6 @@ def failed(run: RunState, step: Step, outcome: inputs.Failed, *, may_have_run: b
     # A skill whose reply was lost may have had its effect, which is undone only if it answers again.
     unfinished = may_have_run and failure.code == errors.AgentUnavailable.code
     run.update(step, unfinished=unfinished, failed_snapshot=outcome.kept_snapshot)
-    if outcome.sent and failure.code not in (errors.AgentDraining.code, errors.SkillTimeout.code):
-        run.update(step, reply_lost=failure.code == errors.AgentUnavailable.code)
     if outcome.lost:
         run.update(step, losses=step.losses + 1)
     if failure.after_success:
