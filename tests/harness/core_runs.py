@@ -61,7 +61,7 @@ class CoreRun:
         plan = self.run.plan.with_inputs(self.run.plan.inputs | given)
         self.feed(inputs.Retry(plan, "", shown=given))
 
-    def crash(self):
+    def crash(self, fault=None):
         """Everything has been stored, and the open attempts are lost."""
         self.run = RunState(self.record, self.run.plan, self.run.steps.values())
-        self.feed(inputs.Load())
+        self.feed(fault or inputs.Load())

@@ -131,3 +131,15 @@ def test_a_crash_while_a_finished_skills_call_cleans_up_leaves_its_undo_owed():
     run.fail("one")
 
     assert "one:undo" in run.run.attempts
+
+
+def test_an_effect_that_a_fault_kept_from_being_stored_is_one_gap_which_outlasts_a_retry():
+    run = CoreRun({"one": {"undo": UNDO}})
+    run.start("one")
+    run.crash(inputs.Fault(Failure(code="INTERNAL", message="no room"), succeeded=["one"]))
+    assert run.record.gaps == ["one was not undone: no room"]
+
+    run.retry()
+    run.fail("one")
+
+    assert run.record.gaps == ["one was not undone: no room"]

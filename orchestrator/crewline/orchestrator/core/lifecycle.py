@@ -170,11 +170,16 @@ def discard(run: RunState, step: Step) -> Step:
 
 def write_off(run: RunState, step: Step) -> None:
     """Forget the effect of a step that is about to be other work. If that still stands, it is a gap for good."""
-    gaps = gaps_for_a_lost_reply(run, step)
+    _add_lasting_gaps(run, step, gaps_for_a_lost_reply(run, step))
     if _owes_undo(run, step):
         key = _source_of_effect(run, step).idempotency_key(run.record.id)
-        gaps.append(f"{step.id} was not undone: the effect with the key {key} stands")
-    run.update(step, lasting_gaps=(*step.lasting_gaps, *gaps), reply_lost=False, **_NO_EFFECT)
+        note_not_undone(run, step, f"the effect with the key {key} stands")
+    run.update(step, **_NO_EFFECT)
+
+
+def note_not_undone(run: RunState, step: Step, cause: str) -> None:
+    """For an effect whose undo can never run."""
+    _add_lasting_gaps(run, step, [f"{step.id} was not undone: {cause}"])
 
 
 def gaps_for_a_lost_reply(run: RunState, step: Step) -> list[str]:
@@ -189,6 +194,10 @@ def gaps_for_a_lost_reply(run: RunState, step: Step) -> list[str]:
 def is_undone(run: RunState, step: Step) -> bool:
     undo = run.steps.get(f"{step.id}:{Kind.UNDO}")
     return undo is not None and undo.phase is Phase.COMPLETED and undo.owner_generation == step.generation
+
+
+def _add_lasting_gaps(run: RunState, step: Step, gaps: list[str]) -> None:
+    run.update(step, lasting_gaps=(*step.lasting_gaps, *gaps), reply_lost=False)
 
 
 def _source_of_effect(run: RunState, step: Step) -> Step:

@@ -156,9 +156,6 @@ def _fail_for_fault(run: RunState, fault: inputs.Fault) -> None:
     record, message = run.record, fault.failure.message
     if record.state.ended:
         return
-    for step in filter(None, map(run.steps.get, fault.succeeded)):
-        if not step.succeeded_at and lifecycle.undo_of(run, step):
-            run.add_gaps(step, [f"{step.id} was not undone: {message}"])
     # Another attempt would only bring the same fault again.
     for step in run.steps.values():
         if step.unfinished and not run.is_undoing(step):
@@ -170,3 +167,6 @@ def _fail_for_fault(run: RunState, fault: inputs.Fault) -> None:
     record.paused = False
     run.move_run(State.RUNNING)
     _load(run)
+    for step in filter(None, map(run.steps.get, fault.succeeded)):
+        if not step.succeeded_at and lifecycle.undo_of(run, step):
+            lifecycle.note_not_undone(run, step, message)

@@ -216,7 +216,7 @@ def _fail_with_too_large_a_result(run: RunState, step: Step, result: Payload, fa
             give_up(Failure.of(limits.RUN_SIZE.exceeded("the run, with the parameters of its undo,")))
 
     def give_up(cause: Failure) -> None:
-        run.add_gaps(owner, [f"{owner.id} was not undone: {cause.code}: {cause.message[:500]}"])
+        lifecycle.note_not_undone(run, owner, f"{cause.code}: {cause.message[:500]}")
         lifecycle.fail(run, step, failure)
 
     scope = Scope(run, undo.parameters, owner).with_result(owner, result)

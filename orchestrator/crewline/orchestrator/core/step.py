@@ -164,7 +164,7 @@ class Step:
     """It was its fallback that had the effect."""
     gaps: tuple[str, ...] = ()
     lasting_gaps: tuple[str, ...] = ()
-    """These name effects of its earlier generations that were never undone. No retry clears them."""
+    """These name effects whose undos can never run. No retry clears them."""
     context_updates: Mapping[str, Payload] | None = None
     snapshot: str | None = None
     """Its files at its end."""
