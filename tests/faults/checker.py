@@ -33,10 +33,10 @@ def _cases(record):
     for effect in record.effects:
         effects[effect["run"]].append(effect)
     freezes = [x for x in record.faults if "freeze" in x.kind]
-    return [_Case(x, effects[x.run_ids[0]] if x.run_ids else [], freezes) for x in record.requests]
+    return [Case(x, effects[x.run_ids[0]] if x.run_ids else [], freezes) for x in record.requests]
 
 
-class _Case:
+class Case:
     """One request's share of the record."""
 
     def __init__(self, observed, effects, freezes):
@@ -110,7 +110,7 @@ def _nothing_runs_again(case):
 
 def _attempts_on_record(case):
     begun = Counter((x["step"], x["attempt"]) for x in case.noted("begin"))
-    recorded = Counter((x.step_id, x.data["attempt"]) for x in case.of_type("skill_started"))
+    recorded = Counter((x.step_id, x.data.get("attempt")) for x in case.of_type("skill_started"))
     for step_id, attempt in begun - recorded if case.observed.followed else ():
         yield f"attempt {attempt} of {step_id} began more often than its events say"
 

@@ -1,0 +1,1 @@
+"""A deterministic simulation of the engine's core. See docs/faults.md."""

@@ -1,0 +1,124 @@
+"""Faults to plant in the core. Each takes the place of one function, and names the rule that must catch it."""
+
+from functools import partial
+from typing import NamedTuple
+
+from crewline.orchestrator.core import (
+    approvals,
+    attempts,
+    calls,
+    commands,
+    corrections,
+    lifecycle,
+    machine,
+    merging,
+    outcomes,
+    reports,
+    scheduler,
+    tokens,
+)
+from crewline.orchestrator.core.state import RunState
+from crewline.orchestrator.core.step import Kind, Phase
+
+
+class Planted(NamedTuple):
+    rule: str
+    owner: object
+    name: str
+    function: object
+    """It gets the real function, and then that one's arguments."""
+
+    def plant(self, monkeypatch):
+        faulty = partial(self.function, getattr(self.owner, self.name))
+        monkeypatch.setattr(self.owner, self.name, lambda *arguments, **more: faulty(*arguments, **more))
+
+
+def _giving(value):
+    return lambda *_, **__: value
+
+
+def _forget_completions(load, run):
+    for step in run.steps.values():
+        if step.kind is Kind.SKILL and step.phase is Phase.COMPLETED and not run.record.ending:
+            run.move(step, Phase.READY if step.parameters else Phase.NEW)
+    load(run)
+
+
+def _leave_unstored(checkpoint, run, step, *more):
+    checkpoint(run, step, *more)
+    del run.changes.steps[step.id]
+
+
+def _start_quietly(start, run, *more):
+    start(run, *more)
+    if run.changes.events[-1].message == "attempt 2":
+        run.changes.events.pop()
+        run.record.last_sequence -= 1
+
+
+def _skip_a_number(load, run):
+    run.record.last_sequence += 1
+    run.changed()
+    load(run)
+
+
+def _change_before_refusing(resume, run, given):
+    run.record.token_budget += 1
+    run.changed()
+    resume(run, given)
+
+
+def _give_reservations_back(close, run, step, attempt, total):
+    run.record.tokens_used -= sum(attempt.reservations.values())
+    close(run, step, attempt, total)
+
+
+def _ignore_nested_calls(conclude, run, step, attempt, ended):
+    if attempt.calls and attempt.stop is None:
+        attempt.calls.unanswered.clear()
+    conclude(run, step, attempt, ended)
+
+
+def _reuse_answers(covering, step, attempt, question, once):
+    return covering(step, attempt, question, once=True)
+
+
+def _mix_up_calls(_key, _run, caller, open_calls, _called):
+    open_calls.repeats[""] += 1
+    return f"{caller.generation}:{open_calls.repeats['']}"
+
+
+FAULTS = {
+    "a restart forgets completions": Planted("nothing runs again", machine, "_load", _forget_completions),
+    "a restart skips an event's number": Planted("whole histories", machine, "_load", _skip_a_number),
+    "a second attempt has no event": Planted("attempts on record", attempts, "start", _start_quietly),
+    "a checkpoint is not stored": Planted("memory is stored", reports, "checkpoint", _leave_unstored),
+    "a caller is never answered": Planted("none stuck or looping", calls, "answer", _giving(None)),
+    "calls are matched by count alone": Planted("own results", calls, "_key", _mix_up_calls),
+    "other parameters keep the key": Planted("one key a step", lifecycle, "renew", _giving(None)),
+    "nobody is asked": Planted("approval first", approvals, "ask_before", _giving(True)),
+    "one answer covers all": Planted("each asking has its answer", approvals, "_covering", _reuse_answers),
+    "a correction asks no gate again": Planted(
+        "approved values", corrections.Changed, "_ask_again", _giving(None)
+    ),
+    "undos go forwards": Planted(
+        "undone in reverse", RunState, "succeeded", lambda real, run: real(run)[::-1]
+    ),
+    "a refused result is forgotten": Planted(
+        "every effect is undone", outcomes, "note_any_effect", _giving(None)
+    ),
+    "a step does not wait for its calls": Planted(
+        "clean-up comes first", attempts, "_conclude_once_quiet", _ignore_nested_calls
+    ),
+    "a refused resume changes the budget": Planted(
+        "a refusal changes nothing", commands, "resume", _change_before_refusing
+    ),
+    "an attempt is not counted as work": Planted(
+        "concurrency", scheduler, "_is_working", lambda real, run, unit: real(run, unit) and not unit.index
+    ),
+    "open reservations are given back": Planted(
+        "tokens are counted", tokens, "close", _give_reservations_back
+    ),
+    "context updates never clash": Planted("context", merging, "check_context", _giving(None)),
+    "a step's files are dropped": Planted("files", merging, "changes_of", _giving([])),
+}
