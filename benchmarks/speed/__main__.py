@@ -19,6 +19,7 @@ from benchmarks.speed import (
     replicas,
     scale,
     stored,
+    waits,
 )
 from benchmarks.speed.systems import PEERS
 from benchmarks.speed.tables import machine
@@ -29,6 +30,8 @@ PARTS = {
     "peers": comparison.peers,
     "latency": latency.latency,
     "paused": scale.paused,
+    "waits": waits.waits,
+    "waits-postgresql": partial(waits.waits, database="postgresql"),
     "flight": scale.flight,
     "queued": scale.queued,
     "steps": scale.steps,

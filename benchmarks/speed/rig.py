@@ -1,6 +1,7 @@
 """A new home with default settings, its orchestrator, a client, and one agent in a process of its own."""
 
 import json
+import os
 import secrets
 import subprocess
 import tempfile
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import grpc
 import psutil
@@ -19,6 +21,7 @@ from benchmarks.speed.work import WORKFLOWS, expect
 from crewline.client import Client, Job, Run, State
 from crewline.transport.channels import call_metadata
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
+from harness.postgres import new_database, running_postgres
 from harness.stacks import CREWLINE, ROOT, Stack
 
 MINIMAL = Path(__file__).with_name("agent.py")
@@ -71,9 +74,21 @@ def served(stack: Stack, *arguments: str, token: str) -> Iterator[tuple[psutil.P
         yield process, first_line(process).split()[-1]
 
 
+@contextmanager
+def _using(database: str) -> Iterator[None]:
+    """The stacks that start within the block have a new database of this kind."""
+    if database == "sqlite":
+        yield
+        return
+    with running_postgres() as server, patch.dict(os.environ, CREWLINE_DATABASE_URL=new_database(server.url)):
+        yield
+
+
 @asynccontextmanager
-async def new_rig(module: Path = MINIMAL, agent_settings: str = "") -> AsyncIterator[Rig]:
-    with tempfile.TemporaryDirectory(prefix="crewline-speed-") as folder:
+async def new_rig(
+    module: Path = MINIMAL, agent_settings: str = "", database: str = "sqlite"
+) -> AsyncIterator[Rig]:
+    with tempfile.TemporaryDirectory(prefix="crewline-speed-") as folder, _using(database):
         stack, token = Stack(Path(folder), ""), secrets.token_hex()
         (stack.home / "bench.token").write_text(token)
         write_workflows(stack.home)

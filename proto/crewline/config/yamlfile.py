@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, ScalarNode
 from ruamel.yaml.reader import ReaderError
 
 from crewline.config import lookalikes
@@ -43,11 +46,16 @@ class Document:
 
     source: str
     data: Any
-    lines: Mapping[Location, int]
+    text: str
     spellings: Mapping[Location, str]
     """The text of each number, truth value and null that JSON would write in another way."""
     pasted: Sequence[Violation]
     """Invisible characters and curly quotes that became part of a key or a value. Each refusal names them."""
+
+    @cached_property
+    def lines(self) -> Mapping[Location, int]:
+        """Only a refusal needs these, and they take more memory than the data. So the text is read again."""
+        return _read(self.text, self.source, with_lines=True)[1].lines
 
     def line(self, location: Sequence[str | int]) -> int:
         """The line of `location`, or of its nearest parent when the file leaves it out."""
@@ -62,12 +70,47 @@ class Document:
         return FileInvalid.of([*self.pasted, *found])
 
 
+@dataclass(slots=True)
+class _Node:
+    """What is needed of the parser's node, which takes five times the memory."""
+
+    value: Any
+    """Text, a list of nodes, or a list of pairs of them."""
+    tag: str
+    line: int
+    start: int
+    end: int = 0
+    """Set for unquoted text that is not ASCII."""
+    is_mapping: bool = False
+
+
+class _Composer(Composer):
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        node = super().compose_node(parent, index)
+        value, start = node.value, node.start_mark
+        found = _Node(value, sys.intern(str(node.tag)), start.line + 1, start.index)
+        if not isinstance(node, ScalarNode):
+            found.is_mapping = isinstance(node, MappingNode)
+        elif value.isascii():
+            # Keys come again and again.
+            found.value = sys.intern(value) if index is None else value
+        elif not node.style:
+            found.end = node.end_mark.index
+        return found
+
+
 def load(text: str, source: str) -> Document:
     """Parse YAML 1.2. Keys and dates stay text. Raises FileInvalid, naming `source` and the line."""
     if len(text) > YAML_BYTES.value:
         raise YAML_BYTES.exceeded(source)
+    data, reader = _read(text, source, with_lines=False)
+    return Document(source, data, text, reader.spellings, list(reader.pasted)[:20])
+
+
+def _read(text: str, source: str, *, with_lines: bool) -> tuple[Any, _Reader]:
     yaml = YAML(typ="safe", pure=True)
-    reader = _Reader(yaml, text, source)
+    yaml.Composer = _Composer
+    reader = _Reader(yaml, text, source, with_lines)
     try:
         root = yaml.compose(text)
     except MarkedYAMLError as error:
@@ -84,8 +127,7 @@ def load(text: str, source: str) -> Document:
         raise reader.refuse(yaml.reader.line + 1, problem) from None
     except RecursionError:
         raise JSON_DEPTH.exceeded(source) from None
-    data = None if root is None else reader.read(root, ())
-    return Document(source, data, reader.lines, reader.spellings, list(reader.pasted)[:20])
+    return None if root is None else reader.read(root, (), root.line), reader
 
 
 def _pasted_cause(text: str, error: MarkedYAMLError) -> tuple[int, str] | None:
@@ -122,8 +164,9 @@ def _error_of(text: str) -> tuple[int, str] | None:
 class _Reader:
     """Turns the parser's nodes into JSON values, within the limits on size and depth."""
 
-    def __init__(self, yaml: YAML, text: str, source: str) -> None:
+    def __init__(self, yaml: YAML, text: str, source: str, with_lines: bool) -> None:
         self._yaml = yaml
+        self._with_lines = with_lines
         self._file = text
         self._source = source
         self._values = 0
@@ -135,25 +178,26 @@ class _Reader:
     def refuse(self, line: int, description: str) -> FileInvalid:
         return FileInvalid.of([Violation(f"{self._source}:{line}", description)])
 
-    def read(self, node: Node, location: Location) -> Any:
+    def read(self, node: _Node, location: Location, line: int) -> Any:
+        """`line` is that of the value's key, if it has one."""
         self._count(len(location))
-        line = self.lines.setdefault(location, node.start_mark.line + 1)
-        if self._file.startswith("! ", node.start_mark.index):
+        if self._with_lines:
+            self.lines[location] = line
+        if self._file.startswith("! ", node.start):
             raise self.refuse(line, "YAML drops a leading `!`; write ${{ !x }}, or put text in quotes")
-        if isinstance(node, MappingNode):
+        if node.is_mapping:
             found = {}
             for key, (key_line, value) in self._entries(node, len(location)).items():
-                self.lines[*location, key] = key_line
-                found[key] = self.read(value, (*location, key))
+                found[key] = self.read(value, (*location, key), key_line)
             return found
-        if isinstance(node, SequenceNode):
-            return [self.read(item, (*location, index)) for index, item in enumerate(node.value)]
-        kind = str(node.tag).removeprefix(_TAG)
+        if isinstance(node.value, list):
+            return [self.read(item, (*location, index), item.line) for index, item in enumerate(node.value)]
+        kind = node.tag.removeprefix(_TAG)
         if kind in ("str", "timestamp", "value", "merge"):
             return self._text(node, line)
         if kind not in ("null", "bool", "int", "float"):
             raise self.refuse(line, f"the tag {node.tag} is not supported; put the value in quotes")
-        return self._constant(node, kind, location)
+        return self._constant(node, kind, location, line)
 
     def _count(self, depth: int) -> None:
         # Aliases can make a small file endless or huge, so both limits count what they expand to.
@@ -163,10 +207,9 @@ class _Reader:
         if depth > JSON_DEPTH.value:
             raise JSON_DEPTH.exceeded(self._source)
 
-    def _constant(self, node: Node, kind: str, location: Location) -> Any:
-        line = self.lines[location]
+    def _constant(self, node: _Node, kind: str, location: Location, line: int) -> Any:
         try:
-            value = self._yaml.constructor.construct_object(node)
+            value = self._yaml.constructor.construct_object(ScalarNode(node.tag, node.value))
             if kind == "float" and (problem := spellings.loss(value, node.value)):
                 raise self.refuse(line, problem)
             if node.value != json.dumps(value):
@@ -175,16 +218,16 @@ class _Reader:
             raise self.refuse(line, f"this is not a valid {kind}; put the value in quotes") from None
         return value
 
-    def _text(self, node: Node, line: int) -> str:
+    def _text(self, node: _Node, line: int) -> str:
         text: str = node.value
         self._characters += len(text)
         PAYLOAD.check(self._characters, f"{self._source}, with its aliases expanded,")
         if text.isascii():
             return text
-        if not getattr(node, "style", None) and (found := _PASTED.search(text)):
+        if node.end and (found := _PASTED.search(text)):
             character = found[found.lastindex or 0]
-            typed = self._file[node.start_mark.index : node.end_mark.index]
-            where = node.start_mark.line + 1 + typed.partition(character)[0].count("\n")
+            typed = self._file[node.start : node.end]
+            where = node.line + typed.partition(character)[0].count("\n")
             problem = f"{lookalikes.describe(character)}, or put the text in straight quotes to keep it"
             self.pasted[Violation(f"{self._source}:{where}", problem)] = None
         try:
@@ -193,12 +236,12 @@ class _Reader:
         except UnicodeDecodeError:
             raise self.refuse(line, "a \\u escape here is half of a character; add the other half") from None
 
-    def _entries(self, node: MappingNode, depth: int) -> dict[str, tuple[int, Node]]:
+    def _entries(self, node: _Node, depth: int) -> dict[str, tuple[int, _Node]]:
         """The line and the value of each key, with those that `<<` brings in."""
-        own: dict[str, tuple[int, Node]] = {}
-        merged: dict[str, tuple[int, Node]] = {}
+        own: dict[str, tuple[int, _Node]] = {}
+        merged: dict[str, tuple[int, _Node]] = {}
         for key_node, value in node.value:
-            line = key_node.start_mark.line + 1
+            line = key_node.line
             if not isinstance(key_node.value, str):
                 raise self.refuse(line, "a key must be text; put a value that holds { or [ in quotes")
             key = self._text(key_node, line)
@@ -207,8 +250,8 @@ class _Reader:
             if key_node.tag != f"{_TAG}merge":
                 own[key] = line, value
                 continue
-            for parent in value.value if isinstance(value, SequenceNode) else [value]:
-                if not isinstance(parent, MappingNode):
+            for parent in value.value if isinstance(value.value, list) and not value.is_mapping else [value]:
+                if not parent.is_mapping:
                     raise self.refuse(line, "<< takes a mapping, or a list of them")
                 self._values += len(parent.value)
                 self._count(depth + 1)

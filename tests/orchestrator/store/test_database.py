@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 
 from crewline.client import Job, errors
 from crewline.config.settings import Settings
-from crewline.orchestrator.store import pruning, tables
+from crewline.orchestrator.store import pruning, schema, tables
 from crewline.orchestrator.store.files import FileStore
 from crewline.orchestrator.store.opening import open_database
 from crewline.protocol.snapshots import Entry
@@ -19,7 +19,12 @@ from harness.stacks import step
 
 
 def test_the_migrations_build_the_tables_that_the_code_uses(settings):
-    with open_database(settings) as database, database.engine.connect() as connection:
+    url = (
+        settings.database_url.get_secret_value() if settings.database_url else f"sqlite:///{settings.home}/db"
+    )
+    engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
+    with engine.begin() as connection:
+        schema.upgrade(connection)
         context = MigrationContext.configure(connection, opts={"version_table": "crewline_version"})
         assert compare_metadata(context, tables.metadata) == []
 

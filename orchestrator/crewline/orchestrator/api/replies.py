@@ -32,12 +32,14 @@ _Reply = TypeVar(
 )
 
 _MAX_BYTES_ON_THE_LOOP = 4 * MIB
+# What a step's message takes in memory, beside its values.
+_BYTES_A_STEP = 1000
 _LENGTH_DELIMITED = 2
 
 
 async def with_run(reply: type[_Reply], shown: ShownRun, **other_fields: Any) -> _Reply | bytes:
     """This uses `shown` up."""
-    if shown.size <= _MAX_BYTES_ON_THE_LOOP:
+    if shown.size + _BYTES_A_STEP * len(shown.steps) <= _MAX_BYTES_ON_THE_LOOP:
         return reply(run=views.run(shown), **other_fields)
     rest = reply(**other_fields).SerializeToString()
     return await asyncio.to_thread(_serialize, reply.RUN_FIELD_NUMBER, shown, rest)
@@ -45,9 +47,10 @@ async def with_run(reply: type[_Reply], shown: ShownRun, **other_fields: Any) ->
 
 def _serialize(run_field: int, shown: ShownRun, rest: bytes) -> bytes:
     parts = [views.run_without_steps(shown).SerializeToString()]
+    shown.steps.reverse()
     while shown.steps:
         # Each step is let go as it is written, so that the run is not in memory twice.
-        parts += _field(run_pb2.Run.STEPS_FIELD_NUMBER, _step_fields(shown.steps.pop(0)))
+        parts += _field(run_pb2.Run.STEPS_FIELD_NUMBER, _step_fields(shown.steps.pop()))
     return b"".join([*_field(run_field, parts), rest])
 
 

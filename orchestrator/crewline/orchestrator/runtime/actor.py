@@ -90,6 +90,11 @@ class Actor:
         if tasks := [task for task in self._tasks if task.cancel()]:
             await asyncio.gather(*tasks, return_exceptions=True)
 
+    def discard(self) -> None:
+        """Break the cycle with its writer, so that its run is freed at once."""
+        if self.writer:
+            self.writer.on_refusal = lambda: None
+
     def feed(self, given: inputs.Input) -> None:
         self.check()
         try:

@@ -188,7 +188,7 @@ class Actors:
         return True
 
     def _forget(self, run_id: str) -> None:
-        del self._actors[run_id]
+        self._actors.pop(run_id).discard()
         self._admitted.discard(run_id)
 
     async def _read(self, run_id: str) -> Loaded:

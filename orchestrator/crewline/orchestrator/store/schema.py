@@ -6,6 +6,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from crewline.orchestrator.store.failures import name_of
+from crewline.orchestrator.store.tables import metadata
 from crewline.protocol.errors import ConfigurationError
 
 _log = logging.getLogger("crewline.store")
@@ -28,15 +29,28 @@ def migrate(engine: sa.Engine) -> None:
                 raise ConfigurationError(
                     f"{name_of(engine.url)} was written by a newer Crewline; upgrade this one"
                 )
-        # Imported here because it takes longer than the rest of a start on a current database.
-        from alembic import command, config
-
-        if engine.dialect.name == "sqlite":
-            # The driver would run each CREATE in a transaction of its own.
+        elif engine.dialect.name == "sqlite":
+            # Alembic would cost a new home a third of a second, and 8 MB for as long as the process lasts.
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-        options = config.Config(attributes={"connection": connection})
-        options.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        command.upgrade(options, "head")
+            metadata.create_all(connection)
+            connection.exec_driver_sql(
+                "CREATE TABLE crewline_version (version_num VARCHAR(32) PRIMARY KEY NOT NULL)"
+            )
+            connection.exec_driver_sql("INSERT INTO crewline_version VALUES (?)", (known[-1],))
+            return
+        upgrade(connection)
+
+
+def upgrade(connection: sa.Connection) -> None:
+    # Imported here because it takes longer than the rest of a start on a current database.
+    from alembic import command, config
+
+    if connection.dialect.name == "sqlite":
+        # The driver would run each CREATE in a transaction of its own.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    options = config.Config(attributes={"connection": connection})
+    options.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(options, "head")
 
 
 def _wait_for_other_migrations(connection: sa.Connection) -> None:

@@ -55,8 +55,8 @@ class _Checker:
         self._typed = typed
         self._children = children
         self._workflow_names = names
-        # Sets of steps are bit masks, which keeps 10,000 sets of ancestors small and quick.
-        self._bit = {name: 1 << index for index, name in enumerate(workflow.steps)}
+        # Sets of steps are bit masks, which keeps 10,000 sets of ancestors small and quick. This is each step's bit.
+        self._bit = {name: index for index, name in enumerate(workflow.steps)}
         self._ancestors = dict.fromkeys(workflow.steps, -1)
         self._schema_faults = {name: schemas.fault(x) for name, x in workflow.inputs.items()}
         inputs = {
@@ -136,7 +136,7 @@ class _Checker:
         for name in order:
             self._ancestors[name] = 0
             for need in needs[name]:
-                self._ancestors[name] |= self._ancestors[need] | self._bit[need]
+                self._ancestors[name] |= self._ancestors[need] | 1 << self._bit[need]
 
     def _node(self, name: str, node: Node) -> Iterator[Problem]:
         here, place = ("steps", name), Place(name, self._ancestors[name])
@@ -153,7 +153,7 @@ class _Checker:
         yield from self._shaped((*here, "if"), node.condition, bool, "true, false", place)
         yield from self._expressions.problems((*here, "approval"), node.approval, place)
         # `until` and an undo read their step's result, and a recovery or a fallback its step's error.
-        afterwards = replace(place, visible=place.visible | self._bit[name])
+        afterwards = replace(place, visible=place.visible | 1 << self._bit[name])
         if node.repeat:
             yield from self._until((*here, "repeat", "until"), node.repeat.until, afterwards)
         if node.workflow:

@@ -169,7 +169,7 @@ class ExpressionChecker:
         match reference:
             case ("steps", name, *_) if name not in self._bits:
                 return f"unknown step {name!r}{suggest(name, self._bits)}"
-            case ("steps", name, *_) if not place.visible & self._bits[name]:
+            case ("steps", name, *_) if not place.visible >> self._bits[name] & 1:
                 return f"the step {name!r} may not have ended by then; add it to `needs`"
             case ("steps", name, key, *_) if key not in STEP_FIELDS:
                 return f"a step has no {key!r}; write steps.{name}.result.{key} for a part of its result"

@@ -110,7 +110,7 @@ def uses_item(value: Any) -> bool:
     return any(reference and reference[0] in syntax.ITEM_NAMES for reference in references(value))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def split(text: str) -> tuple[str | Expression, ...]:
     """The expressions in a text, and the text between them."""
     parts: list[str | Expression] = []

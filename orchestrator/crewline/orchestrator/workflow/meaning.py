@@ -17,9 +17,13 @@ _QUOTED_OR_SPACE = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`(?:\\.|[
 
 def digest(workflow: Workflow) -> str:
     """A hash of what the workflow does. It is stored with runs, so it must not change between versions of Crewline."""
-    data = workflow.model_dump(exclude_defaults=True, exclude={"description", "examples", "inputs"})
-    for step in data["steps"].values():
-        step["needs"] = sorted(step.get("needs", ()))
+    data = workflow.model_dump(exclude_defaults=True, exclude={"description", "examples", "inputs", "steps"})
+    # A step at a time, so that a large workflow is not copied whole.
+    steps = hashlib.sha256()
+    for name, node in sorted(workflow.steps.items()):
+        step = node.model_dump(exclude_defaults=True) | {"needs": sorted(node.needs)}
+        steps.update(payloads.canonical([name, _unspaced(step)]))
+    data["steps"] = steps.hexdigest()
     inputs = {name: _without_annotations(schema) for name, schema in workflow.inputs.items()}
     readable = {"inputs": inputs, "for_each": {name: x.for_each for name, x in workflow.steps.items()}}
     as_typed = {payloads.dump(location): text for location, text in spellings.find(readable)}
