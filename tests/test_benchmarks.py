@@ -22,6 +22,7 @@ ROWS = {
     "memory": ["An idle agent: a minimal one", "The orchestrator: growth over 50 runs"],
     "latency": ["An event, from agent to watcher: the median of 15", "A cancel, to the deepest subprocess"],
     "paused": ["20 paused runs: share of a core"],
+    "waits": ["20 sleeping runs: more memory", "A timer: the latest of 2", "A signal, to the next step"],
     "flight": ["40 runs in flight: CPU a step"],
     "steps": ["50 steps as a `for_each`: CPU a step", "50 steps in a line: time a step"],
     "queued": ["200 runs queued: the orchestrator's peak memory"],
