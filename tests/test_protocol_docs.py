@@ -74,6 +74,7 @@ async def test_the_grpcurl_recipes(new_stack):
         "Watch": ["approval_requested"],
         "Approve": ['Send \\"Hello, Countess Ada\\"?'],
         "Resume a watch": ["run_state COMPLETED", '{"channel":"mail","body":"Hello, Countess Ada"}'],
+        "Signal and answer": ["discount: What discount?\n[12,0.1]\n"],
         "Read a large run": ['"STATE_COMPLETED"\nhello\n'],
         "Download a file": ["mail-"],
         "Cancel": ["CANCELLED"],

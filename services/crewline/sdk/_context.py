@@ -188,7 +188,7 @@ class SkillContext:
     ) -> _T: ...
     @overload
     async def step(self, name: str, function: Callable[[*_Arguments], _T], *arguments: *_Arguments) -> _T: ...
-    async def step(self, name: str, function: Any, *arguments: Any) -> Any:
+    async def step(self, name: str, function: Callable[[*_Arguments], Any], *arguments: *_Arguments) -> Any:
         """Run a function, and save its result and the workspace. A later attempt gets the result without running it.
 
         A plain function runs in a thread. The result has the type that the function declares, or else is plain

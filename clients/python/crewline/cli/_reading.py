@@ -28,13 +28,13 @@ async def with_results(client: "Client", run: "Run") -> "Run":
 
 
 async def asking(client: "Client", run: "Run", limit: int) -> "list[Step]":
-    """The first steps that wait for an approval or an answer, with their parameters."""
+    """The first steps that wait for an approval or an answer, with the parameters that are at stake."""
     wanted = set([step.id for step in run.steps if question_of(step)][:limit])
     found = []
     if wanted:
         async for step in client.steps(run.run_id):
             if step.id in wanted and question_of(step):
-                found.append(step)
+                found.append(step if step.approval or step.child_run_id else replace(step, parameters=None))
             wanted.discard(step.id)
             if not wanted:
                 break

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from crewline.cli import _inputs
-from crewline.cli._answers import read_answer
+from crewline.cli._answers import describe_answer, read_answer
 from crewline.cli._command import AsJson, Detach, Exit, client_command, group
 from crewline.cli._reading import STEPS_VIEW, first, reply_view
 from crewline.cli.output import next_commands
@@ -104,6 +104,8 @@ def _describe(found: "OpenWait") -> str:
     lines = [
         one_line(f"{found.step_id} asks: {wait.message}" if found.step_id else f"{wait.kind}: {wait.message}")
     ]
+    if wait.kind == "answer":
+        lines[0] += f" ({describe_answer(wait.schema)})"
     if wait.kind in ("approval", "answer"):
         lines.append(next_commands.for_question(run.run_id, found.step_id, wait))
     elif wait.kind == "budget":
