@@ -32,6 +32,8 @@ from crewline.v1.agent_pb2 import AgentMessage
 SystemSkill = Callable[[JsonObject, JsonObject], Awaitable[Any]]
 """A call that the orchestrator answers itself, from its parameters and the run's context."""
 
+# `ctx.step` saves hundreds of states, and each save writes the step's record, with all that it holds inline.
+_MAX_INLINE_REPLAY_BYTES = 100
 _MAX_GAPS_OF_A_FAILURE = 10
 
 
@@ -194,11 +196,11 @@ class Conversation:
         self.output_tokens += usage.output_tokens
 
     async def _checkpoint(self, request_id: str, checkpoint: agent_pb2.Checkpoint) -> inputs.Checkpointed:
-        state = Payload.of(payloads.decode(checkpoint.state, "the checkpoint"))
+        value, skips = payloads.decode(checkpoint.state, "the checkpoint"), messages.may_skip_work(checkpoint)
+        state = Payload.of(value) if skips else Payload.of(value, _MAX_INLINE_REPLAY_BYTES)
         gaps, updates = self._gaps_and_updates(checkpoint)
         merged, finished = list(self._working.merged_calls), list(self._finished_calls)
         snapshot = None if checkpoint.state_only else await self._working.save()
-        skips = messages.may_skip_work(checkpoint)
         return inputs.Checkpointed(
             self._step.id,
             request_id,

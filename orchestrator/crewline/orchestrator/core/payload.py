@@ -26,9 +26,9 @@ class Payload:
     loaded: Annotated[Any, Field(exclude=True)] = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, value: Any) -> Payload:
+    def of(cls, value: Any, max_inline_bytes: int = MAX_INLINE_BYTES) -> Payload:
         data = pydantic_core.to_json(value)
-        if len(data) <= MAX_INLINE_BYTES:
+        if len(data) <= max_inline_bytes:
             return cls(len(data), inline=value)
         return cls(len(data), key=hashlib.sha256(data).hexdigest(), loaded=value)
 
