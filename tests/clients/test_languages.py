@@ -198,7 +198,7 @@ async def test_a_labelled_run_is_listed_signalled_and_answered(example, reach, s
     name, label = unique("order"), f"order={unique('заказ')}=1"
     steps = {
         "first": {"wait_for": "paid", "schema": {"type": "object"}},
-        "second": {"needs": "first", "wait_for": "paid"},
+        "second": {"needs": "first", "wait_for": "sent"},
         "count": {"needs": "second", "ask": "Сколько?"},
     }
     output = [f"${{{{ steps.{x}.result }}}}" for x in steps]
@@ -213,8 +213,8 @@ async def test_a_labelled_run_is_listed_signalled_and_answered(example, reach, s
             assert listed.lines("run") == [f"{run_id} STATE_RUNNING"]
             refused = await example.with_arguments(reach, "--signal", run_id, "paid", "1")
             assert refused.err.startswith("status 3 PARAMETER_INVALID")
-            for to, value in ((label, json.dumps(EXACT)), (run_id, '"again"')):
-                assert (await example.with_arguments(reach, "--signal", to, "paid", value)).run_id == run_id
+            for given in ((label, "paid", json.dumps(EXACT)), (run_id, "sent", '"again"')):
+                assert (await example.with_arguments(reach, "--signal", *given)).run_id == run_id
             done = await outcome()
     finally:
         file.unlink()
