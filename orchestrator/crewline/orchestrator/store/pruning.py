@@ -29,7 +29,9 @@ def prunable(ended_before: float, session_id: str, *, spare_owing: bool) -> sa.C
         ~sa.exists().where(_PARENT.c.id == runs.c.parent_run_id),
     ]
     if session_id:
-        conditions.append(runs.c.session_id.in_([session_id, deleted_id(session_id)]))
+        # A child has a copy of its parent's context, and no session. It goes as soon as its parent has gone.
+        in_session = runs.c.session_id.in_([session_id, deleted_id(session_id)])
+        conditions.append(in_session | runs.c.parent_run_id.is_not(None))
     if spare_owing:
         conditions.append(runs.c.owed_undos == 0)
     return sa.and_(*conditions)
