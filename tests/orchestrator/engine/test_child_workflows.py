@@ -1,3 +1,6 @@
+import asyncio
+from datetime import timedelta
+
 import pytest
 
 from crewline.client import Job, Priority, State, errors
@@ -253,6 +256,31 @@ async def test_parallel_children_share_their_parents_budget(stack, client):
     await client.resume(run.run_id, token_budget=120)
     run = await ended(client, run.run_id)
     assert (run.state, run.tokens_used) == (State.COMPLETED, 120)
+
+
+async def test_a_request_id_serves_a_reworded_child_and_no_other(stack, client):
+    child = stack.child({"cool": {"sleep": 0}})
+    job, request_id = stack.job({"ship": {"workflow": child}}), unique("request")
+    run = await client.run(job, request_id=request_id)
+    (stack.folder / f"{child}.yaml").write_text("name: test\nsteps: {cool: {sleep: 0}}")
+    assert (await client.start(job, request_id=request_id)).run_id == run.run_id
+    (stack.folder / f"{child}.yaml").write_text("name: test\nsteps: {cool: {sleep: 1}}")
+    with pytest.raises(errors.RequestConflict):
+        await client.start(job, request_id=request_id)
+
+
+async def test_pruning_a_sessions_runs_deletes_their_children_too(stack, client):
+    await client.sessions.create(session := unique("session"), {"project": "p"})
+    steps = {"ship": {"workflow": stack.child({"work": step()})}}
+    run, other = (
+        await client.run(stack.job(steps, job={"session": session})),
+        await client.run(stack.job(steps)),
+    )
+    # A run is pruned only once its replica has let it go.
+    async with asyncio.timeout(60):
+        while [x async for x in client.runs(parent=run.run_id)]:
+            await client.prune(timedelta(0), session=session)
+    assert (await client.get(other.step("ship").child_run_id)).state is State.COMPLETED
 
 
 async def test_a_secret_stays_masked_on_both_sides(stack, client):

@@ -93,7 +93,9 @@ class JobService:
         if not isinstance(job.workflow, WorkflowText):
             return False
         try:
-            meaning = await self._planner.meaning(job.workflow.text, job.workflow.source)
+            meaning = await self._planner.meaning(
+                job.workflow.text, job.workflow.source, job.workflow.children
+            )
         except errors.FileInvalid:
             return False
         return run.meaning_digest == job.digest(meaning)
@@ -126,8 +128,15 @@ class JobService:
         plan = checked.plan
         if job.session_id:
             plan = plan.model_copy(update={"session_keys": sorted(plan.context.keys() - job.context.keys())})
-        await new_runs.finish_record(run, plan, job.labels)
         silent = ", ".join(checked.unchecked_agents())
+        # While an agent does not answer, all that its skills are given counts as secret, which is no reason to refuse.
+        if not silent and (
+            secret := next((x for x, value in job.labels.items() if value in plan.secrets), None)
+        ):
+            raise errors.ParameterInvalid.of(
+                [errors.Violation(f"labels.{secret}", "is a secret input, and labels are shown to all")]
+            )
+        await new_runs.finish_record(run, plan, job.labels)
         warnings = [f"no answer from {silent}, whose steps are checked only when they run"] if silent else []
         if environment and environment.from_server:
             warnings.append(

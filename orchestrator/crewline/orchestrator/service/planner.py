@@ -61,7 +61,8 @@ class Planner:
     ) -> Checked:
         """`children` are the texts of workflows that it runs, by name."""
         file = await self._workflows.parse(text, source)
-        return replace(await self._from_file(file, arguments, context, children), meaning=file.meaning)
+        checked = await self._from_file(file, arguments, context, children)
+        return replace(checked, meaning=await self._meaning_of(file, children))
 
     async def child(self, parent: Plan, name: str, inputs: JsonObject, context: JsonObject) -> Checked:
         """A workflow that a run's plan holds is taken from there. A skill may name any other."""
@@ -78,10 +79,17 @@ class Planner:
         plan = parent.children[name].model_copy(update={"context": context, "children": below})
         return await _bind(plan, Arguments(inputs), await self._agents.known_crew(agents_of(plan)))
 
-    async def meaning(self, text: str, source: str) -> str:
+    async def meaning(self, text: str, source: str, children: Mapping[str, str]) -> str:
         file = await self._workflows.parse(text, source)
         file.checked()
-        return file.meaning
+        return await self._meaning_of(file, children)
+
+    async def _meaning_of(self, file: WorkflowFile, children: Mapping[str, str]) -> str:
+        """Only the children that came with the file count. Those of the home are no part of the job."""
+        found = await self._workflows.children_of(file, children) if children else {}
+        return file.meaning + "".join(
+            f" {x}={found[x].meaning}" for x in sorted(found.keys() & children.keys())
+        )
 
     async def single(
         self, skill: str, arguments: Arguments, context: JsonObject, timeout: float | None
