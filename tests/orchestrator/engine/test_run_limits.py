@@ -47,6 +47,8 @@ async def test_a_held_run_keeps_its_signals_and_can_be_cancelled(stack, client):
     await client.signal(last.run_id, "end", 7)
     await client.cancel(cancelled.run_id)
     assert (await ended(client, cancelled.run_id)).state is State.CANCELLED
+    await client.pause(last.run_id)
+    await client.resume(last.run_id)
     assert await held(client, last.run_id)
     await client.cancel(first.run_id)
     assert (await ended(client, last.run_id)).step("hold").result == 7

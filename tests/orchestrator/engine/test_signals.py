@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from crewline.client import Job, State, errors
@@ -89,6 +91,34 @@ async def test_a_run_that_is_undoing_refuses_a_signal(stack, client):
     with pytest.raises(errors.IllegalTransition):
         await client.signal(run.run_id, "payment")
     stack.open(gate)
+
+
+async def test_a_cancel_ends_an_undos_wait_for_a_signal_and_leaves_the_undo_owed(stack, client):
+    run = await client.start(
+        stack.job({"book": step(undo=step(["receive", "freed"])), "bad": step(["fail"], needs="book")})
+    )
+    await waiting(client, run.run_id, "signal")
+    await client.cancel(run.run_id)
+    assert (await ended(client, run.run_id)).owed_undos == ["book"]
+    await client.undo(run.run_id)
+    await waiting(client, run.run_id, "signal")
+    await client.signal(run.run_id, "freed", 1)
+    assert (await ended(client, run.run_id)).owed_undos == []
+
+
+async def test_a_secret_is_masked_in_a_signals_name_and_refused_as_a_label(stack, client):
+    job = stack.job(
+        {"back": {"wait_for": "reply-${{ inputs.key }}"}},
+        {"key": "hunter2"},
+        inputs={"key": {"writeOnly": True}},
+    )
+    with pytest.raises(errors.ParameterInvalid, match=r"labels\.key: is a secret"):
+        await client.start(replace(job, labels={"key": "hunter2"}))
+    run = await client.start(job)
+    back = await waiting(client, run.run_id, "signal")
+    for name in ("unread-hunter2", "reply-hunter2"):
+        await client.signal(run.run_id, name)
+    assert "hunter2" not in repr([back, await ended(client, run.run_id), await history(client, run.run_id)])
 
 
 async def test_a_time_out_goes_to_the_fallback_becomes_a_gap_or_undoes_the_run(stack, client):

@@ -32,7 +32,11 @@ def of_step(step: Step) -> Wait | None:
         case waits.Signal() as x:
             schema = payloads.wrap(x.schema or {})
             return Wait(
-                kind=x.kind, message=f"the signal {x.name}", key=x.name, until=_time(x.until), schema=schema
+                kind=x.kind,
+                message=f"the signal {x.shown_name}",
+                key=x.shown_name,
+                until=_time(x.until),
+                schema=schema,
             )
         case waits.Child() as x:
             return Wait(kind="children", message=f"the run {x.run_id}", until=_time(x.until))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from crewline.orchestrator.core import approvals, inputs, lifecycle, scheduler, tokens, waits
+from crewline.orchestrator.core import approvals, inputs, lifecycle, places, scheduler, tokens, waits
+from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.state import RunState
-from crewline.protocol.errors import IllegalTransition
+from crewline.protocol.errors import IllegalTransition, WaitTimeout
 from crewline.protocol.states import EventType, State
 
 
@@ -72,6 +73,11 @@ def cancel(run: RunState, by: str) -> None:
     for step_id in [x for x in run.asking if run.is_undoing(run.steps[x])]:
         if step_id in run.asking:
             approvals.answer(run, inputs.Answer(step_id, False, by, "the run was cancelled"))
+    # So would an undo's wait for a signal. It fails as a rejected question does, so its undo stays owed.
+    for step in [run.steps[x] for x in run.schedule.listening]:
+        if run.is_undoing(step) and isinstance(step.wait, waits.Signal):
+            problem = f"the run was cancelled while {step.id} waited for the signal {step.wait.shown_name}"
+            lifecycle.fail(run, step, Failure.of(WaitTimeout(problem)))
     record.held_for_repair = False
     if record.state is State.PAUSED:
         lift_pause(run, "cancelling")
@@ -80,7 +86,7 @@ def cancel(run: RunState, by: str) -> None:
 
 def lift_pause(run: RunState, message: str) -> None:
     run.record.paused, run.record.token_budget_needed = False, 0
-    run.move_run(State.RUNNING, message)
+    run.move_run(State.RUNNING if places.may_start(run) else State.PENDING, message)
     scheduler.rebuild(run)
     for step_id in run.schedule.open_items:
         lifecycle.show_paused(run, run.steps[step_id], False)

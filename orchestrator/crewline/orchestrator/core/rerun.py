@@ -138,6 +138,8 @@ def undo(run: RunState, given: inputs.Undo) -> None:
         raise IllegalTransition(f"the run {record.id} is {record.state}, and owes no undo")
     for step in failed:
         lifecycle.reopen(run, step, parameters=None, base_snapshot=step.base_snapshot)
+        for call in run.descendants(step):
+            _wait_again(run, call)
     record.snapshot = record.abandoned_snapshot
     _reopen_run(run, "undoing what is owed", given.environment)
 
@@ -199,11 +201,16 @@ def _is_current(run: RunState, call: Step) -> bool:
     return all(x.call_key.startswith(f"{run.steps[x.parent_id].generation}:") for x in calls)
 
 
+def _wait_again(run: RunState, call: Step) -> None:
+    """A skill that a person tries again makes anew each of its waits that had failed."""
+    has_failed = call.kind is Kind.CALL and call.action != "skill" and call.phase is Phase.FAILED
+    if has_failed and not lifecycle.has_passed(run, run.unit_of(call)):
+        run.update(call, caller_attempt=-1)
+
+
 def _clear(run: RunState, step: Step, redone: set[str]) -> None:
-    if step.kind is Kind.CALL and step.action != "skill" and step.phase is Phase.FAILED:
-        # A skill that is tried again waits again.
-        if not lifecycle.has_passed(run, run.unit_of(step)):
-            run.update(step, caller_attempt=-1)
+    if step.kind is Kind.CALL:
+        _wait_again(run, step)
     elif step.kind is Kind.UNDO and step.phase is Phase.FAILED:
         # Its step still stands, so the undo is owed again should the run fail again.
         run.move(step, Phase.CANCELLED)

@@ -24,9 +24,8 @@ def receive(run: RunState, given: inputs.Signal) -> None:
     kept = [signal for signals in run.signals.values() for signal in signals]
     limits.UNREAD_SIGNALS.check(len(kept) + 1, "the run")
     limits.UNREAD_SIGNAL_BYTES.check(sum(len(x.value) for x in kept) + len(given.value), "the run")
-    run.emit(
-        EventType.SIGNAL_RECEIVED, None, f"signal {given.name} from {given.by}", name=given.name, by=given.by
-    )
+    shown = run.secrets.text(given.name)
+    run.emit(EventType.SIGNAL_RECEIVED, None, f"signal {shown} from {given.by}", name=shown, by=given.by)
     signal = KeptSignal(run.record.last_sequence, given.name, run.now, given.value)
     run.signals.setdefault(given.name, deque()).append(signal)
     run.changed().signals[signal.sequence] = signal
@@ -71,7 +70,8 @@ def deliver(run: RunState, step: Step, wait: waits.Signal) -> bool:
 def unread(run: RunState) -> list[str]:
     """The gaps that name the signals which no step has read."""
     return [
-        f"the signal {name} came {'once' if len(kept) == 1 else f'{len(kept):,} times'} with no step to read it"
+        f"the signal {run.secrets.text(name)} came {'once' if len(kept) == 1 else f'{len(kept):,} times'} "
+        "with no step to read it"
         for name, kept in run.signals.items()
     ]
 
@@ -83,7 +83,7 @@ def _take(run: RunState, step: Step, signal: KeptSignal, value: Payload) -> None
 
 def _drop(run: RunState, step: Step, signal: KeptSignal, failure: Failure) -> None:
     _remove(run, signal)
-    gap = f"a signal {signal.name} was dropped: {failure.message[:500]}"
+    gap = run.secrets.text(f"a signal {signal.name} was dropped: {failure.message[:500]}")
     run.emit(EventType.LOG, step, gap, level="warning")
     run.add_gaps(run.unit_of(step), [gap])
 

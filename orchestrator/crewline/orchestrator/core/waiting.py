@@ -56,7 +56,7 @@ def follow(run: RunState, step: Step) -> None:
     elif isinstance(wait, waits.Timer):
         outcomes.succeed_with(run, step, Payload.of(None))
     else:
-        what = f"signal {wait.name!r}" if isinstance(wait, waits.Signal) else "answer"
+        what = f"signal {wait.shown_name!r}" if isinstance(wait, waits.Signal) else "answer"
         outcomes.fail_with(run, step, errors.WaitTimeout(f"no {what} came for {step.id} in time"))
 
 
@@ -115,9 +115,11 @@ def _wait(run: RunState, step: Step, subject: _Subject) -> None:
         wait = waits.Question("answer", str(sequence), question, key, subject.schema, until)
         run.emit(EventType.QUESTION_ASKED, step, question, id=wait.id, key=key, until=until)
     elif step.action == "signal":
-        wait = waits.Signal("signal", subject.text, sequence, subject.schema, until)
-        message = f"waiting for the signal {subject.text}"
-        run.emit(EventType.SKILL_WAITING, step, message, kind=wait.kind, name=subject.text, until=until)
+        shown = run.secrets.text(subject.text)
+        masked = "" if shown == subject.text else shown
+        wait = waits.Signal("signal", subject.text, sequence, subject.schema, until, masked)
+        message = f"waiting for the signal {shown}"
+        run.emit(EventType.SKILL_WAITING, step, message, kind=wait.kind, name=shown, until=until)
         signals.listen(run, step, wait)
     else:
         wait = waits.Timer("timer", until or 0)

@@ -51,6 +51,12 @@ class Signal:
     """Of its event. Steps get signals in the order in which they began to wait."""
     schema: JsonObject | None = None
     until: float | None = None
+    masked_name: str = ""
+    """Set if its name holds a secret."""
+
+    @property
+    def shown_name(self) -> str:
+        return self.masked_name or self.name
 
 
 @dataclass(frozen=True, slots=True)
