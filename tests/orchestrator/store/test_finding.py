@@ -2,10 +2,13 @@
 
 import random
 
+import pytest
 import sqlalchemy as sa
 
+from crewline.config.settings import Settings
 from crewline.orchestrator.store import finding, tables
 from crewline.orchestrator.store.finding import RunFilter
+from crewline.orchestrator.store.indexing import index_earlier_runs
 from crewline.protocol.states import State
 from harness.records import record, stored
 
@@ -82,3 +85,17 @@ async def test_a_request_is_found_only_in_a_run_with_the_labels(settings):
         await store.database.run(lambda x: x.execute(sa.insert(tables.requests), row))
         found = [await finding.run_with_request(store.database, {"order": x}, "paid") for x in "ab"]
         assert found == ["a", None]
+
+
+@pytest.mark.wide
+async def test_a_run_that_a_replica_of_format_2_changes_is_indexed_again(postgres_url, tmp_path):
+    run = record("a", state=State.RUNNING)
+    paused = run.model_copy(update={"state": State.PAUSED, "paused": True, "token_budget_needed": 5})
+    async with stored(Settings(home=tmp_path, database_url=postgres_url), [run]) as store:
+        for written, waits in ((paused, 1), (run, 0)):
+            change = sa.update(tables.runs).values(format=2, body=written.model_dump_json())
+            await store.database.run(lambda connection, change=change: connection.execute(change))
+            await index_earlier_runs(store.database)
+            rows = await store.database.run(lambda x: x.execute(sa.select(tables.open_waits)).all())
+            assert len(rows) == waits
+            assert await finding.find_ids(store.database, RunFilter(workflow="test"), 5) == ["a"]

@@ -27,9 +27,10 @@ from crewline.protocol.states import Priority
 
 _log = logging.getLogger("crewline.schedules")
 
-_TICKS = Counter(
-    "crewline_schedule_ticks", "Ticks of schedules, by what came of them.", ["workflow", "outcome"]
-)
+_TICKS = Counter("crewline_schedule_ticks", "Ticks of schedules, by what came of them.", ["outcome"])
+# So that each series exists before its first tick.
+for _outcome in ("started", "skipped", "failed"):
+    _TICKS.labels(_outcome)
 
 _SECONDS_BETWEEN_LOOKS = 2
 # These say nothing about the job, so the tick stays due and is tried again.
@@ -135,7 +136,7 @@ class ScheduleService:
                 "a tick of %s could not start its run: %s", workflow, error, exc_info=not is_expected
             )
             outcome, reason = "failed", mask(status.cut(str(error), 4000)).replace("\0", "\ufffd")
-        _TICKS.labels(workflow, outcome).inc()
+        _TICKS.labels(outcome).inc()
         await self._timetable.advance(stored, time.time(), reason)
 
     async def _start_unless_overlapping(

@@ -1,8 +1,8 @@
 """Finding runs by any combination of filters, newest first.
 
-Each filter has an index in the order of the list. A search reads a batch from each, follows the one whose batch
-reaches furthest back, and checks those runs against the other filters. So the rarest filter sets its cost, whatever
-the database's query planner knows.
+Each filter has an index in the order of the list. A search reads a batch from the index that is sparsest at that
+point, and checks those runs against the other filters. So the rarest filter sets its cost, whatever the database's
+query planner knows.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ Cursor = tuple[float, str]
 
 OPEN_STATES = tuple(state for state in State if not state.ended)
 
+_SAMPLE = 32
 _MAX_BATCH = 2000
 
 
@@ -142,18 +143,25 @@ def _search(
     indexes: list[_Index], wanted: RunFilter, after: Cursor | None, size: int, connection: sa.Connection
 ) -> tuple[list[str], Cursor | None]:
     """The runs of one batch that pass, and where the next batch begins, unless this was the last."""
-    batches: list[tuple[list[Cursor], _Index]] = []
-    for index in indexes:
-        batch = index.read(connection, wanted, after, size)
-        batches.append((batch, index))
-        if len(batch) < size:
-            break
-    else:
-        batch, index = min(batches, key=lambda x: x[0][-1])
+    index = _rarest(connection, indexes, wanted, after) if len(indexes) > 1 else indexes[0]
+    batch = index.read(connection, wanted, after, size)
     others = [x for x in indexes if x is not index]
     return _in_all(connection, others, [run_id for _, run_id in batch]), batch[-1] if len(
         batch
     ) == size else None
+
+
+def _rarest(
+    connection: sa.Connection, indexes: list[_Index], wanted: RunFilter, after: Cursor | None
+) -> _Index:
+    """The index whose next few runs reach furthest back."""
+    reaches = []
+    for index in indexes:
+        sample = index.read(connection, wanted, after, _SAMPLE)
+        if len(sample) < _SAMPLE:
+            return index
+        reaches.append(sample[-1])
+    return indexes[reaches.index(min(reaches))]
 
 
 def _in_all(connection: sa.Connection, indexes: list[_Index], ids: Sequence[str]) -> list[str]:
