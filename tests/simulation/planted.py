@@ -9,6 +9,7 @@ from crewline.orchestrator.core import (
     calls,
     commands,
     corrections,
+    ending,
     lifecycle,
     machine,
     merging,
@@ -17,7 +18,6 @@ from crewline.orchestrator.core import (
     scheduler,
     tokens,
 )
-from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Phase
 
 
@@ -79,8 +79,14 @@ def _ignore_nested_calls(conclude, run, step, attempt, ended):
     conclude(run, step, attempt, ended)
 
 
-def _reuse_answers(covering, step, attempt, question, once):
-    return covering(step, attempt, question, once=True)
+def _reuse_answers(covering, run, step, attempt, question, once):
+    return covering(run, step, attempt, question, once=True)
+
+
+def _reverse_successes(cancel_the_rest, run):
+    cancel_the_rest(run)
+    for step in run.succeeded():
+        run.update(step, succeeded_at=-step.succeeded_at)
 
 
 def _mix_up_calls(_key, _run, caller, open_calls, _called):
@@ -101,9 +107,7 @@ FAULTS = {
     "a correction asks no gate again": Planted(
         "approved values", corrections.Changed, "_ask_again", _giving(None)
     ),
-    "undos go forwards": Planted(
-        "undone in reverse", RunState, "succeeded", lambda real, run: real(run)[::-1]
-    ),
+    "undos go forwards": Planted("undone in reverse", ending, "_cancel_the_rest", _reverse_successes),
     "a refused result is forgotten": Planted(
         "every effect is undone", outcomes, "note_any_effect", _giving(None)
     ),

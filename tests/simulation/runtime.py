@@ -87,7 +87,7 @@ class Actor:
         self._jobs.remove(job)
         try:
             done = inputs.Done(
-                job.step_id, job.ticket, finish(jobs.perform(job.work, self, self._world.session))
+                job.step_id, job.ticket, finish(jobs.perform(job.work, self, self._world.session, None))
             )
         except CrewlineError as error:
             awaited = self.run.jobs.get(job.step_id)

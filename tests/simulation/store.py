@@ -1,8 +1,9 @@
 """What survives a crash: the rows that the real writer makes, the files and the session. All are in memory."""
 
 import json
+from collections import deque
 
-from crewline.orchestrator.core.records import Plan, Run
+from crewline.orchestrator.core.records import KeptSignal, Plan, Run
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.store import formats, tables
 from crewline.orchestrator.store.journal import Write
@@ -14,7 +15,7 @@ from crewline.protocol.snapshots import Entry
 class Store:
     def __init__(self):
         self.run_row = None
-        self.documents, self.steps, self.payloads = {}, {}, {}
+        self.documents, self.steps, self.payloads, self.signals = {}, {}, {}, {}
 
     def commit(self, writer):
         write = Write()
@@ -23,13 +24,18 @@ class Store:
         self.documents.update((x["name"], x["body"]) for x in write.rows[tables.documents])
         self.steps.update((x["position"], x["body"]) for x in write.rows[tables.steps])
         self.payloads.update((x["key"], x["body"]) for x in write.rows[tables.payloads])
+        for row in write.rows.get(tables.signals, ()):
+            self.signals[row["sequence"]] = KeptSignal(
+                row["sequence"], row["name"], row["time"], row["value"]
+            )
         for deletion in write.deletions:
             deletion(self)
 
-    def execute(self, _statement, rows):
-        """The writer's only statement deletes payloads."""
-        for row in rows:
-            del self.payloads[row["unused"]]
+    def execute(self, statement, rows):
+        """The writer's only statements are deletions."""
+        table = {tables.payloads: self.payloads, tables.signals: self.signals}.get(statement.table)
+        for row in rows if table is not None else ():
+            table.pop(row["unused"], None)
 
     def read_record(self):
         return Run.model_validate_json(self.run_row["body"])
@@ -39,7 +45,10 @@ class Store:
 
     def read_run(self):
         steps = [formats.read_step(body, at, tables.FORMAT, None) for at, body in sorted(self.steps.items())]
-        return RunState(self.read_record(), self.read_plan(), steps)
+        run = RunState(self.read_record(), self.read_plan(), steps)
+        for _, signal in sorted(self.signals.items()):
+            run.signals.setdefault(signal.name, deque()).append(signal)
+        return run
 
     def value(self, payload):
         """Read a payload and leave it unloaded, so that looking at it hides no missing load in the core."""

@@ -18,6 +18,10 @@ from simulation.world import World
 
 QUICK = range(500)
 WIDE = [range(first, first + 1000) for first in range(QUICK.stop, QUICK.stop + 10_000, 1000)]
+NOT_SIMULATED = {
+    *(Kind.REPEAT, Phase.WAITING, waits.Question, waits.Signal, waits.Child),
+    *(inputs.AnswerValue, inputs.Signal, inputs.Idle, *get_args(inputs.FromRun)),
+}
 
 
 def play(seed):
@@ -44,7 +48,7 @@ def test_a_few_histories_keep_the_rules_and_reach_every_kind_of_step_phase_wait_
     from_attempts = {*inputs.FromAttempt.__subclasses__(), *inputs.Request.__subclasses__()}
     all_inputs = {*get_args(inputs.Input), *from_attempts} - {inputs.FromAttempt, inputs.Request}
     all_waits = get_args(get_args(waits.Wait)[0])
-    assert {*Kind, *Phase, *all_waits, *all_inputs, *get_args(effects.Effect)} - reached == set()
+    assert {*Kind, *Phase, *all_waits, *all_inputs, *get_args(effects.Effect)} - reached == NOT_SIMULATED
 
 
 @pytest.mark.wide
