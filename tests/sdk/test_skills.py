@@ -75,6 +75,7 @@ async def test_run_skill_shows_all_that_a_skill_did(tmp_path):
         "named_checkpoints": {},
         "calls": [("other/upper", {"text": "x"})],
         "approvals": ["Go?"],
+        "waits": [],
         "tokens_used": 0,
     }
     with pytest.raises(errors.SkillNotFound, match="add it to `calls`"):
