@@ -71,6 +71,7 @@ async def test_inputs_from_an_expression_are_checked_when_the_child_starts(stack
     child = stack.child({"s": step()}, inputs={"count": {"type": "integer"}})
     run = await client.run(stack.job({"ship": {"workflow": child, "with": {"count": "${{ run.id }}"}}}))
     assert (run.error.code, "count" in run.error.message) == ("PARAMETER_INVALID", True)
+    assert run.step("ship").child_run_id == ""
 
 
 async def test_a_childs_questions_are_answered_through_either_run(stack, client):

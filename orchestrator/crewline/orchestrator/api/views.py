@@ -111,7 +111,7 @@ def step(shown: ShownStep) -> run_pb2.Step:
         progress=record.progress,
         approval=wait.message if wait and wait.kind == "approval" else "",
         kind=record.action if record.kind in (Kind.SKILL, Kind.CALL) and not record.skill else record.kind,
-        child_run_id=record.child.run_id if record.child else "",
+        child_run_id=record.child.run_id if record.child and record.child.exists else "",
         wait=wait,
         skipped=record.skipped,
         tokens_used=record.tokens_used,

@@ -70,6 +70,7 @@ def hear(run: RunState, given: inputs.FromChild) -> None:
         asked = report.question
         kind = EventType.APPROVAL_REQUESTED if asked.kind == "approval" else EventType.QUESTION_ASKED
         run.emit(kind, step, asked.question, id=asked.id, key=asked.key, run_id=wait.run_id)
+    _note_that_it_exists(run, step)
     _change(run, step, report=report, sequence=given.sequence)
     _charge(run, step, 0)
     lifecycle.show_above(run, step)
@@ -80,6 +81,11 @@ def _has_outdated_context(run: RunState, step: Step) -> bool:
     """A child keeps the context that it started with, so it cannot go on if a key that it read has been set since."""
     writers = (run.context_writers.get(key) for key in step.context_keys)
     return any(writer and writer.succeeded_at > step.context_read_at for writer in writers)
+
+
+def _note_that_it_exists(run: RunState, step: Step) -> None:
+    if step.child and not step.child.exists:
+        run.update(step, child=replace(step.child, exists=True))
 
 
 def _step_of(run: RunState, given: inputs.FromChild) -> Step | None:
@@ -159,6 +165,7 @@ def _send_order(run: RunState, step: Step) -> None:
         )
 
     def note_told(_: object) -> None:
+        _note_that_it_exists(run, step)
         _change(run, step, told=order)
 
     run.start_job(

@@ -84,3 +84,5 @@ class Account:
     granted: int = 0
     charged: int = 0
     """The child's share of the parent's `tokens_used`."""
+    exists: bool = False
+    """The child's run is known to be stored, so a client that is shown its id can read it."""
