@@ -242,6 +242,9 @@ class Acting:
     async def run_workflow(self, name, inputs=None):
         self.value = await self.ctx.run_workflow(name, inputs or {})
 
+    async def check_plan(self, text):
+        self.value = (await self.ctx.call("orchestrator/check-plan", {"text": text}))["faults"]
+
     async def set_context(self, key, value):
         self.ctx.update_context(key, value)
 
