@@ -40,8 +40,8 @@ def test_a_bad_rate_is_refused(tmp_path):
         load_agents(tmp_path)
 
 
-async def test_a_step_that_waits_for_the_rate_has_no_attempt_and_can_be_cancelled(own_stack):
-    stack = own_stack(f'[agents.a]\nmodule = "{PUPPET}:a"\nrate = "2/1h"')
+async def test_a_step_that_waits_for_the_rate_has_no_attempt_and_can_be_cancelled(new_stack):
+    stack = new_stack(f'[agents.a]\nmodule = "{PUPPET}:a"\nrate = "2/1h"')
     async with stack.client() as client:
         assert [await client.call("a/do", {"value": x}) for x in (1, 2)] == [1, 2]
         third = await client.start(do(["note", "third"], timeout=0.001))
