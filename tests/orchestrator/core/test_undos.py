@@ -143,3 +143,17 @@ def test_an_effect_that_a_fault_kept_from_being_stored_is_one_gap_which_outlasts
     run.fail("one")
 
     assert run.record.gaps == ["one was not undone: no room"]
+
+
+def test_an_undo_that_failed_gives_way_to_the_fallbacks_own_after_a_retry():
+    fallback = {"skill": "agent/other", "undo": {"skill": "agent/undo-other"}}
+    run = CoreRun({"one": {"undo": UNDO, "fallback": fallback}, "last": {"needs": "one"}})
+    run.fail("one", "RESULT_INVALID", after_success=True)
+    run.fail("one:undo")
+    run.retry()
+    run.fail("one")
+    run.succeed("one:fallback")
+
+    run.fail("last")
+
+    assert run.run.steps["one:undo"].skill == "agent/undo-other"

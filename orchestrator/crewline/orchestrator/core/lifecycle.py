@@ -55,10 +55,10 @@ def starting_snapshot(run: RunState, step: Step) -> str:
 
 
 def child(run: RunState, step: Step, kind: Kind, call: Call) -> Step:
-    """The step's fallback or its undo, made if it has none for its current generation."""
+    """The step's fallback or its undo, made if it has none with this skill for its current generation."""
     child_id = f"{step.id}:{kind}"
     found = run.steps.get(child_id) or run.add(child_id, call.skill, kind=kind, parent_id=step.id)
-    if found.owner_generation not in (None, step.generation):
+    if found.owner_generation not in (None, step.generation) or found.skill != call.skill:
         found = discard(run, found)
     if found.owner_generation is None:
         run.update(found, owner_generation=step.generation, skill=call.skill)
