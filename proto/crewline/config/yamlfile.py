@@ -83,6 +83,10 @@ class _Node:
     """Set for unquoted text that is not ASCII."""
     is_mapping: bool = False
 
+    @property
+    def start_mark(self) -> None:
+        """The parser reads this of the first document when it refuses a second one, whose line is the one shown."""
+
 
 class _Composer(Composer):
     def compose_node(self, parent: Any, index: Any) -> Any:
