@@ -75,13 +75,26 @@ def figures(record):
         "  undos": sum(step_id.endswith(":undo") for _, step_id in steps),
         "  attempts that began again": len(set(begun)) - len(steps),
         "  stragglers": count_stragglers(record),
-        "approvals": sum(len(x.approved_at) for x in record.requests),
+        "child runs": sum(len(x.children) for x in record.requests),
+        "approvals and answers": sum(len(x.approved_at) for x in record.requests),
+        **waits(record),
         "events watched": len(watched),
         "faults": len(record.faults),
         **{f"  {kind}": count for kind, count in sorted(Counter(x.kind for x in record.faults).items())},
         "replicas that woke evicted": record.evictions,
         "seconds": round(record.seconds),
     }
+
+
+def waits(record):
+    stored = [event for x in record.requests for event in x.stored_history]
+    counts = Counter(f"waits: {x.data['kind']}" for x in stored if x.type == "skill_waiting")
+    counts["signals"] = sum(x.type == "signal_received" for x in stored)
+    for request in (x for x in record.requests if x.final):
+        for step_id, race in request.script.races.items():
+            is_first = (request.final.step(step_id).state == "COMPLETED") == (race.command == "signal")
+            counts[f"races: {race.command} {'first' if is_first else 'second'}"] += 1
+    return dict(sorted(counts.items()))
 
 
 sys.exit(main())

@@ -1,8 +1,11 @@
 """The rules that a record must keep. Times compare because every process is on one machine."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
+
+from faults import wait_rules
 
 
 class Violation(NamedTuple):
@@ -16,7 +19,9 @@ def check(record):
     cases = _cases(record)
     for case in cases:
         found += [Violation(name, case.name, text) for name, rule in RULES.items() for text in rule(case)]
-    owners = Counter(run_id for x in record.requests for run_id in set(x.run_ids))
+    for name, holders in wait_rules.exceeded_limits(cases):
+        found.append(Violation("within the limit", name, f"it began while {holders} had every place"))
+    owners = Counter(run_id for case in cases for run_id in set(case.observed.run_ids))
     for run_id in sorted({*owners, *record.stored_runs, *(x["run"] for x in record.effects)}):
         if owners[run_id] != 1:
             found.append(Violation("one run a request", run_id, f"it was given to {owners[run_id]} requests"))
@@ -33,7 +38,19 @@ def _cases(record):
     for effect in record.effects:
         effects[effect["run"]].append(effect)
     freezes = [x for x in record.faults if "freeze" in x.kind]
-    return [Case(x, effects[x.run_ids[0]] if x.run_ids else [], freezes) for x in record.requests]
+    runs = [x for request in record.requests for x in _with_endings(request)]
+    return [Case(x, effects[x.run_ids[0]] if x.run_ids else [], freezes) for x in runs]
+
+
+def _with_endings(request):
+    """A run and its children. A cancel that won its race decides its end, and its end decides theirs."""
+    cancelled = {"ending": ("CANCELLED", None)}
+    if any(request.script.races[x].command == "cancel" for x in request.accepted_at):
+        request = replace(request, script=replace(request.script, **cancelled))
+    yield request
+    is_undone = request.script.ending[0] != "COMPLETED"
+    for child in request.children:
+        yield replace(child, script=replace(child.script, **cancelled)) if is_undone else child
 
 
 class Case:
@@ -95,7 +112,8 @@ def _ends_as_scripted(case):
     for step_id in sorted(case.script.required - case.completions.keys()):
         yield f"{step_id} never completed"
     for step_id, event in case.completions.items():
-        if event.data["attempt"] not in [x["attempt"] for x in case.noted("end", step_id)]:
+        finished = [x["attempt"] for x in case.noted("end", step_id)]
+        if step_id not in case.script.waits and event.data["attempt"] not in finished:
             yield f"{step_id} completed by an attempt that no agent finished"
 
 
@@ -136,6 +154,9 @@ def _approval_first(case):
         allowed = max(x.get(step_id, float("inf")) for x in (granted, case.observed.approved_at))
         if any(x["time"] < allowed for x in case.noted(label, step_id)):
             yield f"{step_id} went ahead with no approval"
+    for step_id in sorted(case.script.answers.keys() & case.script.waits & case.completions.keys()):
+        if case.completions[step_id].time.timestamp() < case.observed.approved_at.get(step_id, float("inf")):
+            yield f"{step_id} completed before it was answered"
 
 
 def _undone_in_reverse(case):
@@ -190,4 +211,5 @@ RULES = {
     "undone in reverse": _undone_in_reverse,
     "whole histories": _whole_histories,
     "watchers agree": _watchers_agree,
+    **wait_rules.RULES,
 }

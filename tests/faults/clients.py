@@ -1,10 +1,13 @@
-"""The people of a trial: they start a run, watch it, and answer its questions, through any replica."""
+"""The people of a trial: they start a run, watch it, signal it and answer its questions, through any replica."""
 
 import asyncio
+import json
 import time
 from contextlib import aclosing, suppress
+from operator import methodcaller
 
 from crewline.client import errors
+from faults.record import ANSWER, Observed
 
 
 class Clients:
@@ -14,18 +17,24 @@ class Clients:
 
     async def follow(self, observed):
         script = observed.script
-        job = self._deployment.replicas.job(script.steps)
+        replicas = self._deployment.replicas
+        if child := script.child:
+            workflow = {"name": "child", "steps": child.steps, **child.keys}
+            (replicas.folder / f"{child.name}.yaml").write_text(json.dumps(workflow))
+        job = replicas.job(script.steps, **script.keys)
 
         async def start(client):
             observed.run_ids.append((await client.start(job, request_id=script.name)).run_id)
 
         async with asyncio.TaskGroup() as tasks:
-            # One request in four is sent twice at once.
-            await asyncio.gather(*(self._anywhere(start) for _ in range(self._chance.choice([1, 1, 1, 2]))))
+            await self._perhaps_twice(start)
+            tasks.create_task(self._send_signals(observed))
 
             def answer(event):
-                if event.type == "approval_requested":
+                if event.type in ("approval_requested", "question_asked"):
                     tasks.create_task(self._answer(observed, event))
+                elif event.type == "skill_waiting" and event.step_id in script.races:
+                    tasks.create_task(self._race(observed, event))
 
             for react in (answer, lambda _: None):
                 observed.histories.append(history := [])
@@ -41,10 +50,15 @@ class Clients:
         if observed.run_ids:
             with suppress(errors.NotFound):
                 await self._anywhere(read)
+        if observed.run_ids and observed.script.child:
+            for run_id in await self.stored_runs(parent=observed.run_ids[0]):
+                observed.children.append(child := Observed(observed.script.child, [run_id]))
+                await self.read_back(child)
+                child.histories, child.followed = [child.stored_history], bool(child.stored_history)
 
-    async def stored_runs(self):
+    async def stored_runs(self, **filters):
         async def read(client):
-            return [run.run_id async for run in client.runs()]
+            return [run.run_id async for run in client.runs(**filters)]
 
         return await self._anywhere(read)
 
@@ -68,7 +82,10 @@ class Clients:
                 return
             if answer == "approve":
                 observed.approved_at.setdefault(asked.step_id, time.time())
-            await getattr(client, answer)(asked.run_id, asked.step_id, question=asked.message)
+            if asked.type == "question_asked":
+                await client.answer(asked.run_id, asked.step_id, ANSWER, question_id=asked.data["id"])
+            else:
+                await getattr(client, answer)(asked.run_id, asked.step_id, question=asked.message)
 
         await asyncio.sleep(self._chance.uniform(0.05, 0.5))
         # An answer whose reply was lost has applied, or the run has failed meanwhile. A wrong refusal leaves it stuck.
@@ -76,6 +93,27 @@ class Clients:
             await self._anywhere(send)
         except errors.IllegalTransition as refusal:
             observed.refusals.append(refusal.message)
+
+    async def _send_signals(self, observed):
+        """All are sent a second time, with the same request ids."""
+        for number, (name, value) in 2 * list(enumerate(observed.script.signals)):
+            arguments = (observed.run_ids[0], name, value)
+            await self._perhaps_twice(methodcaller("signal", *arguments, request_id=f"signal {number}"))
+
+    async def _race(self, observed, waiting):
+        race = observed.script.races[waiting.step_id]
+        arguments = (race.name, race.value) if race.command == "signal" else ()
+        await asyncio.sleep(waiting.data["until"] + race.seconds_late - time.time())
+        # With a request id, a refusal means that no earlier sending was applied either.
+        with suppress(errors.IllegalTransition):
+            await self._anywhere(
+                methodcaller(race.command, waiting.run_id, *arguments, request_id=waiting.step_id)
+            )
+            observed.accepted_at[waiting.step_id] = time.time()
+
+    async def _perhaps_twice(self, work):
+        """One request in four is sent twice at once."""
+        await asyncio.gather(*(self._anywhere(work) for _ in range(self._chance.choice([1, 1, 1, 2]))))
 
     async def _anywhere(self, work):
         while True:

@@ -2,6 +2,20 @@
 
 from dataclasses import dataclass, field
 
+ANSWER = 7
+"""The value with which every question is answered."""
+
+
+@dataclass(frozen=True)
+class Race:
+    """A command that is sent just as a step's time runs out."""
+
+    command: str
+    """Either "signal" or "cancel"."""
+    seconds_late: float
+    name: str = ""
+    value: object = None
+
 
 @dataclass(frozen=True)
 class Script:
@@ -20,6 +34,21 @@ class Script:
     """For each step that asks, the effect that must wait for the approval."""
     answers: dict
     """For each step that asks, "approve", "reject" or "cancel"."""
+    keys: dict = field(default_factory=dict)
+    """The workflow's keys beside its steps."""
+    waits: frozenset = frozenset()
+    """The steps that complete with no agent."""
+    sleeps: dict = field(default_factory=dict)
+    """The seconds of each step that sleeps."""
+    signals: tuple = ()
+    """The names and values that are sent, in this order, as soon as the run is accepted."""
+    listeners: tuple = ()
+    """The step that must get each of those."""
+    races: dict = field(default_factory=dict)
+    """By the step whose time is raced."""
+    child: "Script | None" = None
+    child_steps: tuple = ()
+    """The steps that each run the child."""
 
 
 @dataclass
@@ -32,7 +61,7 @@ class Observed:
     histories: list = field(default_factory=list)
     """Each watcher's events, as they came."""
     approved_at: dict = field(default_factory=dict)
-    """When an approval was first sent for each step."""
+    """When an approval or an answer was first sent for each step."""
     followed: bool = False
     """Its watchers were all told that it had ended."""
     final: object = None
@@ -40,6 +69,10 @@ class Observed:
     stored_history: list = field(default_factory=list)
     refusals: list = field(default_factory=list)
     """Why its answers were refused, as they rightly may be. They help to explain a run that is stuck."""
+    accepted_at: dict = field(default_factory=dict)
+    """When the command of each race was accepted, unless it was refused."""
+    children: list = field(default_factory=list)
+    """What was read of its child runs after the last fault."""
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 from random import Random
 
 from crewline.client import errors
@@ -9,6 +10,7 @@ from faults.clients import Clients
 from faults.deployment import deploy
 from faults.record import Observed, Record
 from faults.strikes import Strikes
+from faults.waiting_workload import draw_limited_script, draw_waiting_script
 from faults.workload import draw_script
 from harness.stacks import eventually
 
@@ -16,6 +18,19 @@ _RUNS_AT_ONCE = 32
 _STUCK_SECONDS = 180
 # A later kill would set a stuck run going again, and so hide it.
 _FAULTS_BETWEEN_LULLS = 10
+# Of every ten runs, three wait in every way, two share limits, and five only call skills.
+_MIX = (
+    partial(draw_waiting_script, fate="race a cancel"),
+    draw_limited_script,
+    draw_script,
+    partial(draw_waiting_script, fate="fail last"),
+    draw_script,
+    draw_limited_script,
+    draw_script,
+    partial(draw_waiting_script, fate="complete"),
+    draw_script,
+    draw_script,
+)
 
 
 async def run_trial(
@@ -27,13 +42,14 @@ async def run_trial(
     *,
     default_retries=False,
     kinds=None,
+    mix=_MIX,
     program=None,
     on_fault=None,
     stopped=bool,
 ):
     record, began = Record(), time.monotonic()
     chance = Random(f"runs {seed}")
-    scripts = [draw_script(f"run{number}", chance, default_retries=default_retries) for number in range(runs)]
+    scripts = [mix[x % len(mix)](f"run{x}", chance, default_retries=default_retries) for x in range(runs)]
     async with deploy(folder, database, record, program) as deployment:
         clients = Clients(deployment, Random(f"clients {seed}"))
         async with asyncio.TaskGroup() as tasks:

@@ -17,7 +17,7 @@ ENDINGS = {
 
 def draw_script(name, chance, fate=None, *, default_retries=False):
     fate = fate or chance.choices(list(ENDINGS), [6, 1, 1, 1, 1])[0]
-    draft = _Draft(name, chance, {} if default_retries else {"retry": RETRY})
+    draft = Draft(name, chance, default_retries=default_retries)
     draft.add("first", [])
     branches = "xyz"[: chance.randint(2, 3)]
     for branch in branches:
@@ -35,41 +35,63 @@ def draw_script(name, chance, fate=None, *, default_retries=False):
         "fail last": [x for x in draft.results if x != "last" and ":" not in x],
         "fail in a branch": ["first", "y1"],
     }.get(fate, ["first", "x1"])
-    return Script(
-        name=name,
-        steps=draft.steps,
-        ending=ENDINGS[fate],
-        results=draft.results,
-        required=frozenset(x for x in required if ":" not in x),
-        undoable=frozenset(x for x, node in draft.steps.items() if "undo" in node),
-        guarded=draft.guarded,
-        answers=draft.answers,
-    )
+    return draft.finish(ENDINGS[fate], required)
 
 
-class _Draft:
-    def __init__(self, name, chance, call_keys):
-        self.steps, self.results, self.guarded, self.answers = {}, {}, {}, {}
+class Draft:
+    """A script, while its steps are being added."""
+
+    def __init__(self, name, chance, *, default_retries):
+        self.steps, self.results, self.guarded, self.answers, self.sleeps = {}, {}, {}, {}, {}
+        self._waits = set()
         self._name = name
         self._chance = chance
-        self._call_keys = call_keys
+        self._call_keys = {} if default_retries else {"retry": RETRY}
+
+    def finish(self, ending, required, **more):
+        return Script(
+            name=self._name,
+            steps=self.steps,
+            ending=ending,
+            results=self.results,
+            required=frozenset(x for x in required if ":" not in x),
+            undoable=frozenset(x for x, node in self.steps.items() if "undo" in node),
+            guarded=self.guarded,
+            answers=self.answers,
+            waits=frozenset(self._waits),
+            sleeps=self.sleeps,
+            **more,
+        )
+
+    def wait(self, step_id, needs, result, **keys):
+        self.steps[step_id] = {"needs": needs, **keys}
+        self.expect(step_id, result)
+
+    def sleep(self, step_id, needs, seconds):
+        self.wait(step_id, needs, None, sleep=seconds)
+        self.sleeps[step_id] = seconds
+
+    def expect(self, step_id, result):
+        """For a step that no agent carries out."""
+        self.results[step_id] = result
+        self._waits.add(step_id)
 
     def add(self, step_id, needs, *, depth=0, answer=None, asks_within=False, fails=False):
         """A step signs what its needs gave, so a result that strays shows in every one after it."""
-        given = " ".join(self.results[x] for x in needs) or self._name
-        value = " ".join(map(_result_of, needs)) or self._name
+        given = " ".join(str(self.results[x]) for x in needs) or self._name
+        value = " ".join(map(result_of, needs)) or self._name
         script = self._act(step_id, given, depth, asks_within)
         if fails:
             script.insert(-2, ["fail"])
-        node = self.steps[step_id] = self._call(script, value) | {"needs": needs}
+        node = self.steps[step_id] = self.call(script, value) | {"needs": needs}
         if answer:
             node["approval"] = f"May {step_id} run?"
             self.guarded[step_id], self.answers[step_id] = "begin", answer
         if step_id == "first" or self._chance.random() < 0.7:
             undo = self._act(f"{step_id}:undo", self.results[step_id], 0, False)
-            node["undo"] = self._call(undo, _result_of(step_id))
+            node["undo"] = self.call(undo, result_of(step_id))
 
-    def _call(self, script, value):
+    def call(self, script, value):
         return step(*script, on=self._chance.choice("ab"), value=value, **self._call_keys)
 
     def _act(self, step_id, given, depth, asks):
@@ -87,5 +109,5 @@ class _Draft:
         return [*script, ["sign", step_id], ["note", "end"]]
 
 
-def _result_of(step_id):
+def result_of(step_id):
     return f"${{{{ steps.{step_id}.result }}}}"
