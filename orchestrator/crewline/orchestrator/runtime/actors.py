@@ -174,11 +174,14 @@ class Actors:
     async def _let_go(self, actor: Actor) -> bool:
         run = actor.run
         async with self.lock(run.record.id):
-            with suppress(CrewlineError):
-                await actor.flush()
             if actor.fault or (actor.is_started and not actor.is_idle):
                 return False
+            # It stops first. Otherwise a timer or a job could change the run again while the commit is under way.
             await actor.stop()
+            with suppress(CrewlineError):
+                await actor.flush()
+            if actor.fault:
+                return False
             timer = None if run.is_working else run.next_timer()
             wake_at = timer - _WAKE_EARLY_SECONDS if timer else 0
             await self.release(run.record, wake_at=wake_at if run.needs_waking else None)
