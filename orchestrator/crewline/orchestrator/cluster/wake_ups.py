@@ -154,17 +154,17 @@ class WakeUps:
         return len(await self._list(status=["ENQUEUED", "PENDING"], name=_WORKFLOW, limit=limit))
 
     async def delete_orphans(self) -> list[str]:
-        """Delete the wake-ups that a replica had taken when it died, and return their ids."""
-        running = await self._list(status="PENDING")
+        """Delete the wake-ups that a replica had taken when it died or that failed, and return their ids."""
+        taken = await self._list(status=["PENDING", "ERROR"])
         # Read afterwards, so that a replica which has just joined is not taken for one that is gone.
         alive = await self._database.run(lambda connection: set(connection.scalars(sa.select(replicas.c.id))))
-        orphans = [x for x in running if x.executor_id not in {*alive, self._executor}]
+        orphans = [x for x in taken if x.status == "ERROR" or x.executor_id not in {*alive, self._executor}]
         await self._delete(orphans)
         return [orphan.workflow_id for orphan in orphans]
 
     async def delete_finished(self) -> None:
-        """Delete the wake-ups and ticks that are over. Nothing reads them again."""
-        while finished := await self._list(status=["SUCCESS", "ERROR"], limit=_DELETED_AT_ONCE):
+        """Delete the wake-ups and ticks that have done their work. Nothing reads them again."""
+        while finished := await self._list(status="SUCCESS", limit=_DELETED_AT_ONCE):
             await self._delete(finished)
             if len(finished) < _DELETED_AT_ONCE:
                 return

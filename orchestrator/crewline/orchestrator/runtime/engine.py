@@ -36,6 +36,8 @@ _log = logging.getLogger("crewline.engine")
 
 _MAX_RECOVERY_SECONDS = 15
 _SECONDS_BEFORE_A_NEWER_REPLICA = 2
+# A replica that wakes from a freeze can still take wake-ups from DBOS, after the others have recovered its runs.
+_SECONDS_BETWEEN_SWEEPS = 10
 # Runs end in bursts, and one look at the queue serves them all.
 _SECONDS_BETWEEN_POLLS = 0.05
 
@@ -135,7 +137,10 @@ class Engine:
             async with self.actors.lock(run_id):
                 if self.actors.draining:
                     await self._queue_again(run_id, wake_up, 0)
-                elif run_id not in self.actors and await self._claims.take(run_id, wake_up) is None:
+                elif run_id in self.actors:
+                    # Its actor queues the next wake-up, unless this replica has been evicted meanwhile.
+                    await self._claims.held()
+                elif await self._claims.take(run_id, wake_up) is None:
                     actor = await self.actors.load(run_id)
                     supervisor = self.actors.supervise(actor, woken=True)
         except TooNew:
@@ -239,11 +244,15 @@ class Engine:
             await self._open_queues()
             await recovery.recover_the_rest(*parts)
             while True:
-                await news.wait()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_SECONDS_BETWEEN_SWEEPS if self._claims.replica else None):
+                        await news.wait()
+                has_one_gone = news.is_set()
                 news.clear()
                 if not self.actors.draining:
                     await recovery.recover_cut_off(*parts)
-                    await recovery.recover_the_rest(*parts)
+                    if has_one_gone:
+                        await recovery.recover_the_rest(*parts)
 
     async def _open_queues(self) -> None:
         """Let attempts through once the recovered runs are back in their agents' queues, to keep their order."""
