@@ -7,7 +7,7 @@ import pytest
 
 from crewline.client import Job, State, errors
 from harness.databases import execute
-from harness.stacks import history, step, undoable
+from harness.stacks import ended, eventually, history, run_when, step, undoable
 
 
 def refuse(stack, table, condition):
@@ -119,3 +119,22 @@ async def test_open_runs_that_cannot_be_read_are_ended_at_the_start_and_the_othe
             await client.cancel(paused.run_id)
         assert sorted([x.state async for x in client.runs()]) == [State.COMPLETED] + [State.FAILED] * 4
     assert all("cannot be read" in message for message in take_logged_errors(stack))
+
+
+async def test_a_child_that_cannot_be_read_fails_its_parent(own_stack):
+    stack = own_stack()
+    child = {"workflow": stack.child({"paid": {"wait_for": "payment"}}), "needs": "book"}
+    async with stack.client() as client:
+        run_id = (await client.start(stack.job({"book": undoable("book"), "child": child}))).run_id
+        run = await run_when(client, run_id, lambda x: x.step("child").child_run_id)
+        child_id = run.step("child").child_run_id
+        waits = f"SELECT 1 FROM crewline_runs WHERE id = '{child_id}' AND wake_up IS NULL"
+        await eventually(lambda: execute(stack, waits))
+        stack.kill()
+        execute(stack, f"UPDATE crewline_steps SET body = 'damaged' WHERE run_id = '{child_id}'")
+        with pytest.raises(errors.CrewlineError):
+            await client.signal(child_id, "payment")
+        run = await ended(client, run_id)
+    assert (run.state, run.error.details["run_id"]) == (State.FAILED, child_id)
+    assert stack.labels(run_id) == ["book", "undo book"]
+    assert any(child_id in message for message in take_logged_errors(stack))

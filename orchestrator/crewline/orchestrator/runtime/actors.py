@@ -6,8 +6,9 @@ import asyncio
 import contextvars
 import logging
 import weakref
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import suppress
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -91,10 +92,7 @@ class Actors:
         self._actors[run_id] = actor
         if not (self.draining or actor.is_idle) and (woken or self._has_room(actor.run)):
             self._admitted.add(run_id)
-        task = asyncio.create_task(self._supervise(actor, has_ended), context=contextvars.Context())
-        self._supervisors.add(task)
-        task.add_done_callback(self._supervisors.discard)
-        return task
+        return self._spawn(self._supervise(actor, has_ended))
 
     async def release(self, run: Run, *, wake_at: float | None) -> None:
         """Give up the claim. It goes in a later transaction than the run's last change, which may be repeated."""
@@ -131,6 +129,12 @@ class Actors:
         with suppress(TimeoutError):
             async with asyncio.timeout(5):
                 await asyncio.gather(*(actor.flush() for actor in self), return_exceptions=True)
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work, context=contextvars.Context())
+        self._supervisors.add(task)
+        task.add_done_callback(self._supervisors.discard)
+        return task
 
     def _has_room(self, run: RunState) -> bool:
         active, record, queues = len(self._admitted), run.record, self._agents.queues
@@ -198,9 +202,15 @@ class Actors:
         try:
             return await self._store.runs.load(run_id)
         except Unreadable as error:
-            await faults.fail_in_store(self._store, run_id, Failure.of(error))
-            await self.release(await self._store.runs.record(run_id), wake_at=None)
+            await self._fail_in_store(run_id, Failure.of(error))
             raise
+
+    async def _fail_in_store(self, run_id: str, failure: Failure) -> None:
+        await faults.fail_in_store(self._store, run_id, failure)
+        record = await self._store.runs.record(run_id)
+        await self.release(record, wake_at=None)
+        # Not under this run's lock, since it takes the parent's.
+        self._spawn(self._others.report_end(record))
 
     async def _read_again_to_undo(self, broken: Actor) -> Actor | None:
         """Fail a run from what is stored of it, so that its finished steps are undone."""
@@ -228,6 +238,5 @@ class Actors:
         assert broken.fault
         with suppress(CrewlineError):
             await broken.flush()
-        await faults.fail_in_store(self._store, broken.run.record.id, broken.fault)
-        await self.release(broken.run.record, wake_at=None)
+        await self._fail_in_store(broken.run.record.id, broken.fault)
         self._forget(broken.run.record.id)

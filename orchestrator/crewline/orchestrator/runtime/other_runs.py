@@ -6,6 +6,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from crewline.orchestrator.attempts.host import Host
 from crewline.orchestrator.cluster import places
 from crewline.orchestrator.core import effects, inputs
 from crewline.orchestrator.core.payload import Payload
+from crewline.orchestrator.core.records import Run
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.store import Store, reading
 from crewline.protocol.errors import CrewlineError, DiskFull, NotFound, Unreachable
@@ -53,6 +55,14 @@ class OtherRuns:
                 if not has_order:
                     await self._tell(work.run_id, inputs.FromParent("parent", work.order))
         return None
+
+    async def report_end(self, run: Run) -> None:
+        """For a child that was ended without its actor, whose parent would otherwise wait for ever."""
+        if (link := run.parent) and run.state.ended:
+            report = replace(link.told, number=link.order.number, ended_as=run.state, question=None)
+            message = inputs.FromChild("child", run.id, link.step_id, run.last_sequence, report)
+            with suppress(CrewlineError):
+                await self._tell(run.parent_run_id, message)
 
     async def _tell(self, run_id: str, message: inputs.FromRun) -> None:
         await _persist(partial(self._deliver, run_id, message))
