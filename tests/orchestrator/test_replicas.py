@@ -322,3 +322,15 @@ async def test_an_outage_longer_than_the_lease_stalls_runs_and_evicts_nobody(tmp
             with psycopg.connect(url) as connection:
                 assert connection.execute("SELECT count(*) FROM crewline_replicas").fetchone() == (3,)
             assert [x.logged_errors() for x in replicas.orchestrators] == [[], [], []]
+
+
+async def test_wake_ups_that_an_evicted_replica_took_are_queued_again(tmp_path, postgres_url):
+    take = "UPDATE dbos.workflow_status SET status = %s, executor_id = 'evicted' WHERE workflow_uuid LIKE %s"
+    queued = "SELECT FROM crewline_runs JOIN dbos.workflow_status ON workflow_uuid = wake_up AND status = 'DELAYED'"
+    replicas = Replicas(tmp_path, 1, CREWLINE_DATABASE_URL=postgres_url)
+    async with replicas, replicas.orchestrators[0].client() as client:
+        with psycopg.connect(postgres_url, autocommit=True) as database:
+            for status in ("PENDING", "ERROR"):
+                run_id = (await client.start(replicas.job({"doze": {"sleep": "1h"}}))).run_id
+                await eventually(lambda x=(status, f"{run_id}:%"): database.execute(take, x).rowcount)
+            await eventually(lambda: database.execute(queued).rowcount == 2)
