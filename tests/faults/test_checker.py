@@ -177,4 +177,6 @@ def test_a_freeze_excuses_only_an_earlier_attempt_that_it_held_up():
 
 
 def test_every_rule_has_a_case_that_breaks_it():
-    assert RULES.keys() - wait_rules.RULES.keys() <= {rule for rule, _ in (*STORIES.values(), *EDITS.values())}
+    assert RULES.keys() - wait_rules.RULES.keys() <= {
+        rule for rule, _ in (*STORIES.values(), *EDITS.values())
+    }

@@ -45,6 +45,8 @@ async def test_runs_with_no_retry_rule_keep_every_rule(tmp_path, database):
 async def test_an_orchestrator_that_forgets_completions_is_caught(tmp_path):
     program = [sys.executable, "-P", Path(__file__).with_name("forgetful.py")]
     kinds = ["orchestrator: kill -9"]
-    record = await run_trial(tmp_path, "sqlite", runs=12, faults=1, seed=1, kinds=kinds, mix=[draw_script], program=program)
+    record = await run_trial(
+        tmp_path, "sqlite", runs=12, faults=1, seed=1, kinds=kinds, mix=[draw_script], program=program
+    )
     found = [x.text for x in check(record) if x.rule == "nothing runs again"]
     assert any("began after its completion" in text for text in found)

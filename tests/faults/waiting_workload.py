@@ -15,7 +15,7 @@ def draw_waiting_script(name, chance, fate, *, default_retries=False):
 
     draft.wait("one", ["first"], 1, wait_for="number")
     draft.wait("two", ["one"], 2, wait_for="number")
-    draft.wait("race", ["first"], 4, wait_for="late", timeout=1, optional=True)
+    draft.wait("race", ["first"], 4, wait_for="late", timeout=2, optional=True)
     draft.wait("amount", ["first"], ANSWER, ask="How much?", schema={"type": "integer"})
     draft.wait("gate", ["amount"], None, approval="Go on?")
     draft.wait("child", ["first"], child.results["pack"], workflow=child_name)
@@ -28,10 +28,10 @@ def draw_waiting_script(name, chance, fate, *, default_retries=False):
     draft.add("last", ["within"], fails=fate == "fail last")
     draft.steps["last"]["needs"].append("doze")
 
-    races = {"race": Race("signal", chance.uniform(-0.4, 0.1), "late", 4)}
+    races = {"race": Race("signal", chance.uniform(-1, 0.1), "late", 4)}
     unsure = {"race"} if fate == "complete" else {"race", "last"}
     if fate == "race a cancel":
-        races["doze"] = Race("cancel", chance.uniform(-0.3, 0.3))
+        races["doze"] = Race("cancel", chance.uniform(-0.5, 0.2))
         unsure.add("doze")
     return draft.finish(
         ENDINGS["fail last" if fate == "fail last" else "complete"],
