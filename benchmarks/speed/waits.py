@@ -40,9 +40,9 @@ async def waits(quick: bool, database: str = "sqlite") -> list[Table]:
     ]
     method = (
         "Each sleeping run is really started, and sleeps for a day. Their cost is the orchestrator's, against what it "
-        f"had before them. The timers and signals are measured beside those runs. A timer of {_LONG_SLEEP} s is late by "
-        "the time from when it is due, or from the restart if that is later, to its step's end. A signal is timed from "
-        "the client's call to the start of the next step, in a run that is not in memory."
+        f"had before them. The timers and signals are measured beside those runs. A timer of {_LONG_SLEEP} s "
+        "is late by the time from when it is due, or from the restart if that is later, to its step's end. "
+        "A signal is timed from the client's call to the start of the next step, in a run that is not in memory."
     )
     return [Table(f"Waits, on {database}", method, rows)]
 

@@ -13,6 +13,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import Composer
 from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.events import ScalarEvent
 from ruamel.yaml.nodes import MappingNode, ScalarNode
 from ruamel.yaml.reader import ReaderError
 
@@ -88,6 +89,10 @@ class _Node:
         """The parser reads this of the first document when it refuses a second one, whose line is the one shown."""
 
 
+class _NeedsLines(Exception):
+    """The file has a fault, and was read without the lines to point at it."""
+
+
 class _Composer(Composer):
     def compose_node(self, parent: Any, index: Any) -> Any:
         node = super().compose_node(parent, index)
@@ -103,17 +108,30 @@ class _Composer(Composer):
         return found
 
 
+class _LeanComposer(_Composer):
+    """Gives plain text as it is, with no line. Most of a file's nodes are such."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.parser.peek_event()
+        node = super().compose_node(parent, index)
+        is_plain = isinstance(event, ScalarEvent) and event.ctag is None and node.tag == f"{_TAG}str"
+        return node.value if is_plain and node.value.isascii() else node
+
+
 def load(text: str, source: str) -> Document:
     """Parse YAML 1.2. Keys and dates stay text. Raises FileInvalid, naming `source` and the line."""
     if len(text) > YAML_BYTES.value:
         raise YAML_BYTES.exceeded(source)
-    data, reader = _read(text, source, with_lines=False)
+    try:
+        data, reader = _read(text, source, with_lines=False)
+    except _NeedsLines:
+        data, reader = _read(text, source, with_lines=True)
     return Document(source, data, text, reader.spellings, list(reader.pasted)[:20])
 
 
 def _read(text: str, source: str, *, with_lines: bool) -> tuple[Any, _Reader]:
     yaml = YAML(typ="safe", pure=True)
-    yaml.Composer = _Composer
+    yaml.Composer = _Composer if with_lines else _LeanComposer
     reader = _Reader(yaml, text, source, with_lines)
     try:
         root = yaml.compose(text)
@@ -131,7 +149,16 @@ def _read(text: str, source: str, *, with_lines: bool) -> tuple[Any, _Reader]:
         raise reader.refuse(yaml.reader.line + 1, problem) from None
     except RecursionError:
         raise JSON_DEPTH.exceeded(source) from None
-    return None if root is None else reader.read(root, (), root.line), reader
+    try:
+        return None if root is None else reader.read(root, (), _line_of(root)), reader
+    except FileInvalid:
+        if with_lines:
+            raise
+        raise _NeedsLines from None
+
+
+def _line_of(node: _Node | str) -> int:
+    return 0 if isinstance(node, str) else node.line
 
 
 def _pasted_cause(text: str, error: MarkedYAMLError) -> tuple[int, str] | None:
@@ -182,11 +209,13 @@ class _Reader:
     def refuse(self, line: int, description: str) -> FileInvalid:
         return FileInvalid.of([Violation(f"{self._source}:{line}", description)])
 
-    def read(self, node: _Node, location: Location, line: int) -> Any:
+    def read(self, node: _Node | str, location: Location, line: int) -> Any:
         """`line` is that of the value's key, if it has one."""
         self._count(len(location))
         if self._with_lines:
             self.lines[location] = line
+        if isinstance(node, str):
+            return self._text(node, line)
         if self._file.startswith("! ", node.start):
             raise self.refuse(line, "YAML drops a leading `!`; write ${{ !x }}, or put text in quotes")
         if node.is_mapping:
@@ -195,7 +224,9 @@ class _Reader:
                 found[key] = self.read(value, (*location, key), key_line)
             return found
         if isinstance(node.value, list):
-            return [self.read(item, (*location, index), item.line) for index, item in enumerate(node.value)]
+            return [
+                self.read(item, (*location, index), _line_of(item)) for index, item in enumerate(node.value)
+            ]
         kind = node.tag.removeprefix(_TAG)
         if kind in ("str", "timestamp", "value", "merge"):
             return self._text(node, line)
@@ -222,11 +253,11 @@ class _Reader:
             raise self.refuse(line, f"this is not a valid {kind}; put the value in quotes") from None
         return value
 
-    def _text(self, node: _Node, line: int) -> str:
-        text: str = node.value
+    def _text(self, node: _Node | str, line: int) -> str:
+        text: str = node if isinstance(node, str) else node.value
         self._characters += len(text)
         PAYLOAD.check(self._characters, f"{self._source}, with its aliases expanded,")
-        if text.isascii():
+        if isinstance(node, str) or text.isascii():
             return text
         if node.end and (found := _PASTED.search(text)):
             character = found[found.lastindex or 0]
@@ -245,17 +276,18 @@ class _Reader:
         own: dict[str, tuple[int, _Node]] = {}
         merged: dict[str, tuple[int, _Node]] = {}
         for key_node, value in node.value:
-            line = key_node.line
-            if not isinstance(key_node.value, str):
+            line, is_plain = _line_of(key_node), isinstance(key_node, str)
+            if not (is_plain or isinstance(key_node.value, str)):
                 raise self.refuse(line, "a key must be text; put a value that holds { or [ in quotes")
             key = self._text(key_node, line)
             if key in own:
                 raise self.refuse(line, f"duplicate key {key!r}, first on line {own[key][0]}")
-            if key_node.tag != f"{_TAG}merge":
+            if is_plain or key_node.tag != f"{_TAG}merge":
                 own[key] = line, value
                 continue
-            for parent in value.value if isinstance(value.value, list) and not value.is_mapping else [value]:
-                if not parent.is_mapping:
+            is_list = isinstance(value, _Node) and isinstance(value.value, list) and not value.is_mapping
+            for parent in value.value if is_list else [value]:
+                if isinstance(parent, str) or not parent.is_mapping:
                     raise self.refuse(line, "<< takes a mapping, or a list of them")
                 self._values += len(parent.value)
                 self._count(depth + 1)

@@ -7,6 +7,7 @@ from crewline.server._probes import answer_probes
 from crewline.server._process import (
     mask_printing,
     observe_process,
+    release_free_memory,
     settle_memory,
     share_one_heap,
     stop_signal,
@@ -21,6 +22,7 @@ __all__ = [
     "mask_printing",
     "metrics_from",
     "observe_process",
+    "release_free_memory",
     "serve",
     "settle_memory",
     "share_one_heap",

@@ -55,10 +55,19 @@ def share_one_heap() -> None:
 
     glibc gives each thread its own, which costs 10 MB and gains nothing under the GIL.
     """
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
+def release_free_memory() -> None:
+    """Give the heap's free pages back to the system. Python's small objects cannot use them."""
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(function: str, *arguments: int) -> None:
     if platform.libc_ver()[0] == "glibc":
         import ctypes
 
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        getattr(ctypes.CDLL(None), function)(*arguments)
 
 
 def settle_memory() -> None:

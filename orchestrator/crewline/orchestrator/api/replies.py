@@ -50,7 +50,7 @@ def _serialize(run_field: int, shown: ShownRun, rest: bytes) -> bytes:
     shown.steps.reverse()
     while shown.steps:
         # Each step is let go as it is written, so that the run is not in memory twice.
-        parts += _field(run_pb2.Run.STEPS_FIELD_NUMBER, _step_fields(shown.steps.pop()))
+        parts.append(b"".join(_field(run_pb2.Run.STEPS_FIELD_NUMBER, _step_fields(shown.steps.pop()))))
     return b"".join([*_field(run_field, parts), rest])
 
 

@@ -7,8 +7,10 @@ import gc
 
 from crewline.orchestrator.core.state import RunState
 from crewline.protocol.limits import MIB
+from crewline.server import release_free_memory
 
 _MIN_STEPS = 100
+_MANY_STEPS = 2000
 _MAX_STEPS = 20_000
 _MAX_BYTES = 16 * MIB
 _SECONDS = 60
@@ -34,6 +36,8 @@ class RecentRuns:
             while len(self._runs) > 4 or sum(len(x.steps) for x, _ in self._runs.values()) > _MAX_STEPS:
                 self.take(next(iter(self._runs)))
             return
+        if steps >= _MANY_STEPS:
+            loop.call_later(0.001, release_free_memory)
         # Python's collector counts objects, so it overlooks a few large ones.
         self._garbage += run.size.total
         if self._garbage > _MAX_GARBAGE:

@@ -23,6 +23,8 @@ _log = logging.getLogger("crewline.store")
 
 _T = TypeVar("_T")
 
+_ROWS_AT_ONCE = 1000
+
 _FAILURES = Counter(
     "crewline_database_failures", "Transactions that the database failed, and that were repeated."
 )
@@ -114,8 +116,10 @@ def put(
     connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]], update: Sequence[str] = ()
 ) -> None:
     """Insert rows. Of one that is already there, only the `update` columns change."""
-    if rows:
-        connection.execute(_upsert(connection.dialect.name, table, tuple(update)), rows)
+    statement = _upsert(connection.dialect.name, table, tuple(update))
+    # SQLAlchemy makes several copies of all the rows that it is given at once.
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        connection.execute(statement, rows[first : first + _ROWS_AT_ONCE])
 
 
 @cache

@@ -129,7 +129,7 @@ def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, 
                 raise _Changed
             shown.omissions.append(f"the {missing} of {step.id} cannot be read from the database")
         for payload in step.payloads():
-            payload.loaded = None
+            payload.loaded = payload.inline = None
     if left_out:
         shown.omissions.append(
             f"the run is too large for one reply, so the results of {len(left_out):,} steps, "

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import heapq
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -57,7 +59,6 @@ class _Checker:
         self._workflow_names = names
         # Sets of steps are bit masks, which keeps 10,000 sets of ancestors small and quick. This is each step's bit.
         self._bit = {name: index for index, name in enumerate(workflow.steps)}
-        self._ancestors = dict.fromkeys(workflow.steps, -1)
         self._schema_faults = {name: schemas.fault(x) for name, x in workflow.inputs.items()}
         inputs = {
             name: Shape.of({} if self._schema_faults[name] else x) for name, x in workflow.inputs.items()
@@ -75,11 +76,9 @@ class _Checker:
         if workflow.schedule:
             yield from ((("schedule", key), text) for key, text in cron.fault(workflow.schedule))
             yield from value_checks.scheduled_input_problems(workflow, workflow.schedule.parameters)
-        yield from self._graph()
         if workflow.preview:
             yield from self._call(("preview",), workflow.preview, Place(visible=0))
-        for name, node in workflow.steps.items():
-            yield from self._node(name, node)
+        yield from self._steps()
         yield from self._expressions.problems(("output",), workflow.output, Place(visible=-1))
         yield from value_checks.doubtful_numbers(("output",), workflow.output, Shape())
         summary = Place(visible=-1, run_has_ended=True)
@@ -120,26 +119,49 @@ class _Checker:
             if secrets.reads_a_secret(labelled.sources(node), secret_inputs):
                 yield ("steps", name, "with"), f"gives a secret input to a label of {node.workflow}"
 
-    def _graph(self) -> Iterator[Problem]:
+    def _steps(self) -> Iterator[Problem]:
         steps = self._workflow.steps
         for name, node in steps.items():
             for index, need in enumerate(node.needs):
                 if need not in steps:
                     yield ("steps", name, "needs", index), f"unknown step {need!r}{suggest(need, steps)}"
         needs = {name: [need for need in node.needs if need in steps] for name, node in steps.items()}
+        sorter = TopologicalSorter(needs)
         try:
-            order = list(TopologicalSorter(needs).static_order())
+            sorter.prepare()
         except CycleError as error:
             cycle = error.args[1][::-1]
             yield ("steps", cycle[0], "needs"), f"steps need each other in a cycle: {' -> '.join(cycle)}"
+            for name, node in steps.items():
+                yield from self._node(name, node, ancestors=-1)
             return
-        for name in order:
-            self._ancestors[name] = 0
-            for need in needs[name]:
-                self._ancestors[name] |= self._ancestors[need] | 1 << self._bit[need]
+        for name, ancestors in self._with_ancestors(sorter, needs):
+            yield from self._node(name, steps[name], ancestors)
 
-    def _node(self, name: str, node: Node) -> Iterator[Problem]:
-        here, place = ("steps", name), Place(name, self._ancestors[name])
+    def _with_ancestors(
+        self, sorter: TopologicalSorter[str], needs: Mapping[str, list[str]]
+    ) -> Iterator[tuple[str, int]]:
+        """Each step after its needs, and otherwise in the file's order, with a bit for each of its ancestors.
+
+        The bits are handed on and let go, since those of all the steps would take quadratic memory.
+        """
+        readers = Counter(need for names in needs.values() for need in names)
+        handed_on: dict[str, int] = {}
+        ready: list[tuple[int, str]] = []
+        while sorter.is_active():
+            for name in sorter.get_ready():
+                heapq.heappush(ready, (self._bit[name], name))
+            (bit, name), ancestors = heapq.heappop(ready), 0
+            for need in needs[name]:
+                readers[need] -= 1
+                ancestors |= handed_on[need] if readers[need] else handed_on.pop(need)
+            if readers[name]:
+                handed_on[name] = ancestors | 1 << bit
+            yield name, ancestors
+            sorter.done(name)
+
+    def _node(self, name: str, node: Node, ancestors: int) -> Iterator[Problem]:
+        here, place = ("steps", name), Place(name, ancestors)
         if self._typed.get((*here, "for_each")) == "":
             yield (*here, "for_each"), "has no value; give a list, or remove the key"
         if node.for_each is not None:
