@@ -1,6 +1,6 @@
 """Drives the engine's core by hand, one input at a time."""
 
-from crewline.orchestrator.core import effects, inputs, machine
+from crewline.orchestrator.core import effects, family, inputs, machine
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure, Plan, Run
 from crewline.orchestrator.core.state import RunState
@@ -8,17 +8,30 @@ from crewline.orchestrator.workflow.definition import Workflow
 
 UNDO = {"skill": "agent/undo"}
 
+_ACTIONS = {"workflow", "wait_for", "ask", "sleep"}
+
 
 class CoreRun:
     """Computations are done at once. A test plays the part of the agents and the people."""
 
-    def __init__(self, steps, **given):
-        nodes = {name: {"skill": "agent/work", **node} for name, node in steps.items()}
+    def __init__(self, steps, *, settings=None, order=None, **given):
+        """`settings` are further keys of the workflow. With an `order`, the run is a child."""
+        nodes = {
+            name: x if _ACTIONS & x.keys() else {"skill": "agent/work", **x} for name, x in steps.items()
+        }
         plan = Plan(
-            workflow=Workflow.model_validate({"name": "test", "steps": nodes}), inputs=given, context={}
+            workflow=Workflow.model_validate({"name": "test", "steps": nodes, **(settings or {})}),
+            inputs=given,
+            context={},
         )
         self.record = Run(id="run", workflow="test", request_id="", request_digest="", started_at=1)
+        if order:
+            told = family.Report(order.number)
+            self.record.parent = family.ParentLink(step_id="step", depth=1, order=order, told=told)
         self.run = RunState(self.record, plan)
+        self.now = 1
+        self.jobs = {}
+        """The last job of each step that is no computation. A test ends it with `finish`."""
         self.effects = []
         """Those of the last input."""
         self.feed(inputs.Create())
@@ -30,11 +43,20 @@ class CoreRun:
     def feed(self, given):
         self.effects, waiting = [], [given]
         while waiting:
-            new, refusal = machine.handle(self.run, waiting.pop(0), 1)
+            new, refusal = machine.handle(self.run, waiting.pop(0), self.now)
             assert refusal is None
             self.effects += new
-            jobs = (x for x in new if isinstance(x, effects.StartJob))
-            waiting += [inputs.Done(job.step_id, job.ticket, job.work.work()) for job in jobs]
+            for job in (x for x in new if isinstance(x, effects.StartJob)):
+                if isinstance(job.work, effects.Compute):
+                    waiting.append(inputs.Done(job.step_id, job.ticket, job.work.work()))
+                else:
+                    self.jobs[job.step_id] = job
+
+    def finish(self, step_id, value=None):
+        """Returns the job's work."""
+        job = self.jobs.pop(step_id)
+        self.feed(inputs.Done(step_id, job.ticket, value))
+        return job.work
 
     def start(self, step_id):
         if not self.run.attempts[step_id].started:

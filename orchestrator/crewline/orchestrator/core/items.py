@@ -6,6 +6,7 @@ others have got, and the cost of one does not grow with their number.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -95,7 +96,7 @@ def gather_if_done(run: RunState, step: Step) -> None:
     """Once every item has passed, merge their files, and then list their results."""
     if run.schedule.open_items[step.id]:
         return
-    items, start = of(run, step), step.base_snapshot or ""
+    items = of(run, step)
     results = [item.result if item.phase is Phase.COMPLETED else None for item in items]
     fail = partial(lifecycle.fail, run, step)
 
@@ -108,10 +109,16 @@ def gather_if_done(run: RunState, step: Step) -> None:
             run.add_gaps(step, [_describe_failures(step, failed)])
         merging.begin(run, step, {}, result=result, snapshot=snapshot)
 
-    if changes := merging.changes_of(item for item in items if item.phase is Phase.COMPLETED):
-        run.start_job(step.id, effects.MergeFiles(start, changes), list_results, fail)
+    merge_files(run, step, list_results)
+
+
+def merge_files(run: RunState, step: Step, then: Callable[[str], None]) -> None:
+    """Apply each item's or round's own changes, since one that a retry has kept started from older files."""
+    start = step.base_snapshot or ""
+    if changes := merging.changes_of(item for item in of(run, step) if item.phase is Phase.COMPLETED):
+        run.start_job(step.id, effects.MergeFiles(start, changes), then, partial(lifecycle.fail, run, step))
     else:
-        list_results(start)
+        then(start)
 
 
 def _describe_failures(step: Step, failed: list[Step]) -> str:

@@ -65,6 +65,8 @@ def succeeded(run: RunState, step: Step, success: inputs.Succeeded, metadata: Js
 
 def succeed_with(run: RunState, step: Step, result: Payload) -> None:
     """For a wait, which changes no files."""
+    if step.base_snapshot is None:
+        run.update(step, base_snapshot=lifecycle.snapshot_to_start_from(run, step))
     succeeded(run, step, inputs.Succeeded(result, step.base_snapshot or ""), {})
     lifecycle.show_above(run, step)
 

@@ -40,7 +40,7 @@ def _go_on(run: RunState, step: Step, last: Step, is_done: bool) -> None:
         # An earlier try of the run may have needed more rounds.
         for old in run.children(step, Kind.ITEM)[last.index + 1 :]:
             lifecycle.cancel(run, lifecycle.discard(run, old))
-        merging.begin(run, step, {}, result=last.result, snapshot=lifecycle.snapshot_after(run, last))
+        items.merge_files(run, step, lambda x: merging.begin(run, step, {}, result=last.result, snapshot=x))
     elif last.index + 1 < step.earlier_rounds + repeat.max:
         _add_round(run, step, last.result)
     else:
