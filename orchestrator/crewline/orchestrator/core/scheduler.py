@@ -127,6 +127,9 @@ def _may_go_on(run: RunState, step: Step) -> bool:
             lifecycle.suspend(run, step, step.phase, waits.RESUME)
         return False
     unit, schedule = run.unit_of(step), run.schedule
+    if len(schedule.working) > run.plan.workflow.concurrency and step.kind is not Kind.CALL:
+        # A wait ends without a turn, so what follows it may have to queue for one.
+        schedule.working.discard(unit.id)
     if unit.id not in schedule.working:
         schedule.queued[unit.id] = None
         if unit.started_at and len(schedule.working) >= run.plan.workflow.concurrency:
@@ -218,6 +221,8 @@ def _conclude(run: RunState) -> bool:
         (ending.save_context if record.ending else ending.evaluate_output)(run)
     elif not ending.undo_next(run):
         _show_waiting(run, needs_a_person=bool(run.asking or run.paused_children))
+    elif RUN in run.jobs:
+        _show_waiting(run, needs_a_person=False)
     return bool(schedule.due)
 
 
