@@ -65,16 +65,19 @@ def request_for(run: RunState, call: Step) -> inputs.Called | None:
 
 def answer(run: RunState, call: Step) -> None:
     """Tell the caller how its call has ended."""
+    caller = run.steps[call.parent_id]
     if (called := request_for(run, call)) is None:
-        if (
-            call.action != "skill"
-            and call.phase is not Phase.CANCELLED
-            and call.parent_id not in run.attempts
-        ):
+        is_awaited = call.phase is not Phase.CANCELLED or (
+            call.action == "workflow" and caller.phase is Phase.READY
+        )
+        if call.action != "skill" and is_awaited and caller.id not in run.attempts:
             lifecycle.resume_above(run, call)
         return
     attempt = run.attempts[call.parent_id]
     assert attempt.calls
+    if _was_cancelled_for_an_earlier_attempt(run, call, attempt.calls):
+        lifecycle.reopen(run, call, Phase.READY)
+        return
     del attempt.calls.unanswered[call.id]
     if call.phase is Phase.COMPLETED:
         run.effects.append(effects.AnswerCall(call.parent_id, called.request_id, call.id))
@@ -84,8 +87,15 @@ def answer(run: RunState, call: Step) -> None:
         failure = failure.model_copy(update={"retryable": False, "after_success": False})
         run.effects.append(effects.Reply(call.parent_id, called.request_id, failure))
     if again := attempt.calls.abandoned.pop(call.id, None):
-        make(run, run.steps[call.parent_id], attempt, again)
-    run.wake(run.steps[call.parent_id])
+        make(run, caller, attempt, again)
+    run.wake(caller)
+
+
+def _was_cancelled_for_an_earlier_attempt(run: RunState, call: Step, calls: OpenCalls) -> bool:
+    """A child workflow takes a while to cancel, and its caller's next attempt may ask for it meanwhile."""
+    may_run = run.record.ending is None or run.is_undoing(call)
+    is_cancelled_child = call.action == "workflow" and call.phase is Phase.CANCELLED
+    return is_cancelled_child and may_run and call.id not in calls.abandoned
 
 
 def with_former_keys(run: RunState, caller: Step) -> list[Step]:

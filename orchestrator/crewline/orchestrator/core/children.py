@@ -52,7 +52,7 @@ def follow(run: RunState, step: Step, wait: waits.Child) -> None:
         if record.ending and not (record.held_for_repair or run.is_undoing(step)):
             lifecycle.cancel(run, step)
         elif wait.until and not run.is_paused and run.now >= wait.until:
-            _change(run, step, order=replace(wait.order, goal="cancel"), timed_out=True)
+            _change(run, step, order=wait.order.revised(goal="cancel"), timed_out=True)
         elif wait.until and not run.is_paused:
             run.wake_at(step.id, wait.until)
     _give_tokens(run, step)
@@ -123,7 +123,7 @@ def _give_tokens(run: RunState, step: Step) -> None:
         case "wait":
             run.hungry_children[step.id] = needed
         case "refuse":
-            _change(run, step, order=replace(wait.order, refused=wait.report.wanted))
+            _change(run, step, order=wait.order.revised(refused=wait.report.wanted))
 
 
 def _charge(run: RunState, step: Step, granted: int) -> None:
@@ -135,13 +135,13 @@ def _charge(run: RunState, step: Step, granted: int) -> None:
     tokens.charge(run, owner, charged - owner.child.charged)
     run.update(owner, child=replace(owner.child, granted=granted, charged=charged))
     if (order := _wait_of(step).order).granted != granted:
-        _change(run, step, order=replace(order, granted=granted))
+        _change(run, step, order=order.revised(granted=granted))
 
 
 def _send_order(run: RunState, step: Step) -> None:
     wait, account = _wait_of(step), _owner(run, step).child
     assert account
-    order = replace(wait.order, paused=run.record.paused, granted=account.granted)
+    order = wait.order.revised(paused=run.record.paused, granted=account.granted)
     if order != wait.order:
         _change(run, step, order=order)
     if order == wait.told or step.id in run.jobs:

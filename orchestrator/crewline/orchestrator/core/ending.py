@@ -68,6 +68,9 @@ def undo_next(run: RunState) -> bool:
                 return False
             run.wake(undo)
             return True
+        if run.open_children:
+            # The undo has given up on a workflow that it ran, which is still being cancelled.
+            return False
         schedule.undos.pop()
     _summarize(run)
     return True

@@ -1,12 +1,13 @@
 """What a parent run and its child tell each other.
 
-Each message is a whole state, with counters that only grow. So it can be sent again, and a crash loses nothing.
+Each message is a whole state, with a number that only grows. So it can be sent again or arrive after a later one,
+and a crash loses nothing.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -26,6 +27,13 @@ class Order:
     """All the tokens that the parent has given it."""
     refused: int = 0
     """A total of tokens that the parent cannot give."""
+    revision: int = 0
+    """How often it has changed since it got its number."""
+
+    def revised(self, **fields: Any) -> Order:
+        return (
+            self if replace(self, **fields) == self else replace(self, revision=self.revision + 1, **fields)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +80,9 @@ class ParentLink(BaseModel):
     returned: int = 0
     told: Report
     """The last report that the parent is known to have."""
+    reports_sent: int = 0
+    is_telling: bool = False
+    """The parent may or may not have a later report than `told`."""
     owes_report: bool = False
     """Its parent has yet to learn that it no longer needs a person, or needs one for something else."""
 

@@ -194,7 +194,7 @@ def cancel(run: RunState, step: Step) -> None:
         stop(run, step, StopReason.CANCEL)
     elif isinstance(wait := step.wait, waits.Child):
         if wait.order.goal == "run" or wait.timed_out:
-            order = replace(wait.order, goal="cancel")
+            order = wait.order.revised(goal="cancel")
             run.move(step, Phase.WAITING, replace(wait, order=order, timed_out=False))
     elif not step.ended:
         cancel_calls(run, step)

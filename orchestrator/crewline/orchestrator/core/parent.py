@@ -19,11 +19,9 @@ def is_retry(run: RunState, order: family.Order) -> bool:
 
 def obey(run: RunState, given: inputs.FromParent) -> None:
     record, link, order = run.record, run.record.parent, given.order
-    if link is None or order.number < link.order.number or order.granted < link.order.granted:
+    if link is None or (order.number, order.revision) < (link.order.number, link.order.revision):
         return
     retries, earlier = is_retry(run, order), link.order
-    if order.number == earlier.number and earlier.goal == "cancel" and order.goal == "run":
-        return
     link.order, record.token_budget = order, order.granted - link.returned
     run.changed()
     if retries:
@@ -34,7 +32,8 @@ def obey(run: RunState, given: inputs.FromParent) -> None:
         return
     if order.goal != "run" and (record.ending is None or record.held_for_repair):
         commands.cancel(run, "its parent")
-    if order.paused and not record.paused:
+    # A run that is ending cannot be paused, by a person or by its parent.
+    if order.paused and not record.paused and (record.ending is None or record.held_for_repair):
         commands.hold(run, "paused with its parent")
     elif earlier.paused and not order.paused and record.paused:
         commands.lift_pause(run, "resumed with its parent")
@@ -62,15 +61,17 @@ def report(run: RunState) -> None:
     if link.owes_report != (owed := (is_paused, news.question) != (was_paused, link.told.question)):
         link.owes_report = owed
         run.changed()
-    if PARENT in run.jobs or news == link.told:
+    if PARENT in run.jobs or (news == link.told and not link.is_telling):
         return
+    link.reports_sent, link.is_telling = link.reports_sent + 1, True
+    run.changed()
 
     def note_told(_: object) -> None:
-        link.told = news
+        link.told, link.is_telling = news, False
         run.changed()
 
     # If the parent has been pruned, nobody needs to know.
-    message = inputs.FromChild("child", record.id, link.step_id, record.last_sequence, news)
+    message = inputs.FromChild("child", record.id, link.step_id, link.reports_sent, news)
     run.start_job(PARENT, effects.Tell(record.parent_run_id, message), note_told, note_told)
 
 

@@ -70,7 +70,7 @@ class Child:
     """The last order that the child is known to have."""
     report: family.Report = _NO_REPORT
     sequence: int = 0
-    """The child's last sequence number when it made that report."""
+    """How many reports the child had sent with that one."""
     until: float | None = None
     timed_out: bool = False
 
