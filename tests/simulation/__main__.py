@@ -1,6 +1,7 @@
 """Drive the engine's core through seeded histories, or replay one and print it."""
 
 import argparse
+import re
 import sys
 import time
 from collections import defaultdict
@@ -27,7 +28,7 @@ def main():
         try:
             world.play()
         except Exception as error:
-            failures[getattr(error, "rule", repr(error))].append((len(world.history), seed, str(error)))
+            failures[re.sub(r"\S*\d\S*", "_", repr(error))].append((len(world.history), seed, str(error)))
     for found in failures.values():
         _, seed, text = min(found)
         print(f"{len(found)} failed, of which the shortest is --seed {seed}: {text}")

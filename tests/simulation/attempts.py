@@ -23,24 +23,24 @@ _ERRORS = {
 
 
 class Attempt:
-    def __init__(self, world, actor, dispatch):
+    def __init__(self, life, actor, dispatch):
         self.step = actor.run.steps[dispatch.step_id]
         self.is_stopped = False
         self.replies = []
         """Each with the number of commits before it."""
         self.skill = None
         """Set once the request has been sent."""
-        self._world, self._actor, self._chance = world, actor, world.chance
+        self._life, self._actor, self._chance = life, actor, life.chance
         self._away_until = dispatch.away_until
         self._is_waiting = False
         self._deadline = 0
-        self._life = self._live()
+        self._moves = self._live()
 
     def can_move(self):
-        return not self._is_waiting or self.is_stopped or self.replies or self._world.now >= self._deadline
+        return not self._is_waiting or self.is_stopped or self.replies or self._life.now >= self._deadline
 
     def move(self):
-        self._is_waiting = next(self._life, None) is WAITING
+        self._is_waiting = next(self._moves, None) is WAITING
 
     def _live(self):
         outcome = yield from self._reach()
@@ -55,7 +55,7 @@ class Attempt:
 
     def _reach(self):
         """Returns the outcome if the request is never sent."""
-        world, actor, step = self._world, self._actor, self.step
+        life, actor, step = self._life, self._actor, self.step
         if self.is_stopped:
             return inputs.Stopped()
         if self._chance.mishap("a missing environment", 0.01):
@@ -63,29 +63,29 @@ class Attempt:
             return inputs.Stopped()
         if self._chance.mishap("an absent agent", 0.3 if self._away_until else 0.08):
             if self._away_until and self._chance.random() < 0.7:
-                world.now = max(world.now, self._away_until)
+                life.world.now = max(life.now, self._away_until)
             return inputs.AgentAway(_AWAY)
         if self._chance.mishap("an unknown skill", 0.01):
             return inputs.Failed(Failure.of(errors.SkillNotFound("unknown skill")), sent=False)
-        script = world.script_of(step)
+        script = life.script_of(step)
         actor.feed(inputs.AgentReached(step.id, script.context_keys))
         self._deadline, commits = actor.run.attempts[step.id].deadline, actor.commits
         self._working = finish(WorkingFiles.of(step, actor.listings))
-        skill = Skill(world, actor.run, step, script, self._working)
+        skill = Skill(life, actor.run, step, script, self._working)
         yield
         actor.commit_after(commits)
         if self.is_stopped:
             return inputs.Stopped()
-        world.note(f"{skill.key} reaches its agent")
-        rules.check_request(world, actor, step, skill)
-        world.ledger.note_request(step, skill)
+        life.note(f"{skill.key} reaches its agent")
+        rules.check_request(life, actor, step, skill)
+        life.ledger.note_request(step, skill)
         self.skill = skill
         return None
 
     def _converse(self):
         messages = self.skill.run()
         while not self.is_stopped:
-            if self._world.now >= self._deadline:
+            if self._life.now >= self._deadline:
                 return _TIMED_OUT
             if failed := self._mishap():
                 return failed
@@ -131,7 +131,7 @@ class Attempt:
             self.skill.receive(reply.request_id, reply.failure)
             return
         call = self._actor.run.steps[reply.call_id]
-        rules.check_answer(self._world, self.skill.unanswered[reply.request_id], call)
+        rules.check_answer(self._life, self.skill, self.skill.unanswered[reply.request_id], call)
         try:
             finish(self._working.merge_call(call))
         except errors.FileConflict as error:

@@ -25,6 +25,8 @@ def check_stored(run, store):
     record, steps = as_stored(run)
     require(record == store.run_row["body"], "memory is stored", "the run's record differs")
     require(steps == store.steps, "memory is stored", "a step differs")
+    kept = {x.sequence: x for line in run.signals.values() for x in line}
+    require(kept == store.signals, "memory is stored", "the signals differ")
     held = {x.key for step in run.steps.values() for x in step.payloads() if x.key}
     require(held == store.payloads.keys(), "memory is stored", "a payload is missing, or left behind")
 
@@ -69,4 +71,9 @@ def check_run(actor):
         left = [step.id for step in run.steps.values() if not step.ended]
         require(not (left or run.attempts), "an ended run has no open step", f"it has {left}")
     elif not (run.is_working or run.draining or run.next_timer()):
-        require(record.state is State.PAUSED, "none stuck or looping", f"it is {record.state}, and idle")
+        awaits_others = run.open_children or run.schedule.listeners or not run.schedule.may_start
+        require(
+            record.state is State.PAUSED or awaits_others,
+            "none stuck or looping",
+            f"it is {record.state}, and idle",
+        )

@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 
 from crewline.orchestrator.core import inputs
 from crewline.orchestrator.core.step import UNDOABLE, Kind
+from crewline.protocol.states import State
 from simulation.invariants import require
+from simulation.wait_rules import Waits
 
 
 @dataclass
@@ -44,13 +46,21 @@ class Effect:
 
 
 class Ledger:
-    def __init__(self, world):
+    def __init__(self, life):
         self.events = []
         self.answers = []
         self.corrected_at = {}
         """For each value that a retry has brought, the run's last sequence number then."""
         self.retries = self.faults = 0
         self.is_cancelled = False
+        self.is_called_off = False
+        """Its parent has told it to cancel or to undo."""
+        self.has_completed = False
+        self.outputs = []
+        """One for each time that it has completed."""
+        self.values = defaultdict(list)
+        """Those that people have answered, by step."""
+        self.waits = Waits(life)
         self.causes = set()
         """The codes of all that has gone wrong."""
         self.unclean = []
@@ -66,26 +76,45 @@ class Ledger:
         self._passed = defaultdict(set)
         self._uncommitted = []
         self._asked, self._last_keys = {}, {}
-        self._world = world
+        self._life = life
 
     # What the core has been told, or has said. It counts once it is committed.
 
     def note_input(self, run, given, refusal, events):
-        time = datetime.fromtimestamp(self._world.now, UTC) if events else None
+        self.waits.after_input(run, given, refusal, events)
+        time = datetime.fromtimestamp(self._life.now, UTC) if events else None
         for event in events:
-            self._world.note(event)
+            self._life.note(event)
             key = run.steps[event.step_id].idempotency_key(run.record.id) if event.step_id else ""
             data = json.loads(event.data)
             self._later(self.events.append, Event(event.sequence, event.type, key, time, data))
-            if event.type == "approval_requested":
+            if event.type == "run_state" and event.message == "retried":
+                self._later(self._note_new_try, [x.id for x in run.steps.values() if x.inherited])
+            elif (
+                event.type == "run_state"
+                and data["state"] == State.PENDING
+                and isinstance(given, inputs.FromParent)
+            ):
+                self._later(self.unclean.clear)
+            elif event.type in ("approval_requested", "question_asked"):
                 self._asked[data["id"]] = (key, run.steps[event.step_id].wait)
-        if refusal:
-            return
+        if not refusal:
+            self._note_accepted(given, events)
+
+    def _note_accepted(self, given, events):
         match given:
             case inputs.Answer():
                 self._note_answer(given, events[0])
             case inputs.Retry():
                 self._later(self._note_retry, given, events[0].sequence)
+            case inputs.AnswerValue():
+                self.values[given.step_id].append(given.value.value)
+            case inputs.FromParent(order=order) if order.goal != "run":
+                self.is_called_off = True
+            case inputs.FromChild(report=report) if report.ended_as is State.CANCELLED:
+                self.causes.add("CHILD_CANCELLED")
+            case inputs.Done(value=inputs.ChildEnd(error=error)) if error:
+                self.causes.add(error.code)
             case inputs.Undo():
                 self._later(self.unclean.clear)
             case inputs.Cancel():
@@ -99,11 +128,13 @@ class Ledger:
                 self._note_end(self._last_keys.get(given.step_id), given)
 
     def commit(self):
+        self.waits.commit()
         for function, arguments in self._uncommitted:
             function(*arguments)
         self._uncommitted.clear()
 
     def crash(self):
+        self.waits.crash()
         self._uncommitted.clear()
 
     def _later(self, function, *arguments):
@@ -116,13 +147,18 @@ class Ledger:
         if not command.approved:
             self.causes.add("APPROVAL_REJECTED")
         self._later(
-            self.answers.append, Answer(command, key, wait.question, bool(wait.values), event.sequence)
+            self.answers.append,
+            Answer(command, key, wait.question, bool(getattr(wait, "values", "")), event.sequence),
         )
 
-    def _note_retry(self, retry, sequence):
+    def _note_new_try(self, kept_for_good):
+        """A retry of a run that has completed never undoes what had completed."""
         self.retries += 1
         self.is_cancelled = False
         self.unclean.clear()
+        self.effects = {key: x for key, x in self.effects.items() if x.owner not in kept_for_good}
+
+    def _note_retry(self, retry, sequence):
         for values in (retry.plan.inputs, *retry.corrections.values()):
             if values["to"].startswith("bob"):
                 self.corrected_at.setdefault(values["to"], sequence)
@@ -142,7 +178,7 @@ class Ledger:
 
     def note_request(self, step, skill):
         self.requests.append(
-            {"label": "begin", "step": skill.key, "attempt": skill.attempt, "time": self._world.now}
+            {"label": "begin", "step": skill.key, "attempt": skill.attempt, "time": self._life.now}
         )
         self._last_keys[step.id] = skill.key
         if effect := self.effects.get(skill.key):
@@ -155,6 +191,18 @@ class Ledger:
         elif step.kind in UNDOABLE:
             owner = step.parent_id if step.kind is Kind.FALLBACK else step.id
             self.effects.setdefault(key, Effect(owner, step.skill)).is_sent_again = False
+
+    def note_tokens(self, tokens):
+        self.tokens_spent += tokens
+        root = self._life.world.root
+        is_within = root.tokens_spent() <= root.run.record.token_budget
+        require(is_within, "the budget holds", f"{root.tokens_spent()} tokens have been spent")
+
+    def note_passed_wait(self, key, subject, line, made):
+        """`line` tells one wait from another with the same subject, of which the core has `made` so many."""
+        lines = self._passed[key, subject]
+        lines.add(line)
+        require(len(lines) <= made, "each asking has its answer", f"{key} has skipped a wait")
 
     def note_passed_question(self, key, question, line):
         """`line` tells one asking from another in the same words."""

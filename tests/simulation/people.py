@@ -1,61 +1,98 @@
 """What people do to a run: what it waits for, and any command at any moment."""
 
-from crewline.orchestrator.core import inputs, rerun, waits
+import json
+from functools import partial
+
+from crewline.orchestrator.core import ending, inputs, rerun, waits
+from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.step import Kind
 from crewline.orchestrator.runtime import jobs
 from crewline.protocol.errors import IllegalTransition
 from crewline.protocol.states import State
-from simulation.store import finish
+from simulation.store import Snapshots, finish
+from simulation.workflows import SIGNALS
 
 
-def _answer(world, step):
-    approved = not world.chance.mishap("a rejection", 0.15)
+def awaited_command(world):
+    """A run and a command that it waits for, if there is one. A signal can be for any run."""
+    found = [*_questions(world.root)]
+    for life in world.lives.values():
+        names = [x.wait.name for x in life.run.steps.values() if isinstance(x.wait, waits.Signal)]
+        found += [(life, partial(_signal, life, name)) for name in names if not life.run.record.ending]
+        found += [(life, partial(_signal, life, x.wait.name)) for x in _undos_that_listen(life.run)]
+    if not found:
+        return None
+    life, make = world.chance.choice(found)
+    return life, make()
+
+
+def _undos_that_listen(run):
+    return [x for x in run.steps.values() if isinstance(x.wait, waits.Signal) and run.is_undoing(x)]
+
+
+def _questions(life):
+    """A person learns that a child needs them only from its parent."""
+    run, record = life.run, life.run.record
+    for step in run.steps.values():
+        if isinstance(step.wait, waits.Approval | waits.Question):
+            yield life, partial(_answer, life, step)
+        elif isinstance(step.wait, waits.Child) and waits.is_for_an_answer(step.wait):
+            yield from _questions(life.world.lives[step.wait.run_id])
+    if record.paused and not (record.parent and record.parent.order.paused):
+        yield life, partial(_resume, life)
+    elif record.held_for_repair and record.state is State.PAUSED and not record.paused:
+        yield life, partial(_repair, life)
+
+
+def _answer(life, step):
+    approved = not life.chance.mishap("a rejection", 0.15)
+    if approved and isinstance(step.wait, waits.Question):
+        return inputs.AnswerValue(step.id, Payload.of({"answer": step.wait.id}), "person", step.wait.id)
     return inputs.Answer(step.id, approved, "person", approval_id=step.wait.id)
 
 
-ENDED_FROM_OUTSIDE = {waits.Approval: _answer}
-"""For each wait that only a command can end, the function that makes that command."""
+def _signal(life, name):
+    """No two have the same value, and only a mapping fits."""
+    number = len(life.world.history)
+    value = number if life.chance.mishap("an unfit signal", 0.2) else {"signal": number}
+    return inputs.Signal(name, json.dumps(value), "person")
 
 
-def awaited_command(world, run):
-    """A command that the run cannot end without, if there is one."""
-    record = run.record
-    commands = [
-        make(world, step) for step in run.steps.values() if (make := ENDED_FROM_OUTSIDE.get(type(step.wait)))
-    ]
-    if record.paused:
-        needed = record.token_budget_needed
-        commands.append(inputs.Resume(needed + world.chance.choice([0, 100]) if needed else None))
-    return world.chance.choice(commands) if commands else None
+def _resume(life):
+    needed = life.run.record.token_budget_needed
+    return inputs.Resume(needed + life.chance.choice([0, 100]) if needed else None)
 
 
-def any_command(world, run):
+def _repair(life):
+    return _retry(life, life.run) if life.chance.random() < 0.6 else inputs.Cancel("person")
+
+
+def any_command(life):
     """It may well be refused."""
-    chance = world.chance
+    chance, run = life.chance, life.run
+    if chance.mishap("a signal at any time", 0.2):
+        return _signal(life, chance.choice(SIGNALS))
     if chance.mishap("a pause", 0.3):
         return inputs.Pause()
     if chance.mishap("a cancel", 0.15):
         return inputs.Cancel("person")
-    if chance.mishap("a command out of turn", 0.1):
-        retries = [] if _may_retry(run) else [inputs.Retry(run.plan, "")]
+    if not run.record.state.ended and chance.mishap("a command out of turn", 0.1):
+        retries = [] if run.record.held_for_repair else [inputs.Retry(run.plan, "")]
         return chance.choice([inputs.Resume(), inputs.Undo(), *retries])
-    if world.ledger.answers and chance.mishap("a stale answer", 0.2):
-        return chance.choice(world.ledger.answers).command
-    return awaited_command(world, run)
+    if life.ledger.answers and chance.mishap("a stale answer", 0.2):
+        return chance.choice(life.ledger.answers).command
+    return None
 
 
-def command_after_the_end(world, run):
-    if run.record.owed_undos and world.chance.random() < 0.5:
+def command_after_the_end(life):
+    run = life.run
+    if run.record.owed_undos and life.chance.random() < 0.5:
         return inputs.Undo()
-    return _retry(world, run) if _may_retry(run) else None
+    return _retry(life, run) if run.record.state is not State.COMPLETED or ending.failed_items(run) else None
 
 
-def _may_retry(run):
-    return run.record.state in (State.FAILED, State.CANCELLED)
-
-
-def _retry(world, run):
-    chance, new_value = world.chance, f"bob{run.record.last_sequence}"
+def _retry(life, run):
+    chance, new_value = life.chance, f"bob{run.record.last_sequence}"
     given, context, corrections = {}, {}, {}
     match chance.choice(["", "", "input", "input", "list", "condition", "context", "step"]):
         case "input":
@@ -67,7 +104,11 @@ def _retry(world, run):
         case "context":
             context = chance.choice([{"user": new_value}, {"count": 100}])
         case "step":
-            if steps := [x.id for x in run.steps.values() if x.kind in (Kind.SKILL, Kind.ITEM)]:
+            if steps := [
+                x.id
+                for x in run.steps.values()
+                if x.kind in (Kind.SKILL, Kind.ITEM) and (x.skill or x.workflow)
+            ]:
                 corrections = {chance.choice(steps): {"to": new_value}}
     plan = run.plan.model_copy(update={"context": run.plan.context | context})
     plan = plan.with_inputs(plan.inputs | given)
@@ -76,6 +117,6 @@ def _retry(world, run):
     except IllegalTransition:
         kept = []  # The core must refuse the retry too.
     first = run.record.first_snapshot
-    snapshot = finish(jobs.merge_files(world.actor.listings, first, kept, in_parallel=False))
+    snapshot = finish(jobs.merge_files(Snapshots(), first, kept, in_parallel=False))
     shown = next(iter(corrections.values()), plan.inputs)
     return inputs.Retry(plan, snapshot, "person", context, corrections, shown)

@@ -1,5 +1,6 @@
 """Faults to plant in the core. Each takes the place of one function, and names the rule that must catch it."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from crewline.orchestrator.core import (
     approvals,
     attempts,
     calls,
+    children,
     commands,
     corrections,
     ending,
@@ -14,11 +16,16 @@ from crewline.orchestrator.core import (
     machine,
     merging,
     outcomes,
+    places,
     reports,
     scheduler,
+    signals,
     tokens,
+    waiting,
 )
+from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Phase
+from crewline.protocol.states import State
 
 
 class Planted(NamedTuple):
@@ -29,8 +36,9 @@ class Planted(NamedTuple):
     """It gets the real function, and then that one's arguments."""
 
     def plant(self, monkeypatch):
-        faulty = partial(self.function, getattr(self.owner, self.name))
-        monkeypatch.setattr(self.owner, self.name, lambda *arguments, **more: faulty(*arguments, **more))
+        real = getattr(self.owner, self.name)
+        faulty = partial(self.function, real)
+        monkeypatch.setattr(self.owner, self.name, property(faulty) if isinstance(real, property) else faulty)
 
 
 def _giving(value):
@@ -94,6 +102,31 @@ def _mix_up_calls(_key, _run, caller, open_calls, _called):
     return f"{caller.generation}:{open_calls.repeats['']}"
 
 
+def _deliver_newest(deliver, run, step, wait):
+    if len(kept := run.signals.get(wait.name, ())) > 1:
+        kept.reverse()
+    return deliver(run, step, wait)
+
+
+def _deliver_only_early(deliver, run, step, wait):
+    return (wait.until is None or run.now < wait.until) and deliver(run, step, wait)
+
+
+def _follow_early(follow, run, step):
+    run.now += 1
+    follow(run, step)
+    run.now -= 1
+
+
+def _hear_an_end(hear, run, given):
+    report = replace(given.report, ended_as=State.CANCELLED) if run.record.ending else given.report
+    hear(run, replace(given, report=report))
+
+
+def _grant_to_children(decide, run, step, tokens):
+    return "grant" if step.action == "workflow" else decide(run, step, tokens)
+
+
 FAULTS = {
     "a restart forgets completions": Planted("nothing runs again", machine, "_load", _forget_completions),
     "a restart skips an event's number": Planted("whole histories", machine, "_load", _skip_a_number),
@@ -125,4 +158,20 @@ FAULTS = {
     ),
     "context updates never clash": Planted("context", merging, "check_context", _giving(None)),
     "a step's files are dropped": Planted("files", merging, "changes_of", _giving([])),
+    "the newest signal goes first": Planted(
+        "signals come once, in order", signals, "deliver", _deliver_newest
+    ),
+    "unread signals are no gap": Planted("signals come once, in order", signals, "unread", _giving([])),
+    "a time-out beats a signal": Planted("what is in time wins", signals, "deliver", _deliver_only_early),
+    "a wait ends a second early": Planted("no timer is early", waiting, "follow", _follow_early),
+    "a waiting skill is not stopped": Planted(
+        "a wait holds no attempt",
+        attempts,
+        "_must_be_suspended",
+        lambda real, *x: x[2].must_wait and real(*x),
+    ),
+    "a parent lets go of its child": Planted("no child outlives its parent", children, "hear", _hear_an_end),
+    "a child gets any tokens": Planted("the budget holds", tokens, "decide", _grant_to_children),
+    "a limit holds nothing back": Planted("limits hold", places, "may_start", _giving(True)),
+    "a parked run has no wake-up": Planted("none stuck or looping", RunState, "needs_waking", _giving(False)),
 }

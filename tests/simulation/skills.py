@@ -9,8 +9,8 @@ from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.step import Kind
 from crewline.protocol.snapshots import Entry
 from crewline.protocol.states import EventType
-from simulation.store import finish
-from simulation.workflows import LARGE
+from simulation.store import Snapshots, finish
+from simulation.workflows import LARGE, MAX_DEPTH, name_at, random_wait
 
 WAITING = object()
 """Yielded by a skill that can do nothing before a reply comes."""
@@ -24,9 +24,10 @@ class Script:
     """It goes on from its checkpoint, as against doing everything again."""
     context_keys: tuple
     padding: str
+    sends_idle: bool
 
 
-def random_script(chance, step):
+def random_script(chance, step, depth):
     actions = []
     for _ in range(chance.choice([0, 1, 2, 4])):
         if chance.feature("questions", 0.15):
@@ -38,12 +39,15 @@ def random_script(chance, step):
             actions.append(("checkpoint", chance.choice(["", "", "", "crewline.model"])))
         if step.id.count("/") < 2 and chance.feature("nested calls", 0.15 / (1 + 2 * step.id.count("/"))):
             actions.append(("call", chance.choice([1, 1, 2]), chance.random() < 0.5))
+        if chance.feature("waits in skills", 0.12):
+            subjects = [_random_wait(chance, depth) for _ in range(chance.choice([1, 1, 2]))]
+            actions.append(("wait", subjects, chance.random() < 0.5))
         if chance.feature("tokens", 0.15):
             actions.append(("spend", chance.choice([4, 9]), chance.random() < 0.6))
         if chance.feature("partial results", 0.1):
             actions.append(("send_partial",))
     once_only = [
-        ("files", 0.3, ("write", file_of(step.id))),
+        ("files", 0.3, ("write_own_file",)),
         ("a shared file", 0.2, ("write", "shared")),
         ("gaps", 0.1, ("report_gap",)),
         ("context", 0.25, ("set_context", "last") if step.kind is Kind.CALL else ("count",)),
@@ -53,11 +57,19 @@ def random_script(chance, step):
             actions.insert(chance.randint(0, len(actions)), action)
     keys = ("count",) if ("count",) in actions else chance.choice([(), ("user",)])
     padding = LARGE if chance.feature("large results", 0.25) else ""
-    return Script(actions, chance.random() < 0.5, keys, padding)
+    return Script(actions, chance.random() < 0.5, keys, padding, chance.random() < 0.7)
 
 
-def file_of(step_id):
-    return step_id.replace("/", ">")
+def _random_wait(chance, depth):
+    """The action and the parameters of a wait."""
+    if depth < MAX_DEPTH and chance.feature("children of skills", 0.1):
+        return "workflow", {"to": "eve"}
+    parameters = random_wait(chance)
+    return {"sleep": "sleep", "wait_for": "signal", "ask": "question"}[next(iter(parameters))], parameters
+
+
+def file_of(run_id, step_id):
+    return f"{run_id}/{step_id}".replace("/", ">")
 
 
 class _Refused(Exception):
@@ -67,24 +79,28 @@ class _Refused(Exception):
 class Skill:
     """One attempt at its agent. It knows only what the real request would hold."""
 
-    def __init__(self, world, run, step, script, working):
-        value = world.store.value
+    def __init__(self, life, run, step, script, working):
+        value = life.store.value
         self.key = step.idempotency_key(run.record.id)
         self.attempt = step.attempts
         self.parameters = value(step.parameters)
         self.unanswered = {}
         self.unsettled = None
         self.finished_calls = dict.fromkeys(step.saved.finished_calls)
-        self._world, self._step, self._script, self._working = world, step, script, working
+        self._life, self._step, self._script, self._working = life, step, script, working
         self._context = run.plan.context | {key: value(x) for key, x in run.context_updates().items()}
         saved = value(step.saved.states.get("")) if script.skips else None
         self._line = saved["line"] + 1 if saved else 0
         self._failures, self._gaps, self._updates = {}, [], {}
         self._requests = 0
+        self._idle_on = None
+        """None until it has promised to say when it is idle."""
+        self.places = {}
+        """Where each of its waits stands in its script, by request id."""
 
     @property
     def needs_no_more_answers(self):
-        return all(action[0] != "ask" for action in self._script.actions[self._line :])
+        return all(action[0] not in ("ask", "wait") for action in self._script.actions[self._line :])
 
     def run(self):
         """Yields its messages, and returns its outcome."""
@@ -94,7 +110,7 @@ class Skill:
                 self._line += 1
         except _Refused as error:
             return inputs.Failed(
-                error.args[0], kept_snapshot=self._world.chance.choice(["", self._snapshot()])
+                error.args[0], kept_snapshot=self._life.chance.choice(["", self._snapshot()])
             )
         result = Payload.of(self.have_effect())
         return inputs.Succeeded(
@@ -108,16 +124,16 @@ class Skill:
     def have_effect(self):
         result = {"key": self.key, "parameters": digest_of(self.parameters), "padding": self._script.padding}
         if self._step.kind is Kind.RECOVER:
-            result["action"] = self._world.chance.choice(["retry", "retry", "roll_back", "nonsense"])
-        self._world.note(f"{self.key} has its effect")
-        self._world.ledger.note_effect(self._step, self.key, self.parameters, result)
+            result["action"] = self._life.chance.choice(["retry", "retry", "roll_back", "nonsense"])
+        self._life.note(f"{self.key} has its effect")
+        self._life.ledger.note_effect(self._step, self.key, self.parameters, result)
         return result
 
     # The actions of a script.
 
     def ask(self, question, once):
         yield from self._request(inputs.Asked, question, "", once)
-        self._world.ledger.note_passed_question(self.key, question, None if once else self._line)
+        self._life.ledger.note_passed_question(self.key, question, None if once else self._line)
 
     def checkpoint(self, name):
         state = Payload.of({"line": self._line, "padding": self._script.padding})
@@ -135,23 +151,48 @@ class Skill:
             given = ("agent/call", Payload.of(parameters), digest_of(parameters), self._snapshot(), key)
             calls.append(self._new_request(inputs.Called, *given))
             yield calls[-1]
-        if self._world.chance.mishap("an abandoned call", 0.2):
+        if self._life.chance.mishap("an abandoned call", 0.2):
             yield inputs.CallAbandoned(self._step.id, calls.pop().request_id)
             # A call with a key can be made again while it is being cancelled, and be given up again.
-            while has_keys and self._world.chance.random() < 0.5:
+            while has_keys and self._life.chance.random() < 0.5:
                 calls.append(self._new_request(inputs.Called, *given))
                 yield calls[-1]
-                if self._world.chance.random() < 0.6:
+                if self._life.chance.random() < 0.6:
                     break
                 yield inputs.CallAbandoned(self._step.id, calls.pop().request_id)
-        if self._world.chance.mishap("work beside a call", 0.15):
+        if self._life.chance.mishap("work beside a call", 0.15):
             yield from self.spend(4, is_reservation=True)
         for request in calls:
             yield from self._reply_to(request)
 
+    def wait(self, subjects, goes_on_after_a_failure):
+        requests = []
+        for number, (action, parameters) in enumerate(subjects):
+            subject = digest_of([action, parameters.get("wait_for")])
+            workflow = name_at(self._life.depth + 1) if action == "workflow" else ""
+            request = self._new_request(
+                inputs.Called,
+                *("", Payload.of(parameters), subject, self._snapshot()),
+                action=action,
+                workflow=workflow,
+                timeout=parameters.get("timeout"),
+                sends_idle=self._script.sends_idle,
+            )
+            self.places[request.request_id] = (self._line, number)
+            requests.append(request)
+            yield request
+        if self._script.sends_idle:
+            self._idle_on = frozenset()
+        for request in requests:
+            try:
+                yield from self._reply_to(request)
+            except _Refused:
+                if not goes_on_after_a_failure:
+                    raise
+
     def spend(self, tokens, is_reservation):
         request = yield from self._request(inputs.TokensAsked, tokens, is_reservation)
-        self._world.ledger.tokens_spent += tokens - 3 if is_reservation else tokens
+        self._life.ledger.note_tokens(tokens - 3 if is_reservation else tokens)
         if is_reservation:
             self.unsettled = inputs.TokensSettled(self._step.id, request.request_id, tokens - 4, 1)
             yield inputs.Reported(self._step.id, EventType.LOG, "the model is answering")
@@ -165,6 +206,9 @@ class Skill:
     def write(self, path):
         self._working.files = {**self._working.files, path: Entry(self.key)}
 
+    def write_own_file(self):
+        self.write(file_of(self._life.id, self._step.id))
+
     def report_gap(self):
         self._gaps.append(f"{self.key} left something out")
 
@@ -175,11 +219,11 @@ class Skill:
         self._updates["count"] = Payload.of(self._context["count"] + 1)
 
     def _snapshot(self):
-        return finish(self._world.actor.listings.save(self._working.files))
+        return finish(Snapshots().save(self._working.files))
 
-    def _new_request(self, kind, *arguments):
+    def _new_request(self, kind, *arguments, **more):
         self._requests += 1
-        request = kind(self._step.id, f"request-{self._requests}", *arguments)
+        request = kind(self._step.id, f"request-{self._requests}", *arguments, **more)
         self.unanswered[request.request_id] = request
         return request
 
@@ -191,7 +235,11 @@ class Skill:
 
     def _reply_to(self, request):
         while request.request_id in self.unanswered:
-            yield WAITING
+            if self._idle_on in (None, self.unanswered.keys()):
+                yield WAITING
+            else:
+                self._idle_on = frozenset(self.unanswered)
+                yield inputs.Idle(self._step.id, self._idle_on)
         if failure := self._failures[request.request_id]:
             raise _Refused(failure)
 

@@ -9,10 +9,14 @@ from simulation.workflows import LARGE
 
 
 def tell(world):
-    workflow = world.first_plan.workflow.model_dump(exclude_defaults=True, exclude={"output"})
-    lines = [f"{name}: {json.dumps(node)}" for name, node in workflow.pop("steps").items()]
-    lines += [json.dumps(workflow), *(f"{step_id}: {script}" for step_id, script in world.scripts.items())]
-    lines += [f"{time:9.2f} {_line(happening)}" for time, happening in world.history]
+    lines = []
+    for workflow in world.workflows:
+        written = workflow.model_dump(exclude_defaults=True, exclude={"output"})
+        lines += [f"{name}: {json.dumps(node)}" for name, node in written.pop("steps").items()]
+        lines.append(json.dumps(written))
+    for life in world.lives.values():
+        lines += [f"{life.id}/{step_id}: {script}" for step_id, script in life.scripts.items()]
+    lines += [f"{time:9.2f} {run_id[:4]:4} {_line(happening)}" for time, run_id, happening in world.history]
     return "\n".join(lines).replace(LARGE, "<large>")
 
 

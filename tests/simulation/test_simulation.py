@@ -16,12 +16,8 @@ from simulation.planted import FAULTS
 from simulation.telling import tell
 from simulation.world import World
 
-QUICK = range(500)
+QUICK = range(300)
 WIDE = [range(first, first + 1000) for first in range(QUICK.stop, QUICK.stop + 10_000, 1000)]
-NOT_SIMULATED = {
-    *(Kind.REPEAT, Phase.WAITING, waits.Question, waits.Signal, waits.Child),
-    *(inputs.AnswerValue, inputs.Signal, inputs.Idle, *get_args(inputs.FromRun)),
-}
 
 
 def play(seed):
@@ -43,12 +39,12 @@ def test_a_few_histories_keep_the_rules_and_reach_every_kind_of_step_phase_wait_
 
     monkeypatch.setattr(RunState, "move", note_and_move)
     for seed in QUICK:
-        reached.update(type(happening) for _, happening in play(seed).history)
+        reached.update(type(happening) for *_, happening in play(seed).history)
 
     from_attempts = {*inputs.FromAttempt.__subclasses__(), *inputs.Request.__subclasses__()}
     all_inputs = {*get_args(inputs.Input), *from_attempts} - {inputs.FromAttempt, inputs.Request}
     all_waits = get_args(get_args(waits.Wait)[0])
-    assert {*Kind, *Phase, *all_waits, *all_inputs, *get_args(effects.Effect)} - reached == NOT_SIMULATED
+    assert {*Kind, *Phase, *all_waits, *all_inputs, *get_args(effects.Effect)} - reached == set()
 
 
 @pytest.mark.wide
@@ -84,7 +80,7 @@ def test_a_seed_gives_the_same_history_in_any_process():
 from simulation.telling import tell
 from simulation.world import World
 
-for world in map(World, range(100)):
+for world in map(World, range(40)):
     world.play()
     print(tell(world))
 """

@@ -84,20 +84,25 @@ class OtherRuns:
         def read(connection: sa.Connection) -> inputs.ChildEnd:
             record = reading.read_record(connection, run_id)
             result, updates = (reading.read_document(connection, run_id, x) for x in ("result", "context"))
-            gaps = [f"{record.workflow} (run {run_id}): {gap}" for gap in record.gaps]
-            success = inputs.Succeeded(
-                Payload.of(json.loads(result or "null")),
-                record.snapshot,
-                gaps=gaps,
-                context_updates={key: Payload.of(x) for key, x in json.loads(updates or "{}").items()},
-            )
-            return inputs.ChildEnd(success, record.error, record.owed_undos)
+            return child_end(record, result, updates)
 
         try:
             return await self._store.database.run(read)
         except reading.Unreadable as error:
             # The fault is in the child's records, and not in the parent's.
             raise NotFound(error.message) from None
+
+
+def child_end(record: Run, result: str | None, updates: str | None) -> inputs.ChildEnd:
+    """`result` and `updates` are the child's stored documents."""
+    gaps = [f"{record.workflow} (run {record.id}): {gap}" for gap in record.gaps]
+    success = inputs.Succeeded(
+        Payload.of(json.loads(result or "null")),
+        record.snapshot,
+        gaps=gaps,
+        context_updates={key: Payload.of(x) for key, x in json.loads(updates or "{}").items()},
+    )
+    return inputs.ChildEnd(success, record.error, record.owed_undos)
 
 
 async def _persist(attempt: Callable[[], Awaitable[_T]]) -> _T:
