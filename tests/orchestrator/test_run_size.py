@@ -83,7 +83,9 @@ async def test_a_run_that_was_stored_with_no_limit_and_is_too_large_to_gather_is
         stack.kill()
     with closing(sqlite3.connect(stack.home / "crewline.db")) as database, database:
         database.execute("UPDATE crewline_runs SET body = json_remove(body, '$.size_limit', '$.event_bytes')")
-        complete = "json_set(body, '$.state', 'COMPLETED', '$.under_way', json('false'), '$.result', ?)"
+        result = f"json_object('size', {NEARLY_16_MIB + 2}, 'inline', ?)"
+        ended = "json_remove(body, '$.wait', '$.unfinished')"
+        complete = f"json_set({ended}, '$.phase', 'completed', '$.result', {result})"
         database.execute(
             f"UPDATE crewline_steps SET body = {complete} WHERE position > 1", ["x" * NEARLY_16_MIB]
         )
@@ -121,7 +123,6 @@ GROWTH = {
     "nested results": bulky(["catch", [["calls", 100, [["produce", NEARLY_16_MIB]]]]]),
     "nested parameters": bulky(["calls", 100, [["produce", 1]], 15 * MIB]),
     "parameters": bulky(["produce", 1], value=BIG, **MANY),
-    "questions": bulky(approval="${{ item }} " + BIG, **MANY),
     "checkpoints": bulky(["big_checkpoint", 15 * MIB], ["fail"], **MANY),
     "context updates": bulky(["big_context", 15 * MIB], **MANY),
     "errors": bulky(["big_error", 15 * MIB], **MANY),

@@ -47,8 +47,9 @@ async def test_the_orchestrator_counts_what_each_agent_does(new_stack):
     assert now.total("agent_attempts_total", agent="a", skill="recall", outcome="completed") == 0
     assert now.by("skill", "agent_attempts_total", agent="remote") == {"OTHER": 1}
     assert now.by("code", "agent_errors_total") == {"BUSY": 1, "OTHER": 1, "AGENT_UNAVAILABLE": 1}
-    # To it: eight requests and two acknowledgements. From it: six answers, progress, tokens and two questions.
-    assert now.by("direction", "agent_messages_total") == {"sent": 10, "received": 10}
+    # To it: eight requests, two acknowledgements and two stops.
+    # From it: six answers, progress, tokens and two questions.
+    assert now.by("direction", "agent_messages_total") == {"sent": 12, "received": 10}
     assert now.by("agent", "agent_response_seconds_count") == {"a": 6}
     assert now.by("agent", "queue_wait_seconds_count") == {"a": 8, "remote": 1}
     assert now.by("agent", "agent_failed") == {"remote": 1}

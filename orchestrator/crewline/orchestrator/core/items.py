@@ -13,6 +13,7 @@ from typing import Any
 
 from crewline.orchestrator.core import effects, lifecycle, merging, waits
 from crewline.orchestrator.core.payload import Payload, value_of
+from crewline.orchestrator.core.records import MAX_RUN_BYTES
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Phase, Step
 from crewline.orchestrator.workflow import computing
@@ -94,7 +95,8 @@ def note_passed(run: RunState, item: Step) -> None:
 
 def gather_if_done(run: RunState, step: Step) -> None:
     """Once every item has passed, merge their files, and then list their results."""
-    if run.schedule.open_items[step.id]:
+    if run.schedule.open_items[step.id] or run.size.total > MAX_RUN_BYTES:
+        # A run that is too large to gather has been failed as it was read.
         return
     items = of(run, step)
     results = [item.result if item.phase is Phase.COMPLETED else None for item in items]
