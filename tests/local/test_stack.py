@@ -115,7 +115,7 @@ def test_nothing_is_read_from_the_folder_being_worked_on(new_stack):
         ),
         ('[agents.x]\nmodule = "x.py"', '"greeter.py:agent"'),
         ('[agents.x]\naddress = "http://x"', "write host:port"),
-        ("[agents.x]\nmay_call = []", "either `module` or `address`"),
+        ("[agents.x]\nmay_call = []", "give one of `module`, `address`"),
         ('[agent.x]\nmodule = "x.py:agent"', "did you mean 'agents'?"),
     ],
 )

@@ -22,8 +22,10 @@ from crewline.protocol.errors import ConfigurationError, Violation, suggest
 from crewline.protocol.names import NAME, NAME_RULE
 
 FILE_NAME = "crewline.toml"
+# An entry has exactly one of these, which says what the agent is.
+_KINDS = ("module", "address", "command", "instructions", "skills")
 # A home that puts another program in the place of a plug-in's agent inherits none of these.
-_KEYS_OF_THE_PROGRAM = ("module", "address", "skills_depend_on")
+_KEYS_OF_THE_PROGRAM = (*_KINDS, "python", "skills_depend_on")
 
 
 class AgentEntry(BaseModel):
@@ -33,9 +35,15 @@ class AgentEntry(BaseModel):
 
     enabled: bool = True
     module: str = ""
+    python: str = ""
+    command: list[str] = []
     address: str = ""
+    instructions: str = ""
+    skills: str = ""
+    max_turns: int = Field(default=20, ge=1)
     token_file: str = ""
     may_call: list[str] = []
+    needs_approval: list[str] = []
     model: str = "off"
     skills_depend_on: list[str] = ["*"]
     concurrency: int = Field(default=32, ge=1)
@@ -48,6 +56,13 @@ class AgentEntry(BaseModel):
         if not re.fullmatch(r".+:\w+", module):
             raise ValueError('write it as "greeter.py:agent" or "package.module:agent"')
         return module
+
+    @field_validator("command")
+    @classmethod
+    def _names_a_program(cls, command: list[str]) -> list[str]:
+        if command and not command[0]:
+            raise ValueError('its first item is the program, as in ["./billing", "--quiet"]')
+        return command
 
     @field_validator("address")
     @classmethod
@@ -69,11 +84,25 @@ class AgentEntry(BaseModel):
     def _names_a_model(cls, model: str) -> str:
         return model if model in ("default", "off") else providers.checked(model)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_model_if_it_has_no_code(cls, table: Any) -> Any:
+        if isinstance(table, Mapping) and (table.get("instructions") or table.get("skills")):
+            return {"model": "default", **table}
+        return table
+
     @model_validator(mode="after")
-    def _runs_in_one_place(self) -> Self:
-        if bool(self.module) == bool(self.address):
-            raise ValueError("give either `module` or `address`")
+    def _is_of_one_kind(self) -> Self:
+        if sum(bool(getattr(self, key)) for key in _KINDS) != 1:
+            raise ValueError("give one of `module`, `address`, `command`, `instructions` and `skills`")
+        if self.python and not self.module:
+            raise ValueError("`python` is the interpreter of a `module`, and there is none")
         return self
+
+    @property
+    def is_launched(self) -> bool:
+        """Whether the orchestrator starts the agent's process."""
+        return not self.address
 
     @property
     def file(self) -> Path | None:
@@ -100,7 +129,7 @@ def load_agents(home: Path) -> dict[str, AgentEntry]:
     tables = {name: entry.model_dump(exclude_unset=True) for name, entry in plugin_agents().items()}
     for name, table in _read_tables(home / FILE_NAME).items():
         inherited = tables.get(name, {})
-        if "module" in table or "address" in table:
+        if any(key in table for key in _KINDS):
             inherited = {key: value for key, value in inherited.items() if key not in _KEYS_OF_THE_PROGRAM}
         tables[name] = inherited | table
     return _validate(tables, home)
@@ -163,6 +192,20 @@ def _validate(tables: Mapping[str, Mapping[str, Any]], folder: Path) -> dict[str
 
 
 def _with_absolute_paths(entry: AgentEntry, folder: Path) -> AgentEntry:
-    paths = {"module": entry.module if entry.file else "", "token_file": entry.token_file}
-    expanded = {key: os.fspath(folder / Path(path).expanduser()) for key, path in paths.items() if path}
-    return entry.model_copy(update=expanded)
+    """Links are not followed: a virtual environment's python is a link, and finds its packages by its own path."""
+
+    def absolute(path: str) -> str:
+        return os.fspath(folder / Path(path).expanduser())
+
+    def program(name: str) -> str:
+        """As in a shell, a name with no slash is looked for on PATH."""
+        return absolute(name) if "/" in name else name
+
+    paths = {
+        "module": entry.file and absolute(entry.module),
+        "token_file": entry.token_file and absolute(entry.token_file),
+        "skills": entry.skills and absolute(entry.skills),
+        "python": program(entry.python),
+        "command": entry.command and [program(entry.command[0]), *entry.command[1:]],
+    }
+    return entry.model_copy(update={key: path for key, path in paths.items() if path})

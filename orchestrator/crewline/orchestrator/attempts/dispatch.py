@@ -179,7 +179,7 @@ class Dispatch:
         """Make the run's environment this task's. If that is not to be had, the run pauses."""
         run = self._host.run
         # A preview has the environment of the call that waits for it.
-        if self._agents.registry.entry(self._agent).module and not run.is_preview:
+        if self._agents.registry.entry(self._agent).is_launched and not run.is_preview:
             known, wanted = self._agents.environments, run.record.environment
             try:
                 current_environment.set(known.load(wanted) if wanted else None)

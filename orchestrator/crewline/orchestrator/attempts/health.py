@@ -18,7 +18,7 @@ from crewline.v1.agent_pb2 import DescribeRequest
 _PROBE_SECONDS = 2
 _RECHECK_SECONDS = 3
 _SECONDS_BETWEEN_PROBES = 0.5
-# Each look at an agent with a `module` starts a process.
+# Each look at an agent that the orchestrator launches starts a process.
 _SECONDS_BETWEEN_STARTS = 2
 
 
@@ -46,7 +46,9 @@ class Absences:
                 self._probes.pop(key).cancel()
 
     async def _until_back(self, agent: str) -> None:
-        pause = _SECONDS_BETWEEN_STARTS if self._registry.entry(agent).module else _SECONDS_BETWEEN_PROBES
+        pause = (
+            _SECONDS_BETWEEN_STARTS if self._registry.entry(agent).is_launched else _SECONDS_BETWEEN_PROBES
+        )
         await asyncio.sleep(pause)
         while await is_away(self._registry, agent):
             await asyncio.sleep(pause)

@@ -99,12 +99,12 @@ class AgentRegistry:
     def address(self, name: str) -> str:
         """Where the agent listens. It is empty for one that has no process at the moment."""
         entry = self.entry(name)
-        process = self._launcher.running(name) if entry.module else None
+        process = self._launcher.running(name) if entry.is_launched else None
         return process.address if process else entry.address
 
     async def describe(self, name: str) -> AgentInfo:
         """The agent's current skills. It is started only if they are not known."""
-        if self.entry(name).module and not self._launcher.running(name):
+        if self.entry(name).is_launched and not self._launcher.running(name):
             settings_digest = self._launcher.settings_digest(name)
             if stored := await asyncio.to_thread(self._stored.current, name, settings_digest):
                 return self._remember(name, stored)
@@ -126,7 +126,7 @@ class AgentRegistry:
         """What the agent last said, which may be out of date. This starts no agent and calls none."""
         if name in self._described:
             return self._described[name][1]
-        is_launched = name in self.entries and self.entries[name].module
+        is_launched = name in self.entries and self.entries[name].is_launched
         stored = self._stored.newest(name) if is_launched else None
         return self._remember(name, stored) if stored else None
 
