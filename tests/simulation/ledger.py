@@ -56,6 +56,10 @@ class Ledger:
         self.is_called_off = False
         """Its parent has told it to cancel or to undo."""
         self.has_completed = False
+        self.kept_for_good = ()
+        """The steps that had completed when the run did. A retry never undoes them."""
+        self.inherited = {}
+        """In a fork, the results that it has from the original, by step."""
         self.outputs = []
         """One for each time that it has completed."""
         self.values = defaultdict(list)
@@ -89,7 +93,7 @@ class Ledger:
             data = json.loads(event.data)
             self._later(self.events.append, Event(event.sequence, event.type, key, time, data))
             if event.type == "run_state" and event.message == "retried":
-                self._later(self._note_new_try, [x.id for x in run.steps.values() if x.inherited])
+                self._later(self._note_new_try)
             elif (
                 event.type == "run_state"
                 and data["state"] == State.PENDING
@@ -151,12 +155,12 @@ class Ledger:
             Answer(command, key, wait.question, bool(getattr(wait, "values", "")), event.sequence),
         )
 
-    def _note_new_try(self, kept_for_good):
-        """A retry of a run that has completed never undoes what had completed."""
+    def _note_new_try(self):
         self.retries += 1
         self.is_cancelled = False
         self.unclean.clear()
-        self.effects = {key: x for key, x in self.effects.items() if x.owner not in kept_for_good}
+        self.effects = {key: x for key, x in self.effects.items() if x.owner not in self.kept_for_good}
+        self.kept_for_good = ()
 
     def _note_retry(self, retry, sequence):
         for values in (retry.plan.inputs, *retry.corrections.values()):

@@ -3,6 +3,7 @@
 from crewline.orchestrator.core import inputs
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.state import PARENT, RunState
+from crewline.orchestrator.core.step import Phase
 from crewline.orchestrator.runtime.actors import _WAKE_EARLY_SECONDS
 from simulation import invariants, rules
 from simulation.invariants import require
@@ -59,8 +60,12 @@ class Life:
             moves = actor.moves() or ([actor.commit] if self.run.changes else [])
         return moves + self.line.moves()
 
-    def create(self):
-        self.actor.feed(inputs.Create())
+    def create(self, fork):
+        kept = fork.kept if fork else ()
+        self.ledger.inherited = {
+            x.id: x.result.value for x in kept if x.result and x.phase is Phase.COMPLETED
+        }
+        self.actor.feed(inputs.Create(fork=fork))
         self.actor.commit()
 
     def load(self):

@@ -3,14 +3,14 @@
 import json
 from functools import partial
 
-from crewline.orchestrator.core import ending, inputs, rerun, waits
+from crewline.orchestrator.core import ending, forks, inputs, rerun, waits
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.step import Kind
 from crewline.orchestrator.runtime import jobs
 from crewline.protocol.errors import IllegalTransition
 from crewline.protocol.states import State
 from simulation.store import Snapshots, finish
-from simulation.workflows import SIGNALS
+from simulation.workflows import SIGNALS, random_run
 
 
 def awaited_command(world):
@@ -89,6 +89,28 @@ def command_after_the_end(life):
     if run.record.owed_undos and life.chance.random() < 0.5:
         return inputs.Undo()
     return _retry(life, run) if run.record.state is not State.COMPLETED or ending.failed_items(run) else None
+
+
+def fork(life):
+    """The record, the plan and the `Fork` of a new run, as the real service/forks.py makes them."""
+    original = life.store.read_run()
+    kept = forks.kept_steps(original, life.chance.choice(list(original.plan.workflow.steps)))
+    for payload in (x for step in kept for x in step.payloads() if not x.is_loaded):
+        payload.loaded = life.store.value(payload)
+    first = original.record.first_snapshot
+    record, new_plan = random_run(life.chance, original.plan.workflow, first)
+    record.id = "fork"
+    record.snapshot = finish(
+        jobs.merge_files(Snapshots(), first, forks.kept_changes(kept), in_parallel=False)
+    )
+    before = original.plan.model_copy(update={"context": new_plan.context | original.plan.context})
+    plan = before.with_inputs(before.inputs | life.chance.choice([{}, {"to": "cy"}, {"list": [3]}]))
+    approvals = {x.id: [a for y in (*original.descendants(x), x) for a in y.approvals] for x in kept}
+    return (
+        record,
+        before,
+        inputs.Fork(kept, approvals, inputs.Retry(plan, record.snapshot, shown=plan.inputs)),
+    )
 
 
 def _retry(life, run):

@@ -63,8 +63,10 @@ def check_end(life, run):
     for step in run.steps.values():
         if step.phase is Phase.COMPLETED and step.result and step.kind is not Kind.FOR_EACH:
             _check_result(life, run, step)
+    ledger.kept_for_good = ()
     if record.state is State.COMPLETED:
         ledger.has_completed = True
+        ledger.kept_for_good = [x.id for x in run.steps.values() if x.phase is Phase.COMPLETED]
         ledger.outputs.append(json.loads(life.store.documents["result"]))
         _check_output(life, run)
         _check_files_and_context(life, run)
@@ -99,7 +101,9 @@ def _result(life, step):
 
 def _check_result(life, run, step):
     source = run.steps[f"{step.id}:fallback"] if step.fell_back else step
-    if step.kind is Kind.REPEAT:
+    if step.id in life.ledger.inherited and not step.generation:
+        possible = [life.ledger.inherited[step.id]]
+    elif step.kind is Kind.REPEAT:
         possible = [_result(life, run.steps[f"{step.id}[{step.item_count - 1}]"])]
     elif source.action == "skill":
         possible = life.ledger.results[source.idempotency_key(life.id)]

@@ -33,6 +33,9 @@ class World:
                 break
             self._command(self.root, command)
             self._play_to_an_end()
+        if self.chance.feature("a fork", 0.1):
+            self.root = self.start(*people.fork(self.root))
+            self._play_to_an_end()
         for life in self.lives.values():
             rules.check_history(life)
 
@@ -41,10 +44,10 @@ class World:
             self.workflows.append(random_workflow(self.chance, depth))
         return self.workflows[depth]
 
-    def start(self, record, plan):
+    def start(self, record, plan, fork=None):
         record.place = Place(key="") if plan.workflow.limit else None
         life = self.lives[record.id] = Life(self, record, plan)
-        life.create()
+        life.create(fork)
         return life
 
     def _play_to_an_end(self):
