@@ -97,3 +97,15 @@ def test_a_skill_that_is_tried_again_gets_the_child_that_was_being_cancelled(is_
 
     again = run.finish("one/child")
     assert (again.run_id, again.order.goal) == (cancel.run_id, "run")
+
+
+def test_a_child_that_is_tried_again_takes_back_no_file_that_its_parent_has_gained():
+    run = CoreRun({"one": {"workflow": "child"}})
+    end_child(run, "one", run.finish("one"))
+
+    run.feed(inputs.Retry(run.run.plan, "newer files"))
+    again = run.finish("one")
+    run.feed(inputs.FromChild("child", again.run_id, "one", 2, Report(again.order.number, State.COMPLETED)))
+    run.finish("one", inputs.ChildEnd(inputs.Succeeded(Payload.of(None), "its files")))
+
+    assert run.jobs["one"].work == effects.MergeFiles("newer files", [("", "its files")])

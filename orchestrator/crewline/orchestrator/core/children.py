@@ -27,10 +27,9 @@ def begin(run: RunState, step: Step) -> None:
             run.update(step, approvals=approvals)
         child_id = hashlib.sha256(step.idempotency_key(run.record.id).encode()).hexdigest()[:16]
         if step.child is None or step.child.run_id != child_id:
-            run.update(step, child=family.Account(child_id), base_snapshot=None)
-        if step.base_snapshot is None:
-            run.update(step, base_snapshot=lifecycle.snapshot_to_start_from(run, step))
-        run.update(step, context_read_at=run.record.last_sequence)
+            run.update(step, child=family.Account(child_id, lifecycle.snapshot_to_start_from(run, step)))
+        assert step.child
+        run.update(step, base_snapshot=step.child.first_snapshot, context_read_at=run.record.last_sequence)
     assert owner.child
     doing = "running" if step is owner else "undoing"
     message = f"{doing} the workflow {owner.workflow} as the run {owner.child.run_id}"

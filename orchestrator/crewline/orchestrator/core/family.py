@@ -92,6 +92,8 @@ class Account:
     """What a parent's step keeps of its child, through all the step's tries."""
 
     run_id: str
+    first_snapshot: str = ""
+    """The files that the child started from, against which its changes are found."""
     granted: int = 0
     charged: int = 0
     """The child's share of the parent's `tokens_used`."""
