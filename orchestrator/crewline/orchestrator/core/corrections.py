@@ -62,6 +62,9 @@ class Changed:
         if step.id in self._retry.corrections:
             return True
         node = self._run.node(step)
+        if node.approval and self._is_affected(step):
+            # Its approval no longer holds, so it must go back to its question.
+            return True
         if step.kind in (Kind.FOR_EACH, Kind.REPEAT):
             return self._is_read_by([node.for_each, node.condition])
         return self._is_read_by([node.written(), node.condition, node.approval])

@@ -53,7 +53,7 @@ def retry(run: RunState, given: inputs.Retry) -> None:
     for step in list(run.steps.values()):
         if step.kind not in PLANNED_OR_ITEM:
             _clear(run, step, redone)
-        elif step.ended:
+        elif step.ended and not _is_dropped(run, step):
             step = _retry_step(
                 run, step, changes.context, is_undone=step.id in taken_back, is_redone=step.id in redone
             )
@@ -109,6 +109,14 @@ def _retry_step(
     ):
         _reopen(run, step, changed_keys, needs_redone=is_redone)
     return step
+
+
+def _is_dropped(run: RunState, step: Step) -> bool:
+    """Whether it is an item that the list of its step, which is still open, no longer has."""
+    if step.kind is not Kind.ITEM or step.phase is not Phase.CANCELLED:
+        return False
+    parent = run.steps[step.parent_id]
+    return parent.phase is Phase.EXPANDED and step.index >= (parent.item_count or 0)
 
 
 def _is_exhausted(run: RunState, loop: Step) -> bool:
