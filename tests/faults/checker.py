@@ -17,7 +17,8 @@ class Violation(NamedTuple):
 def check(record):
     found = [Violation("no surprise", "", text) for text in record.surprises]
     cases = _cases(record)
-    for case in cases:
+    cut_short = {run_id for x in record.requests for run_id in wait_rules.children_cut_short(x)}
+    for case in (x for x in cases if cut_short.isdisjoint(x.observed.run_ids)):
         found += [Violation(name, case.name, text) for name, rule in RULES.items() for text in rule(case)]
     for name, holders in wait_rules.exceeded_limits(cases):
         found.append(Violation("within the limit", name, f"it began while {holders} had every place"))

@@ -144,5 +144,13 @@ def test_a_doctored_record_is_caught(name):
     assert rule in {violation.rule for violation in check(record)}
 
 
+def test_a_child_that_was_cancelled_with_its_skill_must_still_end_first():
+    started = (0, "skill/child", "skill_started", {"run_id": "c"})
+    story = [*STORY, started, (0.5, "skill/child", "skill_cancelled", {})]
+    assert check(told(story, child_end=(18, "CANCELLED"))) == []
+    assert [x.rule for x in check(told(story[:-1], child_end=(18, "CANCELLED")))] == ["ends as scripted"]
+    assert [x.rule for x in check(told(story, child_end=(18, "RUNNING")))] == ["no child outlives its parent"]
+
+
 def test_every_rule_has_a_case_that_breaks_it():
     assert RULES.keys() <= {rule for rule, _ in DOCTORED.values()}

@@ -74,11 +74,23 @@ def _cancel_race(case, step_id, _):
         yield "it completed without its last step"
 
 
+def children_cut_short(request):
+    """The ids of the children that were cancelled with a skill's lost attempt. The next attempt runs them anew."""
+    latest, found = {}, set()
+    for event in request.stored_history:
+        if event.type == "skill_started" and "/" in event.step_id and "run_id" in event.data:
+            latest[event.step_id] = event.data["run_id"]
+        elif event.type == "skill_cancelled" and event.step_id in latest:
+            found.add(latest[event.step_id])
+    return found
+
+
 def _no_child_outlives(case):
     if not case.ended:
         return
     children = case.observed.children
-    if len(children) != len(case.script.child_steps):
+    cut_short = children_cut_short(case.observed)
+    if not len(children) - len(cut_short) <= len(case.script.child_steps) <= len(children):
         yield f"it has {len(children)} children, for the steps {case.script.child_steps}"
     for child in children:
         if not (child.final and child.final.state.ended):
