@@ -30,6 +30,8 @@ def _line(happening):
             return f"    -> {type(happening.work).__name__}({happening.step_id!r})"
         case inputs.Done():
             return f"Done({happening.step_id!r}){f': {happening.failure.code}' if happening.failure else ''}"
+        case inputs.Idle():
+            return f"Idle({happening.step_id!r}, {sorted(happening.request_ids)})"
         case inputs.Retry():
             return f"Retry({happening.plan.inputs}, {happening.context}, {happening.corrections})"
     text = re.sub(r"Payload\(.*?key='\w*'\)", "...", repr(happening))
