@@ -138,3 +138,21 @@ async def test_a_child_that_cannot_be_read_fails_its_parent(own_stack):
     assert (run.state, run.error.details["run_id"]) == (State.FAILED, child_id)
     assert stack.labels(run_id) == ["book", "undo book"]
     assert any(child_id in message for message in take_logged_errors(stack))
+
+
+async def test_a_run_that_cannot_be_read_passes_its_place_on(own_stack):
+    stack = own_stack()
+    job = stack.job({"paid": {"wait_for": "payment"}}, limit={"runs": 1})
+    async with stack.client() as client:
+        first = (await client.start(job)).run_id
+        await run_when(client, first, lambda run: run.step("paid").wait)
+        second = (await client.start(job)).run_id
+        await client.signal(second, "payment")
+        busy = "SELECT 1 FROM crewline_runs WHERE wake_up IS NOT NULL"
+        await eventually(lambda: not execute(stack, busy))
+        stack.kill()
+        execute(stack, f"UPDATE crewline_steps SET body = 'damaged' WHERE run_id = '{first}'")
+        with pytest.raises(errors.CrewlineError):
+            await client.signal(first, "payment")
+        assert (await ended(client, second)).state is State.COMPLETED
+    assert any(first in message for message in take_logged_errors(stack))

@@ -1,3 +1,4 @@
+import gc
 import urllib.request
 
 import grpc
@@ -60,6 +61,18 @@ async def execute(channel, message, metadata=TOKEN):
         "/crewline.v1.AgentService/Execute", AgentMessage.SerializeToString, AgentMessage.FromString
     )
     return [reply async for reply in call(message, metadata=metadata)]
+
+
+async def test_calls_leave_no_objects_behind(served):
+    async def objects_after(calls):
+        for _ in range(calls):
+            await execute(served[1], request())
+        ran.clear()
+        gc.collect()
+        return sum(callable(x) for x in gc.get_objects())
+
+    before = await objects_after(5)
+    assert await objects_after(100) - before < 50
 
 
 async def test_a_reply_has_a_new_id_and_names_its_request(served):

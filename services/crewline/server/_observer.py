@@ -124,6 +124,7 @@ def _counting(convert: Callable[[Any], Any], method: str, direction: str) -> Cal
     return counted
 
 
+@cache
 def _unless_bytes(serialize: Callable[[Any], bytes]) -> Callable[[Any], bytes]:
     """Let bytes through, so that a handler can serialize a large reply itself, off the event loop."""
     return lambda reply: reply if isinstance(reply, bytes) else serialize(reply)

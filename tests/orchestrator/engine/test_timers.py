@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from crewline.client import Job, State
+from crewline.client import Job, State, errors
 from harness.stacks import ended, step, undoable, waiting
 
 
@@ -24,6 +24,13 @@ async def test_nothing_that_follows_a_sleep_starts_before_its_time(stack, client
     assert times["woken"] >= due.timestamp()
 
 
+@pytest.mark.parametrize(("key", "typed"), [("sleep", "soon"), ("sleep_until", "2030-01-31")])
+async def test_an_input_that_is_no_time_is_refused_before_the_run_starts(stack, client, key, typed):
+    steps = {"first": step(), "cool": {key: "${{ inputs.when }}", "needs": "first"}}
+    with pytest.raises(errors.ParameterInvalid, match="when: as the time of cool"):
+        await client.start(stack.job(steps, {"when": typed}, inputs={"when": {}}))
+
+
 async def test_a_sleeping_run_shows_its_time_and_a_cancel_undoes_it(stack, client):
     steps = {"book": undoable("book"), "cool": {"sleep_until": "2999-01-01T01:00:00+01:00", "needs": "book"}}
     run = await client.start(stack.job(steps))
@@ -39,7 +46,7 @@ async def test_a_sleeping_run_shows_its_time_and_a_cancel_undoes_it(stack, clien
     ("key", "value"), [("sleep", "soon"), ("sleep", None), ("sleep_until", "2030-01-01T09:00")]
 )
 async def test_a_bad_time_from_an_expression_fails_the_step(stack, client, key, value):
-    run = await client.run(stack.job({"cool": {key: "${{ inputs.v }}"}}, {"v": value}, inputs={"v": {}}))
+    run = await client.run(stack.job({"cool": {key: "${{ item }}", "for_each": [value]}}))
     assert (run.state, run.error.code) == (State.FAILED, "PARAMETER_INVALID")
 
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from crewline.config import durations
 from crewline.orchestrator.core.records import Run
-from crewline.orchestrator.store import rates
+from crewline.orchestrator.store import rates, reading
 from crewline.orchestrator.store.database import put
 from crewline.orchestrator.store.tables import places, runs
 from crewline.orchestrator.workflow.definition import Limit
@@ -51,6 +51,15 @@ def update(connection: sa.Connection, run: Run, limit: Limit, *, wanted: bool) -
     # The run that asks learns its time from the answer, and asks again after a crash.
     note_told(connection, found.keys() & {run.id})
     return found
+
+
+def pass_on(connection: sa.Connection, run: Run) -> dict[str, float]:
+    """Leave the line for a run whose own plan may be unreadable. The limit is read from the next run's."""
+    assert run.place
+    others = sa.select(places.c.run_id).where(places.c.key == run.place.key, places.c.start_at.is_(None))
+    following = connection.scalar(others.where(places.c.run_id != run.id).limit(1))
+    limit = reading.read_plan(connection, following).workflow.limit if following else None
+    return update(connection, run, limit or Limit(), wanted=False)
 
 
 def note_told(connection: sa.Connection, run_ids: Collection[str]) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from crewline.config import durations
 from crewline.orchestrator.core import children, effects, inputs, lifecycle, outcomes, signals, waits
@@ -89,7 +88,7 @@ def _read(step_id: str, parameters: Payload) -> _Subject:
         if "sleep_until" in given:
             return _Subject(until=times.instant(given["sleep_until"]))
         if "sleep" in given:
-            return _Subject(seconds=durations.seconds(_number_in(given["sleep"])))
+            return _Subject(seconds=times.length(given["sleep"]))
         seconds = durations.seconds(given["timeout"]) if given.get("timeout") is not None else None
     except ValueError as error:
         raise errors.ParameterInvalid(f"the time of {step_id}: {error}") from None
@@ -99,11 +98,6 @@ def _read(step_id: str, parameters: Payload) -> _Subject:
         raise errors.ParameterInvalid(f"{step_id} names no signal, or asks nothing")
     limits.QUESTION.check(len(text.encode()), f"the question or the signal's name in {step_id}")
     return _Subject(text, given.get("schema") or None, seconds)
-
-
-def _number_in(value: Any) -> Any:
-    """An input that was typed as 90 may arrive as text."""
-    return int(value) if isinstance(value, str) and value.isascii() and value.isdigit() else value
 
 
 def _wait(run: RunState, step: Step, subject: _Subject) -> None:

@@ -110,7 +110,9 @@ class Actors:
         """For a claimed run whose actor was dropped. A wake-up that came meanwhile has found it held."""
         with suppress(NotFound):
             record = await self._store.runs.record(run_id)
-            await self.release(record, wake_at=None if record.state.ended else 0)
+            # Even one that has ended may still have to tell its parent, or to leave its line.
+            is_done = record.state.ended and not self._store.fence.replica
+            await self.release(record, wake_at=None if is_done else 0)
 
     def start_draining(self) -> None:
         self.draining = True

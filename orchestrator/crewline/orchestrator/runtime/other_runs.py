@@ -57,7 +57,10 @@ class OtherRuns:
         return None
 
     async def report_end(self, run: Run) -> None:
-        """For a child that was ended without its actor, whose parent would otherwise wait for ever."""
+        """For a run that was ended without its actor. Its parent, or the next in its line, would wait for ever."""
+        if run.place and run.state.ended:
+            with suppress(CrewlineError):
+                await self._grant(await self._store.database.run(partial(places.pass_on, run=run)))
         if (link := run.parent) and run.state.ended:
             report = replace(link.told, number=link.order.number, ended_as=run.state, question=None)
             message = inputs.FromChild("child", run.id, link.step_id, run.last_sequence, report)
@@ -72,13 +75,16 @@ class OtherRuns:
         assert limit
         granted = await database.run(partial(places.update, run=record, limit=limit, wanted=wanted))
         own = granted.pop(record.id, None)
+        await self._grant(granted)
+        return own
+
+    async def _grant(self, granted: dict[str, float]) -> None:
         for run_id, start_at in granted.items():
             # One that cannot be read or has been pruned needs no telling.
             with suppress(CrewlineError):
                 await self._tell(run_id, inputs.PlaceGranted("place", start_at))
         if granted:
-            await database.run(partial(places.note_told, run_ids=list(granted)))
-        return own
+            await self._store.database.run(partial(places.note_told, run_ids=list(granted)))
 
     async def _collect(self, run_id: str) -> inputs.ChildEnd:
         def read(connection: sa.Connection) -> inputs.ChildEnd:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.core.records import Plan
+from crewline.orchestrator.workflow import times
 from crewline.orchestrator.workflow.computing import compute
 from crewline.orchestrator.workflow.definition import Workflow, agent_of
 from crewline.orchestrator.workflow.registry import WorkflowFile, WorkflowRegistry
@@ -157,6 +158,7 @@ async def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
     def check_and_find_secrets() -> list[str]:
         # One computation, which the check takes off the event loop if the inputs are large.
         schema.check(given, f"bad parameters for {workflow.name}")
+        times.check_inputs(workflow, inputs)
         return sorted(RunSecrets(workflow, inputs, crew.input_schema, (), children_of(plan)).texts)
 
     secrets = await compute(check_and_find_secrets)
