@@ -328,3 +328,14 @@ async def test_a_skills_child_is_undone_when_the_run_fails(stack, client, named_
 async def test_a_skill_cannot_reach_through_a_workflow_what_it_may_not_call(client, named_child):
     with pytest.raises(errors.PermissionDenied):
         await client.call("solo/do", {"script": [["run_workflow", named_child, {"order": "42"}]]})
+
+
+async def test_a_child_starts_again_from_the_files_that_a_recovery_has_repaired(stack, client):
+    child = stack.child({"build": step(["unless_file", "fix.txt", [["fail"]]], ["write", "built.txt", "b"])})
+    steps = {
+        "child": {"workflow": child, "recover": step(["write", "fix.txt", "f"], value={"action": "retry"})},
+        "beside": step(["write", "beside.txt", "s"]),
+        "look": step(["read"], needs=["child", "beside"]),
+    }
+    run = await client.run(stack.job(steps))
+    assert run.step("look").result == {"beside.txt": "s", "built.txt": "b", "fix.txt": "f"}

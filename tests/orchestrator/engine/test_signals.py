@@ -150,6 +150,19 @@ async def test_a_time_out_can_send_a_reminder_and_wait_again(stack, client):
     assert (run.error.code, stack.labels(run.run_id)) == ("WAIT_TIMEOUT", ["remind", "remind"])
 
 
+async def test_the_files_of_a_reminder_reach_the_run_with_the_signal(stack, client):
+    remind = step(["write", "reminder.txt", "r"], ["wait", "reminded"], value={"action": "retry"})
+    steps = {
+        "paid": {"wait_for": "payment", "timeout": "20ms", "recover": remind},
+        "look": step(["read"], needs="paid"),
+    }
+    run = await client.start(stack.job(steps))
+    await stack.reached(run.run_id, "reminded")
+    await client.signal(run.run_id, "payment")
+    stack.open("reminded")
+    assert (await ended(client, run.run_id)).step("look").result == {"reminder.txt": "r"}
+
+
 async def test_a_pause_keeps_a_signal_until_the_resume(stack, client):
     run = await client.start(stack.job({"paid": {"wait_for": "payment"}}))
     await waiting(client, run.run_id, "signal")

@@ -56,7 +56,7 @@ class WorkingFiles:
 
     @classmethod
     async def of(cls, step: Step, listings: Listings) -> WorkingFiles:
-        snapshot = (step.base_snapshot or "") if step.saved.snapshot is None else step.saved.snapshot
+        snapshot = step.own_snapshot
         base, files = await listings.load(step.base_snapshot), await listings.load(snapshot)
         return cls(listings, base, files, snapshot, step.saved.merged_calls)
 

@@ -27,7 +27,10 @@ def begin(run: RunState, step: Step) -> None:
             run.update(step, approvals=approvals)
         child_id = hashlib.sha256(step.idempotency_key(run.record.id).encode()).hexdigest()[:16]
         if step.child is None or step.child.run_id != child_id:
-            run.update(step, child=family.Account(child_id, lifecycle.snapshot_to_start_from(run, step)))
+            # The files that a recovery has repaired are changes to those that the step had then.
+            is_repaired = step.saved.snapshot is not None
+            base = step.base_snapshot if is_repaired else lifecycle.snapshot_to_start_from(run, step)
+            run.update(step, child=family.Account(child_id, base or ""))
         assert step.child
         run.update(step, base_snapshot=step.child.first_snapshot, context_read_at=run.record.last_sequence)
     assert owner.child
@@ -159,7 +162,7 @@ def _send_order(run: RunState, step: Step) -> None:
             step.workflow,
             step.parameters,
             run.context_updates(),
-            step.base_snapshot or "",
+            step.own_snapshot,
             caller,
         )
 

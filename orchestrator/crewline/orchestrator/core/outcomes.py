@@ -64,10 +64,10 @@ def succeeded(run: RunState, step: Step, success: inputs.Succeeded, metadata: Js
 
 
 def succeed_with(run: RunState, step: Step, result: Payload) -> None:
-    """For a wait, which changes no files."""
+    """For a wait, whose files only a recovery can have changed."""
     if step.base_snapshot is None:
         run.update(step, base_snapshot=lifecycle.snapshot_to_start_from(run, step))
-    succeeded(run, step, inputs.Succeeded(result, step.base_snapshot or ""), {})
+    succeeded(run, step, inputs.Succeeded(result, step.own_snapshot), {})
     lifecycle.show_above(run, step)
 
 

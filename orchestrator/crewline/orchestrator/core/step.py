@@ -213,6 +213,11 @@ class Step:
         is_between_attempts = self.phase in BEFORE_AN_ATTEMPT and not isinstance(self.wait, waits.Children)
         return State.PENDING if is_between_attempts else State.RUNNING
 
+    @property
+    def own_snapshot(self) -> str:
+        """The files that its next try gets: those that it started from, as its checkpoint or a recovery left them."""
+        return (self.base_snapshot or "") if self.saved.snapshot is None else self.saved.snapshot
+
     def idempotency_key(self, run_id: str) -> str:
         return f"{run_id}/{self.id}" + (f"@{self.generation}" if self.generation else "")
 
