@@ -40,7 +40,7 @@ def test_an_agent_with_no_code_has_the_default_model(tmp_path, keys, model):
         ('instructions = "Help."\nskills = "office"', "give one of"),
         ("command = []", "give one of"),
         ('command = [""]', "its first item is the program"),
-        ('command = ["./x"]\npython = "python3"', "`python` is the interpreter of a `module`"),
+        ('command = ["./x"]\npython = "python3"', "`python` is only for an agent with `module`"),
     ],
 )
 def test_an_agent_is_of_one_kind(tmp_path, keys, words):

@@ -24,8 +24,16 @@ from crewline.protocol.names import NAME, NAME_RULE
 FILE_NAME = "crewline.toml"
 # An entry has exactly one of these, which says what the agent is.
 _KINDS = ("module", "address", "command", "instructions", "skills")
+# The keys that mean nothing to other kinds.
+_KINDS_OF_A_KEY = {
+    "python": ("module", "skills"),
+    "description": ("instructions", "skills"),
+    "max_turns": ("instructions", "skills"),
+    "shell": ("skills",),
+    "install_packages": ("skills",),
+}
 # A home that puts another program in the place of a plug-in's agent inherits none of these.
-_KEYS_OF_THE_PROGRAM = (*_KINDS, "python", "skills_depend_on")
+_KEYS_OF_THE_PROGRAM = (*_KINDS, *_KINDS_OF_A_KEY, "skills_depend_on")
 
 
 class AgentEntry(BaseModel):
@@ -40,6 +48,9 @@ class AgentEntry(BaseModel):
     address: str = ""
     instructions: str = ""
     skills: str = ""
+    description: str = ""
+    shell: bool = False
+    install_packages: bool = False
     max_turns: int = Field(default=20, ge=1)
     token_file: str = ""
     may_call: list[str] = []
@@ -95,9 +106,15 @@ class AgentEntry(BaseModel):
     def _is_of_one_kind(self) -> Self:
         if sum(bool(getattr(self, key)) for key in _KINDS) != 1:
             raise ValueError("give one of `module`, `address`, `command`, `instructions` and `skills`")
-        if self.python and not self.module:
-            raise ValueError("`python` is the interpreter of a `module`, and there is none")
+        for key, kinds in _KINDS_OF_A_KEY.items():
+            if key in self.model_fields_set and not any(getattr(self, kind) for kind in kinds):
+                raise ValueError(f"`{key}` is only for an agent with `{'` or `'.join(kinds)}`")
         return self
+
+    @property
+    def is_adapter(self) -> bool:
+        """Whether the agent has no code of its own, and crewline.adapters makes it from this entry."""
+        return bool(self.instructions or self.skills)
 
     @property
     def is_launched(self) -> bool:

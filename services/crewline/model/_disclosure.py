@@ -21,20 +21,20 @@ _PRIVATE = re.compile(
     r")(~|\.(bak|old|orig|backup))?$|(^|/)\.envs/",
     re.IGNORECASE,
 )
+_HAS_SECRET = "a file with a secret in it"
 
 
 class Disclosure:
     """Decides which files of one workspace may be sent to a model.
 
     Its methods read files, so call them in a thread. Make it before anything edits the workspace: it keeps the
-    .gitignore rules as they were then.
+    .gitignore rules as they were then. With `gitignore=False` those rules do not count.
     """
 
-    def __init__(self, workspace: Path) -> None:
+    def __init__(self, workspace: Path, *, gitignore: bool = True) -> None:
         self._root = workspace.resolve()
-        self._rules = {
-            file.parent: read_ignores(file.parent, file.name) for file in self._root.rglob(".gitignore")
-        }
+        files = self._root.rglob(".gitignore") if gitignore else ()
+        self._rules = {file.parent: read_ignores(file.parent, file.name) for file in files}
 
     def refusal(self, path: str | Path) -> str | None:
         """Why this file may not be sent, in words that follow its name and "is"; or None if it may.
@@ -47,6 +47,13 @@ class Disclosure:
         if not os.path.isfile(real):  # noqa: PTH113 (Path.is_file raises for a name that is too long)
             return "not a file"
         return self._by_content(real)
+
+    def privacy(self, path: str | Path) -> str | None:
+        """The part of `refusal` that keeps a file from a program whose output goes to a model.
+
+        Such a program may read a file that is only binary or too large to send.
+        """
+        return self.refusal_by_name(path) or (_HAS_SECRET if self.refusal(path) == _HAS_SECRET else None)
 
     def refusal_by_name(self, path: str | Path) -> str | None:
         """The part of `refusal` that reads no file: for listings, and for a file that is yet to be written."""
@@ -85,6 +92,6 @@ class Disclosure:
                 File.at(self._root, path, project) for project in (self._root, *filter(is_project, projects))
             }
             found = any(map(secrets_in, views)) or holds_secret(file.text())
-            return "a file with a secret in it" if found else None
+            return _HAS_SECRET if found else None
         except Unreadable as cause:
             return str(cause)

@@ -14,6 +14,9 @@
     python = await install_release(ctx, project, lasting_folder, wheel)
     await lock(ctx, project.folder)
 
+    async with script_environment(ctx, ScriptNeeds.of(source)) as (python, folders):   # PEP 723
+        await ctx.run([python, script], read=folders)
+
 `find_project` and `read_project` are the half of `load_project` that runs no code. The project's code may
 write the workspace; `async with restored(ctx.workspace)` undoes that. Failures are SkillErrors:
 ENVIRONMENT_BROKEN (with `details["conflict"]`, the resolver's explanation, if requirements contradict each
@@ -32,6 +35,7 @@ from ._listings import Declared, Listing
 from ._lock import lock
 from ._project import Project
 from ._pythons import Python
+from ._scripts import ScriptNeeds, script_environment
 from ._settings import coverage_settings, pytest_settings
 from ._sources import imports_of, parse_source, python_files
 from ._suite import Suite, find_suite
@@ -44,6 +48,7 @@ __all__ = [
     "Listing",
     "Project",
     "Python",
+    "ScriptNeeds",
     "Suite",
     "build_wheel",
     "coverage_settings",
@@ -60,6 +65,7 @@ __all__ = [
     "read_project",
     "restored",
     "runtime_environment",
+    "script_environment",
     "suite_environment",
     "table",
 ]

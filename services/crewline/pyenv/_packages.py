@@ -31,6 +31,8 @@ class Wanted:
     overrides: tuple[str, ...]
     pins: tuple[str, ...]
     indexes: dict[str, str]
+    wheels_only: bool = False
+    """No package is built from source, so none of their code runs while the network is open."""
 
     @property
     def has_addresses(self) -> bool:
@@ -121,5 +123,7 @@ class _Installer:
                 trusted=self.trusted,
             )
         except _uv.NeedsBuild:
+            if self.wanted.wheels_only:
+                raise
             self.builds = True
             await self._uv(arguments, write)

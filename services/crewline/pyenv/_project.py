@@ -86,9 +86,9 @@ class Project:
                 raise unsupported(f"{requirement.name} comes from a local path or a repository")
         return Wanted(
             python=self.python,
-            requirements=_lines(requirements),
-            constraints=_lines(constraints),
-            overrides=_lines(overrides),
+            requirements=requirement_lines(requirements),
+            constraints=requirement_lines(constraints),
+            overrides=requirement_lines(overrides),
             pins=self.pins or tuple(sorted({pin for listing in listings for pin in listing.pins})),
             indexes={k: v for x in (*self.named("runtime"), *listings) for k, v in x.indexes.items()}
             | self.uv.indexes(),
@@ -139,7 +139,7 @@ def _parse(line: str, place: str) -> Requirement:
         raise broken(f"{place} has a requirement that is not valid: {error}") from error
 
 
-def _lines(requirements: Iterable[Requirement]) -> tuple[str, ...]:
+def requirement_lines(requirements: Iterable[Requirement]) -> tuple[str, ...]:
     lines = tuple(sorted(set(map(str, requirements))))
     for line in lines:
         # In a requirements file, a new line could be an option and ${NAME} is a variable's value.

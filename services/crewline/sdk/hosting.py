@@ -57,8 +57,9 @@ async def serve_agent(
         if module
         else find_agent(name, settings.home)
     )
+    is_adapter = entry.is_adapter and not module
     module = module or entry.module or plugin_agents().get(name, entry).module
-    if not module:
+    if not (module or is_adapter):
         raise ConfigurationError(f"{name} has an address and no module; add --module FILE.py:agent")
     if "model" in entry.model_fields_set:
         os.environ["CREWLINE_MODEL"] = entry.model_name(settings) or ""
@@ -70,7 +71,7 @@ async def serve_agent(
         logging_blocks(),
     ):
         await host(
-            load_agent(name, module),
+            load_adapter(name, entry) if is_adapter else load_agent(name, module),
             settings,
             stop_signal(),
             token=settings.expected_agent_token() or entry.token(name, settings),
@@ -94,6 +95,17 @@ def load_agent(name: str, reference: str) -> Agent:
         raise ConfigurationError(
             mask(f"cannot load {name}: {type(error).__name__}: {error}{place}")
         ) from None
+
+
+def load_adapter(name: str, entry: AgentEntry) -> Agent:
+    """Make the agent of an entry that has no code. The adapters build on the SDK, so they are imported by name."""
+    if not importlib.util.find_spec("crewline.adapters"):
+        raise ConfigurationError(
+            f"{name} has no code of its own, and crewline-sdk alone cannot serve it",
+            suggested_fix="Install the whole of Crewline.",
+        )
+    agent: Agent = importlib.import_module("crewline.adapters").make_agent(name, entry)
+    return agent
 
 
 def _import(name: str, reference: str) -> Agent:

@@ -9,17 +9,19 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from crewline.config.configuration import AgentEntry
 from crewline.config.settings import Settings
 from crewline.files.versions import package_roots, versions
 from crewline.protocol.errors import ConfigurationError
 from crewline.sdk import Agent
 from crewline.sdk._loaded_paths import module_files, record_paths
-from crewline.sdk.hosting import host, load_agent
+from crewline.sdk.hosting import host, load_adapter, load_agent
 from crewline.sdk.watchdog import LIBRARY_FOLDERS, Watchdog
 from crewline.server import Listening, observe_process, settle_memory, stop_signal
 from crewline.transport import spawning
@@ -39,13 +41,17 @@ def main() -> None:
     settings = Settings.load().model_copy(update={"drain_seconds": _DRAIN_SECONDS})
     # The collector must be on for whatever the user's module does when it loads.
     settle_memory()
+    entry = AgentEntry.model_validate_json(order["adapter"]) if "adapter" in order else None
     try:
         with record_paths() as loaded:
-            agent = load_agent(name, order["module"])
+            agent = load_adapter(name, entry) if entry else load_agent(name, order["module"])
     except ConfigurationError as error:
         spawning.report_error(parent, error)
         sys.exit(1)
-    asyncio.run(_serve(agent, settings, order["token"], parent, watchdog, sorted(loaded)))
+    # A folder's time changes when a skill is added to it or removed from it.
+    skills = [x for x in loaded if Path(x).is_relative_to(entry.skills)] if entry and entry.skills else []
+    sources = versions([*_own_sources(), *skills])
+    asyncio.run(_serve(agent, settings, order["token"], parent, watchdog, sorted(loaded), sources))
 
 
 async def _serve(
@@ -55,9 +61,9 @@ async def _serve(
     parent: IO[str],
     watchdog: Future[Watchdog],
     loaded: list[str],
+    sources: Mapping[str, object],
 ) -> None:
     def on_ready(listening: Listening) -> None:
-        sources = versions(_own_sources())
         spawning.report(
             parent,
             address=listening.address,

@@ -133,6 +133,8 @@ class AgentProcesses:
     async def _start(self, process: AgentProcess, environment: Environment) -> None:
         name, entry = process.name, self._entries[process.name]
         order = {"name": name, "module": entry.module, "token": entry.token(name, self._settings)}
+        if entry.is_adapter:
+            order["adapter"] = entry.model_dump_json(exclude_unset=True)
         with disks.writing_to(self._settings.home):
             await process.start(order, self._variables(entry, environment), self._log(name))
         labels = (f"{name}#{number}" if number > 1 else name for number in itertools.count(1))
