@@ -7,7 +7,7 @@ import pytest
 
 from crewline.client import Job, errors
 from crewline.config.configuration import load_agents
-from harness.stacks import PUPPETS, eventually, free_port, is_gone
+from harness.stacks import PUPPETS, eventually, free_port, is_gone, waiting
 
 AGENT = """
 from pydantic import BaseModel
@@ -66,6 +66,8 @@ async def test_new_settings_replace_an_idle_stack_and_are_announced_by_a_busy_on
     stack = new_stack(PUPPETS, CREWLINE_TOKEN="only for the orchestrator")
     async with stack.client() as client:
         assert "CREWLINE_TOKEN" not in await client.call("a/do", {"script": [["environment"]]})
+        sleeper = await client.start(stack.job({"nap": {"sleep": "30d"}}))
+        await waiting(client, sleeper.run_id, "timer")
         first = stack.info["pid"]
         (stack.home / "crewline.toml").write_text(PUPPETS + "\n# edited")
         assert stack.json("status")["out_of_date"] is True

@@ -27,12 +27,13 @@ METHODS = {
     for method in service.methods
 }
 READS = {
-    *("GetRun", "ListRuns", "WatchRun", "ListAgents", "ListWorkflows", "MatchRequest"),
-    *("GetSession", "ListSessions", "CompareContext", "Download"),
+    *("GetRun", "ListRuns", "WatchRun", "ListAgents", "ListWorkflows", "MatchRequest", "GetLoad"),
+    *("GetSession", "ListSessions", "CompareContext", "Download", "ListWaits", "ListSchedules"),
 }
 RUNS = {
     *("PlanRun", "StartRun", "PauseRun", "ResumeRun", "CancelRun", "RetryRun", "UndoRun", "Upload"),
     *("CreateSession", "UpdateSession", "CloseSession", "SnapshotContext", "RestoreContext"),
+    *("SignalRun", "ForkRun", "PauseSchedule", "ResumeSchedule", "TriggerSchedule"),
 }
 
 
@@ -90,8 +91,8 @@ async def test_each_role_opens_its_own_rpcs_and_an_unlisted_one_is_closed(settin
         for token, opened, refusal in [
             ("reader", READS, "PERMISSION_DENIED"),
             ("runner", READS | RUNS, "PERMISSION_DENIED"),
-            ("approver", READS | {"ResolveApproval"}, "PERMISSION_DENIED"),
-            ("both", READS | RUNS | {"ResolveApproval"}, "PERMISSION_DENIED"),
+            ("approver", READS | {"ResolveApproval", "AnswerQuestion"}, "PERMISSION_DENIED"),
+            ("both", READS | RUNS | {"ResolveApproval", "AnswerQuestion"}, "PERMISSION_DENIED"),
             ("root", everything, None),
             ("own", everything, None),
             (credentials.digest("root"), set(), "UNAUTHENTICATED"),

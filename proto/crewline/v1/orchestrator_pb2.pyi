@@ -1688,6 +1688,45 @@ class AgentInfo(_message.Message):
 Global___AgentInfo: _TypeAlias = AgentInfo  # noqa: Y015
 
 @_typing.final
+class GetLoadRequest(_message.Message):
+    """Asks how much work a replica has."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetLoadRequest: _TypeAlias = GetLoadRequest  # noqa: Y015
+
+@_typing.final
+class GetLoadResponse(_message.Message):
+    """A replica's work at this moment."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACTIVE_RUNS_FIELD_NUMBER: _builtins.int
+    active_runs: _builtins.int
+    """The runs that it holds. One that waits for a person, a signal or a later time is not among them."""
+    def __init__(
+        self,
+        *,
+        active_runs: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_runs", b"active_runs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetLoadResponse: _TypeAlias = GetLoadResponse  # noqa: Y015
+
+@_typing.final
 class ListWorkflowsRequest(_message.Message):
     """Asks for the workflows."""
 

@@ -134,6 +134,11 @@ class OrchestratorServiceStub:
                 request_serializer=crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleRequest.SerializeToString,
                 response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleResponse.FromString,
                 _registered_method=True)
+        self.GetLoad = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/GetLoad',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.GetLoadRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.GetLoadResponse.FromString,
+                _registered_method=True)
         self.ListAgents = channel.unary_unary(
                 '/crewline.v1.OrchestratorService/ListAgents',
                 request_serializer=crewline_dot_v1_dot_orchestrator__pb2.ListAgentsRequest.SerializeToString,
@@ -319,6 +324,13 @@ class OrchestratorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetLoad(self, request, context):
+        """Says how much work the replica that answers has.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListAgents(self, request, context):
         """Lists the configured agents with their skills. One that does not answer has `error` set.
         """
@@ -451,6 +463,11 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     servicer.TriggerSchedule,
                     request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleRequest.FromString,
                     response_serializer=crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleResponse.SerializeToString,
+            ),
+            'GetLoad': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLoad,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.GetLoadRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.GetLoadResponse.SerializeToString,
             ),
             'ListAgents': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAgents,
@@ -996,6 +1013,33 @@ class OrchestratorService:
             '/crewline.v1.OrchestratorService/TriggerSchedule',
             crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleRequest.SerializeToString,
             crewline_dot_v1_dot_orchestrator__pb2.TriggerScheduleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLoad(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/GetLoad',
+            crewline_dot_v1_dot_orchestrator__pb2.GetLoadRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.GetLoadResponse.FromString,
             options,
             channel_credentials,
             insecure,

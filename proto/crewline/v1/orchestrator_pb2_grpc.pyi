@@ -87,6 +87,8 @@ class OrchestratorServiceStub:
     """Lets a schedule tick again, from now on. It is safe to repeat. NOT_FOUND: no such schedule."""
     TriggerSchedule: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.TriggerScheduleRequest, _orchestrator_pb2.TriggerScheduleResponse]
     """Starts a schedule's job now, even if the schedule is paused. Refuses what StartRun refuses."""
+    GetLoad: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetLoadRequest, _orchestrator_pb2.GetLoadResponse]
+    """Says how much work the replica that answers has."""
     ListAgents: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListAgentsRequest, _orchestrator_pb2.ListAgentsResponse]
     """Lists the configured agents with their skills. One that does not answer has `error` set."""
     ListWorkflows: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListWorkflowsRequest, _orchestrator_pb2.ListWorkflowsResponse]
@@ -285,6 +287,14 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_orchestrator_pb2.TriggerScheduleRequest, _abc.Awaitable[_orchestrator_pb2.TriggerScheduleResponse]],
     ) -> _abc.Awaitable[_orchestrator_pb2.TriggerScheduleResponse]:
         """Starts a schedule's job now, even if the schedule is paused. Refuses what StartRun refuses."""
+
+    @_abc_1.abstractmethod
+    def GetLoad(
+        self,
+        request: _orchestrator_pb2.GetLoadRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.GetLoadRequest, _abc.Awaitable[_orchestrator_pb2.GetLoadResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.GetLoadResponse]:
+        """Says how much work the replica that answers has."""
 
     @_abc_1.abstractmethod
     def ListAgents(

@@ -8,7 +8,8 @@ AGENT_SERVICE = "crewline.v1.AgentService"
 
 _METHODS = {
     "crewline.v1.OrchestratorService": {
-        Role.READ: "GetRun ListRuns WatchRun ListAgents ListWorkflows MatchRequest ListWaits ListSchedules",
+        Role.READ: "GetRun ListRuns WatchRun ListAgents ListWorkflows MatchRequest ListWaits ListSchedules"
+        " GetLoad",
         # Planning needs this role because it calls a workflow's preview skill.
         Role.RUN: "PlanRun StartRun PauseRun ResumeRun CancelRun RetryRun UndoRun SignalRun ForkRun"
         " PauseSchedule ResumeSchedule TriggerSchedule",

@@ -16,7 +16,6 @@ import grpc
 
 from crewline.config.settings import Settings
 from crewline.protocol.errors import ConfigurationError, Unreachable
-from crewline.protocol.states import State
 from crewline.transport import channels, discovery, spawning
 from crewline.transport.discovery import StackInfo
 from crewline.v1 import orchestrator_pb2, orchestrator_pb2_grpc
@@ -115,15 +114,16 @@ async def _stop(info: StackInfo, settings: Settings) -> None:
 async def _is_replaceable(info: StackInfo, settings: Settings) -> bool:
     if not info.background:
         return False
-    request = orchestrator_pb2.ListRunsRequest(page_size=1, states=[State.PENDING.wire, State.RUNNING.wire])
+    # Runs that only wait do not count, or one that sleeps for a month would keep every edit out for as long.
+    request = orchestrator_pb2.GetLoadRequest()
     async with channels.open_channel(info.address, settings.without_tls()) as channel:
         stub = orchestrator_pb2_grpc.OrchestratorServiceStub(channel)
         try:
-            busy = await stub.ListRuns(
+            load = await stub.GetLoad(
                 request, metadata=channels.call_metadata(settings.client_token()), timeout=10
             )
         except grpc.aio.AioRpcError:
             # The stack is shutting down, or its token was replaced. Either way it is of no use, and stopping it loses
             # no run.
             return True
-    return not busy.runs
+    return not load.active_runs

@@ -1,4 +1,4 @@
-"""The RPCs that list runs, and what waits for a person."""
+"""The RPCs that list runs, what waits for a person, and how many runs are at work."""
 
 from __future__ import annotations
 
@@ -32,6 +32,9 @@ class Listing:
         return pb.ListWaitsResponse(
             waits=map(views.open_wait, found), next_page_token=_write_token(*last) if last else ""
         )
+
+    async def GetLoad(self, request: pb.GetLoadRequest, context: Any) -> pb.GetLoadResponse:
+        return pb.GetLoadResponse(active_runs=self._queries.count_active())
 
 
 def _filter(request: pb.ListRunsRequest) -> RunFilter:

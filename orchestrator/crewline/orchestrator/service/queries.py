@@ -41,6 +41,10 @@ class RunQueries:
     ) -> tuple[list[OpenWait], WaitCursor | None]:
         return await self._store.database.run(partial(open_waits.read_page, size=size, after=after))
 
+    def count_active(self) -> int:
+        """Unlike the rest, this is about this replica alone."""
+        return sum(not actor.is_idle for actor in self._engine.actors)
+
     async def run_with_labels(self, labels: Mapping[str, str], request_id: str) -> str:
         """The run that a signal is for: the one that has had this request before, or else the only open one."""
         database = self._store.database
