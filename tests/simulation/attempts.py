@@ -4,7 +4,7 @@ It follows the real attempts/dispatch.py and conversation.py. At each `yield`, a
 """
 
 from crewline.orchestrator.attempts.working_files import WorkingFiles
-from crewline.orchestrator.core import effects, inputs
+from crewline.orchestrator.core import approvals, effects, inputs
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
 from crewline.protocol import errors
@@ -67,6 +67,8 @@ class Attempt:
             return inputs.AgentAway(_AWAY)
         if self._chance.mishap("an unknown skill", 0.01):
             return inputs.Failed(Failure.of(errors.SkillNotFound("unknown skill")), sent=False)
+        if not approvals.satisfies_the_operator(step) and self._chance.mishap("an operator's demand", 0.03):
+            return inputs.Unapproved(f"May {step.skill} run?")
         script = life.script_of(step)
         actor.feed(inputs.AgentReached(step.id, script.context_keys))
         self._deadline, commits = actor.run.attempts[step.id].deadline, actor.commits

@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 from typing import Any, NoReturn
 
 from crewline.config.configuration import AgentEntry
-from crewline.orchestrator.attempts import health, metrics, observing, request
+from crewline.orchestrator.attempts import health, metrics, observing, operator_approvals, request
 from crewline.orchestrator.attempts.conversation import Conversation, SystemSkill
 from crewline.orchestrator.attempts.environments import Environments, current_environment, way_out
 from crewline.orchestrator.attempts.host import Host
@@ -121,6 +121,9 @@ class Dispatch:
         host, step = self._host, self._step
         if self._stopped or not self._enter_environment():
             return inputs.Stopped()
+        entry = self._agents.registry.entry(self._agent)
+        if operator_approvals.is_lacking(entry, step):
+            return await self._ask_first(held)
         try:
             async with asyncio.timeout(None) as self._waiting:
                 slot = await self._take_slot(held)
@@ -135,6 +138,7 @@ class Dispatch:
             self._waiting = None
         self._described = described
         skill = described.skill(step.skill)
+        operator_approvals.check_patterns(entry, step, described)
         if self._stopped:
             return inputs.Stopped()
         host.feed(inputs.AgentReached(step.id, skill.context_keys))
@@ -146,7 +150,7 @@ class Dispatch:
         if self._stopped:
             return inputs.Stopped()
         self._deadline = self._caller._deadline if self._caller else time.monotonic() + seconds
-        entry, system_skills = self._agents.registry.entry(self._agent), self._agents.system_skills
+        system_skills = self._agents.system_skills
         conversation = self.conversation = Conversation(host, step, working, entry, slot, system_skills)
         stream = Stream(target.connection, host.run.record, step, self._deadline, described.confirms_stop)
         try:
@@ -162,6 +166,19 @@ class Dispatch:
         finally:
             observed.note_tokens(attempt.tokens, conversation.input_tokens, conversation.output_tokens)
             await conversation.close()
+
+    async def _ask_first(self, held: AsyncExitStack) -> inputs.Outcome:
+        """It takes no slot. The agent is needed only for its schema, which says what to mask."""
+        try:
+            async with asyncio.timeout(None) as self._waiting:
+                await self._wait_if_away()
+                _, self._described = await self._reach(held)
+        except TimeoutError:
+            return inputs.Stopped()
+        finally:
+            self._waiting = None
+        skill = self._described.skill(self._step.skill)
+        return inputs.Unapproved(await operator_approvals.question(self._host, self._step, skill))
 
     def _is_outdated(self, error: errors.CrewlineError) -> bool:
         """Whether the step could not be sent because its skill is no longer what it was when the run was planned."""
@@ -190,11 +207,14 @@ class Dispatch:
                 return False
         return True
 
+    async def _wait_if_away(self) -> None:
+        if self._away_until:
+            with self._agents.queues[self._agent].absent(self._host.run.record.priority):
+                await self._agents.absences.wait(self._agent, self._away_until - time.time())
+
     async def _take_slot(self, held: AsyncExitStack) -> Slot:
         run, step, queue = self._host.run, self._step, self._agents.queues[self._agent]
-        if self._away_until:
-            with queue.absent(run.record.priority):
-                await self._agents.absences.wait(self._agent, self._away_until - time.time())
+        await self._wait_if_away()
         if self._agents.isolation.needs_turn(run, step):
             await held.enter_async_context(self._agents.isolation.turn(run, step))
         entered, nested = time.monotonic(), step.kind is Kind.CALL

@@ -51,6 +51,20 @@ def ask_within(run: RunState, step: Step, attempt: OpenAttempt, asked: inputs.As
     attempt.must_wait = True
 
 
+def ask_for_the_operator(run: RunState, step: Step, question: str) -> None:
+    """The answer covers this step's parameters alone, so a correction elsewhere does not ask it again."""
+    _ask(run, step, question, key=step.skill, values=_operators_values(step), timeout=None, once=True)
+
+
+def satisfies_the_operator(step: Step) -> bool:
+    values = _operators_values(step)
+    return any(x.values == values for x in step.approvals)
+
+
+def _operators_values(step: Step) -> str:
+    return f"operator:{step.skill}:{step.parameters.digest() if step.parameters else ''}"
+
+
 def spend_used(run: RunState, step: Step, attempt: OpenAttempt) -> None:
     """The skill has saved a checkpoint, after which it may skip the askings that it has passed."""
     if attempt.used_approvals:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from crewline.orchestrator.core import calls, effects, inputs, lifecycle, outcomes, tokens, waits
+from crewline.orchestrator.core import approvals, calls, effects, inputs, lifecycle, outcomes, tokens, waits
 from crewline.orchestrator.core.open_attempt import OpenAttempt, StopReason
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Phase, Step
@@ -124,6 +124,8 @@ def _conclude_once_quiet(run: RunState, step: Step, attempt: OpenAttempt, ended:
     elif not attempt.started:
         if isinstance(outcome, inputs.AgentAway) and not attempt.stop:
             outcomes.agent_is_away(run, step, outcome.failure)
+        elif isinstance(outcome, inputs.Unapproved) and not attempt.stop:
+            approvals.ask_for_the_operator(run, step, outcome.question)
     elif isinstance(outcome, inputs.Succeeded):
         outcomes.succeeded(run, step, outcome, outcome.metadata | {"tokens_used": attempt.tokens})
     elif isinstance(outcome, inputs.Stopped):
@@ -131,6 +133,7 @@ def _conclude_once_quiet(run: RunState, step: Step, attempt: OpenAttempt, ended:
     elif isinstance(outcome, inputs.AgentAway):
         outcomes.agent_stayed_away(run, step, outcome.failure, may_have_run=attempt.may_have_run)
     else:
+        assert isinstance(outcome, inputs.Failed)
         outcomes.failed(run, step, outcome, may_have_run=outcome.sent or attempt.may_have_run)
 
 

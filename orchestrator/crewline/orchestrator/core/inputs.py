@@ -304,6 +304,13 @@ class AgentAway:
 
 
 @dataclass(frozen=True)
+class Unapproved:
+    """The operator demands an approval for the skill, and the step has none. Nothing was sent."""
+
+    question: str
+
+
+@dataclass(frozen=True)
 class Stopped:
     pass
 
@@ -317,7 +324,7 @@ class ChildEnd:
     owed_undos: Sequence[str] = ()
 
 
-Outcome = Succeeded | Failed | AgentAway | Stopped
+Outcome = Succeeded | Failed | AgentAway | Unapproved | Stopped
 
 
 @dataclass(frozen=True)
