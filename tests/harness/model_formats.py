@@ -60,6 +60,9 @@ class ChatCompletions:
     def cap(self, body):
         return body.get("max_completion_tokens") or body["max_tokens"]
 
+    def results(self, body):
+        return [x["content"] for x in body["messages"] if x["role"] == "tool"]
+
     def reply(self, body, message):
         said = {"role": "assistant", "content": message.text}
         if message.thinking:
@@ -97,6 +100,9 @@ class Responses(ChatCompletions):
     def cap(self, body):
         return body["max_output_tokens"]
 
+    def results(self, body):
+        return [x["output"] for x in body["input"] if x.get("type") == "function_call_output"]
+
     def reply(self, body, message):
         output = [{"type": "reasoning", "id": "rs_1", "summary": []}] if message.thinking else []
         if message.text:
@@ -129,6 +135,10 @@ class Messages:
 
     def cap(self, body):
         return body["max_tokens"]
+
+    def results(self, body):
+        blocks = [x for message in body["messages"] for x in message["content"] if "tool_use_id" in x]
+        return [x if isinstance(x := block["content"], str) else x[0]["text"] for block in blocks]
 
     def reply(self, body, message):
         content = [{"type": "thinking", "thinking": "", "signature": "c2ln"}] if message.thinking else []

@@ -43,6 +43,11 @@ class Request:
         return self.body["messages"][-1]["content"]
 
     @property
+    def results(self):
+        """What the model has been told of each call of a tool, in order."""
+        return format_of(self.path).results(self.body)
+
+    @property
     def tools(self):
         return list(self.schemas)
 

@@ -6,6 +6,9 @@ from crewline import model
 from crewline.sdk import Agent, SkillContext, SkillError
 from crewline.sdk.testing import run_skill
 
+FORMATS = ["anthropic:claude-sonnet-5-6", "openai:local", "openai-responses:local"]
+"""A model for each of Anthropic's Messages, and OpenAI's Chat Completions and Responses."""
+
 
 class Nothing(BaseModel):
     pass
@@ -15,7 +18,7 @@ async def attempt(work, earlier=None, **options):
     """One attempt of `work(chat, ctx)`, after the attempt `earlier`. A SkillError becomes the result."""
     agent = Agent("asker")
 
-    @agent.skill(files=False)
+    @agent.skill(files=False, optional_context=["chat"])
     async def ask(params: Nothing, ctx: SkillContext) -> object:
         """Do the test's work."""
         try:

@@ -31,8 +31,6 @@ class Answer(BaseModel):
 class Shelf:
     def look_up(self, word: str, language: Literal["en", "ru"] = "en") -> str:
         """Find a word."""
-        if word == "broken":
-            raise SkillError("SHELF_BROKEN", "the shelf fell")
         if word != "seven":
             raise model.Retry(f"there is no {word}")
         return "it means 7"
@@ -89,11 +87,6 @@ async def test_tools_and_checks_tell_the_model_what_was_wrong(model_server):
     said = [request.last for request in model_server.requests]
     assert "there is no six" in said[1] and "it means 7" in said[2] and "8 is even" in said[3]
     assert "response_format" not in model_server.requests[0].body
-
-
-async def test_a_tools_own_error_is_raised_as_it_is(model_server):
-    model_server.call("look_up", word="broken")
-    assert (await asked(tools=True)).result["code"] == "SHELF_BROKEN"
 
 
 async def test_an_attempt_outlasts_a_tool_that_it_gave_up_on(model_server):

@@ -4,6 +4,7 @@ from crewline.config import providers
 from crewline.config.configuration import load_agents
 from crewline.config.settings import Settings
 from crewline.protocol.errors import ConfigurationError
+from harness.model_skill import asking, attempt
 
 
 def models(home):
@@ -43,3 +44,13 @@ def test_a_name_without_a_provider_is_refused_and_not_quoted(tmp_path, monkeypat
 )
 def test_only_the_providers_own_credentials_are_withheld(model, credentials, others):
     assert providers.credentials([model], f"{credentials} {others}".split()) == set(credentials.split())
+
+
+@pytest.mark.parametrize("name", ["anthropic:claude-sonnet-4-6", "openai:local", "openai-responses:local"])
+async def test_the_temperature_is_sent_and_the_cap_cannot_be_set_beside_it(model_server, use, name):
+    use(name)
+    model_server.say("Hi")
+    await attempt(asking(settings={"temperature": 0}))
+    refused = await attempt(asking(settings={"max_tokens": 10**6}))
+    assert [request.body["temperature"] for request in model_server.requests] == [0]
+    assert "'max_tokens' is not one of the model's settings" in refused.result["message"]

@@ -73,10 +73,16 @@ def holds_secret(text: str) -> bool:
     return any(secret in text for secret in _secrets)
 
 
-def mask(text: str) -> str:
-    """Hide known secrets and the passwords in addresses, and replace what UTF-8 cannot carry."""
+def mask_known(text: str) -> str:
+    """Hide the secrets that this process knows, and leave what only looks like one."""
     for secret in _secrets:
         text = text.replace(secret, MASK)
+    return text
+
+
+def mask(text: str) -> str:
+    """Hide known secrets and the passwords in addresses, and replace what UTF-8 cannot carry."""
+    text = mask_known(text)
     for pattern in _patterns_for(text):
         text = pattern.sub(rf"\1{MASK}", text)
     return text.encode(errors="replace").decode()

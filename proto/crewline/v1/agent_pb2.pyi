@@ -693,7 +693,9 @@ class SkillCall(_message.Message):
     FORMER_PARAMETERS_FIELD_NUMBER: _builtins.int
     UNSET_FIELDS_FIELD_NUMBER: _builtins.int
     skill: _builtins.str
-    """"agent/skill"; the caller's `may_call` must allow it."""
+    """"agent/skill"; the caller's `may_call` must allow it. Any agent may call "orchestrator/describe-skills", which
+    gives the descriptions and schemas of the skills that its `may_call` allows.
+    """
     key: _builtins.str
     """Names the call among its step's calls: a later attempt that uses the key gets the first success back.
     When empty it is made from the skill, the parameters and how often the attempt has made that same call.

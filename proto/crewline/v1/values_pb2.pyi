@@ -157,6 +157,7 @@ class Skill(_message.Message):
     INPUT_SCHEMA_FIELD_NUMBER: _builtins.int
     OUTPUT_SCHEMA_FIELD_NUMBER: _builtins.int
     CONTEXT_KEYS_FIELD_NUMBER: _builtins.int
+    OPTIONAL_CONTEXT_KEYS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Letters, digits, "-" and "_"; unique within the agent."""
     description: _builtins.str
@@ -173,6 +174,10 @@ class Skill(_message.Message):
     def context_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The context keys that it needs. It receives no others, and is not called while one is missing."""
 
+    @_builtins.property
+    def optional_context_keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The context keys that it receives too, if the run has them."""
+
     def __init__(
         self,
         *,
@@ -181,10 +186,11 @@ class Skill(_message.Message):
         input_schema: Global___Json | None = ...,
         output_schema: Global___Json | None = ...,
         context_keys: _abc.Iterable[_builtins.str] | None = ...,
+        optional_context_keys: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["input_schema", b"input_schema", "output_schema", b"output_schema"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_keys", b"context_keys", "description", b"description", "input_schema", b"input_schema", "name", b"name", "output_schema", b"output_schema"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["context_keys", b"context_keys", "description", b"description", "input_schema", b"input_schema", "name", b"name", "optional_context_keys", b"optional_context_keys", "output_schema", b"output_schema"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

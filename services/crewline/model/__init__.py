@@ -18,6 +18,7 @@ call that judges that work a `key` which depends on the work.
 
 from ._disclosure import Disclosure
 from ._errors import ModelError, Retry
+from ._options import Sampling
 from ._remarks import Remark, Remarks, remark_on, remarks_from
 from ._session import Chat, name, session
 
@@ -28,6 +29,7 @@ __all__ = [
     "Remark",
     "Remarks",
     "Retry",
+    "Sampling",
     "name",
     "remark_on",
     "remarks_from",

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
-from pydantic_ai import Agent, ModelRetry, RunContext, Tool, UsageLimits
+from pydantic_ai import Agent, ModelRetry, UsageLimits
 from pydantic_ai.exceptions import UnexpectedModelBehavior, UserError
-from pydantic_ai.toolsets import FunctionToolset, ToolsetTool
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, TextPart, UserPromptPart
 
 from crewline.protocol.masking import mask
-from crewline.transport import telemetry
 
 from ._errors import ModelError, Retry
 from ._output import output_mode
+from ._replay_log import Turn
 from ._replaying import ReplayingModel
+from ._tools import Tools, encodable
 
 T = TypeVar("T")
 
@@ -28,39 +29,22 @@ _MAX_QUOTE = 600
 _tool_threads = ThreadPoolExecutor(1024, "tool")
 
 
-class _Tools(FunctionToolset[None]):
-    """The skill's tools, each traced, with a `Retry` passed on to the model."""
-
-    async def call_tool(
-        self, name: str, tool_args: dict[str, Any], ctx: RunContext[None], tool: ToolsetTool[None]
-    ) -> Any:
-        try:
-            with telemetry.span(
-                f"execute_tool {name}", {telemetry.OPERATION: "execute_tool", telemetry.TOOL: name}
-            ):
-                result = await super().call_tool(name, tool_args, ctx, tool)
-        except Retry as retry:
-            raise ModelRetry(_encodable(str(retry))) from None
-        return _encodable(result) if isinstance(result, str) else result
-
-
 async def converse(
     model: ReplayingModel,
     instructions: str,
     prompt: str,
     output: type[T],
-    tools: Sequence[Callable[..., Any]],
+    tools: Tools,
     check: Callable[[T], object] | None,
 ) -> T:
     agent = Agent[None, Any](
         model,
         name="crewline",
         deps_type=type(None),
-        output_type=output_mode(model.connection, output, has_tools=bool(tools)),
-        instructions=_encodable(instructions),
-        # Tools run one at a time, so that a replay leaves the same files.
-        toolsets=[_Tools([Tool(tool, takes_ctx=False, sequential=True) for tool in tools])],
-        retries={"tools": model.limits.requests, "output": model.limits.corrections},
+        output_type=output_mode(model.connection, output, has_tools=bool(tools.tools)),
+        instructions=encodable(instructions),
+        toolsets=[tools],
+        retries={"tools": model.max_requests, "output": model.options.max_corrections},
     )
 
     @agent.output_validator
@@ -69,13 +53,17 @@ async def converse(
             if check and inspect.isawaitable(verdict := await asyncio.to_thread(check, answer)):
                 await verdict
         except Retry as retry:
-            raise ModelRetry(_encodable(str(retry))) from None
+            raise ModelRetry(encodable(str(retry))) from None
         return answer
 
     name = model.connection.name
     try:
         with Agent.using_thread_executor(_tool_threads):
-            result = await agent.run(_encodable(prompt), usage_limits=UsageLimits(request_limit=None))
+            result = await agent.run(
+                encodable(prompt),
+                message_history=list(_as_messages(model.options.history)),
+                usage_limits=UsageLimits(request_limit=None),
+            )
     except UnexpectedModelBehavior as error:
         raise ModelError(
             "MODEL_OUTPUT_INVALID",
@@ -99,5 +87,7 @@ def _fault(error: UnexpectedModelBehavior) -> str:
     return "it was empty, or not in the form asked for"
 
 
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
+def _as_messages(history: Sequence[Turn]) -> Iterator[ModelMessage]:
+    for turn in history:
+        yield ModelRequest([UserPromptPart(turn.prompt)])
+        yield ModelResponse([TextPart(turn.answer)])

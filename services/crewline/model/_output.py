@@ -13,7 +13,7 @@ from pydantic_ai.models import ModelRequestParameters
 
 from ._provider import Connection
 
-_TOOL = "final_result"
+ANSWER_TOOL = "final_result"
 _TOOL_DESCRIPTION = "Give your final answer. It counts only if it is given through this tool."
 
 
@@ -33,7 +33,7 @@ def output_mode(connection: Connection, output: type, *, has_tools: bool) -> Any
     description = (
         f"{_TOOL_DESCRIPTION} {vars(output).get('__doc__') or ''}" if isinstance(output, type) else ""
     )
-    return ToolOutput(output, name=_TOOL, description=description.strip() or _TOOL_DESCRIPTION)
+    return ToolOutput(output, name=ANSWER_TOOL, description=description.strip() or _TOOL_DESCRIPTION)
 
 
 def as_asked(response: ModelResponse, parameters: ModelRequestParameters) -> ModelResponse:
@@ -48,7 +48,7 @@ def as_asked(response: ModelResponse, parameters: ModelRequestParameters) -> Mod
         with suppress(ValueError, RecursionError):
             if isinstance(json.loads(text), dict):
                 others = [part for part in response.parts if not isinstance(part, TextPart)]
-                return replace(response, parts=[*others, ToolCallPart(_TOOL, text.strip())])
-    elif parameters.output_mode in ("native", "prompted") and [x.tool_name for x in calls] == [_TOOL]:
+                return replace(response, parts=[*others, ToolCallPart(ANSWER_TOOL, text.strip())])
+    elif parameters.output_mode in ("native", "prompted") and [x.tool_name for x in calls] == [ANSWER_TOOL]:
         return replace(response, parts=[TextPart(calls[0].args_as_json_str())])
     return response

@@ -36,6 +36,17 @@ class Exchange(BaseModel):
     """The digest of the tools' results and the corrections that it answered. None fits any."""
     response: str
     """JSON text, since a checkpoint's depth is limited and a tool's arguments may have any."""
+    skill_calls: int = 0
+    """Such calls may have had effects, so it and the responses before it are replayed whatever the tools now say."""
+    failed_calls: dict[str, str] = {}
+    """What the model was told of each call that failed, by its key. The orchestrator would make the call again."""
+
+
+class Turn(BaseModel):
+    """A prompt and its answer, as a history keeps them."""
+
+    prompt: str
+    answer: str
 
 
 class Conversation(BaseModel):
@@ -44,8 +55,12 @@ class Conversation(BaseModel):
     key: str
     label: str
     exchanges: list[Exchange] = []
+    skills: str = ""
+    """The digest of the list of skills that the model was offered."""
     discarded: bool = False
-    """If set, the next attempt asks again, from the first response that no approval rests on."""
+    """If set, the next attempt asks again, from the first response that no approval or effect rests on."""
+    uncounted: int = 0
+    """How many responses came before it was last discarded. They do not count towards the limit on requests."""
 
 
 class _Saved(BaseModel):
@@ -57,6 +72,10 @@ class _Saved(BaseModel):
     """By the digest of an approval's question: for each version of it, what the skill had got from the model."""
     repeated: set[str] = set()
     """Questions that were asked both before and after a checkpoint of the skill's own."""
+    skill_lists: dict[str, str] = {}
+    """The orchestrator's descriptions of skills as JSON text, by their digest."""
+    turns: dict[str, dict[str, Turn]] = {}
+    """What the step has added to each history, by the key of the conversation."""
     by_label: dict[str, list[str]] = {}
     """Responses that version 0.1.0 saved, by label and count, and that no question has claimed yet."""
 
@@ -72,6 +91,9 @@ class ReplayLog:
         # A skill with no checkpoint of its own starts from the top, so it should ask every saved question again.
         can_skip = ctx.last_checkpoint is not None or own
         self._expected = {} if can_skip else {key: x.label for key, x in self._saved.conversations.items()}
+        if not can_skip:
+            self._saved.turns.clear()
+        self.skill_lists, self.turns = self._saved.skill_lists, self._saved.turns
         self._uses = Counter[str]()
         self._checkpoints_before: dict[str, int] = {}
         self._received: _Received = {}
@@ -80,10 +102,7 @@ class ReplayLog:
         self._saving = asyncio.Lock()
         for conversation in self._saved.conversations.values():
             if conversation.discarded:
-                conversation.discarded = False
-                conversation.exchanges = [
-                    x for x in conversation.exchanges if self.is_approved(conversation, x)
-                ]
+                self._drop_discarded(conversation)
 
     async def open(self, ctx: SkillContext, label: str, question: str) -> Conversation:
         """The conversation for this question's digest. Append to its exchanges, and then `save`."""
@@ -149,6 +168,13 @@ class ReplayLog:
         async with self._saving:
             state = self._saved.model_dump(mode="json", exclude_defaults=True)
             await ctx.checkpoint(state, name=CHECKPOINT, files=False)
+
+    def _drop_discarded(self, conversation: Conversation) -> None:
+        """Keep all up to the last call that did not fail. A model that was asked anew might repeat its effect."""
+        numbered = list(enumerate(conversation.exchanges, 1))
+        kept = max((n for n, x in numbered if x.skill_calls > len(x.failed_calls)), default=0)
+        conversation.exchanges = [x for n, x in numbered if n <= kept or self.is_approved(conversation, x)]
+        conversation.discarded, conversation.uncounted = False, kept
 
     def _claim_by_label(self, label: str) -> list[Exchange]:
         names = (name for name in self._saved.by_label if name.rpartition("#")[0] == label)

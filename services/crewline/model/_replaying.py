@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from pydantic import TypeAdapter
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import ModelRequestParameters
@@ -15,39 +13,33 @@ from crewline.sdk import SkillContext
 
 from ._cap import OutputCap
 from ._errors import ModelError
+from ._options import Options
 from ._output import as_asked
 from ._provider import Connection
 from ._replay_log import Conversation, Exchange, digest, replay_log_of
 from ._sender import Sender
+from ._skills import skill_of
 
 _RESPONSE = TypeAdapter(ModelResponse)
-
-
-@dataclass(frozen=True)
-class Limits:
-    """The limits of one conversation, as `Chat.ask` describes them."""
-
-    requests: int
-    corrections: int
-    output_tokens: int
 
 
 class ReplayingModel(WrapperModel):
     """The model that pydantic-ai calls in one conversation. It replays saved responses, and saves new ones."""
 
     def __init__(
-        self, connection: Connection, ctx: SkillContext, conversation: Conversation, limits: Limits
+        self, connection: Connection, ctx: SkillContext, conversation: Conversation, options: Options
     ) -> None:
         super().__init__(connection.model)
         self.connection = connection
-        self.limits = limits
+        self.options = options
         self._ctx = ctx
         self._replay_log = replay_log_of(ctx)
         self._conversation = conversation
         self._exchanges = conversation.exchanges
         fixed = connection.settings.model_output_tokens
-        self._cap = OutputCap(fixed or limits.output_tokens, can_raise=not fixed)
-        self._sender = Sender(connection, ctx, conversation.label, self._cap)
+        self._cap = OutputCap(fixed or options.max_output_tokens, can_raise=not fixed)
+        self._sender = Sender(connection, ctx, conversation.label, self._cap, options.settings)
+        self.max_requests = options.max_requests + conversation.uncounted
         self._requests = 0
         self._cut_off = 0
 
@@ -61,7 +53,7 @@ class ReplayingModel(WrapperModel):
         # A response that was cut off is never used, since half a text or half a list of calls can look whole.
         while response.finish_reason == "length":
             self._cut_off += 1
-            is_last = self._cut_off > self.limits.corrections or self._requests >= self.limits.requests
+            is_last = self._cut_off > self.options.max_corrections or not self._has_requests_left
             if is_last or not self._cap.adapt(response):
                 raise ModelError(
                     "MODEL_OUTPUT_CUT_OFF",
@@ -73,21 +65,41 @@ class ReplayingModel(WrapperModel):
         self._cap.be_brief = False
         if response.finish_reason == "content_filter":
             raise ModelError("MODEL_DECLINED", f"{self.connection.name} declined to answer.")
-        return as_asked(response, model_request_parameters)
+        response = as_asked(response, model_request_parameters)
+        called = {call.tool_name for call in response.tool_calls}
+        # The model could not be told the outcome of these calls, so they must have no effect.
+        if called and called <= {x.name for x in model_request_parameters.function_tools}:
+            self._check_requests_left()
+        return response
 
-    async def _next(self, messages: list[ModelMessage], parameters: ModelRequestParameters) -> ModelResponse:
-        if self._requests >= self.limits.requests:
+    @property
+    def last_exchange(self) -> Exchange:
+        return self._exchanges[self._requests - 1]
+
+    @property
+    def _has_requests_left(self) -> bool:
+        return self._requests < self.max_requests
+
+    def _check_requests_left(self) -> None:
+        if not self._has_requests_left:
             raise ModelError(
                 "MODEL_REQUESTS_EXHAUSTED",
                 f"{self.connection.name} had not finished after {self._requests} requests.",
                 suggested_fix="Ask for less at once, or use a stronger model.",
             )
-        request = _digest_of_feedback(messages)
+
+    async def _next(self, messages: list[ModelMessage], parameters: ModelRequestParameters) -> ModelResponse:
+        self._check_requests_left()
+        request = _digest_of_feedback(messages, 2 * len(self.options.history))
         if not self._can_replay(request):
             del self._exchanges[self._requests :]
             response = await self._sender.send(messages, parameters)
             text = _RESPONSE.dump_json(response).decode()
-            self._exchanges.append(Exchange(id=digest(text), request=request, response=text))
+            skills = {x.name for x in parameters.function_tools if skill_of(x)}
+            calls = sum(call.tool_name in skills for call in response.tool_calls)
+            self._exchanges.append(
+                Exchange(id=digest(text), request=request, response=text, skill_calls=calls)
+            )
             await self._replay_log.save(self._ctx)
         exchange = self._exchanges[self._requests]
         self._requests += 1
@@ -98,15 +110,23 @@ class ReplayingModel(WrapperModel):
         """Whether the next saved response still applies.
 
         Tools run again in a replay. If one now gives another result, the response applies only if an approval
-        rests on it.
+        or a call of a skill rests on it.
         """
         if self._requests == len(self._exchanges):
             return False
         saved = self._exchanges[self._requests]
-        return saved.request in (None, request) or self._replay_log.is_approved(self._conversation, saved)
+        return (
+            saved.request in (None, request)
+            or any(x.skill_calls for x in self._exchanges[self._requests :])
+            or self._replay_log.is_approved(self._conversation, saved)
+        )
 
 
-def _digest_of_feedback(messages: list[ModelMessage]) -> str:
-    """What the tools and checks said to the last response. The first prompt is part of the conversation's key."""
-    parts = messages[-1].parts if len(messages) > 1 else []
+def _digest_of_feedback(messages: list[ModelMessage], history_length: int) -> str:
+    """What the tools and checks said to the last response, or for the first request what the history says.
+
+    The prompt is part of the conversation's key.
+    """
+    is_first = len(messages) <= history_length + 1
+    parts = [part for message in (messages[:-1] if is_first else messages[-1:]) for part in message.parts]
     return digest(to_json([getattr(part, "content", None) for part in parts], fallback=str))

@@ -23,6 +23,7 @@ from crewline.transport import telemetry
 from . import _failures, _size
 from ._cap import OutputCap
 from ._errors import ModelError
+from ._options import Sampling
 from ._provider import Connection
 
 _BE_BRIEFER = "Your last response was cut off at its length limit and thrown away. Give a much shorter one."
@@ -36,11 +37,14 @@ _SECONDS_TO_ANSWER = 10
 class Sender:
     """Sends requests, and sends one again while the provider is busy. Any other failure is a ModelError."""
 
-    def __init__(self, connection: Connection, ctx: SkillContext, label: str, cap: OutputCap) -> None:
+    def __init__(
+        self, connection: Connection, ctx: SkillContext, label: str, cap: OutputCap, sampling: Sampling
+    ) -> None:
         self._connection = connection
         self._ctx = ctx
         self._label = label
         self._cap = cap
+        self._sampling = sampling
         self._may_force_tool = True
 
     async def send(self, messages: list[ModelMessage], parameters: ModelRequestParameters) -> ModelResponse:
@@ -130,7 +134,8 @@ class Sender:
         return response
 
     def _settings(self, *, has_more_turns: bool) -> ModelSettings:
-        settings = ModelSettings(max_tokens=self._cap.tokens, **self._connection.client_settings)
+        settings = ModelSettings(max_tokens=self._cap.tokens, **self._sampling)
+        settings.update(self._connection.client_settings)
         if self._cap.think_less:
             settings["thinking"] = "low"
         # Only Claude needs to be asked to cache. Writing the cache costs extra, so a prompt that is sent once stays

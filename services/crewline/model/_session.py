@@ -12,6 +12,8 @@ from crewline.protocol.errors import CrewlineError
 from crewline.sdk import SkillContext
 
 from ._errors import ModelError
+from ._history import History
+from ._options import Options, Sampling, checked_sampling
 from ._replay_log import Conversation, digest, replay_log_of
 
 if TYPE_CHECKING:
@@ -44,44 +46,72 @@ class Chat:
         *,
         output: type[T],
         tools: Sequence[Callable[..., Any]] = (),
+        skills: Sequence[str] = (),
         check: Callable[[T], object] | None = None,
+        stream: bool = False,
+        history: str = "",
+        settings: Sampling | None = None,
         key: str = "",
-        max_requests: int = 5,
+        max_requests: int | None = None,
         max_corrections: int = 2,
         max_output_tokens: int = 8192,
+        max_history_characters: int = 50_000,
     ) -> T:
-        """Hold one conversation, which knows nothing of earlier ones, and return its answer.
+        """Hold one conversation, and return its answer. Without `history` it knows nothing of earlier ones.
 
         label: names the question in the checkpoint and in spans. The same in every attempt.
         output: `str`, or a type that pydantic can validate.
         tools: typed functions or methods, plain or async, described by their docstrings. They run one at a
-            time, plain ones in a thread. Any exception but `Retry` ends the conversation and is raised.
+            time, plain ones in a thread. The model is told of an exception, and goes on.
+        skills: names and patterns, such as "mail/*", of skills that the model may call. "*" is all that the agent's
+            `may_call` allows. Each call is a nested call, and those of one response run in parallel.
         check: gets each answer of the right type, and raises `Retry` to refuse it. Plain (it runs in a
             thread) or async.
+        stream: show the model's words to the run's watchers as they are written.
+        history: a context key from the skill's `optional_context`. The model is shown the prompts and answers
+            that it holds, and this prompt and its answer are added.
+        settings: `temperature` and the like.
         key: stands for the instructions and the prompt when a later attempt looks for this question's saved
             answer. Give one if they differ between attempts in a way that does not matter, as with the time.
-        max_requests: how many responses it may take in all, with those that call tools.
+        max_requests: how many responses it may take in all, with those that call tools: 5, or 20 with skills.
         max_corrections: how often an answer that is invalid, refused or cut off is asked for again.
         max_output_tokens: the cap of one response. It is raised if the model's thinking uses it up.
+        max_history_characters: beyond this, the history's oldest turns are dropped.
         """
         from ._conversation import converse
-        from ._replaying import Limits, ReplayingModel
+        from ._replaying import ReplayingModel
+        from ._skills import SkillCalls, describe_skills
+        from ._tools import Tools
 
+        ctx, patterns = self._ctx, [skills] if isinstance(skills, str) else list(skills)
+        sampling = checked_sampling(settings or {})
+        past = History(ctx, history, max_history_characters) if history else None
         names = [getattr(x, "__name__", "") for x in (output, *tools)]
-        question = digest(label, key or (instructions, prompt), names)
-        conversation = await self._replay_log.open(self._ctx, label, question)
+        question = digest(label, key or (instructions, prompt), [*names, *patterns, *filter(None, [history])])
+        conversation = await self._replay_log.open(ctx, label, question)
         self._conversations.append(conversation)
-        limits = Limits(max_requests, max_corrections, max_output_tokens)
-        connection = self._connection.for_tools() if tools else self._connection
-        replaying = ReplayingModel(connection, self._ctx, conversation, limits)
+        options = Options(
+            max_requests=(20 if patterns else 5) if max_requests is None else max_requests,
+            max_corrections=max_corrections,
+            max_output_tokens=max_output_tokens,
+            settings=sampling,
+            stream=stream,
+            history=past.before(conversation) if past else [],
+        )
+        connection = self._connection.for_tools() if tools or patterns else self._connection
+        replaying = ReplayingModel(connection, ctx, conversation, options)
         try:
-            answer = await converse(replaying, instructions, prompt, output, tools, check)
+            offered = await describe_skills(ctx, conversation, patterns)
+            toolset = Tools(tools, offered, SkillCalls(ctx, conversation, lambda: replaying.last_exchange))
+            answer = await converse(replaying, instructions, prompt, output, toolset, check)
         except BaseException as error:
             self._replay_log.note_received(conversation, "failed")
             if isinstance(error, ModelError) and error.is_beyond_model:
                 self._failed.append(conversation)
             raise
         self._replay_log.note_received(conversation, "answered")
+        if past:
+            await past.add(conversation, prompt, answer)
         return answer
 
     async def forget(self) -> None:

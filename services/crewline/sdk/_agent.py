@@ -34,6 +34,7 @@ class Skill:
     result: TypeAdapter[Any]
     context_keys: tuple[str, ...]
     files: bool
+    optional_context_keys: tuple[str, ...] = ()
 
     @cached_property
     def input_schema(self) -> JsonObject:
@@ -94,11 +95,17 @@ class Agent:
         self.skills: dict[str, Skill] = {}
 
     def skill(
-        self, name: str | None = None, *, context: Sequence[str] = (), files: bool = True
+        self,
+        name: str | None = None,
+        *,
+        context: Sequence[str] = (),
+        optional_context: Sequence[str] = (),
+        files: bool = True,
     ) -> Callable[[_Function], _Function]:
         """Declare `async def function(params: Model, ctx: SkillContext) -> Result` as a skill.
 
-        `context` names the context keys that it needs. `files=False` spares it the copy of the run's files.
+        `context` names the context keys that it needs, and `optional_context` those that are None if the run lacks
+        them. `files=False` spares it the copy of the run's files.
         """
         if callable(name):
             raise TypeError("write @agent.skill() with its brackets")
@@ -109,9 +116,10 @@ class Agent:
                 raise ValueError(f"{self.name} already has a skill named {skill_name}")
             parameters, result = _models(function)
             keys = (context,) if isinstance(context, str) else tuple(context)
+            optional = (optional_context,) if isinstance(optional_context, str) else tuple(optional_context)
             description = inspect.getdoc(function) or ""
             self.skills[skill_name] = Skill(
-                skill_name, description, function, parameters, result, keys, files
+                skill_name, description, function, parameters, result, keys, files, optional
             )
             return function
 

@@ -83,7 +83,7 @@ class Attempt:
             raise errors.ContextNotFound(f"{skill.name} needs the context keys {', '.join(missing)}")
         if skill.files and request.workspace.files:
             await workspace.fetch_all()
-        context = {key: values[key] for key in skill.context_keys}
+        context = {key: values.get(key) for key in skill.context_keys + skill.optional_context_keys}
         ctx = SkillContext(self._message, self._link, workspace if skill.files else None, context, given)
         try:
             with self._leftovers.collecting():

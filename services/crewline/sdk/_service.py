@@ -65,6 +65,7 @@ class _Servicer:
                 input_schema=payloads.wrap(skill.input_schema),
                 output_schema=payloads.wrap(skill.output_schema),
                 context_keys=skill.context_keys,
+                optional_context_keys=skill.optional_context_keys,
             )
             for skill in self._agent.skills.values()
         ]

@@ -12,11 +12,20 @@ from typing import Any
 from crewline.config.settings import Settings
 from crewline.files import folders
 from crewline.protocol import errors, messages, payloads, status, values
+from crewline.protocol.names import DESCRIBE_SKILLS
 from crewline.protocol.snapshots import Files
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import Drain
 from crewline.sdk._service import agent_service
-from crewline.sdk.stand_in import Callee, StandIn, Transcript, Unscripted, exchange, subject_of
+from crewline.sdk.stand_in import (
+    Callee,
+    StandIn,
+    Transcript,
+    Unscripted,
+    describe_scripted,
+    exchange,
+    subject_of,
+)
 from crewline.server import serve
 from crewline.transport import channels
 from crewline.v1 import agent_pb2, values_pb2
@@ -124,6 +133,8 @@ def _list_files(root: Path) -> Files:
 
 
 def _answer_call(call: agent_pb2.SkillCall, calls: Mapping[str, Any]) -> Any:
+    if call.skill == DESCRIBE_SKILLS and call.skill not in calls:
+        return describe_scripted(call, calls)
     if call.skill not in calls:
         return errors.SkillNotFound(f"the test gives no answer for {call.skill}; add it to `calls`")
     answer = calls[call.skill]
@@ -186,7 +197,7 @@ class _Recorder(Transcript):
                 outcome.checkpoints.append(payloads.unwrap(message.checkpoint.state))
             case "file":
                 self.changes.append(message.file)
-            case "call":
+            case "call" if message.call.skill != DESCRIBE_SKILLS:
                 outcome.calls.append((message.call.skill, payloads.unwrap(message.call.parameters)))
             case "wait":
                 outcome.waits.append(subject_of(message.wait))

@@ -67,7 +67,8 @@ def read_skill(agent: str, skill: Skill) -> SkillInfo:
     if "object" not in ([types] if isinstance(types, str) else types):
         raise ConfigurationError(f"the input schema of {reference} accepts no object, so no call can fit it")
     gives = _usable(skill.output_schema, f"the output schema of {reference}")
-    return SkillInfo(reference, skill.description, takes, gives, tuple(skill.context_keys))
+    keys = tuple(skill.context_keys), tuple(skill.optional_context_keys)
+    return SkillInfo(reference, skill.description, takes, gives, *keys)
 
 
 def _usable(message: Json, subject: str) -> Schema:

@@ -10,9 +10,10 @@ from typing import Any
 
 from crewline.orchestrator.workflow.skills import SkillInfo
 from crewline.protocol import errors, messages, payloads
+from crewline.protocol.names import DESCRIBE_SKILLS
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
-from crewline.sdk.stand_in import StandIn, Unscripted
+from crewline.sdk.stand_in import StandIn, Unscripted, describe_scripted
 from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 
@@ -51,7 +52,11 @@ class ExampleStep:
             context=payloads.wrap(skill.select_context(example.context)),
             folder=example.folder,
             files=example.files,
-            call=lambda call: self._answer_call(call.skill),
+            call=lambda call: (
+                describe_scripted(call, example.answers)
+                if call.skill == DESCRIBE_SKILLS
+                else self._answer_call(call.skill)
+            ),
             wait=self._answer_wait,
             approves=lambda _: example.approve,
             tokens_left=token_budget,

@@ -92,6 +92,7 @@ def skill(info: SkillInfo) -> values_pb2.Skill:
         input_schema=payloads.wrap(info.input.document),
         output_schema=payloads.wrap(info.output.document),
         context_keys=info.context_keys,
+        optional_context_keys=info.optional_context_keys,
     )
 
 

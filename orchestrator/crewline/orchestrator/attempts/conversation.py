@@ -7,6 +7,7 @@ import contextvars
 import hashlib
 import re
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from crewline.config.configuration import AgentEntry
@@ -23,14 +24,24 @@ from crewline.orchestrator.core.step import Step
 from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol import errors, limits, messages, payloads, status
 from crewline.protocol.masking import mask
-from crewline.protocol.names import SKILL
+from crewline.protocol.names import DESCRIBE_SKILLS, SKILL
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.snapshots import Files
 from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 
-SystemSkill = Callable[[JsonObject, JsonObject], Awaitable[Any]]
-"""A call that the orchestrator answers itself, from its parameters and the run's context."""
+
+@dataclass(frozen=True)
+class Caller:
+    """The skill that makes a system call, its agent's configuration, and the run's context."""
+
+    skill: str
+    entry: AgentEntry
+    context: JsonObject
+
+
+SystemSkill = Callable[[JsonObject, Caller], Awaitable[Any]]
+"""A call that the orchestrator answers itself, from its parameters."""
 
 # `ctx.step` saves hundreds of states, and each save writes the step's record, with all that it holds inline.
 _MAX_INLINE_REPLAY_BYTES = 100
@@ -247,18 +258,17 @@ class Conversation:
     def _check_allowed(self, skill: str) -> None:
         if not re.fullmatch(SKILL, skill):
             raise errors.SkillNotFound(f"{skill[:200]!r} is not a skill; write it as agent/skill")
-        if not self._entry.allows(skill):
-            raise errors.PermissionDenied(
-                f"{self._agent} may not call {skill}",
-                suggested_fix=f'Add "{skill}" to may_call under [agents.{self._agent}] in crewline.toml.',
-            )
+        if skill != DESCRIBE_SKILLS and not self._entry.allows(skill):
+            raise not_allowed(self._agent, skill)
 
     async def _answer_system_call(self, request_id: str, skill: str, parameters: JsonObject) -> None:
         updates = self._host.run.context_updates()
         await self._host.load(updates.values())
         context = self._host.run.plan.context | {key: x.value for key, x in updates.items()}
         try:
-            result = await self._system_skills[skill](parameters, context)
+            result = await self._system_skills[skill](
+                parameters, Caller(self._step.skill, self._entry, context)
+            )
             answer = AgentMessage(response=agent_pb2.SkillResponse(result=payloads.encode(result, skill)))
         except errors.CrewlineError as error:
             answer = AgentMessage(error=status.to_message(error))
@@ -341,6 +351,13 @@ class Conversation:
     def _fail(self, error: BaseException) -> None:
         if not self._outcome.done():
             self._outcome.set_exception(error)
+
+
+def not_allowed(agent: str, skill: str) -> errors.PermissionDenied:
+    return errors.PermissionDenied(
+        f"{agent} may not call {skill}",
+        suggested_fix=f'Add "{skill}" to may_call under [agents.{agent}] in crewline.toml.',
+    )
 
 
 def _read_gaps(gaps: Iterable[str]) -> list[str]:

@@ -141,7 +141,7 @@ class Dispatch:
         operator_approvals.check_patterns(entry, step, described)
         if self._stopped:
             return inputs.Stopped()
-        host.feed(inputs.AgentReached(step.id, skill.context_keys))
+        host.feed(inputs.AgentReached(step.id, skill.all_context_keys))
         attempt = host.run.attempts[step.id]
         seconds = attempt.deadline - host.run.now
         message, working = await request.prepare(host, step, skill)

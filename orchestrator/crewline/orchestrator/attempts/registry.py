@@ -246,6 +246,7 @@ def _read_agent(name: str, answer: agent_pb2.DescribeResponse) -> AgentInfo:
             input=read_schema(skill.input_schema, f"the input schema of {name}/{skill.name}"),
             output=read_schema(skill.output_schema, f"the output schema of {name}/{skill.name}"),
             context_keys=tuple(skill.context_keys),
+            optional_context_keys=tuple(skill.optional_context_keys),
         )
         for skill in answer.skills
     ]

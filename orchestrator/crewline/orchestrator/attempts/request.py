@@ -17,7 +17,8 @@ async def prepare(host: Host, step: Step, skill: SkillInfo) -> tuple[AgentMessag
     """Raises if the step's parameters or the run's context do not fit the skill."""
     run, record = host.run, host.run.record
     writers, former = run.context_writers, calls.with_former_keys(run, step)
-    updates = {key: (writers[key].context_updates or {})[key] for key in skill.context_keys if key in writers}
+    written = (key for key in skill.all_context_keys if key in writers)
+    updates = {key: (writers[key].context_updates or {})[key] for key in written}
     parameters = filter(None, [x.parameters for x in (step, *former)])
     await host.load([*parameters, *updates.values(), *step.saved.states.values()])
     working = await WorkingFiles.of(step, host.listings)

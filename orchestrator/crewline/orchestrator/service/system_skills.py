@@ -1,16 +1,21 @@
-"""What an agent that plans can ask the orchestrator. These calls have no effect, and are no steps."""
+"""What an agent that plans, or that offers skills to a model, can ask the orchestrator.
+
+These calls have no effect, and are no steps.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
-from crewline.orchestrator.attempts.conversation import SystemSkill
+from crewline.orchestrator.attempts.conversation import Caller, SystemSkill
 from crewline.orchestrator.attempts.registry import AgentRegistry
+from crewline.orchestrator.service.callable_skills import find_callable
 from crewline.orchestrator.service.planner import Arguments, Checked, Planner
 from crewline.orchestrator.workflow.definition import Workflow
 from crewline.orchestrator.workflow.skills import AgentInfo, SkillInfo
 from crewline.protocol import errors
+from crewline.protocol.names import DESCRIBE_SKILLS
 from crewline.protocol.payloads import JsonObject
 
 LIST_SKILLS = "orchestrator/list-skills"
@@ -26,17 +31,28 @@ class SystemSkills:
         self._planner = planner
 
     def by_name(self) -> dict[str, SystemSkill]:
-        return {LIST_SKILLS: self._list_skills, CHECK_PLAN: self._check_plan}
+        return {
+            LIST_SKILLS: self._list_skills,
+            CHECK_PLAN: self._check_plan,
+            DESCRIBE_SKILLS: self._describe_skills,
+        }
 
-    async def _list_skills(self, parameters: JsonObject, context: JsonObject) -> Any:
-        return {"skills": await self._skills(), "context_keys": sorted(context)}
+    async def _list_skills(self, parameters: JsonObject, caller: Caller) -> Any:
+        return {"skills": await self._skills(), "context_keys": sorted(caller.context)}
 
-    async def _check_plan(self, parameters: JsonObject, context: JsonObject) -> Any:
+    async def _describe_skills(self, parameters: JsonObject, caller: Caller) -> Any:
+        patterns = parameters.get("skills", ["*"])
+        if not (isinstance(patterns, list) and all(isinstance(x, str) for x in patterns)):
+            raise errors.ParameterInvalid(f"{DESCRIBE_SKILLS} takes `skills`, a list of names or patterns")
+        found = await find_callable(self._agents, caller, patterns)
+        return {"skills": [_listed(x) | {"consent": sorted(_reserved(x.input.properties))} for x in found]}
+
+    async def _check_plan(self, parameters: JsonObject, caller: Caller) -> Any:
         text = parameters.get("text")
         if not isinstance(text, str):
             raise errors.ParameterMissing(f"{CHECK_PLAN} needs `text`, a workflow as YAML")
         try:
-            checked = await self._planner.written(text, "plan", Arguments(), context)
+            checked = await self._planner.written(text, "plan", Arguments(), caller.context)
         except errors.CrewlineError as error:
             return {"faults": list(map(str, error.violations)) or [error.message]}
         return {"faults": list(_overreach(checked))}

@@ -22,6 +22,11 @@ class SkillInfo:
     input: Schema
     output: Schema
     context_keys: tuple[str, ...]
+    optional_context_keys: tuple[str, ...] = ()
+
+    @property
+    def all_context_keys(self) -> tuple[str, ...]:
+        return self.context_keys + self.optional_context_keys
 
     @cached_property
     def schema_digest(self) -> str:
@@ -38,7 +43,7 @@ class SkillInfo:
                 details={"keys": missing},
                 suggested_fix=f"Give it with --context {missing[0]}=VALUE, or use a --session that has it.",
             )
-        return {key: context[key] for key in self.context_keys}
+        return {key: context[key] for key in self.all_context_keys if key in context}
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import inspect
+import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from crewline.files import folders
 from crewline.protocol import errors, messages, payloads, status, values
+from crewline.protocol.names import SKILL
 from crewline.protocol.snapshots import Files
 from crewline.v1 import agent_pb2, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
@@ -101,6 +104,15 @@ class StandIn:
 
 def error_answer(error: errors.CrewlineError) -> AgentMessage:
     return AgentMessage(error=status.to_message(error))
+
+
+def describe_scripted(call: agent_pb2.SkillCall, scripted: Iterable[str]) -> Any:
+    """Answer "orchestrator/describe-skills" for skills of which only the names are known."""
+    patterns = payloads.unwrap(call.parameters).get("skills", ["*"])
+    named = {x for x in patterns if re.fullmatch(SKILL, x)}
+    matched = {name for name in scripted if any(fnmatchcase(name, x) for x in patterns)}
+    unknown = {"description": "", "input_schema": {}, "output_schema": {}, "context_keys": [], "consent": []}
+    return {"skills": [{"skill": name, **unknown} for name in sorted(named | matched)]}
 
 
 def subject_of(wait: agent_pb2.WaitRequest) -> tuple[str, Any]:
