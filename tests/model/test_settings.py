@@ -46,7 +46,7 @@ def test_only_the_providers_own_credentials_are_withheld(model, credentials, oth
     assert providers.credentials([model], f"{credentials} {others}".split()) == set(credentials.split())
 
 
-@pytest.mark.parametrize("name", ["anthropic:claude-sonnet-4-6", "openai:local", "openai-responses:local"])
+@pytest.mark.parametrize("name", ["openai:local", "openai-responses:local"])
 async def test_the_temperature_is_sent_and_the_cap_cannot_be_set_beside_it(model_server, use, name):
     use(name)
     model_server.say("Hi")
@@ -54,3 +54,12 @@ async def test_the_temperature_is_sent_and_the_cap_cannot_be_set_beside_it(model
     refused = await attempt(asking(settings={"max_tokens": 10**6}))
     assert [request.body["temperature"] for request in model_server.requests] == [0]
     assert "'max_tokens' is not one of the model's settings" in refused.result["message"]
+
+
+async def test_claude_is_asked_without_the_temperature_that_its_api_rejects(model_server, use):
+    use("anthropic:claude-sonnet-4-6")
+    model_server.say("Hi")
+    with pytest.warns(UserWarning, match="temperature"):
+        await attempt(asking(settings={"temperature": 0, "stop_sequences": ["END"]}))
+    [request] = model_server.requests
+    assert (request.body["stop_sequences"], "temperature" in request.body) == (["END"], False)
