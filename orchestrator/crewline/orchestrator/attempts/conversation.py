@@ -6,7 +6,7 @@ import asyncio
 import contextvars
 import hashlib
 import re
-from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,7 @@ from crewline.orchestrator.attempts.working_files import WorkingFiles
 from crewline.orchestrator.core import effects, inputs
 from crewline.orchestrator.core.payload import Payload, value_of
 from crewline.orchestrator.core.records import Failure
-from crewline.orchestrator.core.step import Step
+from crewline.orchestrator.core.step import Kind, Step
 from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol import errors, limits, messages, payloads, status
 from crewline.protocol.masking import mask
@@ -260,6 +260,19 @@ class Conversation:
             raise errors.SkillNotFound(f"{skill[:200]!r} is not a skill; write it as agent/skill")
         if skill != DESCRIBE_SKILLS and not self._entry.allows(skill):
             raise not_allowed(self._agent, skill)
+        # No author has seen to it that a model's recursion ends, and each of its turns could branch.
+        if self._entry.is_adapter and skill in self._skills_at_work():
+            raise errors.PermissionDenied(
+                f"{self._agent} may not call {skill}, which is waiting for this answer"
+            )
+
+    def _skills_at_work(self) -> Iterator[str]:
+        """This step's skill, and those of the calls that led to it."""
+        step = self._step
+        yield step.skill
+        while step.kind is Kind.CALL:
+            step = self._host.run.steps[step.parent_id]
+            yield step.skill
 
     async def _answer_system_call(self, request_id: str, skill: str, parameters: JsonObject) -> None:
         updates = self._host.run.context_updates()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from anyascii import anyascii
@@ -98,19 +100,23 @@ def _read(file: Path, home: Path) -> Found:
 
 
 def _told_apart(name: str, same: list[Found], taken: set[str]) -> dict[str, Found]:
-    """The name that several skills share is refused. Each gets a longer one, from the folders that differ."""
-    paths = [found.file.parent.parts[:-1] for found in same]
-    shared = set(paths[0]).intersection(*paths)
-    skills: dict[str, Found] = {}
-    for found, path in zip(same, paths, strict=True):
-        prefix = "-".join(part for part in path if part not in shared) or "-".join(path[-1:])
-        longer = _as_name(f"{prefix.lstrip('.')}-{name}")
-        # A name that is cut to length, or made of the same words, is told apart by a number.
-        options = (longer, *(f"{longer[:58]}-{number}" for number in range(2, len(taken) + len(same) + 2)))
-        skills[next(x for x in options if x not in taken and x not in skills)] = found
+    """The name that several skills share is refused, and each gets the shortest longer one that is its alone."""
+    options = [_longer_names(name, found.file.parent) for found in same]
+    uses = Counter(chain.from_iterable(options))
+    skills = {
+        next(x for x in names if uses[x] == 1 and x not in taken): found
+        for found, names in zip(same, options, strict=True)
+    }
     others = ", ".join(str(found.file) for found in same[1:])
     problem = f"it has the same name as {others}; rename a folder, or call one of: {', '.join(skills)}"
     return skills | {name: Found(same[0].file, error=fault(same[0].file, 1, problem))}
+
+
+def _longer_names(name: str, folder: Path) -> list[str]:
+    """The name after one folder above it, then after two, and last of all with a digest of its path."""
+    above = [part for part in folder.parent.parts[1:] if part != "skills"]
+    longer = (_as_name("-".join([*above[-count:], name])) for count in (1, 2))
+    return [*dict.fromkeys(longer), f"{name[:55]}-{hashlib.sha256(bytes(folder)).hexdigest()[:8]}"]
 
 
 def _as_name(folder: str) -> str:

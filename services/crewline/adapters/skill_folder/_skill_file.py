@@ -8,11 +8,12 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 
 from crewline.config import lookalikes, yamlfile
 from crewline.files import textfiles
-from crewline.protocol.errors import FileInvalid, Violation, suggest
+from crewline.protocol.errors import FileInvalid, Violation
 from crewline.protocol.limits import MIB, Limit
 
 _SIZE = Limit("SKILL.md size", MIB, "1 MiB", "Move the details to files beside it.")
@@ -48,7 +49,8 @@ def read_skill_file(file: Path) -> SkillFile:
         raise document.refuse([((), "the front matter must be keys and values, such as `description: ...`")])
     description = fields.get("description")
     if "description" not in fields:
-        misspelt = [((key,), f"unknown key {key!r}{hint}") for key in fields if (hint := _hint(key))]
+        near = (key for key in fields if get_close_matches(key.lower(), ["description"]))
+        misspelt = [((key,), f"unknown key {key!r}; did you mean 'description'?") for key in near]
         raise document.refuse(misspelt or [((), "the front matter has no `description`")])
     if not (isinstance(description, str) and description.strip()):
         problem = "`description` must be text that is not empty; put it in quotes"
@@ -78,7 +80,3 @@ def _quoted(entry: re.Match[str]) -> str:
         return entry[0]
     quoted = json.dumps(" ".join(text.split()), ensure_ascii=False)
     return f"{entry['key']}: {quoted}" + "\n" * text.count("\n")
-
-
-def _hint(key: str) -> str:
-    return suggest(key.lower(), ["description"])
