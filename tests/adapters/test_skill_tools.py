@@ -8,7 +8,7 @@ import pytest
 from crewline.sdk import SkillError, sandbox
 from crewline.sdk.testing import run_skill
 from harness.model_server import KEY
-from harness.skill_folders import office, skill_md, tool_results, write_files
+from harness.skill_folders import office, skill_md, write_files
 from pyenv.wheelhouse import make_wheel, use_only
 
 needs_confinement = pytest.mark.skipif(not sandbox.confinement(), reason="nothing confines commands here")
@@ -45,7 +45,7 @@ def follow(skill, work, model_server):
         model_server.calls(*calls)
         model_server.say("All done.")
         outcome = await run_skill(office(skill.parent, **keys), "pdf", {"text": "Go"}, workspace=work)
-        return outcome, tool_results(model_server.requests[-1])
+        return outcome, model_server.requests[-1].results
 
     return follow
 

@@ -1,4 +1,4 @@
-"""Folders of Agent Skills, and what their tools told the scripted model."""
+"""Folders of Agent Skills."""
 
 import textwrap
 
@@ -20,17 +20,3 @@ def skill_md(description="Does a thing.", instructions="Follow these steps."):
 
 def office(folder, **keys):
     return make_agent("office", AgentEntry(skills=str(folder), **keys))
-
-
-def tool_results(request):
-    """Each tool's answer in a request, in any of the formats."""
-    found = []
-    for message in request.body.get("messages") or request.body["input"]:
-        if message.get("role") == "tool":
-            found.append(message["content"])
-        elif message.get("type") == "function_call_output":
-            found.append(message["output"])
-        elif isinstance(message.get("content"), list):
-            results = (x["content"] for x in message["content"] if x["type"] == "tool_result")
-            found += [x if isinstance(x, str) else x[0]["text"] for x in results]
-    return found

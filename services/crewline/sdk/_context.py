@@ -69,6 +69,7 @@ class SkillContext:
         parameters: JsonObject,
     ) -> None:
         self.run_id = message.context.run_id
+        self.session_id = message.context.session_id
         self.step_id = message.task
         self.attempt = message.request.attempt or 1
         self.idempotency_key = message.request.idempotency_key

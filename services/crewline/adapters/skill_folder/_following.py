@@ -77,15 +77,15 @@ async def follow(ctx: SkillContext, agent: str, entry: AgentEntry, file: Path, t
                 task,
                 output=str,
                 tools=tools.functions,
+                skills=entry.may_call,
+                stream=True,
                 max_requests=entry.max_turns,
             )
     except model.ModelError as error:
         if error.is_beyond_model:
             await ctx.checkpoint(failures + 1, name=_FAILURES, files=False)
         raise
-    # The model may pass over a failure, so it is reported whatever the answer says.
-    for account in tools.failed_scripts.values():
-        ctx.report_gap(account)
+    tools.finish()
     return answer
 
 

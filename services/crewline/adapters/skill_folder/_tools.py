@@ -40,8 +40,9 @@ class Tools:
         self._scripts = Scripts(ctx, entry, skill, files)
         self._has_shell = entry.shell
         self._history = identity
-        self.failed_scripts: dict[str, str] = {}
+        self._failed_scripts: dict[str, str] = {}
         """Those whose last run failed, each with the account of that."""
+        self._fault: Exception | None = None
 
     @property
     def functions(self) -> list[Callable[..., Awaitable[str]]]:
@@ -71,9 +72,9 @@ class Tools:
             return await self._scripts.run_script(script, words, seconds)
 
         outcome = await self._step("run_script", [script, words, seconds], run)
-        self.failed_scripts.pop(script, None)
+        self._failed_scripts.pop(script, None)
         if outcome.failure:
-            self.failed_scripts[script] = f"{script} {outcome.failure}"
+            self._failed_scripts[script] = f"{script} {outcome.failure}"
         return outcome.text
 
     async def run_command(self, command: str, seconds: float = 120) -> str:
@@ -119,6 +120,13 @@ class Tools:
         self._ctx.report_gap(_encodable(text))
         return "Recorded."
 
+    def finish(self) -> None:
+        """Call it once the model has answered. It may have passed over a failure, so each is reported here."""
+        if self._fault:
+            raise self._fault
+        for account in self._failed_scripts.values():
+            self._ctx.report_gap(account)
+
     async def _step(self, tool: str, arguments: list[Any], work: Callable[[], Any]) -> Outcome:
         async def run() -> Outcome:
             try:
@@ -133,7 +141,15 @@ class Tools:
         # A step is named by all that came before it. So if a model that is asked anew takes another path, it is
         # given no outcome from the old one.
         self._history = hashlib.sha256(ascii([self._history, tool, arguments]).encode()).hexdigest()[:24]
-        outcome = await self._ctx.step(f"{tool} {self._history}", run)
+        # The model is told of an exception, and goes on. But a step that was not saved may have left the workspace
+        # in any state, so no later one may save it, and the attempt must fail.
+        if self._fault:
+            raise self._fault
+        try:
+            outcome = await self._ctx.step(f"{tool} {self._history}", run)
+        except Exception as error:
+            self._fault = error
+            raise
         self._files.own.update(outcome.written)
         return outcome
 

@@ -8,11 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from crewline.files.scratch import Scratch, remove_tree
-from crewline.protocol.errors import SkillError
-
-
-class FilesNotRestored(SkillError):
-    """It must end the attempt: a later step would save the workspace without them."""
+from crewline.protocol.errors import FileConflict
 
 
 @contextmanager
@@ -33,7 +29,7 @@ def withheld(root: Path, paths: Collection[str]) -> Iterator[None]:
                     _put_back(kept, root, path)
                 except OSError as error:
                     message = f"A script has left no way to put {path} back: {error.strerror}."
-                    raise FilesNotRestored("FILE_CONFLICT", message) from None
+                    raise FileConflict(message) from None
 
 
 def _put_back(kept: Path, root: Path, path: str) -> None:
