@@ -8,7 +8,7 @@ import pytest
 from crewline.client import Job
 from harness.model_server import ModelServer
 from harness.skill_folders import skill_md, write_files
-from harness.stacks import Stack, ended, eventually, free_port, history, waiting
+from harness.stacks import ROOT, Stack, ended, eventually, free_port, history, waiting
 
 pytestmark = pytest.mark.wide
 
@@ -207,3 +207,18 @@ async def test_a_served_agent_passes_the_protocol_check(stack, model):
         assert "is listening" in server.stdout.readline()
         report = stack.json("agents", "check", address, "--example", "tally", "-p", "text=Hi", **token)
     assert {x["check"]: x["verdict"] for x in report["checks"]}["result"] == "passed"
+
+
+def test_the_example_works(model_server, new_stack):
+    stack = new_stack("")
+    shutil.copytree(ROOT / "examples/helpdesk", stack.home, dirs_exist_ok=True)
+    model_server.call("run_script", path="scripts/total.py", arguments=["march.csv", "amount"])
+    model_server.say("139.90")
+    stack.cli(
+        "call", "office/sum-column", "-p", "text=March?", "--files", stack.home / "sales", "--out", "out"
+    )
+    assert (stack.folder / "out/total.txt").read_text() == "139.90\n"
+    model_server.call("billing__status", number=42)
+    model_server.call("billing__refund", number=42)
+    asked = stack.cli("call", "support/ask", "-p", "text=Order 42 never came.", code=5)
+    assert model_server.requests[-1].results == ["lost"] and "May billing/refund run" in asked.stderr
