@@ -49,8 +49,8 @@ def settings(tmp_path, monkeypatch):
 async def test_every_built_in_and_example_agent_passes_with_no_skill_run(settings, monkeypatch):
     started = []
 
-    async def spy(parameters, ctx):
-        started.append(parameters)
+    async def spy(*arguments, **options):
+        started.append(arguments)
 
     async def check(agent, example=None):
         async with serving(agent) as address:

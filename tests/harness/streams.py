@@ -48,15 +48,19 @@ class Stream:
 
 
 @asynccontextmanager
-async def serving(work, returns=object, drain=None):
-    """Serve `work(ctx)` as a skill, and give a function that starts an attempt of it."""
+async def serving(work, returns=object, drain=None, plain=False):
+    """Serve `work(ctx)` as an async or a `plain` skill, and give a function that starts an attempt of it."""
 
     async def skill(params: Nothing, ctx: SkillContext):
         return await work(ctx)
 
-    skill.__annotations__["return"] = returns
+    def plain_skill(ctx):
+        return work(ctx)
+
+    function = plain_skill if plain else skill
+    function.__annotations__["return"] = returns
     agent, settings, drain = Agent("a"), Settings.model_construct(), drain or Drain()
-    agent.skill()(skill)
+    agent.skill("skill")(function)
     async with (
         serve([agent_service(agent, drain)], settings, token=TOKEN, metrics_port=None) as server,
         channels.open_channel(server.address, settings) as channel,

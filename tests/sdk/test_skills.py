@@ -109,13 +109,6 @@ async def test_a_tool_needs_an_approval_only_where_nothing_confines_it(monkeypat
         await run_skill(agent, "tool", approve=False)
 
 
-def test_a_function_that_cannot_be_a_skill_is_refused_where_it_is_declared():
-    def blocking(params: Text, ctx: SkillContext) -> Text: ...
-
-    async def untyped(params, ctx): ...
-
-    for function in (blocking, untyped):
-        with pytest.raises(TypeError, match="a skill is `async def"):
-            agent.skill()(function)
+def test_a_name_is_one_skills():
     with pytest.raises(ValueError, match="already has"):
         agent.skill()(wrong)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Sequence
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, TypeVar, get_type_hints
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -16,11 +17,11 @@ from crewline.protocol import payloads, validation, values
 from crewline.protocol.errors import ParameterInvalid, ResultInvalid, SkillNotFound, Violation, suggest
 from crewline.protocol.names import NAME, NAME_RULE
 from crewline.protocol.payloads import JsonObject
-from crewline.sdk._context import SkillContext
 from crewline.sdk._salvage import writable_part
+from crewline.sdk._signature import Signature
 from crewline.v1.values_pb2 import Json
 
-_Function = TypeVar("_Function", bound=Callable[[Any, SkillContext], Awaitable[Any]])
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,19 @@ class Skill:
 
     name: str
     description: str
-    function: Callable[[Any, SkillContext], Awaitable[Any]]
-    parameters: type[BaseModel]
-    result: TypeAdapter[Any]
+    function: Callable[..., Any]
+    signature: Signature
     context_keys: tuple[str, ...]
     files: bool
     optional_context_keys: tuple[str, ...] = ()
+
+    @property
+    def parameters(self) -> type[BaseModel]:
+        return self.signature.parameters
+
+    @property
+    def result(self) -> TypeAdapter[Any]:
+        return self.signature.result
 
     @cached_property
     def input_schema(self) -> JsonObject:
@@ -102,7 +110,9 @@ class Agent:
         optional_context: Sequence[str] = (),
         files: bool = True,
     ) -> Callable[[_Function], _Function]:
-        """Declare `async def function(params: Model, ctx: SkillContext) -> Result` as a skill.
+        """Declare a function as a skill. A plain `def` runs in a thread, and an `async def` on the event loop.
+
+        It takes typed arguments or one pydantic model, and `ctx` if it needs the context.
 
         `context` names the context keys that it needs, and `optional_context` those that are None if the run lacks
         them. `files=False` spares it the copy of the run's files.
@@ -111,15 +121,15 @@ class Agent:
             raise TypeError("write @agent.skill() with its brackets")
 
         def declare(function: _Function) -> _Function:
-            skill_name = _checked(name or function.__name__)
+            skill_name = _checked(name or _name_of(function))
             if skill_name in self.skills:
                 raise ValueError(f"{self.name} already has a skill named {skill_name}")
-            parameters, result = _models(function)
+            signature = Signature(function, skill_name, sys._getframe(1))
             keys = (context,) if isinstance(context, str) else tuple(context)
             optional = (optional_context,) if isinstance(optional_context, str) else tuple(optional_context)
-            description = inspect.getdoc(function) or ""
+            description = inspect.getdoc(signature.written if isinstance(function, partial) else function)
             self.skills[skill_name] = Skill(
-                skill_name, description, function, parameters, result, keys, files, optional
+                skill_name, description or "", function, signature, keys, files, optional
             )
             return function
 
@@ -142,13 +152,7 @@ def _checked(name: str) -> str:
     return name
 
 
-def _models(function: Callable[..., Any]) -> tuple[type[BaseModel], TypeAdapter[Any]]:
-    names, hints = list(inspect.signature(function).parameters), get_type_hints(function)
-    parameters = hints.get(names[0]) if len(names) == 2 else None
-    is_model = isinstance(parameters, type) and issubclass(parameters, BaseModel)
-    if parameters is None or not (is_model and inspect.iscoroutinefunction(function) and "return" in hints):
-        raise TypeError(
-            f"a skill is `async def {function.__name__}(params: Model, ctx: SkillContext) -> Result`, "
-            "where Model is a pydantic model"
-        )
-    return parameters, TypeAdapter(hints["return"])
+def _name_of(function: Callable[..., Any]) -> str:
+    if not hasattr(function, "__name__"):
+        raise TypeError(f'a {type(function).__name__} has no name; give one, as in agent.skill("greet")')
+    return function.__name__

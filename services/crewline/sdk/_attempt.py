@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 import time
+from functools import partial
 from typing import Any
+
+from pydantic import BaseModel
 
 from crewline.protocol import errors, limits, payloads
 from crewline.protocol.errors import CrewlineError
-from crewline.protocol.values import mark_unset
 from crewline.sdk import _exits
 from crewline.sdk._agent import Skill
 from crewline.sdk._context import SkillContext
@@ -16,6 +19,8 @@ from crewline.sdk._drain import Drain
 from crewline.sdk._failures import as_refused_result, as_skill_error, cause_of
 from crewline.sdk._leftovers import Leftovers
 from crewline.sdk._link import Link
+from crewline.sdk._skill_thread import SkillThread
+from crewline.sdk._sync_context import SyncSkillContext
 from crewline.sdk._workspace import Workspace
 from crewline.v1.agent_pb2 import AgentMessage, SkillResponse
 
@@ -46,6 +51,7 @@ class Attempt:
         self._workspace = workspace
         self._drain = drain
         self._leftovers = Leftovers()
+        self._thread: SkillThread | None = None
         self._is_under_way = True
         self._awaited_since: float | None = None
 
@@ -63,38 +69,62 @@ class Attempt:
                 with self._link.cancelling_on_stop():
                     async with self._drain.limit(), _exits.contained():
                         await self._wait_for(earlier)
-                        ctx, result = await self._call_skill()
+                        result = await self._call_skill()
             except BaseException as error:
-                raise await self._ended_by(error) from None
+                failure = await self._ended_by(error)
+                # A thread that ran to its end before it noticed the stop has had its effect, which may need undoing.
+                was_stopped = isinstance(failure, Stopped | errors.AgentDraining)
+                if not (was_stopped and self._thread and self._thread.has_returned):
+                    raise failure from None
+                result = self._thread.outcome.result()
             self.succeeded = True
             await self._wait_for_leftovers()
-            return await self._respond(ctx, result)
+            return await self._respond(result)
         finally:
             self._is_under_way = False
+            if self._thread:
+                self._thread.close()
 
-    async def _call_skill(self) -> tuple[SkillContext, Any]:
+    async def _call_skill(self) -> Any:
         skill, request, workspace = self._skill, self._message.request, self._workspace
         given = payloads.decode_object(request.parameters, "parameters")
         parameters = skill.read_parameters(given)
-        if request.HasField("unset_fields"):
-            mark_unset(parameters, payloads.decode_object(request.unset_fields, "unset_fields"))
         values = payloads.decode_object(self._message.context.values, "context.values")
         if missing := [key for key in skill.context_keys if key not in values]:
             raise errors.ContextNotFound(f"{skill.name} needs the context keys {', '.join(missing)}")
         if skill.files and request.workspace.files:
             await workspace.fetch_all()
         context = {key: values.get(key) for key in skill.context_keys + skill.optional_context_keys}
-        ctx = SkillContext(self._message, self._link, workspace if skill.files else None, context, given)
+        files = workspace if skill.files else None
+        ctx = self._ctx = SkillContext(self._message, self._link, files, context, given)
         try:
             with self._leftovers.collecting():
-                return ctx, await skill.function(parameters, ctx)
+                return await self._call_function(parameters, ctx)
         except Exception as error:
-            await ctx._finish_steps()
+            await ctx._saving.finish_steps()
             if isinstance(cause := cause_of(error), CrewlineError) and cause.keeps_files:
                 await workspace.send_changes()
             raise
         finally:
-            ctx._stop_programs()
+            ctx._programs.stop()
+
+    async def _call_function(self, parameters: BaseModel, ctx: SkillContext) -> Any:
+        function, signature = self._skill.function, self._skill.signature
+        unset = payloads.decode_object(self._message.request.unset_fields, "unset_fields")
+        # A decorator may make a plain function of an async one, or the other way round.
+        is_awaited = inspect.iscoroutinefunction(function)
+        if is_awaited and signature.is_async:
+            arguments, options = signature.bind(parameters, unset, ctx)
+            return await function(*arguments, **options)
+        thread = self._thread = SkillThread(self._leftovers)
+        given = ctx if signature.is_async else SyncSkillContext(ctx, thread)
+        arguments, options = signature.bind(parameters, unset, given)
+        call = partial(function, *arguments, **options)
+        try:
+            return await (call() if is_awaited else thread.run(call, f"{ctx.run_id}/{ctx.step_id}"))
+        except asyncio.CancelledError:
+            thread.stop()
+            raise
 
     async def _ended_by(self, error: BaseException) -> BaseException:
         """What to raise for a skill that did not return, once it has cleaned up."""
@@ -102,16 +132,19 @@ class Attempt:
         # A skill that awaits a cancelled task of its own lets this out with nobody having cancelled it.
         is_cut = is_being_cancelled() or (link.closed and link.stopped_at is None)
         if isinstance(error, asyncio.CancelledError) and is_cut:
+            # An async skill has unwound by now. A thread gets the time to do so while its workspace is still there.
+            if self._thread and link.stopped_at is None:
+                await self._thread.wait(limits.CLEAN_UP_SECONDS)
             return error
         await self._wait_for_leftovers()
         # Whatever a skill raises while it is being stopped says nothing of its work.
         return as_skill_error(error, self._skill.name) if link.stopped_at is None else Stopped()
 
-    async def _respond(self, ctx: SkillContext, result: Any) -> SkillResponse:
+    async def _respond(self, result: Any) -> SkillResponse:
         written = None
         try:
             written = self._skill.write_result(result)
-            response = await ctx._respond(written)
+            response = await self._ctx._respond(written)
         except (Exception, SystemExit) as error:
             known = self._skill.salvage(result) if written is None else payloads.unwrap(written)
             raise as_refused_result(error, self._skill.name, known) from None

@@ -5,32 +5,28 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
-from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, TypeVar, TypeVarTuple, overload
 
 from opentelemetry import trace
-from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 
-from crewline.protocol import limits, messages, payloads, values
-from crewline.protocol.errors import CrewlineError, SkillTimeout
+from crewline.protocol import limits, payloads, values
 from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.payloads import JsonObject
 from crewline.sdk import _waits, sandbox
-from crewline.sdk._cancelling import see_through
+from crewline.sdk._calls import Calls
 from crewline.sdk._link import Link
-from crewline.sdk._steps import Step, StepFunction, StepNames, current_step, digest, digest_arguments
-from crewline.sdk._stop_guard import StopGuard
+from crewline.sdk._programs import Programs
+from crewline.sdk._saving import Saving
+from crewline.sdk._steps import current_step, refuse_within_a_step
 from crewline.sdk._waits import Seconds
 from crewline.sdk._workspace import Workspace
-from crewline.transport import telemetry
 from crewline.v1 import agent_pb2
-from crewline.v1.agent_pb2 import AgentMessage, ToolUse, WaitRequest
+from crewline.v1.agent_pb2 import AgentMessage, WaitRequest
 from crewline.v1.values_pb2 import Json
 
 _log = logging.getLogger("crewline.skill")
@@ -74,27 +70,17 @@ class SkillContext:
         self.attempt = message.request.attempt or 1
         self.idempotency_key = message.request.idempotency_key
         self.context = context
-        self.last_checkpoint = payloads.decode(message.request.checkpoint, "request.checkpoint")
-        self.last_checkpoints: Mapping[str, Any] = {
-            name: payloads.decode(state, f"request.named_checkpoints.{name}")
-            for name, state in message.request.named_checkpoints.items()
-        }
-        self.checkpoints_saved = Counter[str]()
+        self._saving = Saving(message.request, link, files)
+        self.last_checkpoint = self._saving.last_checkpoint
+        self.last_checkpoints = self._saving.last_checkpoints
+        self.checkpoints_saved = self._saving.counts
         self.approval_hooks: list[Callable[[str, bool], Awaitable[str]]] = []
         self._link = link
         self._files = files
-        self._parameters = parameters
-        self._has_former_calls = message.request.has_former_calls
-        self._saving = asyncio.Lock()
-        self._gaps: list[str] = []
-        self._context_updates: JsonObject = {}
+        self._calls = Calls(message.request, link, files, self._saving, parameters)
+        self._programs = Programs(link)
+        self._skills_task = asyncio.current_task()
         self._tokens = 0
-        resumes = self.last_checkpoint is not None or any(map(messages.is_skills_own, self.last_checkpoints))
-        self._step_names = StepNames(self.last_checkpoints, resumes=resumes)
-        self._guard = StopGuard()
-        self._uses = Counter[str]()
-        self._has_ended = False
-        self._running_programs: set[asyncio.Task[Any]] = set()
 
     @property
     def workspace(self) -> Path:
@@ -128,11 +114,11 @@ class SkillContext:
 
     def report_gap(self, gap: str) -> None:
         """Say that something asked for was not built or not checked. The run still completes."""
-        self._report([mask(gap)], {})
+        self._saving.report([mask(gap)], {})
 
     def update_context(self, key: str, value: Any) -> None:
         """Set a context key for later steps, and for the session once the run completes."""
-        self._report([], {key: value})
+        self._saving.report([], {key: value})
 
     async def spend_tokens(self, tokens: int) -> None:
         """Take model tokens from the run's budget, before spending them.
@@ -172,16 +158,7 @@ class SkillContext:
         With `files=False` only `state` is saved, for a skill that does its work on the files again.
         Each `name` keeps its own state, which the next attempt finds in `last_checkpoints`.
         """
-        saved = values.encode_input(state, "the checkpoint")
-        checkpoint = agent_pb2.Checkpoint(state=saved, state_only=not files, name=name)
-        if messages.may_skip_work(checkpoint):
-            checkpoint.gaps.extend(self._gaps)
-            checkpoint.context_updates.CopyFrom(values.encode_output(self._context_updates, "the context"))
-        # Checkpoints are saved one at a time, or an older state that waits for its files would replace a newer one.
-        async with self._saving:
-            if files:
-                await self._send_files()
-            await self._save(checkpoint)
+        await self._saving.checkpoint(state, name, files=files)
 
     @overload
     async def step(
@@ -196,32 +173,8 @@ class SkillContext:
         JSON. A failure is not saved. Steps are matched by name and order; in parallel tasks, and when the skill
         resumes from a checkpoint, their arguments must match too.
         """
-        work = StepFunction(name, function)
-        folder = self._files.made_root if self._files else ""
-        step = self._step_names.next(name, function, digest_arguments(arguments, folder))
-        if (saved := self.last_checkpoints.get(step.checkpoint)) is not None:
-            self._report(saved.get("gaps", []), saved.get("context_updates", {}))
-            return work.read(saved["result"])
-        if not step.outer:
-            await self._guard.no_requests()
-        if self._link.closed or self._has_ended:
-            raise asyncio.CancelledError
-        with ExitStack() as at_work:
-            at_work.enter_context(self._guard.step())
-            at_work.enter_context(self._link.idleness.busy())
-            token = current_step.set(step)
-            try:
-                written = await work.run(arguments)
-            except BaseException:
-                self._step_names.note_failure(step, function)
-                raise
-            finally:
-                current_step.reset(token)
-            result, state = work.read(written), payloads.encode(step.state(written), "the result")
-            # The effect has happened, so its result is saved even if this task is cancelled now.
-            saving = asyncio.create_task(self._save_step(step, state, at_work.pop_all()))
-        await see_through(saving)
-        return result
+        in_order = asyncio.current_task() is self._skills_task
+        return await self._saving.run_step(name, function, arguments, in_order=in_order)
 
     async def sleep(self, time: Seconds | datetime, *, key: str = "") -> None:
         """Wait for a length of time, or until a point in time, which is local if it has no zone.
@@ -231,7 +184,7 @@ class SkillContext:
         order, and those that ended before the last checkpoint are taken to be skipped. Where that would match
         wrongly, give a `key`.
         """
-        await self._wait(_waits.sleep_request(time, key))
+        await self._calls.wait(_waits.sleep_request(time, key))
 
     @overload
     async def wait_for(
@@ -249,7 +202,7 @@ class SkillContext:
         request = WaitRequest(
             signal=name, schema=expected.schema(), timeout=_waits.duration(timeout), key=key
         )
-        return expected.read(await self._wait(request), f"the signal {name}")
+        return expected.read(await self._calls.wait(request), f"the signal {name}")
 
     @overload
     async def ask(
@@ -267,7 +220,7 @@ class SkillContext:
         request = WaitRequest(
             question=question, schema=expected.schema(), timeout=_waits.duration(timeout), key=key
         )
-        return expected.read(await self._wait(request), "the answer")
+        return expected.read(await self._calls.wait(request), "the answer")
 
     async def run_workflow(
         self, name: str, inputs: Any = None, *, timeout: Seconds | None = None, key: str = ""
@@ -276,9 +229,8 @@ class SkillContext:
 
         Files cross as they do for `call`.
         """
-        written = values.as_input({} if inputs is None else inputs, "inputs", self._parameters)
-        given = payloads.encode(written, "inputs")
-        return await self._wait(
+        given = payloads.encode(self._calls.as_input(inputs, "inputs"), "inputs")
+        return await self._calls.wait(
             WaitRequest(workflow=name, inputs=given, timeout=_waits.duration(timeout), key=key)
         )
 
@@ -302,11 +254,11 @@ class SkillContext:
         )
         # One answer that holds for every asking stays right, however many of them a replay skips.
         if not (once and current_step.get()):
-            _refuse_within_a_step()
+            refuse_within_a_step()
             # Steps that `asyncio.gather` was given after this question have yet to begin.
             await asyncio.sleep(0)
-            await self._guard.no_steps()
-        with self._guard.request():
+            await self._saving.guard.no_steps()
+        with self._saving.guard.request():
             await self._link.ask(AgentMessage(approval=request))
 
     async def call(
@@ -321,20 +273,7 @@ class SkillContext:
         After `timeout` the call is cancelled, and SkillTimeout is raised. A skill that goes on after a wait gets
         that error again at once. One that is retried makes the call again.
         """
-        written = values.as_input({} if parameters is None else parameters, "parameters", self._parameters)
-        call = agent_pb2.SkillCall(skill=skill, parameters=payloads.encode(written, "parameters"), key=key)
-        if isinstance(parameters, BaseModel) and (unset := values.unset_fields(parameters)):
-            call.unset_fields.CopyFrom(payloads.wrap(unset))
-        if self._has_former_calls and written != parameters:
-            # What pydantic cannot dump cannot have been sent in the former format.
-            with suppress(ValueError, CrewlineError):
-                call.former_parameters.CopyFrom(payloads.encode(to_jsonable_python(parameters), "parameters"))
-        # A replay may skip these calls, which would upset the orchestrator's count of identical ones.
-        if not key and ((step := current_step.get()) or timeout is not None):
-            call.key = self._count(digest([step and step.checkpoint, skill, written]))
-        if timeout is None:
-            return await self._run_child(AgentMessage(call=call))
-        return await self._call_within(call, _waits.seconds(timeout, "timeout"))
+        return await self._calls.call(skill, parameters, key, timeout)
 
     async def run(
         self,
@@ -364,8 +303,9 @@ class SkillContext:
                 key="unconfined",
                 once=True,
             )
-        with self._tool(name) as span:
-            result = await sandbox.run(
+        return await self._programs.run(
+            name,
+            lambda: sandbox.run(
                 words,
                 workspace=self.workspace,
                 cwd=cwd,
@@ -374,117 +314,18 @@ class SkillContext:
                 network=network,
                 read=read,
                 write=write,
-            )
-            span.set_attribute("process.exit.code", result.exit_code)
-            if result.exit_code:
-                telemetry.mark_failed(span, "TOOL_FAILED")
-        phase = ToolUse.PHASE_FAILED if result.exit_code else ToolUse.PHASE_COMPLETED
-        self._report_tool(name, phase, f"exit code {result.exit_code} after {result.seconds:.1f} s")
-        return result
-
-    def _report(self, gaps: Sequence[str], context_updates: JsonObject) -> None:
-        """Steps keep what their functions report, since a replay skips those."""
-        self._gaps.extend(gaps)
-        self._context_updates |= context_updates
-        step = current_step.get()
-        while step:
-            step.gaps.extend(gaps)
-            step.context_updates |= context_updates
-            step = step.outer
-
-    async def _save(self, checkpoint: agent_pb2.Checkpoint) -> None:
-        self.checkpoints_saved[checkpoint.name] += 1
-        checkpoint.keep_running = self._guard.steps > 0
-        with nullcontext() if checkpoint.keep_running else self._guard.request():
-            await self._link.ask(AgentMessage(checkpoint=checkpoint))
-
-    async def _save_step(self, step: Step, state: Json, at_work: ExitStack) -> None:
-        with at_work:
-            await self._send_files()
-        await self._save(agent_pb2.Checkpoint(name=step.checkpoint, state=state, state_only=not self._files))
-
-    async def _finish_steps(self) -> None:
-        """Let the steps that `asyncio.gather` has left running save their results, and start no more."""
-        self._has_ended = True
-        with suppress(TimeoutError):
-            async with asyncio.timeout(limits.CLEAN_UP_SECONDS):
-                await self._guard.no_steps()
-
-    async def _wait(self, request: WaitRequest) -> Any:
-        _refuse_within_a_step()
-        return await self._run_child(AgentMessage(wait=request))
-
-    async def _run_child(self, request: AgentMessage, limit: asyncio.Timeout | None = None) -> Any:
-        """Send a call or a wait, and return its result."""
-        files = self._files if messages.shares_files(request) else None
-        async with limit or nullcontext():
-            await self._link.wait_until_free(request)
-            sent = await files.send_changes() if files else 0
-            answer = await self._link.ask(request, if_abandoned=files.note_call if files else None)
-        if files:
-            await files.fetch_call(answer, sent)
-        return payloads.decode(answer.response.result, "the result")
-
-    async def _call_within(self, call: agent_pb2.SkillCall, seconds: float) -> Any:
-        name = f"crewline.timeout/{self._count(digest([call.skill, call.key]))}"
-        if self.last_checkpoints.get(name) != self.attempt:
-            with suppress(TimeoutError):
-                return await self._run_child(AgentMessage(call=call), asyncio.timeout(seconds))
-            await self.checkpoint(self.attempt, name=name, files=False)
-        raise SkillTimeout(f"{call.skill} took more than {seconds:g} s")
-
-    def _count(self, name: str) -> str:
-        """The name with the number of times that this attempt has used it."""
-        self._uses[name] += 1
-        return f"{name}#{self._uses[name]}"
-
-    @contextmanager
-    def _tool(self, name: str) -> Iterator[trace.Span]:
-        self._report_tool(name, ToolUse.PHASE_CALLED)
-        attributes = {telemetry.OPERATION: "execute_tool", telemetry.TOOL: name}
-        task = asyncio.current_task()
-        assert task
-        with telemetry.span(f"execute_tool {name}", attributes) as span, self._link.idleness.busy():
-            self._running_programs.add(task)
-            try:
-                yield span
-            except CrewlineError as error:
-                self._report_tool(name, ToolUse.PHASE_FAILED, error.code)
-                raise
-            except asyncio.CancelledError:
-                self._report_tool(name, ToolUse.PHASE_FAILED, "cancelled")
-                raise
-            finally:
-                self._running_programs.discard(task)
-
-    def _stop_programs(self) -> None:
-        """Cancel each `run` that the skill left behind, as `asyncio.gather` does when another of its awaits fails."""
-        for task in self._running_programs:
-            if not task.cancelling():
-                task.cancel()
-
-    def _report_tool(self, name: str, phase: ToolUse.Phase.ValueType, message: str = "") -> None:
-        self._link.post(AgentMessage(tool=ToolUse(name=name, phase=phase, message=message)))
-
-    async def _send_files(self) -> None:
-        if self._files:
-            await self._files.send_changes()
+            ),
+        )
 
     async def _respond(self, result: Json) -> agent_pb2.SkillResponse:
         response = agent_pb2.SkillResponse(
             result=result,
-            gaps=self._gaps,
-            context_updates=values.encode_output(self._context_updates, "the context"),
+            gaps=self._saving.gaps,
+            context_updates=values.encode_output(self._saving.context_updates, "the context"),
             metadata=agent_pb2.SkillMetadata(tokens_used=self._tokens),
         )
-        await self._send_files()
+        await self._saving.send_files()
         return response
-
-
-def _refuse_within_a_step() -> None:
-    """A replay skips a step's function, so its answers would go to the waits and questions after it."""
-    if current_step.get():
-        raise RuntimeError("a function of ctx.step cannot wait or ask; do that before or after the step")
 
 
 def _checked_question(question: str) -> str:

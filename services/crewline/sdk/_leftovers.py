@@ -47,9 +47,12 @@ class Leftovers:
             return "a task"
         return "a program" if programs and any(map(_is_attached, self._programs)) else ""
 
-    def _note_future(self, executor: object, future: Future[Any]) -> None:
+    def note_future(self, future: Future[Any]) -> None:
         self._futures.add(future)
         future.add_done_callback(self._futures.discard)
+
+    def _note_submitted(self, executor: object, future: Future[Any]) -> None:
+        self.note_future(future)
 
     def _note_task(self, loop: asyncio.AbstractEventLoop, task: asyncio.Task[Any]) -> None:
         # A skill may run a loop of its own in a thread, and that thread stands for its tasks.
@@ -66,8 +69,8 @@ _current: ContextVar[Leftovers | None] = ContextVar("crewline_leftovers", defaul
 
 @functools.cache
 def install() -> None:
-    _observe(ThreadPoolExecutor, "submit", Leftovers._note_future)
-    _observe(ProcessPoolExecutor, "submit", Leftovers._note_future)
+    _observe(ThreadPoolExecutor, "submit", Leftovers._note_submitted)
+    _observe(ProcessPoolExecutor, "submit", Leftovers._note_submitted)
     _observe(asyncio.BaseEventLoop, "create_task", Leftovers._note_task)
     _observe(subprocess.Popen, "__init__", Leftovers._note_program)
 

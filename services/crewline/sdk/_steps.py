@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import asyncio
 import hashlib
 import inspect
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,6 +19,9 @@ from crewline.protocol.errors import CrewlineError, ParameterInvalid, ResultInva
 from crewline.protocol.payloads import JsonObject
 
 _PREFIX = "crewline.step/"
+
+InThread = Callable[[Callable[[], Any]], Awaitable[Any]]
+"""Runs a plain function off the event loop, as `asyncio.to_thread` does."""
 
 
 @dataclass
@@ -47,6 +49,12 @@ current_step: ContextVar[Step | None] = ContextVar("crewline_step", default=None
 """The step whose function is running."""
 
 
+def refuse_within_a_step() -> None:
+    """A replay skips a step's function, so its answers would go to the waits and questions after it."""
+    if current_step.get():
+        raise RuntimeError("a function of ctx.step cannot wait or ask; do that before or after the step")
+
+
 class StepNames:
     """Gives each use of `ctx.step` the checkpoint that the same use had in earlier attempts.
 
@@ -58,14 +66,13 @@ class StepNames:
     def __init__(self, saved: Mapping[str, Any], *, resumes: bool) -> None:
         self._saved = saved
         self._resumes = resumes
-        self._main_task = asyncio.current_task()
         self._uses = Counter[str]()
         self._failed: list[tuple[str, object, Step]] = []
 
-    def next(self, name: str, function: object, arguments: str) -> Step:
+    def next(self, name: str, function: object, arguments: str, *, in_order: bool) -> Step:
         outer = current_step.get()
         path = f"{outer.checkpoint}/{name}" if outer else _PREFIX + name
-        if asyncio.current_task() is not self._main_task:
+        if not in_order:
             path += f"({arguments})"
         # Trying again is not a further use. If it were, a replay would find no result for the first try.
         for index, (failed_path, failed_function, step) in enumerate(self._failed):
@@ -119,12 +126,12 @@ class StepFunction:
         self._function = function
         self._result = TypeAdapter[Any](_return_type(function))
 
-    async def run(self, arguments: Sequence[object]) -> Any:
+    async def run(self, arguments: Sequence[object], in_thread: InThread) -> Any:
         """Returns the result as JSON."""
         if inspect.iscoroutinefunction(self._function):
             result = self._function(*arguments)
         else:
-            result = await asyncio.to_thread(self._function, *arguments)
+            result = await in_thread(partial(self._function, *arguments))
         if inspect.isawaitable(result):
             result = await result
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import threading
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -45,10 +46,12 @@ class Workspace:
         """Paths that calls have changed, and that the folder has not caught up with."""
         self._left_out: set[str] = set()
         self._lock = asyncio.Lock()
+        self._making_folder = threading.Lock()
 
     @property
     def root(self) -> Path:
-        self._folder = self._folder or Scratch()
+        with self._making_folder:
+            self._folder = self._folder or Scratch()
         return self._folder.path
 
     @property
