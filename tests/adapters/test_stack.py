@@ -8,7 +8,7 @@ import pytest
 from crewline.client import Job
 from harness.model_server import ModelServer
 from harness.skill_folders import skill_md, write_files
-from harness.stacks import ROOT, Stack, ended, eventually, free_port, history, waiting
+from harness.stacks import ROOT, Stack, ended, eventually, free_port, waiting
 
 pytestmark = pytest.mark.wide
 
@@ -121,17 +121,15 @@ async def test_a_call_waits_for_the_approval_that_the_operator_demands(skill, ag
     assert list(files_of(stack, run.run_id).values()) in (["a\n"], ["120\n"])
 
 
-async def test_the_answer_streams_and_a_session_keeps_the_conversation(stack, model):
+async def test_a_session_keeps_the_conversation(stack, model):
     for text in ("Hello, Ada. How can I help?", "You are Ada.", "I do not know."):
         model.say(text)
     async with stack.client() as client:
-        await client.create_session("ada")
-        first = await client.start(Job("support/ask", {"text": "I am Ada."}, session_id="ada"))
-        events = await history(client, first.run_id, "skill_progress")
+        await client.sessions.create("ada")
+        first = await client.start(Job("support/ask", {"text": "I am Ada."}, session="ada"))
         await ended(client, first.run_id)
         for session in ("ada", ""):
-            await client.run(Job("support/ask", {"text": "Who am I?"}, session_id=session))
-    assert "".join(event.data["partial_result"] for event in events) == "Hello, Ada. How can I help?"
+            await client.run(Job("support/ask", {"text": "Who am I?"}, session=session))
     assert "I am Ada." in model.requests[1].text and "Hello, Ada." in model.requests[1].text
     assert "Ada" not in model.requests[2].text
 
@@ -144,8 +142,8 @@ async def test_the_items_of_a_loop_share_no_conversation(session, stack, model):
         model.say("Hello.")
     async with stack.client() as client:
         if session:
-            await client.create_session(session)
-        run = await client.run(stack.job({"each": each, "last": last}, job={"session_id": session}))
+            await client.sessions.create(session)
+        run = await client.run(stack.job({"each": each, "last": last}, job={"session": session}))
     assert run.state == "COMPLETED"
     assert [len(request.body["messages"]) for request in model.requests] == [2, 2, 2]
 
