@@ -5,6 +5,7 @@ import sysconfig
 
 import pytest
 
+from crewline.protocol.errors import LimitExceeded
 from crewline.sdk import SkillError, sandbox
 from crewline.sdk.testing import run_skill
 from harness.model_server import KEY
@@ -61,12 +62,14 @@ async def test_the_model_gets_the_instructions_and_other_files_only_when_it_asks
         ("read_skill_file", {"path": "references/forms.md"}),
         ("read_skill_file", {"path": "$SKILL_DIR/references/forms.md", "offset": 24_000}),
         ("read_skill_file", {"path": "scripts"}),
+        ("read_skill_file", {"path": "references/FORMS.md"}),
     )
     first = model_server.requests[0]
     assert "Run $SKILL_DIR/scripts/show.py." in first.text and "references/forms.md" in first.text
     assert not any(text in first.text for text in ("Tick box", "Another skill", str(skill)))
     assert answers[0].startswith("Tick box 9.\nxx") and answers[0].endswith("read on with offset=24000.]")
     assert answers[1] == "x" * 6012 + "end" and answers[2].startswith("scripts/show.py (")
+    assert "did you mean forms.md?" in answers[3]
     assert (outcome.result, outcome.gaps) == ({"text": "All done."}, [])
 
 
@@ -112,7 +115,7 @@ async def test_private_files_reach_the_model_through_no_tool_and_survive_a_scrip
     write_files(work, {**private, ".gitignore": "local/", "scan.pdf": b"%PDF\0"})
     wreck = f"rm -r conf; ln -s {tmp_path} conf; mkdir .env; ln -s local/notes alias; : > .gitignore"
     write_files(skill, {".env": "B=hidden-4", "scripts/wreck.sh": wreck})
-    _, answers = await follow(
+    outcome, answers = await follow(
         script("scripts/show.py", *private, "$SKILL_DIR/.env", "scan.pdf"),
         script("scripts/wreck.sh"),
         script(".env"),
@@ -126,6 +129,11 @@ async def test_private_files_reach_the_model_through_no_tool_and_survive_a_scrip
     assert "hidden-" not in model_server.requests[-1].text
     assert {path: (work / path).read_text() for path in private} == private
     assert not (tmp_path / "app.py").exists()
+    assert outcome.gaps == [
+        "Scripts did not see .env, which is of a kind that holds credentials.",
+        "Scripts did not see conf/app.py, which is a file with a secret in it.",
+        "Scripts did not see local/notes, which is ignored by .gitignore.",
+    ]
 
 
 @needs_confinement
@@ -223,6 +231,12 @@ async def test_a_replay_runs_no_tool_again_and_asks_nothing_though_the_skill_was
     )
     assert (again.result, again.gaps) == (first.result, first.gaps) and first.gaps
     assert ((work / "count").read_text(), len(model_server.requests)) == ("x\nx\n", 2)
+
+
+async def test_a_step_that_cannot_be_saved_fails_the_call_whatever_the_model_says(follow, skill):
+    write_files(skill, {"big.py": "open('big', 'w').truncate(2**29)", "clean.sh": "rm big"})
+    with pytest.raises(LimitExceeded, match="big is over the file size limit"):
+        await follow(script("big.py"), script("clean.sh"))
 
 
 async def test_a_model_that_never_finishes_is_stopped_at_max_turns(skill, model_server):

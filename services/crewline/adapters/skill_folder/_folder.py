@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 
 from crewline.files import textfiles
@@ -115,11 +116,19 @@ class Folder:
             raise Refusal(f"{path} is outside the folder")
         return real.relative_to(self.root).as_posix()
 
-    def _readable(self, path: str) -> Path:
+    def existing_path(self, path: str) -> str:
+        """The real path of a file. Skills often name their own in another case, or without the suffix."""
         real = self.real_path(path)
+        if (self.root / real).is_file():
+            return real
+        beside = self.root.joinpath(real).parent
+        names = {x.name.lower(): x.name for x in beside.glob("*")} if real != "." else {}
+        near = get_close_matches(Path(real).name.lower(), names, 1, cutoff=0.8)
+        raise Refusal(f"there is no file {path}" + (f"; did you mean {names[near[0]]}?" if near else ""))
+
+    def _readable(self, path: str) -> Path:
+        real = self.existing_path(path)
         file = self.root / real
-        if not file.is_file():
-            raise Refusal(f"there is no file {path}")
         if real not in self.own:
             reason = self.private.get(real) or self._disclosure.refusal(path)
         elif file.stat().st_size > _MAX_BYTES:

@@ -25,6 +25,7 @@ SKILL_DIR = "$SKILL_DIR"
 """What the model calls the skill's folder. The real path may differ in a replay."""
 
 _MAX_PATHS_SHOWN = 50
+_MAX_HIDDEN_SHOWN = 5
 _MISSING = {
     "the Python module": re.compile(r"No module named '?([\w.]+)"),
     "the Node package": re.compile(r"Cannot find (?:module|package) '([^./'][^']*)'"),
@@ -40,6 +41,7 @@ class Outcome(BaseModel):
     text: str
     """For the model."""
     written: list[str] = []
+    gaps: list[str] = []
     failure: str = ""
     """Why a script failed, in words that follow its name. Empty if it did not."""
 
@@ -54,9 +56,8 @@ class Scripts:
         self._files = files
 
     async def run_script(self, path: str, arguments: list[str], seconds: float) -> Outcome:
-        script = self._skill.real_path(path)
-        if not (file := self._skill.root / script).is_file():
-            raise Refusal(f"the skill has no script {path}")
+        script = self._skill.existing_path(path)
+        file = self._skill.root / script
         if reason := (await asyncio.to_thread(self._skill.private_files)).get(script):
             raise Refusal(f"{path} is {reason}")
         language = _interpreters.language_of(file)
@@ -84,13 +85,14 @@ class Scripts:
             ending, failure = error.message, f"did not run to its end: {error.message}"
         else:
             ending = f"Exit code {exit_code}."
-            last_line = (stderr.strip() or stdout.strip()).rpartition("\n")[2][:300]
+            last_line = (stderr.strip() or stdout.strip()).rpartition("\n")[2].strip()[:300]
             failure = f"ended with exit code {exit_code}: {last_line}".rstrip(": ") if exit_code else ""
+        gaps = [f"Scripts did not see {path}, which is {why}." for path, why in private.items()]
+        if len(gaps) > _MAX_HIDDEN_SHOWN:
+            gaps = [*gaps[:_MAX_HIDDEN_SHOWN], "Scripts did not see further files that are private."]
         # A script may report a missing package on either stream, and may carry on without it.
         if lack := _lack(stderr + (f"\n{stdout}" if failure else "")):
-            self._ctx.report_gap(
-                f"{name} needs {lack}, which is not installed. {self._advice(lack, source)}".strip()
-            )
+            gaps.append(f"{name} needs {lack}, which is not installed. {self._advice(lack, source)}".strip())
             ending += f" It needs {lack}, which is not installed, and which you cannot install."
             failure = ""
         after = await asyncio.to_thread(self._files.versions)
@@ -103,7 +105,7 @@ class Scripts:
             "Files that are private, and so hidden from it": _some(list(private)),
         }
         text = "\n".join([ending, *(f"{title}:\n{part}" for title, part in parts.items() if part)])
-        return Outcome(text=mask(text), written=written, failure=mask(failure))
+        return Outcome(text=mask(text), written=written, gaps=gaps, failure=mask(failure))
 
     async def _run(
         self, command: list[str], seconds: float, source: str, private: dict[str, str], is_shell: bool

@@ -42,6 +42,7 @@ class Tools:
         self._history = identity
         self._failed_scripts: dict[str, str] = {}
         """Those whose last run failed, each with the account of that."""
+        self._gaps: list[str] = []
         self._fault: Exception | None = None
 
     @property
@@ -117,15 +118,15 @@ class Tools:
 
     async def report_gap(self, text: str) -> str:
         """Record, in one sentence, a part of the task that you could not do or could not check."""
-        self._ctx.report_gap(_encodable(text))
+        self._gaps.append(text)
         return "Recorded."
 
     def finish(self) -> None:
         """Call it once the model has answered. It may have passed over a failure, so each is reported here."""
         if self._fault:
             raise self._fault
-        for account in self._failed_scripts.values():
-            self._ctx.report_gap(account)
+        for gap in dict.fromkeys([*self._gaps, *self._failed_scripts.values()]):
+            self._ctx.report_gap(_encodable(gap))
 
     async def _step(self, tool: str, arguments: list[Any], work: Callable[[], Any]) -> Outcome:
         async def run() -> Outcome:
@@ -151,6 +152,7 @@ class Tools:
             self._fault = error
             raise
         self._files.own.update(outcome.written)
+        self._gaps += outcome.gaps
         return outcome
 
 
