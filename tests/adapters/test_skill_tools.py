@@ -103,7 +103,7 @@ async def test_the_model_and_the_scripts_work_on_the_runs_files(follow, skill, w
     )
     assert answers[1] == "Exit code 0.\nFiles written:\nout.txt\nFiles removed:\nold"
     assert answers[2] == (work / "out.txt").read_text() == "START END $(ID); *"
-    assert answers[4] == "new/in.txt:1: start\nout.txt:1: START END $(ID); *"
+    assert answers[4] == "out.txt:1: START END $(ID); *\nnew/in.txt:1: start"
     assert (work / "notes.txt").read_bytes() == b"\xef\xbb\xbf1\r\n2\r\n" and not (work / "old").exists()
 
 
@@ -231,6 +231,22 @@ async def test_a_replay_runs_no_tool_again_and_asks_nothing_though_the_skill_was
     )
     assert (again.result, again.gaps) == (first.result, first.gaps) and first.gaps
     assert ((work / "count").read_text(), len(model_server.requests)) == ("x\nx\n", 2)
+
+
+async def test_where_nothing_confines_a_script_a_person_is_asked_first(follow, monkeypatch):
+    monkeypatch.setattr(sandbox, "confinement", lambda: None)
+    outcome, answers = await follow(script("scripts/show.py"))
+    assert "cannot confine python" in outcome.approvals[0] and answers == ["Exit code 0."]
+
+
+async def test_a_script_that_cannot_start_is_a_gap(follow, skill):
+    write_files(skill, {"table.bin": b"\0\1", "notes.md": "Words."})
+    (skill / "table.bin").chmod(0o755)
+    outcome, answers = await follow(
+        script("table.bin"), script("notes.md"), script("scripts/show.py", "x" * 2**21)
+    )
+    assert [gap.split()[0] for gap in outcome.gaps] == ["table.bin", "scripts/show.py"]
+    assert answers[1].startswith("Refused: notes.md is not a Python")
 
 
 async def test_a_step_that_cannot_be_saved_fails_the_call_whatever_the_model_says(follow, skill):

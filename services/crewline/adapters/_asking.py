@@ -42,3 +42,8 @@ async def session(ctx: SkillContext, name: str, entry: AgentEntry) -> AsyncItera
             details={"keep_files": True},
             suggested_fix=f"Ask for less at once, or raise `max_turns` under [agents.{name}] in crewline.toml.",
         ) from None
+
+
+def encodable(text: str) -> str:
+    """A file's name need not be UTF-8, and a model may write half of a character."""
+    return text.encode(errors="replace").decode()

@@ -8,7 +8,7 @@ from crewline.config.configuration import AgentEntry
 from crewline.config.settings import Settings
 from crewline.sdk import Agent, SkillContext
 
-from .._asking import Answer, Request
+from .._asking import Answer, Request, encodable
 from ._discovery import Found, find_skills
 from ._following import follow
 
@@ -32,6 +32,5 @@ def _declare(agent: Agent, entry: AgentEntry, name: str, found: Found) -> None:
     description = (
         f"Cannot be used: {' '.join(found.error.message.split())}" if found.error else found.description
     )
-    # A path need not be UTF-8.
-    skill.__doc__ = description.encode(errors="replace").decode()
+    skill.__doc__ = encodable(description)
     agent.skill(name, files=not found.error)(skill)

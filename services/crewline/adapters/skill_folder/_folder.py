@@ -68,9 +68,7 @@ class Folder:
         return found
 
     def listing(self, folder: str = ".") -> str:
-        sizes = {path: size for path, (_, _, size) in self._listed(folder).items()}
-        by_depth = sorted(sizes, key=lambda path: path.count("/"))
-        lines = (f"{path} ({sizes[path]:,} bytes)" for path in by_depth)
+        lines = (f"{path} ({size:,} bytes)" for path, size in self._listed(folder))
         return _first_page(lines, "List a folder further down") or "There are no files."
 
     def search(self, text: str, folder: str) -> str:
@@ -139,18 +137,17 @@ class Folder:
             raise Refusal(f"{path} is {reason}")
         return file
 
-    def _listed(self, folder: str) -> dict[str, Version]:
+    def _listed(self, folder: str) -> Iterator[tuple[str, int]]:
+        """Each file that the model may know of, with its size. The deepest come last."""
         real = self.real_path(folder)
         if not (self.root / real).is_dir():
             raise Refusal(f"there is no folder {folder}")
-        return {
-            path: version
-            for path, version in self.versions(real).items()
-            if path in self.own or not (path in self.private or self._disclosure.refusal_by_name(path))
-        }
+        for path, (_, _, size) in sorted(self.versions(real).items(), key=lambda item: item[0].count("/")):
+            if path in self.own or not (path in self.private or self._disclosure.refusal_by_name(path)):
+                yield path, size
 
     def _matches(self, wanted: str, folder: str) -> Iterator[str]:
-        for path, (_, _, size) in self._listed(folder).items():
+        for path, size in self._listed(folder):
             file = self.root / path
             if size > _MAX_BYTES or file.is_symlink() or not file.is_file():
                 continue

@@ -11,7 +11,7 @@ from crewline import model
 from crewline.config.configuration import AgentEntry
 from crewline.sdk import SkillContext
 
-from .._asking import session
+from .._asking import encodable, session
 from ._discovery import DEPENDENCY_FOLDERS
 from ._folder import Folder
 from ._skill_file import read_skill_file
@@ -64,7 +64,7 @@ async def follow(ctx: SkillContext, agent: str, entry: AgentEntry, file: Path, t
             skill_files=_shortened(skill.listing()),
             task_files=_shortened(files.listing()),
         )
-        return _Start(instructions=instructions, private=files.private_by_name())
+        return _Start(instructions=encodable(instructions), private=files.private_by_name())
 
     try:
         async with session(ctx, agent, entry) as chat:

@@ -31,8 +31,8 @@ _MISSING = {
     "the Node package": re.compile(r"Cannot find (?:module|package) '([^./'][^']*)'"),
     "the program": re.compile(r"([\w.+-]+): command not found$", re.MULTILINE),
 }
-# These tell how a script ended. Any other error is the sandbox's or the index's own, and ends the attempt.
-_ENDINGS = ("PROGRAM_NOT_FOUND", "TOOL_TIMEOUT", "OUT_OF_MEMORY", "ENVIRONMENT_BROKEN")
+# These tell how a script ended, or why it could not start. Any other error ends the attempt.
+_ENDINGS = ("PROGRAM_NOT_FOUND", "TOOL_TIMEOUT", "OUT_OF_MEMORY", "SANDBOX_FAILED", "ENVIRONMENT_BROKEN")
 
 
 class Outcome(BaseModel):

@@ -17,6 +17,7 @@ from crewline.config.configuration import AgentEntry
 from crewline.protocol.errors import ParameterInvalid
 from crewline.sdk import SkillContext
 
+from .._asking import encodable
 from ._folder import Folder, Refusal
 from ._scripts import SKILL_DIR, Outcome, Scripts
 
@@ -126,7 +127,7 @@ class Tools:
         if self._fault:
             raise self._fault
         for gap in dict.fromkeys([*self._gaps, *self._failed_scripts.values()]):
-            self._ctx.report_gap(_encodable(gap))
+            self._ctx.report_gap(encodable(gap))
 
     async def _step(self, tool: str, arguments: list[Any], work: Callable[[], Any]) -> Outcome:
         async def run() -> Outcome:
@@ -137,7 +138,7 @@ class Tools:
             except OSError as error:
                 done = f"Refused: {error.strerror}."
             outcome: Outcome = done if isinstance(done, Outcome) else Outcome(text=done)
-            return outcome.model_copy(update={"text": _encodable(outcome.text)})
+            return outcome.model_copy(update={"text": encodable(outcome.text)})
 
         # A step is named by all that came before it. So if a model that is asked anew takes another path, it is
         # given no outcome from the old one.
@@ -158,7 +159,3 @@ class Tools:
 
 def _in_skill(path: str) -> str:
     return with_skill_dir(path).replace(SKILL_DIR, ".", 1).removeprefix("./") or "."
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
