@@ -3,11 +3,10 @@
 from functools import partial
 
 from crewline.orchestrator.core import effects, inputs, machine
-from crewline.orchestrator.core.records import Failure
+from crewline.orchestrator.core.records import Failure, Unreadable
 from crewline.orchestrator.runtime import jobs
 from crewline.orchestrator.runtime.actor import MAX_SECONDS_IN_MEMORY
 from crewline.orchestrator.runtime.other_runs import Work as ForOtherRuns
-from crewline.orchestrator.store.reading import Unreadable
 from crewline.orchestrator.store.writing import RunWriter
 from crewline.protocol.errors import CrewlineError
 from simulation import invariants, other_runs

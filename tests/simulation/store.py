@@ -3,11 +3,10 @@
 import json
 from collections import deque
 
-from crewline.orchestrator.core.records import KeptSignal, Plan, Run
+from crewline.orchestrator.core.records import KeptSignal, Plan, Run, Unreadable
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.store import formats, tables
 from crewline.orchestrator.store.journal import Write
-from crewline.orchestrator.store.reading import Unreadable
 from crewline.protocol.errors import StaleWrite
 from crewline.protocol.snapshots import Entry
 

@@ -27,6 +27,7 @@ from crewline.orchestrator.attempts.dispatch import Agents
 from crewline.orchestrator.attempts.environments import Environments
 from crewline.orchestrator.attempts.processes import Launcher
 from crewline.orchestrator.attempts.registry import AgentRegistry
+from crewline.orchestrator.attempts.shared_limits import AgentLimits
 from crewline.orchestrator.cluster.census import report_census
 from crewline.orchestrator.cluster.claims import join
 from crewline.orchestrator.cluster.timetable import Timetable
@@ -93,7 +94,11 @@ async def run_orchestrator(
         stack.callback(asyncio.create_task(health.keep_rechecking(registry)).cancel)
         workflows = WorkflowRegistry(settings.home)
         planner = Planner(registry, workflows)
-        agents = Agents(registry, environments, SystemSkills(registry, planner).by_name(), store)
+        system_skills, limits = (
+            SystemSkills(registry, planner).by_name(),
+            AgentLimits(registry.entries, store),
+        )
+        agents = Agents(registry, environments, system_skills, limits.queues, limits.rates)
         reader = CommandReader(planner, registry, environments)
 
         async def start(parent: RunState, work: OrderChild) -> bool:
@@ -106,7 +111,7 @@ async def run_orchestrator(
         schedules = ScheduleService(store, timetable, ScheduledWorkflows(workflows), jobs)
         upkeep = Upkeep(database, runs, engine.wake_ups, settings.keep_runs)
         await stack.enter_async_context(engine.wake_ups.running(engine.wake, schedules.tick))
-        duties = [*engine.duties(), *agents.duties(), schedules.keep_watching(), upkeep.keep_up()]
+        duties = [*engine.duties(), *limits.duties(), schedules.keep_watching(), upkeep.keep_up()]
         for duty in map(asyncio.create_task, duties):
             duty.add_done_callback(partial(_stop_on_fault, store))
             stack.callback(duty.cancel)

@@ -9,8 +9,9 @@ from typing import Any
 import grpc
 
 from crewline.orchestrator.api import fields
+from crewline.orchestrator.attempts.uploads import UploadBuffer
 from crewline.orchestrator.store.disk_guard import DiskGuard
-from crewline.orchestrator.store.files import FileStore, UploadBuffer
+from crewline.orchestrator.store.files import FileStore
 from crewline.protocol import limits, snapshots
 from crewline.v1 import workspace_pb2 as pb
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections.abc import Coroutine
+from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING
 
-from crewline.config.configuration import AgentEntry
 from crewline.orchestrator.attempts import health, metrics, observing, operator_approvals, request
 from crewline.orchestrator.attempts.conversation import Conversation, SystemSkill
 from crewline.orchestrator.attempts.environments import Environments, current_environment, way_out
@@ -17,17 +16,17 @@ from crewline.orchestrator.attempts.host import Host
 from crewline.orchestrator.attempts.isolation import Isolation, Lost, attempt_name
 from crewline.orchestrator.attempts.queues import AgentQueue, Slot
 from crewline.orchestrator.attempts.registry import AgentRegistry, Target
-from crewline.orchestrator.attempts.shared_limits import RateQueue, SharedQueue
 from crewline.orchestrator.attempts.stream import Stream
 from crewline.orchestrator.core import effects, inputs, outcomes
 from crewline.orchestrator.core.open_attempt import StopReason
-from crewline.orchestrator.core.records import Failure
+from crewline.orchestrator.core.records import Failure, Unreadable
 from crewline.orchestrator.core.step import Kind
-from crewline.orchestrator.store import Store
-from crewline.orchestrator.store.reading import Unreadable
 from crewline.orchestrator.workflow.definition import agent_of
 from crewline.orchestrator.workflow.skills import AgentInfo
 from crewline.protocol import errors, status
+
+if TYPE_CHECKING:
+    from crewline.orchestrator.attempts.shared_limits import RateQueue
 
 
 class Agents:
@@ -38,29 +37,21 @@ class Agents:
         registry: AgentRegistry,
         environments: Environments,
         system_skills: dict[str, SystemSkill],
-        store: Store,
+        queues: Mapping[str, AgentQueue],
+        rates: Mapping[str, RateQueue],
     ) -> None:
         self.registry = registry
         self.environments = environments
         self.system_skills = system_skills
         self.isolation = Isolation()
         self.absences = health.Absences(registry)
-        self.queues = {name: _queue(name, entry, store) for name, entry in registry.entries.items()}
-        self.rates = {name: RateQueue(name, x.rate, store) for name, x in registry.entries.items() if x.rate}
+        self.queues = queues
+        self.rates = rates
         for name, queue in self.queues.items():
             metrics.register(name, lambda queue=queue: queue.waiting)  # type: ignore[misc]
 
-    def duties(self) -> list[Coroutine[Any, Any, NoReturn]]:
-        """They last as long as the process."""
-        shared = (queue for queue in self.queues.values() if isinstance(queue, SharedQueue))
-        return [*(x.keep_admitting() for x in shared), *(x.keep_admitting() for x in self.rates.values())]
-
-
-def _queue(name: str, entry: AgentEntry, store: Store) -> AgentQueue:
-    """Sharing the slots costs transactions for each attempt, so the default `concurrency` is each replica's own."""
-    if (replica := store.fence.replica) and "concurrency" in entry.model_fields_set:
-        return SharedQueue(entry.concurrency, name, store, replica)
-    return AgentQueue(entry.concurrency)
+    def dispatch(self, host: Host, effect: effects.Dispatch, caller: Dispatch | None) -> Dispatch:
+        return Dispatch(self, host, effect, caller)
 
 
 class _Away(errors.AgentUnavailable):

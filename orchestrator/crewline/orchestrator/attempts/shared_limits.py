@@ -7,13 +7,14 @@ import heapq
 import itertools
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import sqlalchemy as sa
 
 from crewline.config import durations
+from crewline.config.configuration import AgentEntry
 from crewline.orchestrator.attempts.queues import RANKS, AgentQueue, Entry, Slot, has_room
 from crewline.orchestrator.store import Store, rates, slots
 from crewline.orchestrator.store.slots import Share, Waiter
@@ -23,6 +24,26 @@ from crewline.protocol.states import Priority
 _MAX_SHOWN = 64
 # A turn is reserved only when it is this near, so that a replica which stops takes no distant turn with it.
 _RESERVE_SECONDS = 1
+
+
+class AgentLimits:
+    """The queue before each agent, and the rate of each that has one."""
+
+    def __init__(self, entries: Mapping[str, AgentEntry], store: Store) -> None:
+        self.queues = {name: _queue(name, entry, store) for name, entry in entries.items()}
+        self.rates = {name: RateQueue(name, x.rate, store) for name, x in entries.items() if x.rate}
+
+    def duties(self) -> list[Coroutine[Any, Any, NoReturn]]:
+        """They last as long as the process."""
+        shared = (queue for queue in self.queues.values() if isinstance(queue, SharedQueue))
+        return [*(x.keep_admitting() for x in shared), *(x.keep_admitting() for x in self.rates.values())]
+
+
+def _queue(name: str, entry: AgentEntry, store: Store) -> AgentQueue:
+    """Sharing the slots costs transactions for each attempt, so the default `concurrency` is each replica's own."""
+    if (replica := store.fence.replica) and "concurrency" in entry.model_fields_set:
+        return SharedQueue(entry.concurrency, name, store, replica)
+    return AgentQueue(entry.concurrency)
 
 
 class SharedQueue(AgentQueue):

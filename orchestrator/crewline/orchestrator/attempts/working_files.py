@@ -6,8 +6,8 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Sequence
 
+from crewline.orchestrator.attempts.uploads import FileStorage, UploadBuffer
 from crewline.orchestrator.core.step import Step
-from crewline.orchestrator.store.files import FileStore, UploadBuffer
 from crewline.protocol import snapshots
 from crewline.protocol.snapshots import Files
 
@@ -17,7 +17,7 @@ _MAX_CACHED = 4
 class Listings:
     """The snapshots that one run has used last. Its steps mostly start from the same few."""
 
-    def __init__(self, store: FileStore) -> None:
+    def __init__(self, store: FileStorage) -> None:
         self.store = store
         self._cached = OrderedDict[str, Files]()
         self._loading = asyncio.Lock()

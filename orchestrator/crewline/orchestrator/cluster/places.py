@@ -6,7 +6,7 @@ DBOS's partitions count only workflows that are running, so with them a run woul
 from __future__ import annotations
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import sqlalchemy as sa
 
@@ -21,10 +21,12 @@ from crewline.protocol.states import Priority
 _RANKS = {priority: rank for rank, priority in enumerate(Priority)}
 
 
-def update(connection: sa.Connection, run: Run, limit: Limit, *, wanted: bool) -> dict[str, float]:
+def update(
+    connection: sa.Connection, run: Run, limit: Limit, *, wanted: bool, clock: Callable[[], float] = time.time
+) -> dict[str, float]:
     """Join or leave the line. Returns the start times of the runs that have a place, and may not know it yet."""
     assert run.place
-    key, now = run.place.key, time.time()
+    key, now = run.place.key, clock()
     rates.lock(connection, key)
     in_line, has_place = places.c.key == key, places.c.start_at.is_not(None)
     if wanted:

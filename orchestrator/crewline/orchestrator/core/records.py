@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from crewline.orchestrator.core.family import ParentLink
 from crewline.orchestrator.core.payload import Payload
@@ -43,6 +43,20 @@ class Failure(BaseModel):
         error.retryable, error.recovery_possible = self.retryable, self.recovery_possible
         error.result = self.result
         return error
+
+
+class Unreadable(CrewlineError):
+    """A stored part of a run does not fit its record."""
+
+    def __init__(self, part: str, run_id: str, error: Exception) -> None:
+        cause = str(error)
+        if isinstance(error, ValidationError):
+            first = error.errors()[0]
+            cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+        super().__init__(
+            f"{part} of the run {run_id} cannot be read from the database: {cause[:500]}",
+            suggested_fix="Start the job again as a new run, or restore the database from a backup.",
+        )
 
 
 class Plan(BaseModel):

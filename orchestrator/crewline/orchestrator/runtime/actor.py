@@ -5,28 +5,30 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import logging
-import time
 from collections.abc import Callable, Collection, Coroutine
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crewline.orchestrator.attempts import metrics
 from crewline.orchestrator.attempts.dispatch import Agents, Dispatch
+from crewline.orchestrator.attempts.uploads import FileStorage
 from crewline.orchestrator.attempts.working_files import Listings
 from crewline.orchestrator.core import effects, inputs, machine
 from crewline.orchestrator.core.payload import Payload
-from crewline.orchestrator.core.records import Failure
+from crewline.orchestrator.core.records import Failure, Unreadable
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind
 from crewline.orchestrator.runtime import jobs
+from crewline.orchestrator.runtime.clock import SYSTEM_CLOCK, Clock, Timer
 from crewline.orchestrator.runtime.other_runs import OtherRuns
-from crewline.orchestrator.store import Store
-from crewline.orchestrator.store.journal import not_stored
-from crewline.orchestrator.store.reading import Unreadable
-from crewline.orchestrator.store.writing import RunWriter
 from crewline.orchestrator.workflow import computing
 from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol import limits
 from crewline.protocol.errors import CrewlineError, DatabaseUnusable
+
+# A workflow's test has no database, and must not wait for SQLAlchemy to be imported.
+if TYPE_CHECKING:
+    from crewline.orchestrator.store import Store
+    from crewline.orchestrator.store.writing import RunWriter
 
 _log = logging.getLogger("crewline.engine")
 
@@ -44,22 +46,30 @@ class Actor:
     """Until `start`, it only stores what the core decides. So it can be dropped, and no effect has happened."""
 
     def __init__(
-        self, run: RunState, writer: RunWriter | None, store: Store, agents: Agents, others: OtherRuns | None
+        self,
+        run: RunState,
+        files: FileStorage,
+        agents: Agents,
+        others: OtherRuns | None,
+        *,
+        store: Store | None = None,
+        writer: RunWriter | None = None,
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
-        """A preview has no writer, and reaches no other run."""
+        """A preview has no writer, and reaches no other run. A run in a workflow's test has no store either."""
         self.run = run
         self.writer = writer
-        self.listings = Listings(store.files)
+        self.listings = Listings(files)
         self.fault: Failure | None = None
         """Why it cannot go on. From then on its run is ahead of the store, and must be read again."""
         self.news = asyncio.Event()
         """Set when it becomes idle or has a fault."""
-        self._store, self._agents, self._others = store, agents, others
+        self._store, self._agents, self._others, self._clock = store, agents, others, clock
         self._context: contextvars.Context | None = None
         self._held_back: list[effects.Effect] = []
         self._dispatches: dict[str, Dispatch] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._timer: asyncio.TimerHandle | None = None
+        self._timer: Timer | None = None
         self._timer_at: float | None = None
         self._saved: asyncio.Event | None = None
         self._bytes_since_flush = 0
@@ -75,7 +85,9 @@ class Actor:
     @property
     def is_idle(self) -> bool:
         timer = self.run.next_timer()
-        return not self.run.is_working and (timer is None or timer - time.time() > MAX_SECONDS_IN_MEMORY)
+        return not self.run.is_working and (
+            timer is None or timer - self._clock.now() > MAX_SECONDS_IN_MEMORY
+        )
 
     def start(self) -> None:
         """Carry out effects from now on, in the current context."""
@@ -93,15 +105,15 @@ class Actor:
     def discard(self) -> None:
         """Break the cycle with its writer, so that its run is freed at once."""
         if self.writer:
-            self.writer.on_refusal = lambda: None
+            self.writer.on_refusal = lambda _: None
 
     def feed(self, given: inputs.Input) -> None:
         self.check()
         try:
-            new_effects, refusal = machine.handle(self.run, given, time.time())
+            new_effects, refusal = machine.handle(self.run, given, self._clock.now())
         except Exception as error:
             raise self._break_for(error).to_error() from None
-        if self.writer and self.run.changes:
+        if self._store and self.writer and self.run.changes:
             self._saved = self._store.journal.note(self.run.record.id, self.writer)
         self._carry_out(new_effects)
         if refusal:
@@ -109,7 +121,7 @@ class Actor:
 
     def remember_request(self, request_id: str, digest: str) -> None:
         """Call this right after feeding a command, so that both are stored or neither is."""
-        assert self.writer
+        assert self._store and self.writer
         self.writer.unsaved_requests[request_id] = digest
         self.run.changed()
         self._saved = self._store.journal.note(self.run.record.id, self.writer)
@@ -121,7 +133,7 @@ class Actor:
     async def flush(self, *, hurry: bool = True) -> None:
         """Without `hurry`, the commit may linger for the next change."""
         self._bytes_since_flush = 0
-        if self._saved:
+        if self._store and self._saved:
             await self._store.journal.wait(self._saved, hurry=hurry)
         self.check()
 
@@ -136,7 +148,8 @@ class Actor:
                 await asyncio.sleep(_SECONDS_BETWEEN_LARGE_MESSAGES)
 
     async def load(self, payloads: Collection[Payload]) -> None:
-        await self._store.runs.load_payloads(self.run.record.id, payloads)
+        if self._store:
+            await self._store.runs.load_payloads(self.run.record.id, payloads)
 
     async def compute(self, work: Callable[[], _T]) -> _T:
         return await computing.compute(work, self._computing)
@@ -165,7 +178,7 @@ class Actor:
     def _dispatch(self, effect: effects.Dispatch, context: contextvars.Context) -> None:
         step = self.run.steps[effect.step_id]
         caller = self._dispatches[step.parent_id] if step.kind is Kind.CALL else None
-        dispatch = self._dispatches[step.id] = Dispatch(self._agents, self, effect, caller)
+        dispatch = self._dispatches[step.id] = self._agents.dispatch(self, effect, caller)
 
         async def see_through() -> None:
             ended = await dispatch.run()
@@ -179,7 +192,9 @@ class Actor:
             done = inputs.Done(
                 job.step_id,
                 job.ticket,
-                await jobs.perform(job.work, self, self._store.sessions, self._others),
+                await jobs.perform(
+                    job.work, self, self._store.sessions if self._store else None, self._others
+                ),
             )
         except CrewlineError as error:
             # A job that the core has dropped may find its payloads deleted.
@@ -195,12 +210,7 @@ class Actor:
         if self._timer:
             self._timer.cancel()
         self._timer_at = at
-        # The loop's timers may fire a millisecond early.
-        self._timer = (
-            None
-            if at is None
-            else asyncio.get_running_loop().call_later(at - time.time() + 0.002, self._tick)
-        )
+        self._timer = None if at is None else self._clock.call_at(at, self._tick)
 
     def _tick(self) -> None:
         self._timer_at = None
@@ -216,15 +226,14 @@ class Actor:
         self._tasks.discard(task)
         if task.cancelled() or (error := task.exception()) is None:
             return
-        if isinstance(error, DatabaseUnusable):
+        if self._store and isinstance(error, DatabaseUnusable):
             # The run goes on from what is stored once the database is mended.
             self._store.guard.halt(error)
         else:
             self._break_for(error)
 
-    def _note_refusal(self) -> None:
-        assert self.writer and self.writer.refusal
-        self.fault = self.fault or Failure.of(not_stored(self.writer.refusal))
+    def _note_refusal(self, error: CrewlineError) -> None:
+        self.fault = self.fault or Failure.of(error)
         self.news.set()
 
     def _break_for(self, error: BaseException) -> Failure:

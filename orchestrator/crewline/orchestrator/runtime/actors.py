@@ -15,14 +15,13 @@ import sqlalchemy as sa
 from crewline.orchestrator.attempts.dispatch import Agents
 from crewline.orchestrator.cluster.wake_ups import WakeUps
 from crewline.orchestrator.core import inputs
-from crewline.orchestrator.core.records import Failure, Run
+from crewline.orchestrator.core.records import Failure, Run, Unreadable
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.runtime import faults, observing
 from crewline.orchestrator.runtime.actor import Actor
-from crewline.orchestrator.runtime.other_runs import OtherRuns
 from crewline.orchestrator.runtime.recent import RecentRuns
+from crewline.orchestrator.runtime.stored_runs import StoredRuns
 from crewline.orchestrator.store import Store
-from crewline.orchestrator.store.reading import Unreadable
 from crewline.orchestrator.store.runs import Loaded
 from crewline.orchestrator.store.signals import RUNS_QUEUED
 from crewline.orchestrator.store.tables import FORMAT, runs
@@ -42,7 +41,7 @@ class Actors:
     """A run that has work is either held by an actor or has a wake-up. Hold its `lock` to get or drop its actor."""
 
     def __init__(
-        self, store: Store, agents: Agents, wake_ups: WakeUps, others: OtherRuns, capacity: int
+        self, store: Store, agents: Agents, wake_ups: WakeUps, others: StoredRuns, capacity: int
     ) -> None:
         self.draining = False
         self._store, self._agents, self._wake_ups = store, agents, wake_ups
@@ -70,7 +69,8 @@ class Actors:
         return self._locks.setdefault(key, asyncio.Lock())
 
     def make(self, run: RunState, stored_format: int = FORMAT) -> Actor:
-        return Actor(run, RunWriter(run, stored_format), self._store, self._agents, self._others)
+        store, writer = self._store, RunWriter(run, stored_format)
+        return Actor(run, store.files, self._agents, self._others, store=store, writer=writer)
 
     async def load(self, run_id: str) -> Actor:
         """An actor for a run that this replica has just claimed. One that cannot be read is ended."""

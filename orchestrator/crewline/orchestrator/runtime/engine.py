@@ -9,7 +9,6 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from dataclasses import replace
 from typing import Annotated, Any, NoReturn
 
 from pydantic import Field, TypeAdapter
@@ -19,15 +18,16 @@ from crewline.orchestrator.cluster import recovery
 from crewline.orchestrator.cluster.claims import Claims, SharedClaims, StaleWakeUp
 from crewline.orchestrator.cluster.mailbox import Answer, Mailbox, Message
 from crewline.orchestrator.cluster.wake_ups import WakeUps
-from crewline.orchestrator.core import inputs, parent, rerun
-from crewline.orchestrator.core.records import Failure, Plan, Run
+from crewline.orchestrator.core import inputs
+from crewline.orchestrator.core.records import Failure, Plan, Run, Unreadable
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.runtime import jobs
 from crewline.orchestrator.runtime.actor import Actor
 from crewline.orchestrator.runtime.actors import Actors
-from crewline.orchestrator.runtime.other_runs import OtherRuns, StartChild
+from crewline.orchestrator.runtime.other_runs import StartChild
+from crewline.orchestrator.runtime.stored_runs import StoredRuns
 from crewline.orchestrator.store import Store, schedules
-from crewline.orchestrator.store.reading import TooNew, Unreadable
+from crewline.orchestrator.store.reading import TooNew
 from crewline.orchestrator.store.signals import REPLICA_GONE, RUNS_QUEUED
 from crewline.orchestrator.store.tables import runs
 from crewline.protocol.errors import CrewlineError, DatabaseUnusable, NotFound, RequestConflict, Unreachable
@@ -63,7 +63,7 @@ class Engine:
         capacity = max_runs // 2
         self.wake_ups = WakeUps(store.database, capacity)
         self.actors = Actors(
-            store, agents, self.wake_ups, OtherRuns(store, self._tell, start_child), capacity
+            store, agents, self.wake_ups, StoredRuns(store, self._tell, start_child), capacity
         )
         self._store, self._claims, self._agents = store, claims, agents
         self._mailbox = Mailbox(store)
@@ -166,16 +166,6 @@ class Engine:
             self.change(Message(run_id=run_id, command=_FROM_RUN.dump_json(message).decode()))
         )
 
-    async def _read(self, actor: Actor, message: Message) -> inputs.FromRun:
-        given, run = _FROM_RUN.validate_json(message.command), actor.run
-        if isinstance(given, inputs.FromParent) and parent.is_retry(run, given.order):
-            kept = rerun.kept_changes(run, ())
-            snapshot = await jobs.merge_files(
-                actor.listings, run.record.first_snapshot, kept, in_parallel=False
-            )
-            return replace(given, snapshot=snapshot)
-        return given
-
     def _check_may_change(self, *, by_a_client: bool) -> None:
         # The runs that are finishing here must still reach their parents and children.
         if self.actors.draining and by_a_client:
@@ -210,7 +200,7 @@ class Engine:
         digest = hashlib.sha256(message.command.encode()).hexdigest()
         try:
             if not message.request_id:
-                return actor.feed(await self._read(actor, message))
+                return actor.feed(await jobs.with_files(actor, _FROM_RUN.validate_json(message.command)))
             earlier = await self._store.runs.digest_of_request(message.run_id, message.request_id)
             if earlier is None:
                 actor.feed(await self._prepare(actor, message))

@@ -4,22 +4,17 @@ from __future__ import annotations
 
 import asyncio
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
-import sqlalchemy as sa
-
 from crewline.orchestrator.attempts.host import Host
-from crewline.orchestrator.cluster import places
 from crewline.orchestrator.core import effects, inputs
 from crewline.orchestrator.core.payload import Payload
-from crewline.orchestrator.core.records import Run
+from crewline.orchestrator.core.records import Run, Unreadable
 from crewline.orchestrator.core.state import RunState
-from crewline.orchestrator.store import Store, reading
-from crewline.protocol.errors import CrewlineError, DiskFull, NotFound, Unreachable
+from crewline.protocol.errors import DiskFull, NotFound, Unreachable
 
 _T = TypeVar("_T")
 
@@ -31,9 +26,10 @@ StartChild = Callable[[RunState, effects.OrderChild], Awaitable[bool]]
 """Returns False if the child was there already."""
 
 
-class OtherRuns:
-    def __init__(self, store: Store, deliver: Deliver, start_child: StartChild) -> None:
-        self._store = store
+class OtherRuns(ABC):
+    """A subclass knows where runs are kept."""
+
+    def __init__(self, deliver: Deliver, start_child: StartChild) -> None:
         self._deliver = deliver
         self._start_child = start_child
 
@@ -56,47 +52,16 @@ class OtherRuns:
                     await self._tell(work.run_id, inputs.FromParent("parent", work.order))
         return None
 
-    async def report_end(self, run: Run) -> None:
-        """For a run that was ended without its actor. Its parent, or the next in its line, would wait for ever."""
-        if run.place and run.state.ended:
-            with suppress(CrewlineError):
-                await self._grant(await self._store.database.run(partial(places.pass_on, run=run)))
-        if (link := run.parent) and run.state.ended:
-            report = replace(link.told, number=link.order.number, ended_as=run.state, question=None)
-            message = inputs.FromChild("child", run.id, link.step_id, run.last_sequence, report)
-            with suppress(CrewlineError):
-                await self._tell(run.parent_run_id, message)
-
     async def _tell(self, run_id: str, message: inputs.FromRun) -> None:
         await _persist(partial(self._deliver, run_id, message))
 
+    @abstractmethod
     async def _update_place(self, run: RunState, *, wanted: bool) -> float | None:
-        database, record, limit = self._store.database, run.record, run.plan.workflow.limit
-        assert limit
-        granted = await database.run(partial(places.update, run=record, limit=limit, wanted=wanted))
-        own = granted.pop(record.id, None)
-        await self._grant(granted)
-        return own
+        """Carry out `UpdatePlace`."""
 
-    async def _grant(self, granted: dict[str, float]) -> None:
-        for run_id, start_at in granted.items():
-            # One that cannot be read or has been pruned needs no telling.
-            with suppress(CrewlineError):
-                await self._tell(run_id, inputs.PlaceGranted("place", start_at))
-        if granted:
-            await self._store.database.run(partial(places.note_told, run_ids=list(granted)))
-
+    @abstractmethod
     async def _collect(self, run_id: str) -> inputs.ChildEnd:
-        def read(connection: sa.Connection) -> inputs.ChildEnd:
-            record = reading.read_record(connection, run_id)
-            result, updates = (reading.read_document(connection, run_id, x) for x in ("result", "context"))
-            return child_end(record, result, updates)
-
-        try:
-            return await self._store.database.run(read)
-        except reading.Unreadable as error:
-            # The fault is in the child's records, and not in the parent's.
-            raise NotFound(error.message) from None
+        """Carry out `CollectChild`."""
 
 
 def child_end(record: Run, result: str | None, updates: str | None) -> inputs.ChildEnd:
@@ -118,5 +83,5 @@ async def _persist(attempt: Callable[[], Awaitable[_T]]) -> _T:
             return await attempt()
         except (DiskFull, Unreachable):
             await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
-        except reading.Unreadable as error:
+        except Unreadable as error:
             raise NotFound(error.message) from None

@@ -39,7 +39,7 @@ async def preview(plan: Plan, snapshot: str, store: Store, agents: Agents) -> An
         size_limit=limits.RUN_SIZE.value,
     )
     run = RunState(record, plan.model_copy(update={"workflow": workflow}), preview=True)
-    actor = Actor(run, None, store, agents, None)
+    actor = Actor(run, store.files, agents, None, store=store)
     actor.feed(inputs.Create())
     actor.start()
     try:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from crewline.orchestrator.attempts.registry import AgentRegistry
-from crewline.orchestrator.core.records import Plan
+from crewline.orchestrator.core.records import Plan, Unreadable
 from crewline.orchestrator.core.step import Step
 from crewline.orchestrator.service.planner import agents_of, children_of
 from crewline.orchestrator.store import reading
@@ -38,7 +38,7 @@ async def mask_run(shown: ShownRun, registry: AgentRegistry, *, with_inputs: boo
         plan = await compute(
             lambda: reading.parse(Plan.model_validate_json, text, "the plan", shown.record.id)
         )
-    except reading.Unreadable as error:
+    except Unreadable as error:
         shown.omissions = list(dict.fromkeys([*shown.omissions, error.message]))
         return
     called = {agent_of(x.step.skill) for x in shown.steps if x.unmasked_parameters and x.step.skill}

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from crewline.orchestrator.attempts.environments import Environments
 from crewline.orchestrator.cluster.mailbox import Message
 from crewline.orchestrator.runtime.engine import Engine
+from crewline.orchestrator.service.answers import IN_CHILD
 from crewline.orchestrator.service.commands import Answer, AnswerValue, Command, Resume, Retry
-from crewline.orchestrator.service.preparing import IN_CHILD
 from crewline.orchestrator.store import Store, pruning
 from crewline.orchestrator.store.files import KEPT_SECONDS
 from crewline.protocol.errors import CrewlineError

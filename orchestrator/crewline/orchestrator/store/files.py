@@ -5,29 +5,27 @@ from __future__ import annotations
 import hashlib
 import io
 import json
-import tempfile
 import time
 from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import IO
 
 import sqlalchemy as sa
 
-from crewline.files import disks, folders
+from crewline.files import folders
 from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.failures import damaged
 from crewline.orchestrator.store.tables import blobs, chunks
-from crewline.protocol import payloads, snapshots
-from crewline.protocol.errors import NotFound, ParameterInvalid
-from crewline.protocol.limits import CHUNK_BYTES, FILE_SIZE, SNAPSHOT_FILES
+from crewline.protocol import payloads
+from crewline.protocol.errors import NotFound
+from crewline.protocol.limits import CHUNK_BYTES
 from crewline.protocol.snapshots import Entry, Files
 from crewline.v1.values_pb2 import FileChunk
 
 KEPT_SECONDS = 600
 """How long pruning spares a blob after its last use, though no run refers to it."""
 
-# Small files are written and read many to a transaction.
+# Small files are marked and read many to a transaction.
 _BATCH_FILES = 500
 _BATCH_BYTES = 4 * CHUNK_BYTES
 
@@ -125,80 +123,6 @@ class FileStore:
         return await self._database.run(
             lambda connection: {x.sha256: x.data for x in connection.execute(query)}
         )
-
-
-class UploadBuffer:
-    """Stores a stream of chunks, holding only a few MiB of it in memory."""
-
-    def __init__(self, store: FileStore) -> None:
-        self._store = store
-        self._changes: dict[str, Entry | None] = {}
-        self._small: dict[str, bytes] = {}
-        self._small_bytes = 0
-        self._total = 0
-        self._path = ""
-        self._content: IO[bytes] = io.BytesIO()
-        self._hash = hashlib.sha256()
-
-    async def add(self, chunk: FileChunk) -> None:
-        if chunk.path != self._path or not self._path:
-            self._check_nothing_is_open()
-            snapshots.check_path(chunk.path, chunk.link_target)
-            self._content = tempfile.SpooledTemporaryFile(CHUNK_BYTES)  # noqa: SIM115 (lives across calls)
-            self._hash = hashlib.sha256()
-            if sent_before := self._changes.pop(chunk.path, None):
-                self._total -= sent_before.size
-        folders.check_offset(chunk, self._content.tell())
-        self._path = chunk.path if chunk.more else ""
-        self._total += len(chunk.data)
-        FILE_SIZE.check(self._content.tell() + len(chunk.data), chunk.path)
-        # Replacing every file of a full snapshot takes a removal and an addition each.
-        snapshots.check_totals(len(self._changes) - SNAPSHOT_FILES.value, self._total)
-        with disks.writing_to("the orchestrator's temporary folder (TMPDIR)"):
-            self._content.write(chunk.data)
-            self._content.flush()
-        self._hash.update(chunk.data)
-        if not chunk.more:
-            with self._content:
-                self._changes[chunk.path] = await self._finish(chunk)
-
-    async def take(self) -> dict[str, Entry | None]:
-        """The changes since the last call, with their contents safely stored."""
-        self._check_nothing_is_open()
-        await self._write_small()
-        changes, self._changes, self._total = self._changes, {}, 0
-        return changes
-
-    def close(self) -> None:
-        # Closing tries again to write what found no room.
-        with suppress(OSError):
-            self._content.close()
-
-    async def _finish(self, chunk: FileChunk) -> Entry | None:
-        if chunk.deleted:
-            self._total -= self._content.tell()
-            return None
-        if chunk.link_target:
-            snapshots.check_path(chunk.path, chunk.link_target)
-            return Entry(link_target=chunk.link_target)
-        entry = folders.entry_of(chunk, self._hash.hexdigest(), self._content.tell())
-        self._content.seek(0)
-        if entry.size > CHUNK_BYTES:
-            await self._store.put(entry.sha256, entry.size, self._content)
-            return entry
-        self._small[entry.sha256] = self._content.read()
-        self._small_bytes += entry.size
-        if len(self._small) >= _BATCH_FILES or self._small_bytes >= _BATCH_BYTES:
-            await self._write_small()
-        return entry
-
-    async def _write_small(self) -> None:
-        small, self._small, self._small_bytes = self._small, {}, 0
-        await self._store.put_small(small)
-
-    def _check_nothing_is_open(self) -> None:
-        if self._path:
-            raise ParameterInvalid(f"{self._path} was cut short: its last chunk has `more` set")
 
 
 def listing_key(snapshot_id: str) -> str:

@@ -8,10 +8,10 @@ from functools import cache, partial
 import sqlalchemy as sa
 
 from crewline.orchestrator.core import waits
-from crewline.orchestrator.core.records import Run
+from crewline.orchestrator.core.records import Run, Unreadable
 from crewline.orchestrator.core.step import Step
 from crewline.orchestrator.store import formats, reading
-from crewline.orchestrator.store.reading import PAGE_BYTES, Unreadable
+from crewline.orchestrator.store.reading import PAGE_BYTES
 from crewline.orchestrator.store.tables import FORMAT, WHOLE_RUN, open_waits, runs
 from crewline.protocol.errors import NotFound
 from crewline.protocol.states import State

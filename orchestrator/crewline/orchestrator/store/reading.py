@@ -6,13 +6,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
-from pydantic import ValidationError
 from sqlalchemy.ext.compiler import compiles
 
-from crewline.orchestrator.core.records import Failure, Plan, Run
+from crewline.orchestrator.core.records import Failure, Plan, Run, Unreadable
 from crewline.orchestrator.store.tables import FORMAT, documents, events, payloads, runs, steps
 from crewline.protocol import limits
-from crewline.protocol.errors import CrewlineError, NotFound, Unreachable
+from crewline.protocol.errors import NotFound, Unreachable
 
 _T = TypeVar("_T")
 
@@ -50,18 +49,6 @@ _PAYLOAD = sa.select(payloads.c.body).where(
 )
 _STEP_COUNT = sa.select(sa.func.count()).where(steps.c.run_id == RUN_ID)
 _LAST_SEQUENCE = sa.select(sa.func.max(events.c.sequence)).where(events.c.run_id == RUN_ID)
-
-
-class Unreadable(CrewlineError):
-    def __init__(self, part: str, run_id: str, error: Exception) -> None:
-        cause = str(error)
-        if isinstance(error, ValidationError):
-            first = error.errors()[0]
-            cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
-        super().__init__(
-            f"{part} of the run {run_id} cannot be read from the database: {cause[:500]}",
-            suggested_fix="Start the job again as a new run, or restore the database from a backup.",
-        )
 
 
 class TooNew(Unreachable):

@@ -9,10 +9,10 @@ import pydantic_core
 import sqlalchemy as sa
 
 from crewline.orchestrator.core.payload import Payload
-from crewline.orchestrator.core.records import Run
+from crewline.orchestrator.core.records import Run, Unreadable
 from crewline.orchestrator.core.step import Step
 from crewline.orchestrator.store import formats, reading
-from crewline.orchestrator.store.reading import PAGE_BYTES, RUN_ID, SMALL_ROW_BYTES, Unreadable, if_small
+from crewline.orchestrator.store.reading import PAGE_BYTES, RUN_ID, SMALL_ROW_BYTES, if_small
 from crewline.orchestrator.store.tables import FORMAT, documents, runs, steps
 from crewline.protocol import limits
 from crewline.protocol.states import RunView

@@ -12,7 +12,8 @@ from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Step
 from crewline.orchestrator.store import formats, tables
 from crewline.orchestrator.store.indexing import RunIndexer
-from crewline.orchestrator.store.journal import Write
+from crewline.orchestrator.store.journal import Write, not_stored
+from crewline.protocol.errors import CrewlineError
 
 
 class RunWriter:
@@ -21,7 +22,7 @@ class RunWriter:
     def __init__(self, run: RunState, stored_format: int = tables.FORMAT) -> None:
         self.refusal: Exception | None = None
         """Why a change was not stored. From then on the run in memory is ahead of the store, and of no more use."""
-        self.on_refusal: Callable[[], None] = lambda: None
+        self.on_refusal: Callable[[CrewlineError], None] = lambda _: None
         self.unsaved_requests: dict[str, str] = {}
         """The digests of the commands that have been applied, by their request ids."""
         self._run = run
@@ -58,7 +59,7 @@ class RunWriter:
 
     def changes_refused(self, error: Exception) -> None:
         self.refusal = self.refusal or error
-        self.on_refusal()
+        self.on_refusal(not_stored(self.refusal))
 
     def _add_payloads(self, write: Write, steps: list[Step]) -> None:
         new = {x.key: x for step in steps for x in step.payloads() if x.key and x.key not in self._holders}
