@@ -1,22 +1,23 @@
-"""Test a skill in a few lines: the agent is served on a loopback port, and called as the orchestrator would."""
+"""Test a skill or a workflow in a few lines. Agents are served on loopback ports, and called as in a real run."""
 
 from __future__ import annotations
 
+import importlib.util
+import os
 import secrets
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crewline.config.settings import Settings
 from crewline.files import folders
 from crewline.protocol import errors, messages, payloads, status, values
 from crewline.protocol.names import DESCRIBE_SKILLS
 from crewline.protocol.snapshots import Files
+from crewline.sdk import _under_test
 from crewline.sdk._agent import Agent
-from crewline.sdk._drain import Drain
-from crewline.sdk._service import agent_service
 from crewline.sdk.stand_in import (
     Callee,
     StandIn,
@@ -26,12 +27,14 @@ from crewline.sdk.stand_in import (
     exchange,
     subject_of,
 )
-from crewline.server import serve
 from crewline.transport import channels
 from crewline.v1 import agent_pb2, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 
-__all__ = ["Outcome", "run_skill"]
+if TYPE_CHECKING:
+    from crewline.orchestrator.testing.outcome import WorkflowOutcome
+
+__all__ = ["Outcome", "run_skill", "run_workflow"]
 
 
 @dataclass
@@ -113,18 +116,71 @@ async def run_skill(
     return recorder.outcome
 
 
+async def run_workflow(
+    workflow: str | os.PathLike[str],
+    inputs: Any = None,
+    *,
+    home: str | os.PathLike[str] | None = None,
+    agents: Iterable[Agent] = (),
+    workspace: Path | None = None,
+    context: Mapping[str, Any] | None = None,
+    calls: Mapping[str, Any] | None = None,
+    signals: Mapping[str, Any] | None = None,
+    answers: Mapping[str, Any] | None = None,
+    workflows: Mapping[str, Any] | None = None,
+    approve: bool | Collection[str] | Mapping[str, Any] = True,
+    token_budget: int | None = None,
+    timeout: float = 300,
+) -> WorkflowOutcome:
+    """Run a workflow to its end on the orchestrator's own engine, with no database, skipping the time that it waits.
+
+    `workflow` is a file, the name of one in the home's `workflows` folder, or YAML text. Its agents are those in the
+    home's crewline.toml and in `agents`. `calls` puts stubs in the place of skills, and `workflows` in the place of
+    child workflows. `signals`, `answers` and `approve` answer its waits. Each takes what it does in `run_skill`.
+
+    A run that fails is an outcome too. A faulty file, a stub that does not fit, or a wait with no end is raised.
+    """
+    if importlib.util.find_spec("crewline.orchestrator") is None:
+        raise errors.ConfigurationError(
+            "run_workflow needs the orchestrator, which crewline-sdk leaves out. Run this test in an environment "
+            "that has the whole `crewline` (`pip install .` in its repository); the agent can keep its own, "
+            "with `python =` in crewline.toml. run_skill needs only crewline-sdk."
+        )
+    # Imported here, so that crewline-sdk works without it, and the tests of a skill do not wait for it.
+    from crewline.orchestrator.testing.driver import Trial, run_trial
+
+    source = _under_test.source_of(workflow)
+    folder = _under_test.home_of(source, home)
+    entries, in_process = _under_test.agents_of(folder, agents)
+    root = Path(workspace).resolve(strict=True) if workspace else None
+    trial = Trial(
+        workflow=source,
+        inputs=payloads.decode_object(values.encode_input(inputs or {}, "inputs"), "inputs"),
+        context=payloads.decode_object(values.encode_input(context or {}, "context"), "context"),
+        home=folder,
+        entries=entries,
+        in_process=in_process,
+        calls=calls or {},
+        workflows=workflows or {},
+        signals=signals or {},
+        answers=answers or {},
+        approve=approve,
+        workspace=root,
+        files=_list_files(root) if root else {},
+        token_budget=token_budget,
+        timeout=timeout,
+    )
+    return await run_trial(trial)
+
+
 @asynccontextmanager
 async def _serving(agent: Agent) -> AsyncIterator[Callee]:
-    # The default settings, whatever the environment says.
-    settings, token, drain = Settings.model_construct(), secrets.token_hex(), Drain()
-    try:
-        async with (
-            serve([agent_service(agent, drain)], settings, token=token, metrics_port=None) as server,
-            channels.open_channel(server.address, settings) as channel,
-        ):
-            yield Callee(channel, token, agent.name, confirms_stop=True)
-    finally:
-        await drain.unwound()
+    token = secrets.token_hex()
+    async with (
+        _under_test.serving(agent, token) as address,
+        channels.open_channel(address, Settings.model_construct()) as channel,
+    ):
+        yield Callee(channel, token, agent.name, confirms_stop=True)
 
 
 def _list_files(root: Path) -> Files:
@@ -153,6 +209,8 @@ def _answer_wait(wait: agent_pb2.WaitRequest, scripts: Mapping[str, Mapping[str,
 def _is_approved(key: str, approve: bool | Collection[str]) -> bool:
     if isinstance(approve, str):
         return key == approve
+    if isinstance(approve, Mapping):
+        return approve.get(key) is True
     return key in approve if isinstance(approve, Collection) else approve
 
 
