@@ -1,8 +1,11 @@
 import shutil
+import sys
 
 import pytest
 
 from crewline.client import Job, State
+from crewline.sdk.testing import run_workflow
+from harness.agreement import assert_agree
 from harness.stacks import ROOT, Stack, ended, history, waiting
 
 ORDERS = ROOT / "examples/orders"
@@ -56,3 +59,13 @@ async def test_a_customers_next_order_waits_until_a_faulty_one_is_repaired_and_g
         "reserved: rug",
         "released: rug",
     ]
+
+
+@pytest.mark.parametrize(("item", "state"), [("rug", State.COMPLETED), ("sofa", State.PAUSED)])
+async def test_a_test_of_the_process_agrees_with_the_stack(client, monkeypatch, item, state):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    job = order(f"4 {item}", f"Lin {item}", "kettle", item)
+    script = {"signals": {"payment": {"amount": 120}}, "answers": {"voucher": 10}}
+    outcome = await run_workflow("order", job.parameters, home=ORDERS, **script)
+    assert outcome.state is state
+    await assert_agree(outcome, client, job, **script)

@@ -19,14 +19,14 @@ _MAX_SHOWN_BYTES = 6000
 
 
 def is_lacking(entry: AgentEntry, step: Step) -> bool:
-    is_demanded = any(_matches(step.skill, pattern) for pattern in entry.needs_approval)
+    is_demanded = any(matches(step.skill, pattern) for pattern in entry.needs_approval)
     return is_demanded and not approvals.satisfies_the_operator(step)
 
 
 def check_patterns(entry: AgentEntry, step: Step, described: AgentInfo) -> None:
     """A misspelt name would leave its skill unguarded, so no skill of that agent runs until it is mended."""
     for pattern in entry.needs_approval:
-        if not any(_matches(skill, pattern) for skill in described.skills):
+        if not any(matches(skill, pattern) for skill in described.skills):
             names = [skill.partition("/")[2] for skill in described.skills]
             raise ConfigurationError(
                 f"`needs_approval` of {agent_of(step.skill)} has {pattern!r}, "
@@ -54,6 +54,6 @@ async def question(host: Host, step: Step, skill: SkillInfo) -> str:
     return await host.compute(word)
 
 
-def _matches(skill: str, pattern: str) -> bool:
+def matches(skill: str, pattern: str) -> bool:
     """A pattern may have the agent's name in front, as those of `may_call` do."""
     return fnmatchcase(skill if "/" in pattern else skill.partition("/")[2], pattern)

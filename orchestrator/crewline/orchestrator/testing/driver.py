@@ -18,6 +18,7 @@ from crewline.config.configuration import AgentEntry
 from crewline.config.settings import Settings
 from crewline.files import textfiles
 from crewline.orchestrator.attempts.environments import Environments
+from crewline.orchestrator.attempts.operator_approvals import matches
 from crewline.orchestrator.core.records import Plan, Run
 from crewline.orchestrator.core.tokens import MAX_TOKENS
 from crewline.orchestrator.service import new_runs
@@ -120,7 +121,14 @@ def _entries(trial: Trial, calls: Collection[str]) -> tuple[dict[str, AgentEntry
     real = {name for name, x in trial.entries.items() if x.is_launched} | trial.in_process.keys()
     unconfigured = AgentEntry.model_construct(may_call=["*"])
     entries = dict.fromkeys([*trial.in_process, *map(agent_of, calls)], unconfigured) | dict(trial.entries)
-    return {name: x.model_copy(update={"address": "", "token_file": ""}) for name, x in entries.items()}, real
+    for name, entry in entries.items():
+        # A pattern that matches no skill stops its agent, and of some agents the test knows only the stubs.
+        stubbed = [skill for skill in calls if agent_of(skill) == name]
+        guarded = [
+            x for x in entry.needs_approval if name in real or any(matches(skill, x) for skill in stubbed)
+        ]
+        entries[name] = entry.model_copy(update={"address": "", "token_file": "", "needs_approval": guarded})
+    return entries, real
 
 
 async def _plan(trial: Trial, planner: Planner, neighbours: Neighbours) -> Plan:

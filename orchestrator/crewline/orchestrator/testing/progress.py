@@ -60,9 +60,7 @@ def _is_busy(run: RunState, step: Step) -> bool:
     if attempt.stop or attempt.ended or attempt.calls is None:
         return True
     unanswered = attempt.calls.unanswered
-    # The SDK says when a skill is idle, but only one that has nothing but waits open.
-    tells_if_idle = attempt.idle_on is not None and all(x.action != "skill" for x in unanswered.values())
-    if tells_if_idle and attempt.idle_on != {x.request_id for x in unanswered.values()}:
+    if attempt.idle_on is not None and attempt.idle_on != {x.request_id for x in unanswered.values()}:
         return True
     calls = [run.steps[step_id] for step_id in unanswered]
     if any(x.ended or (x.id in run.attempts and _is_busy(run, x)) for x in calls):
