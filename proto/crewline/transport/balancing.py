@@ -11,7 +11,6 @@ import math
 import random
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partialmethod
@@ -22,6 +21,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from crewline.config.settings import Settings
 from crewline.transport import channels
+from crewline.transport.threads import DaemonThreads
 from crewline.transport.tls import Certificates, PemTexts
 
 _CHECK_EVERY_SECONDS = 1
@@ -117,7 +117,7 @@ class Replicas:
         self._current: dict[_Route, _Replica] = {}
         self._retired: list[_Replica] = []
         # A name server that hangs must not take up the threads that the rest of the process shares.
-        self._resolver = ThreadPoolExecutor(1, "resolver")
+        self._resolver = DaemonThreads()
         self._looking: asyncio.Task[None] | None = None
         self._watching: asyncio.Task[None] | None = None
         self._looked_up = self._used = -math.inf
@@ -147,7 +147,6 @@ class Replicas:
     async def close(self) -> None:
         for task in filter(None, (self._watching, self._looking)):
             task.cancel()
-        self._resolver.shutdown(wait=False)
         await asyncio.gather(*(replica.close() for replica in self._all()))
 
     def _method(self, shape: str, *description: Any, **codecs: Any) -> Any:

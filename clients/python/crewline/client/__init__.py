@@ -2,6 +2,8 @@
 
 async with Client() as client:
     run = await client.run(Job("create", {"request": "Create a CRM"}))
+
+SyncClient has the same methods, for code that is not async.
 """
 
 from crewline.client import errors
@@ -26,6 +28,7 @@ from crewline.client._models import (
 )
 from crewline.client._schedules import Schedule
 from crewline.client._sessions import ContextChange, ContextVersion, DeletedSession, PrunedSessions, Session
+from crewline.client._sync import SyncClient
 from crewline.protocol.errors import CrewlineError, SkillError
 from crewline.protocol.states import EventType, Priority, RunView, State
 
@@ -55,6 +58,7 @@ __all__ = [
     "SkillInfo",
     "State",
     "Step",
+    "SyncClient",
     "Upload",
     "Wait",
     "WorkflowInfo",

@@ -81,6 +81,7 @@ class Connection:
 
         Without `revive`, a local stack that was stopped on purpose is waited for but not started.
         """
+        await onto_loop()
         away_since = None
         while True:
             stubs = await self._locate(again=away_since is not None, revive=revive)
@@ -152,6 +153,14 @@ class Connection:
         # The home's token opens this machine's stack, so it is not shown to another host.
         file = settings.home / "token"
         return read_token(file) if channels.is_loopback(settings.address) and file.exists() else ""
+
+
+async def onto_loop() -> None:
+    """Comes before a method's first use of the event loop.
+
+    Up to here, SyncClient runs the method in its caller's thread, where an argument may read a Django database.
+    """
+    await asyncio.sleep(0)
 
 
 def id_or_random(request_id: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 import grpc
 
 from crewline.client import _git
-from crewline.client._connection import Connection, Stubs
+from crewline.client._connection import Connection, Stubs, onto_loop
 from crewline.client._models import Upload
 from crewline.client._selection import scan
 from crewline.files import disks, folders
@@ -25,6 +25,7 @@ async def upload(connection: Connection, folder: Path) -> Upload:
     root = folder.resolve()
     if not root.is_dir():
         raise ParameterInvalid(f"{folder} is not a folder")
+    await onto_loop()
     files, left_out = await asyncio.to_thread(scan, root, connection.settings.home.resolve())
     description = await asyncio.to_thread(_git.describe, root)
 
