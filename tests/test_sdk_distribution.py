@@ -7,6 +7,7 @@ import sys
 import tomllib
 from contextlib import contextmanager
 
+import psutil
 import pytest
 import trustme
 from packaging.requirements import Requirement
@@ -151,6 +152,24 @@ def test_it_serves_an_agent_and_calls_it_through_an_orchestrator(light, new_stac
         assert stack.info == info
         logs = logs_at_exit(agent)
     assert [(x["message"], "trace_id" in x) for x in logs if x["level"] != "info"] == [("shouting", True)] * 2
+
+
+@pytest.mark.wide
+def test_a_stack_starts_an_agent_in_it_and_its_sync_client_calls_that(light, new_stack):
+    entry = f'directory = "{light.folder}"\nmodule = "words.py:agent"\npython = "venv/bin/python"'
+    # The light environment knows no agent named tester.
+    stack = new_stack(f"[agents.words]\n{entry}\n[agents.tester]\nconcurrency = 1")
+    assert stack.json("call", "words/shout", "-p", "text=one")["result"] == {"text": "ONE"}
+    call = "from crewline.client import SyncClient; print(SyncClient().call('words/shout', {'text': 'two'}))"
+    done = light.run("-c", call, CREWLINE_HOME=str(stack.home))
+    assert (done.stdout, done.stderr) == ("{'text': 'TWO'}\n", "")
+
+    with stack.command("serve", "agent", "words") as served:
+        address = served.stdout.readline().removeprefix("words is listening on ").strip()
+        assert psutil.Process(served.pid).cmdline()[0] == str(light.python)
+        token = stack.cli("token", "--agent", "words").stdout
+        stack.cli("agents", "check", address, CREWLINE_AGENT_TOKEN=token)
+    stack.cli("agents", "check", "words", "--example", "shout", "-p", "text=three")
 
 
 @pytest.mark.wide

@@ -125,11 +125,14 @@ func failure(code, format string, values ...any) *pb.AgentMessage {
 }
 
 func main() {
-	token := os.Getenv("CREWLINE_AGENT_TOKEN")
-	if token == "" || len(os.Args) != 2 {
+	token, address := os.Getenv("CREWLINE_AGENT_TOKEN"), os.Getenv("CREWLINE_AGENT_ADDRESS")
+	if len(os.Args) == 2 {
+		address = "127.0.0.1:" + os.Args[1]
+	}
+	if token == "" || address == "" {
 		log.Fatal("usage: CREWLINE_AGENT_TOKEN=$(crewline token --agent ledger) ledger PORT")
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:"+os.Args[1])
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -107,8 +107,9 @@ async function execute(stream: Stream): Promise<void> {
   }
 }
 
-const [token, port] = [process.env.CREWLINE_AGENT_TOKEN, process.argv[2]];
-if (!token || !port) {
+const token = process.env.CREWLINE_AGENT_TOKEN;
+const address = process.argv[2] ? `127.0.0.1:${process.argv[2]}` : process.env.CREWLINE_AGENT_ADDRESS;
+if (!token || !address) {
   console.error("usage: CREWLINE_AGENT_TOKEN=$(crewline token --agent instalments) node dist/agent.js PORT");
   process.exit(1);
 }
@@ -126,7 +127,7 @@ server.addService(pb.AgentServiceService, {
   execute: (stream) => (isAuthentic(stream.metadata) ? execute(stream) : stream.emit("error", refusal)),
 } satisfies pb.AgentServiceServer);
 new HealthImplementation({ "": "SERVING" }).addToServer(server);
-server.bindAsync(`127.0.0.1:${port}`, grpc.ServerCredentials.createInsecure(), (error, bound) => {
+server.bindAsync(address, grpc.ServerCredentials.createInsecure(), (error, bound) => {
   if (error) throw error;
   console.error(`listening on 127.0.0.1:${bound}`);
 });

@@ -16,6 +16,13 @@ def test_paths_start_at_the_home_and_a_link_to_python_is_kept(tmp_path):
     assert entry(tmp_path, 'skills = "office"').skills == str(tmp_path / "office")
 
 
+def test_the_programs_paths_start_at_its_directory(tmp_path):
+    found = entry(tmp_path, 'directory = "billing"\nmodule = "x.py:agent"\npython = ".venv/bin/python"')
+    assert found.module == f"{tmp_path}/billing/x.py:agent"
+    assert found.python == f"{tmp_path}/billing/.venv/bin/python"
+    assert entry(tmp_path, 'directory = "billing"\ncommand = ["./x"]').command == [f"{tmp_path}/billing/x"]
+
+
 def test_a_program_with_no_slash_is_left_for_the_path(tmp_path):
     assert entry(tmp_path, 'command = ["node", "x.js"]').command == ["node", "x.js"]
 

@@ -279,6 +279,20 @@ def test_an_agent_passes_every_check_of_the_protocol(crew, tmp_path, name):
     assert {x["verdict"] for x in report["checks"]} == {"passed"}, report
 
 
+def test_the_stack_starts_both_from_their_commands(commands, new_stack):
+    stack = new_stack()
+    shutil.copytree(ROOT / "examples/three-languages", stack.home, dirs_exist_ok=True)
+    settings = stack.home / "crewline.toml"
+    for name, port in (("ledger", 7501), ("instalments", 7502)):
+        command = f"command = {json.dumps(commands[name])}"
+        settings.write_text(settings.read_text().replace(f'address = "127.0.0.1:{port}"', command))
+    run = stack.json("run", "bill", "-p", "payer=Ada", "-p", "charges=[7]", "-p", "months=2")
+    assert run["result"]["instalments"] == [4, 3]
+    for name in SOURCES:
+        assert "listening on 127.0.0.1:" in (stack.home / f"logs/agent-{name}.log").read_text()
+        assert "failed" not in {x["verdict"] for x in stack.json("agents", "check", name)["checks"]}
+
+
 @pytest.mark.parametrize("name", SOURCES)
 def test_an_agent_is_short_and_refuses_to_start_without_a_token(commands, name):
     assert len((ROOT / SOURCES[name]).read_text().splitlines()) < 150

@@ -181,6 +181,15 @@ class Stack:
     def token(self):
         return (self.home / "token").read_text()
 
+    def agent_pids(self):
+        """The stack's living children, less the shell that guards each against being orphaned."""
+        pids = set()
+        for child in psutil.Process(self.info["pid"]).children():
+            with suppress(psutil.NoSuchProcess):
+                if child.cmdline()[-1:] not in ([], ["guard"]):
+                    pids.add(child.pid)
+        return pids
+
     def effects(self, run_id=None):
         lines = (self.home / "effects").read_text().split("\n")[:-1]
         return [effect for effect in map(json.loads, lines) if run_id in (None, effect["run"])]

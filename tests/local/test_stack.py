@@ -2,7 +2,6 @@ import asyncio
 import json
 import signal
 
-import psutil
 import pytest
 
 from crewline.client import Job, errors
@@ -35,7 +34,7 @@ async def test_commands_at_once_share_one_stack_that_leaves_with_its_agents_when
     agents = {(await stack.reached(run["run_id"], "gate"))["pid"] for run in runs}
     await asyncio.sleep(2.5)
     status = stack.json("status")
-    assert {child.pid for child in psutil.Process(status["pid"]).children()} == agents and len(agents) == 1
+    assert stack.agent_pids() == agents and len(agents) == 1
     assert status["address"].startswith("127.0.0.1:") and status["metrics_url"].startswith(
         "http://127.0.0.1:"
     )

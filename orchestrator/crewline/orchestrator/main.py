@@ -1,4 +1,4 @@
-"""The orchestrator's entry point: one process that serves the API and launches the agents that have a `module`."""
+"""The orchestrator's entry point: one process that serves the API and launches the agents that have no `address`."""
 
 from __future__ import annotations
 

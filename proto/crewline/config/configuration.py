@@ -27,6 +27,7 @@ _KINDS = ("module", "address", "command", "instructions", "skills")
 # The keys that mean nothing to other kinds.
 _KINDS_OF_A_KEY = {
     "python": ("module", "skills"),
+    "directory": ("module", "command"),
     "description": ("instructions", "skills"),
     "max_turns": ("instructions", "skills"),
     "shell": ("skills",),
@@ -45,6 +46,7 @@ class AgentEntry(BaseModel):
     module: str = ""
     python: str = ""
     command: list[str] = []
+    directory: str = ""
     address: str = ""
     instructions: str = ""
     skills: str = ""
@@ -117,6 +119,11 @@ class AgentEntry(BaseModel):
         return bool(self.instructions or self.skills)
 
     @property
+    def has_own_python(self) -> bool:
+        """Whether the agent's process runs on another interpreter than Crewline's."""
+        return bool(self.module and self.python)
+
+    @property
     def is_launched(self) -> bool:
         """Whether the orchestrator starts the agent's process."""
         return not self.address
@@ -143,13 +150,13 @@ class AgentEntry(BaseModel):
 
 def load_agents(home: Path) -> dict[str, AgentEntry]:
     """The plug-ins' agents, with the home's entries over them, turned off or not. Paths come back absolute."""
-    tables = {name: entry.model_dump(exclude_unset=True) for name, entry in plugin_agents().items()}
-    for name, table in _read_tables(home / FILE_NAME).items():
-        inherited = tables.get(name, {})
-        if any(key in table for key in _KINDS):
-            inherited = {key: value for key, value in inherited.items() if key not in _KEYS_OF_THE_PROGRAM}
-        tables[name] = inherited | table
-    return _validate(tables, home)
+    return _validate(_all_tables(home), home)
+
+
+def load_entry(name: str, home: Path) -> AgentEntry | None:
+    """One agent's entry. The others are not checked: they may tune plug-ins that this environment lacks."""
+    tables = _all_tables(home)
+    return _validate({name: tables[name]}, home)[name] if name in tables else None
 
 
 def plugin_agents() -> dict[str, AgentEntry]:
@@ -168,14 +175,23 @@ def plugin_agents() -> dict[str, AgentEntry]:
 
 
 def find_agent(name: str, home: Path) -> AgentEntry:
-    agents = load_agents(home)
-    if name not in agents:
-        raise ConfigurationError(f"unknown agent {name!r}{suggest(name, agents)}")
-    return agents[name]
+    if entry := load_entry(name, home):
+        return entry
+    raise ConfigurationError(f"unknown agent {name!r}{suggest(name, _all_tables(home))}")
 
 
 def configured_models(agents: Mapping[str, AgentEntry], settings: Settings) -> set[str]:
     return set(filter(None, [settings.model, *(entry.model_name(settings) for entry in agents.values())]))
+
+
+def _all_tables(home: Path) -> dict[str, dict[str, Any]]:
+    tables = {name: entry.model_dump(exclude_unset=True) for name, entry in plugin_agents().items()}
+    for name, table in _read_tables(home / FILE_NAME).items():
+        inherited = tables.get(name, {})
+        if any(key in table for key in _KINDS):
+            inherited = {key: value for key, value in inherited.items() if key not in _KEYS_OF_THE_PROGRAM}
+        tables[name] = inherited | table
+    return tables
 
 
 def _read_tables(file: Path) -> dict[str, dict[str, Any]]:
@@ -210,16 +226,18 @@ def _validate(tables: Mapping[str, Mapping[str, Any]], folder: Path) -> dict[str
 
 def _with_absolute_paths(entry: AgentEntry, folder: Path) -> AgentEntry:
     """Links are not followed: a virtual environment's python is a link, and finds its packages by its own path."""
+    directory = folder / Path(entry.directory).expanduser()
 
-    def absolute(path: str) -> str:
-        return os.fspath(folder / Path(path).expanduser())
+    def absolute(path: str, start: Path = folder) -> str:
+        return os.fspath(start / Path(path).expanduser())
 
     def program(name: str) -> str:
         """As in a shell, a name with no slash is looked for on PATH."""
-        return absolute(name) if "/" in name else name
+        return absolute(name, directory) if "/" in name else name
 
     paths = {
-        "module": entry.file and absolute(entry.module),
+        "module": entry.file and absolute(entry.module, directory),
+        "directory": (entry.directory or entry.command) and os.fspath(directory),
         "token_file": entry.token_file and absolute(entry.token_file),
         "skills": entry.skills and absolute(entry.skills),
         "python": program(entry.python),

@@ -30,6 +30,7 @@ class Settings(BaseSettings):
     address: str | None = None
     token: SecretStr | None = None
     own_token: SecretStr | None = Field(default=None, validation_alias="CREWLINE_AGENT_TOKEN")
+    agent_address: str | None = None
     token_file: FilePath | None = None
     agent_token_file: FilePath | None = None
     tokens_file: Path | None = None

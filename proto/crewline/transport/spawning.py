@@ -13,23 +13,31 @@ from typing import IO, Any
 from crewline.protocol.errors import ConfigurationError, CrewlineError, DatabaseUnusable, DiskFull
 
 START_SECONDS = 60
+# The version of the lines between the launcher and a Python agent, which may have its own copy of crewline-sdk.
+# Raise it when one side could not work with an older other side.
+PROTOCOL = 1
+VARIABLES = {"GRPC_VERBOSITY": "ERROR"}
 # Garbage collection during imports takes a fifth of the start-up time. A server turns it on once it is up.
 _BOOT = (
     "import gc, importlib, sys; gc.disable(); sys.argv.pop(); importlib.import_module(sys.argv.pop()).main()"
 )
 
 
-def spawn(
-    module: str, name: str, environment: Mapping[str, str], output: IO[bytes] | int
-) -> subprocess.Popen[bytes]:
-    """Start a process that runs `module.main()`. `name` is only for `ps` to show."""
+def command(module: str, name: str, python: str = sys.executable) -> list[str]:
+    """The command that runs `module.main()`. `name` is only for `ps` to show."""
     # -P keeps the current folder, which may be anyone's project, off the import path.
+    return [python, "-P", "-u", "-c", _BOOT, module, name]
+
+
+def spawn(
+    module: str, name: str, environment: Mapping[str, str], output: IO[bytes]
+) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-P", "-u", "-c", _BOOT, module, name],
+        command(module, name),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=output,
-        env={"GRPC_VERBOSITY": "ERROR", **environment},
+        env={**VARIABLES, **environment},
         start_new_session=True,
     )
 
@@ -43,7 +51,9 @@ async def read_report(process: subprocess.Popen[bytes]) -> dict[str, Any] | None
         lambda: asyncio.StreamReaderProtocol(reader), pipe
     )
     try:
-        line = await reader.readline()
+        # A script that wraps Python, or a sitecustomize module, may have printed something first.
+        while (line := await reader.readline()) and not line.startswith(b"{"):
+            pass
     finally:
         transport.close()
     report: dict[str, Any] | None = json.loads(line) if line.endswith(b"\n") else None

@@ -16,7 +16,7 @@ _BYTECODE = "/__pycache__/"
 
 @contextmanager
 def record_paths() -> Iterator[set[str]]:
-    """After the block, the set holds the files it read, the folders it listed, every module and the import path."""
+    """After the block, the set holds what it read or listed, every module, the import path and the interpreter."""
     paths: set[str] = set()
     recording = True
 
@@ -35,7 +35,7 @@ def record_paths() -> Iterator[set[str]]:
         yield paths
     finally:
         recording = False
-    paths.update(module_files(), sys.path)
+    paths.update(module_files(), sys.path, [sys.executable, f"{sys.prefix}/pyvenv.cfg"])
 
 
 def module_files() -> list[str]:

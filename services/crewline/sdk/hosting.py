@@ -14,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from crewline.config.configuration import AgentEntry, find_agent, load_agents, plugin_agents
+from crewline.config.configuration import AgentEntry, find_agent, load_entry, plugin_agents
 from crewline.config.settings import Settings
 from crewline.files.scratch import remove_abandoned
 from crewline.protocol.errors import ConfigurationError
@@ -53,19 +53,21 @@ async def serve_agent(
     """
     settings = Settings.load()
     entry = (
-        load_agents(settings.home).get(name, AgentEntry.model_construct())
+        load_entry(name, settings.home) or AgentEntry.model_construct()
         if module
         else find_agent(name, settings.home)
     )
     is_adapter = entry.is_adapter and not module
+    if not module:
+        enter_directory(entry.directory)
     module = module or entry.module or plugin_agents().get(name, entry).module
     if not (module or is_adapter):
-        raise ConfigurationError(f"{name} has an address and no module; add --module FILE.py:agent")
+        raise ConfigurationError(f"{name} has no module in crewline.toml; add --module FILE.py:agent")
     if "model" in entry.model_fields_set:
         os.environ["CREWLINE_MODEL"] = entry.model_name(settings) or ""
     observe_process(name)
     mask_printing()
-    listen = listen or entry.address or "127.0.0.1:0"
+    listen = listen or settings.agent_address or entry.address or "127.0.0.1:0"
     with (
         answer_probes(listen, settings.health_port if health_port is None else health_port),
         logging_blocks(),
@@ -79,6 +81,13 @@ async def serve_agent(
             metrics_port=metrics_port,
             on_ready=lambda listening: announce(f"{name} is listening on {listening.address}"),
         )
+
+
+def enter_directory(directory: str) -> None:
+    """Work in an entry's `directory`, if it has one, and make the packages there importable."""
+    if directory:
+        os.chdir(directory)
+        sys.path.append(directory)
 
 
 def load_agent(name: str, reference: str) -> Agent:

@@ -6,6 +6,7 @@ import asyncio
 import json
 import os
 import signal
+import site
 import sys
 import threading
 import time
@@ -21,7 +22,7 @@ from crewline.files.versions import package_roots, versions
 from crewline.protocol.errors import ConfigurationError
 from crewline.sdk import Agent
 from crewline.sdk._loaded_paths import module_files, record_paths
-from crewline.sdk.hosting import host, load_adapter, load_agent
+from crewline.sdk.hosting import enter_directory, host, load_adapter, load_agent
 from crewline.sdk.watchdog import LIBRARY_FOLDERS, Watchdog
 from crewline.server import Listening, observe_process, settle_memory, stop_signal
 from crewline.transport import spawning
@@ -39,6 +40,7 @@ def main() -> None:
     name = order["name"]
     observe_process(name)
     settings = Settings.load().model_copy(update={"drain_seconds": _DRAIN_SECONDS})
+    enter_directory(order["directory"])
     # The collector must be on for whatever the user's module does when it loads.
     settle_memory()
     entry = AgentEntry.model_validate_json(order["adapter"]) if "adapter" in order else None
@@ -68,7 +70,9 @@ async def _serve(
             parent,
             address=listening.address,
             metrics_url=listening.metrics_url,
+            protocol=spawning.PROTOCOL,
             sources=sources,
+            package_folders=site.getsitepackages(),
             loaded=loaded,
         )
 

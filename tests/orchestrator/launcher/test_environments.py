@@ -6,7 +6,6 @@ import os
 import time
 from datetime import timedelta
 
-import psutil
 import pytest
 
 from crewline.client import Client, Job
@@ -146,7 +145,7 @@ async def test_many_environments_leave_few_processes_and_pruning_forgets_them(ne
     async with stack.client() as client:
         for number in range(7):
             await started(client, monkeypatch, Job("a/do"), SHOP_JOB=str(number))
-        await eventually(lambda: len(psutil.Process(stack.info["pid"]).children()) == 4)
+        await eventually(lambda: len(stack.agent_pids()) == 4)
         for file in (stack.home / "environments").iterdir():
             os.utime(file, (0, time.time() - 3600))
         paused = await started(

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from http.client import HTTPException
 
-import psutil
 import pytest
 from prometheus_client.openmetrics import parser
 
@@ -85,8 +84,7 @@ async def test_one_page_has_every_started_agent_and_outlasts_a_frozen_or_dead_on
 
     await eventually(lambda: is_gone(pids["first"]))
     assert by_service(scrape(url), "crewline_process_up") == {"first": 0, "second": 1}
-    children = psutil.Process(stack.info["pid"]).children()
-    assert [child.pid for child in children if not is_gone(child.pid)] == [pids["second"]]
+    assert stack.agent_pids() == {pids["second"]}
 
 
 @pytest.mark.wide

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 
 import grpc
 
-from crewline.config.addresses import split_address
+from crewline.config.configuration import find_agent, load_agents
 from crewline.config.settings import Settings
 from crewline.conformance import _description, _probes, _trials
 from crewline.conformance._audit import Audit, run_attempt
@@ -15,15 +16,32 @@ from crewline.conformance._example import Example, ExampleStep
 from crewline.conformance._report import FIXES, Finding, Report, Verdict, failed, not_checked, passed
 from crewline.conformance._target import Target, connect, ended_with, identity
 from crewline.orchestrator.attempts.registry import DESCRIBE_SECONDS
+from crewline.orchestrator.launcher.pool import AgentProcesses
 from crewline.protocol import errors
+from crewline.protocol.names import NAME
 from crewline.transport import channels
 from crewline.v1.agent_pb2 import DescribeResponse
 
 
-async def check_agent(address: str, settings: Settings, example: Example | None = None) -> Report:
-    """Raises a CrewlineError for a fault of the caller's: no token, a refused one, or an example that does not fit."""
-    split_address(address)
-    name, token = identity(address, settings)
+async def check_agent(agent: str, settings: Settings, example: Example | None = None) -> Report:
+    """Check the agent at an address, or the one with this name in crewline.toml.
+
+    Raises a CrewlineError for a fault of the caller's: no token, a refused one, or an example that does not fit.
+    """
+    if not re.fullmatch(NAME, agent):
+        return await _check(agent, *identity(agent, settings), settings, example)
+    entry = find_agent(agent, settings.home)
+    if entry.address:
+        return await check_agent(entry.address, settings, example)
+    local = settings.for_local_stack().without_tls()
+    async with (
+        AgentProcesses(load_agents(settings.home), local) as processes,
+        processes.use(agent) as process,
+    ):
+        return await _check(process.address, agent, entry.token(agent, settings), local, example)
+
+
+async def _check(address: str, name: str, token: str, settings: Settings, example: Example | None) -> Report:
     async with connect(address, settings) as channel:
         suite = _Suite(Target(channel, token, name, DESCRIBE_SECONDS), address, settings)
         reason = await suite.run(example)

@@ -6,6 +6,7 @@ import asyncio
 
 import grpc
 
+from crewline.config.addresses import split_address
 from crewline.config.configuration import load_agents
 from crewline.config.settings import Settings, read_token
 from crewline.protocol import masking
@@ -47,6 +48,7 @@ def connect(address: str, settings: Settings) -> grpc.aio.Channel:
 
 def identity(address: str, settings: Settings) -> tuple[str, str]:
     """The name that is configured for this very address, if any, and the token to send there."""
+    split_address(address)
     entries = {name: x for name, x in load_agents(settings.home).items() if x.address == address}
     if len(entries) > 1:
         raise ConfigurationError(f"{' and '.join(entries)} have the same address in crewline.toml")

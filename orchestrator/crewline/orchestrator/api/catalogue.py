@@ -29,7 +29,8 @@ class Catalogue:
         for name, agent in (await self._agents.describe_all()).items():
             address = self._agents.address(name)
             if isinstance(agent, CrewlineError):
-                response.agents.add(name=name, address=address, error=agent.message)
+                error = f"{agent.message}\n{agent.suggested_fix}".strip()
+                response.agents.add(name=name, address=address, error=error)
             else:
                 skills = map(views.skill, agent.skills.values())
                 response.agents.add(name=name, description=agent.description, address=address, skills=skills)

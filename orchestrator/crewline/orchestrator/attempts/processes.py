@@ -1,4 +1,4 @@
-"""What the orchestrator needs of whoever starts the agents that have a `module`."""
+"""What the orchestrator needs of whoever starts the agents that have no `address`."""
 
 from __future__ import annotations
 

@@ -104,7 +104,9 @@ class AgentRegistry:
 
     async def describe(self, name: str) -> AgentInfo:
         """The agent's current skills. It is started only if they are not known."""
-        if self.entry(name).is_launched and not self._launcher.running(name):
+        entry = self.entry(name)
+        # Nothing tells what a `command` reads to decide on its skills, so it is always asked.
+        if entry.is_launched and not entry.command and not self._launcher.running(name):
             settings_digest = self._launcher.settings_digest(name)
             if stored := await asyncio.to_thread(self._stored.current, name, settings_digest):
                 return self._remember(name, stored)

@@ -1,1 +1,1 @@
-"""Starts and supervises a process for each agent that has a `module`."""
+"""Starts and supervises a process for each agent that has no `address`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import logging
 import os
+import threading
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -16,6 +17,8 @@ MAX_BYTES = 10_000_000
 _READ_BYTES = 64 * 1024
 # A secret may lie across the end of a piece of a very long line, so this much of the piece waits for the next.
 _OVERLAP = 4096
+# An error has little room for text.
+_LAST_CHARACTERS = 600
 
 
 def rotate_own(file: Path) -> None:
@@ -36,8 +39,31 @@ class AgentLog(RotatingFileHandler):
     def __init__(self, file: Path) -> None:
         super().__init__(file, maxBytes=MAX_BYTES, backupCount=1, encoding="utf-8", delay=True)
 
-    def copy_from(self, pipe: IO[bytes]) -> None:
-        """Blocks until the pipe is closed."""
+    def handleError(self, record: logging.LogRecord) -> None:
+        """On a full disk the lines are dropped, and the agent works on."""
+
+
+class Output:
+    """Copies what one process prints to its agent's log, masked, until the pipe is closed."""
+
+    def __init__(self, pipe: IO[bytes], log: AgentLog) -> None:
+        self.file = log.baseFilename
+        self._log = log
+        self._last = ""
+        self._copying = threading.Thread(target=self._copy, args=(pipe,), daemon=True)
+        self._copying.start()
+
+    def wait(self) -> None:
+        """Block until all of an ended process's output is copied. A daemon that it started may keep the pipe open."""
+        self._copying.join(1)
+
+    def last_lines(self) -> list[str]:
+        self.wait()
+        lines = self._last.splitlines()
+        is_cut = len(self._last) == _LAST_CHARACTERS and len(lines) > 1
+        return [line for line in (lines[1:] if is_cut else lines) if line.strip()]
+
+    def _copy(self, pipe: IO[bytes]) -> None:
         waiting = ""
         with pipe:
             decoder = codecs.getincrementaldecoder("utf-8")("replace")
@@ -48,9 +74,7 @@ class AgentLog(RotatingFileHandler):
                 waiting = text[cut:]
         self._write(waiting and f"{waiting}\n")
 
-    def handleError(self, record: logging.LogRecord) -> None:
-        """On a full disk the lines are dropped, and the agent works on."""
-
     def _write(self, text: str) -> None:
         if text:
-            self.handle(logging.makeLogRecord({"msg": text}))
+            self._log.handle(logging.makeLogRecord({"msg": text}))
+            self._last = (self._last + text)[-_LAST_CHARACTERS:]

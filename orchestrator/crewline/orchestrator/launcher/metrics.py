@@ -20,7 +20,7 @@ _AGENT_SECONDS = 2
 
 
 class StackMetrics:
-    """`agents` gives each started agent's metrics URL, or None if its process has ended."""
+    """`agents` gives each started agent's metrics URL: empty if it has none, and None if its process has ended."""
 
     def __init__(self, agents: Callable[[], Mapping[str, str | None]]) -> None:
         self._agents = agents
@@ -42,8 +42,8 @@ class StackMetrics:
 
 
 def _fetch(url: str | None) -> list[Metric] | None:
-    if url is None:
-        return None
+    if not url:
+        return None if url is None else []
     # The user's proxy cannot reach this machine's loopback.
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:

@@ -1,4 +1,4 @@
-"""The processes of the agents that have a `module`.
+"""The processes of the agents that have no `address`.
 
 An agent usually has one, started when first needed. It gets another for each other environment, in place of one that
 has died, is blocked or has been edited, and for an attempt that must run alone.
@@ -13,19 +13,21 @@ import logging
 import os
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cache
-from typing import NoReturn
+from typing import NoReturn, Self
 
 from crewline.config import providers, variables
 from crewline.config.configuration import AgentEntry, configured_models
 from crewline.config.settings import Settings
 from crewline.files import disks
 from crewline.orchestrator.attempts.environments import Environment, current_environment
+from crewline.orchestrator.launcher.command_process import CommandProcess
 from crewline.orchestrator.launcher.logs import AgentLog
-from crewline.orchestrator.launcher.process import AgentProcess
+from crewline.orchestrator.launcher.process import AgentProcess, Launch
+from crewline.orchestrator.launcher.python_process import PythonProcess
+from crewline.protocol import masking
 from crewline.protocol.errors import ConfigurationError
 
 _log = logging.getLogger("crewline.launcher")
@@ -38,6 +40,8 @@ _STOP_SECONDS = 30
 
 
 class AgentProcesses:
+    """Starts agents when they are used. It needs no store, only a running event loop and a home for the logs."""
+
     def __init__(self, entries: Mapping[str, AgentEntry], settings: Settings) -> None:
         self._entries = entries
         self._settings = settings
@@ -45,8 +49,16 @@ class AgentProcesses:
         self._processes: dict[AgentProcess, asyncio.Task[None]] = {}
         """Each with the task that starts it."""
         self._labels: dict[str, AgentProcess] = {}
-        self._log = cache(lambda name: AgentLog(settings.log_file(f"agent-{name}")))
+        self._logs: dict[str, AgentLog] = {}
+        self._written_at_start = defaultdict[str, set[str]](set)
+        self._releasing: set[asyncio.Future[None]] = set()
         self._supervising = asyncio.create_task(self._keep_supervising())
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.stop()
 
     @asynccontextmanager
     async def use(self, name: str, attempt: str = "", *, alone: bool = False) -> AsyncIterator[AgentProcess]:
@@ -83,9 +95,13 @@ class AgentProcesses:
 
     async def stop(self) -> None:
         self._supervising.cancel()
-        for process in self._processes:
+        for process, starting in self._processes.items():
+            starting.cancel()
             process.stop()
-        await asyncio.gather(*(asyncio.to_thread(process.release) for process in self._processes))
+        await asyncio.gather(*self._processes.values(), return_exceptions=True)
+        await asyncio.gather(*self._releasing, *(asyncio.to_thread(x.release) for x in self._processes))
+        for log in self._logs.values():
+            log.close()
 
     @asynccontextmanager
     async def _hold(
@@ -120,7 +136,12 @@ class AgentProcesses:
         for old in self._processes:
             if old.name == name and not (old.attempts or old.ended or old.is_current()):
                 old.stop()
-        process = AgentProcess(name, environment.id, self.settings_digest(name), alone=alone)
+        digest = self.settings_digest(name)
+        process = (
+            CommandProcess(name, environment.id, digest, self._written_at_start[name], alone=alone)
+            if self._entries[name].command
+            else PythonProcess(name, environment.id, digest, alone=alone)
+        )
         starting = self._processes[process] = asyncio.create_task(self._start(process, environment))
 
         def stop_if_failed(_: object) -> None:
@@ -132,11 +153,13 @@ class AgentProcesses:
 
     async def _start(self, process: AgentProcess, environment: Environment) -> None:
         name, entry = process.name, self._entries[process.name]
-        order = {"name": name, "module": entry.module, "token": entry.token(name, self._settings)}
-        if entry.is_adapter:
-            order["adapter"] = entry.model_dump_json(exclude_unset=True)
         with disks.writing_to(self._settings.home):
-            await process.start(order, self._variables(entry, environment), self._log(name))
+            self._settings.make_home()
+            token, given = entry.token(name, self._settings), self._variables(entry, environment)
+            masking.remember(token)
+            if name not in self._logs:
+                self._logs[name] = AgentLog(self._settings.log_file(f"agent-{name}"))
+            await process.start(Launch(entry, self._settings, token, given, self._logs[name]))
         labels = (f"{name}#{number}" if number > 1 else name for number in itertools.count(1))
         free = next(x for x in labels if x not in self._labels or not self._labels[x].is_current())
         self._labels[free] = process
@@ -183,7 +206,9 @@ class AgentProcesses:
         if died:
             _log.warning("%s", process.ending())
         del self._processes[process]
-        asyncio.get_running_loop().run_in_executor(None, process.release)
+        releasing = asyncio.get_running_loop().run_in_executor(None, process.release)
+        self._releasing.add(releasing)
+        releasing.add_done_callback(self._releasing.discard)
         # The agent's first label stays after a death, and shows it as down until another process takes it.
         self._labels = {
             label: x for label, x in self._labels.items() if x is not process or (died and label == x.name)

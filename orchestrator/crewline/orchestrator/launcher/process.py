@@ -3,33 +3,50 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import logging
-import select
 import signal
 import subprocess
-import threading
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from crewline.files.versions import versions
+from crewline.config.configuration import AgentEntry
+from crewline.config.settings import Settings
 from crewline.orchestrator.attempts.processes import Fault, Origin
-from crewline.orchestrator.launcher.logs import AgentLog
-from crewline.protocol.errors import AgentUnavailable
-from crewline.transport import spawning
+from crewline.orchestrator.launcher import programs
+from crewline.orchestrator.launcher.groups import ProcessGroup
+from crewline.orchestrator.launcher.logs import AgentLog, Output
+from crewline.orchestrator.launcher.sources import Sources
 
 _log = logging.getLogger("crewline.launcher")
 
-# Its watchdog answers within two seconds, unless the blocking code keeps Python's global lock.
+# A Python agent's watchdog answers within two seconds, unless the blocking code keeps Python's global lock.
 _ANSWER_SECONDS = 5
 _EXIT_SECONDS = 2
 
 
-class AgentProcess:
+@dataclass(frozen=True)
+class Launch:
+    """What a process is started with."""
+
+    entry: AgentEntry
+    settings: Settings
+    token: str
+    variables: Mapping[str, str]
+    log: AgentLog
+
+    @property
+    def directory(self) -> str:
+        return self.entry.directory or str(self.settings.home)
+
+
+class AgentProcess(ABC):
+    """What is the same for every kind of program. A subclass starts it, and asks whether it is blocked."""
+
     def __init__(self, name: str, environment_id: str, settings_digest: str, *, alone: bool) -> None:
         self.name = name
         self.environment_id = environment_id
@@ -41,29 +58,27 @@ class AgentProcess:
         self.address = self.metrics_url = ""
         self.blocked: Fault | None = None
         self.stopped_at: float | None = None
-        self._popen: subprocess.Popen[bytes] | None = None
-        self._sources: Mapping[str, tuple[int, int] | None] = {}
+        self._group: ProcessGroup | None = None
+        self._output: Output | None = None
+        self._sources = Sources({}, {})
         self._killed_for: Fault | None = None
         self._answer: asyncio.Task[None] | None = None
 
-    async def start(self, order: Mapping[str, str], variables: Mapping[str, str], log: AgentLog) -> None:
-        popen = self._popen = spawning.spawn("crewline.sdk.launched", self.name, variables, subprocess.PIPE)
-        threading.Thread(target=log.copy_from, args=(popen.stderr,), daemon=True).start()
-        report = None
-        try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(spawning.START_SECONDS):
-                    report = await self._ask(order)
-        finally:
-            if report is None:
-                popen.kill()
-        if report is None:
-            raise AgentUnavailable(
-                f"the process of {self.name} did not start", suggested_fix=f"See {log.baseFilename}"
-            )
-        self._sources = {path: version and tuple(version) for path, version in report["sources"].items()}
-        self.origin = replace(self.origin, paths=report["loaded"])
-        self.address, self.metrics_url = report["address"], report["metrics_url"]
+    @abstractmethod
+    async def start(self, launch: Launch) -> None:
+        """Return once it listens at `address`."""
+
+    @abstractmethod
+    def _takes_calls(self) -> bool:
+        """Whether it still listens, as far as that is known without asking it."""
+
+    @abstractmethod
+    async def _find_block(self) -> Fault | None:
+        """Ask what blocks it. This may never return, which shows a block too."""
+
+    @property
+    def _popen(self) -> subprocess.Popen[bytes] | None:
+        return self._group.leader if self._group else None
 
     @property
     def ended(self) -> bool:
@@ -75,10 +90,7 @@ class AgentProcess:
             return self.stopped_at is None
         if self.stopped_at is not None or self.ended:
             return False
-        # The agent closes this pipe when it starts to drain, and the system does when it dies.
-        closed = select.poll()
-        closed.register(self._popen.stdout or -1, select.POLLHUP)
-        return not closed.poll(0) and versions(self._sources) == self._sources
+        return self._takes_calls() and not self._sources.changed()
 
     def check(self) -> asyncio.Task[None]:
         """Find out whether its event loop is blocked, and kill it if that is for work that has been given up."""
@@ -109,39 +121,53 @@ class AgentProcess:
     def stop(self) -> None:
         """Have it finish what it is doing, and leave."""
         self.stopped_at = self.stopped_at or time.monotonic()
-        if self._popen:
-            self._popen.terminate()
+        self._terminate()
 
     def kill(self) -> None:
         self.stopped_at = self.stopped_at or time.monotonic()
-        if self._popen:
-            self._popen.kill()
+        if self._group:
+            self._group.kill()
 
     def release(self) -> None:
-        """Close its lifeline, and block until it is gone."""
-        if popen := self._popen:
-            assert popen.stdin and popen.stdout
-            with suppress(BrokenPipeError):
-                popen.stdin.close()
-            with suppress(subprocess.TimeoutExpired):
-                popen.wait(timeout=5)
-            popen.kill()
-            popen.wait()
-            popen.stdout.close()
+        """Block until it and its children are gone."""
+        if self._group:
+            self._group.end()
+        if self._output:
+            self._output.wait()
+
+    def _terminate(self) -> None:
+        if self._group:
+            self._group.terminate()
+
+    def _spawn(
+        self, command: Sequence[str], variables: Mapping[str, str], launch: Launch, **pipes: Any
+    ) -> subprocess.Popen[bytes]:
+        with programs.starting(self.name, command[0]):
+            self._group = ProcessGroup(command, variables, launch.directory, **pipes)
+        popen = self._group.leader
+        printed = popen.stderr or popen.stdout
+        assert printed
+        self._output = Output(printed, launch.log)
+        return popen
+
+    async def _last_output(self) -> str:
+        """What to show with a failure to start."""
+        assert self._output
+        lines = await asyncio.to_thread(self._output.last_lines)
+        if not lines:
+            return "It printed nothing."
+        return "\n  ".join([f"Its last lines, from {self._output.file}:", *lines])
 
     async def _check(self) -> None:
-        asking = asyncio.create_task(self._ask({}))
+        asking = asyncio.create_task(self._find_block())
         try:
             while not (asking.done() or self.ended):
                 abandoned = self._abandoned_block()
                 await asyncio.wait([asking], timeout=_ANSWER_SECONDS)
                 if not asking.done():
                     self.blocked = Fault(f"something is blocking the process of {self.name}")
-                elif report := asking.result():
-                    place = f"the event loop of {self.name} is blocked at {report['place']}"
-                    self.blocked = Fault(place, report["attempt"])
                 else:
-                    self.blocked = None
+                    self.blocked = asking.result()
                 # Only on a second look: the block may have ended just before its attempt did.
                 if abandoned and (fault := self._abandoned_block()):
                     _log.warning("%s, by work that nobody waits for; replacing it", fault.description)
@@ -154,13 +180,3 @@ class AgentProcess:
         """Its block, if the attempt that caused it is over. Where that is not known, all attempts must be."""
         blocker = self.blocked and self.blocked.attempt
         return None if (blocker in self.attempts if blocker else self.attempts) else self.blocked
-
-    async def _ask(self, question: Mapping[str, str]) -> dict[str, Any] | None:
-        """Send a line, and read the one that answers it. None if the process no longer answers."""
-        assert self._popen and self._popen.stdin
-        try:
-            self._popen.stdin.write(json.dumps(question).encode() + b"\n")
-            self._popen.stdin.flush()
-        except (BrokenPipeError, ValueError):
-            return None
-        return await spawning.read_report(self._popen)

@@ -23,7 +23,10 @@ _LABELS = {"passed": "passed", "failed": "FAILED", "not_checked": "not checked"}
 @app.command()
 @command
 async def check(
-    address: Annotated[str, typer.Argument(metavar="ADDRESS", help="The agent's host:port.")],
+    agent: Annotated[
+        str,
+        typer.Argument(metavar="NAME|ADDRESS", help="The agent's name in crewline.toml, or its host:port."),
+    ],
     example: Annotated[
         str,
         typer.Option(
@@ -51,9 +54,10 @@ async def check(
     timeout: _inputs.Timeout = "60s",
     as_json: AsJson = False,
 ) -> Exit:
-    """Test a running agent against the protocol. No skill is run unless you give an --example.
+    """Test an agent against the protocol. No skill is run unless you give an --example.
 
-    The token is CREWLINE_AGENT_TOKEN, or that of the agent with this address in crewline.toml.
+    An agent with no address is started for the check. The token for an address is CREWLINE_AGENT_TOKEN, or that of
+    the agent with this address in crewline.toml.
     """
     from crewline.config.settings import Settings
     from crewline.conformance import Example, Verdict, check_agent
@@ -80,7 +84,7 @@ async def check(
         },
         replies=[_inputs.json_value(text, "--reply") for text in reply or ()],
     )
-    report = await check_agent(address, settings, given if example else None)
+    report = await check_agent(agent, settings, given if example else None)
     print_json(report) if as_json else _show(report)
     if report.named(Verdict.FAILED):
         return Exit.FAILED

@@ -83,7 +83,7 @@ async def status(as_json: AsJson = False) -> Exit:
 async def orchestrator(
     listen: _Listen = "127.0.0.1:7420", metrics_port: _MetricsPort = 0, health_port: _HealthPort = None
 ) -> None:
-    """Serve the orchestrator. It starts the agents that have a `module`, and calls those that have an `address`."""
+    """Serve the orchestrator. It calls the agents that have an `address`, and starts the others."""
     from crewline.server import answer_probes
 
     settings = _settings()
@@ -106,8 +106,14 @@ async def agent(
     health_port: _HealthPort = None,
 ) -> None:
     """Serve one agent: at its `address` in crewline.toml if it has one, and otherwise on a free loopback port."""
+    from crewline.config.configuration import find_agent
     from crewline.sdk.hosting import serve_agent
 
+    settings = _settings()
+    if not module and ((entry := find_agent(name, settings.home)).command or entry.has_own_python):
+        from crewline.orchestrator.launcher.foreground import become_agent
+
+        await become_agent(name, entry, settings, listen, metrics_port, health_port, announce=say)
     await serve_agent(name, module, listen, metrics_port, health_port, announce=say)
 
 
