@@ -7,8 +7,10 @@
     assert "a.py" in model_server.requests[0].text
 
 Each takes `usage` (None sends none), `cache`, `finish`, `thinking`, `headers`, `delay` in seconds, `trickle`, the
-seconds between the body's bytes, and `gate`, a threading.Event to wait for. A request that finds no reply gets
-status 400. `environment_for` gives the variables for another provider.
+seconds between the body's bytes, and `gate`, a threading.Event to wait for. `usage` may be a function of the
+request. A request for a stream gets one, unless `streams=False`. There `trickle` is between events, and `halfway` is an
+event to wait for in the middle, or what to send in place of the rest. A request that finds no reply gets status 400.
+`environment_for` gives the variables for another provider.
 The `model_server` fixture points `run_skill` and `new_stack` at it; for a stack that outlives a test, give
 it `environment` and call `reset` between tests.
 """
@@ -22,6 +24,7 @@ from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from harness.model_formats import Message, format_of, obeying
+from harness.model_streams import encoded, events_of
 
 KEY = "sk-scripted-4f9a1c7e2b8d"
 NAME = "openai-chat:scripted"
@@ -81,6 +84,8 @@ class _Reply:
     delay: float = 0
     gate: threading.Event | None = None
     raw: bool = False
+    streams: bool = True
+    halfway: threading.Event | bytes | dict | None = None
 
 
 class ModelServer:
@@ -145,9 +150,9 @@ class ModelServer:
     def call(self, tool, /, **arguments):
         self.calls((tool, arguments))
 
-    def calls(self, *calls, **options):
+    def calls(self, *calls, text=None, **options):
         """One response with these (tool, arguments) pairs. Arguments that are text are sent as they are."""
-        self.replies.append(_Reply(lambda _: self._calling(calls), **options))
+        self.replies.append(_Reply(lambda _: replace(self._calling(calls), text=text), **options))
 
     def fail(self, status, message="scripted failure", code=None, **options):
         self.raw({"error": {"message": message, "type": code, "code": code}}, status=status, **options)
@@ -164,20 +169,22 @@ class ModelServer:
             ]
         )
 
+    def _wait_for(self, gate):
+        while gate and not gate.wait(0.02) and not self._closed.is_set():
+            pass
+
     def _serve(self, request):
         self.requests.append(request)
         if not self.replies:
             self.fail(400, "the test's script has no reply left")
         reply = self.replies.popleft()
         self._closed.wait(reply.delay)
-        while reply.gate and not reply.gate.wait(0.02) and not self._closed.is_set():
-            pass
+        self._wait_for(reply.gate)
         made = reply.make(request)
         if reply.raw:
             return reply, made
-        made = replace(
-            made, thinking=reply.thinking, finish=reply.finish, usage=reply.usage, cache=reply.cache
-        )
+        usage = reply.usage(request) if callable(reply.usage) else reply.usage
+        made = replace(made, thinking=reply.thinking, finish=reply.finish, usage=usage, cache=reply.cache)
         return reply, format_of(request.path).reply(request.body, made)
 
 
@@ -186,6 +193,10 @@ class _Handler(BaseHTTPRequestHandler):
         sent = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
         reply, body = self.server.script._serve(Request(self.path, headers, sent))
+        if sent.get("stream") and reply.streams and not reply.raw:
+            with suppress(ConnectionError):
+                self._stream(reply, events_of(self.path, body))
+            return
         data = body if isinstance(body, bytes) else json.dumps(body).encode()
         # The client may have given up.
         with suppress(ConnectionError):
@@ -201,6 +212,19 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(data[:1])
                 data = data[1:]
             self.wfile.write(data)
+
+    def _stream(self, reply, events):
+        script = self.server.script
+        self.send_response(reply.status)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for number, event in enumerate(events):
+            if number == len(events) // 2 and isinstance(reply.halfway, bytes | dict):
+                self.wfile.write(encoded(reply.halfway))
+                return
+            script._wait_for(reply.halfway if number == len(events) // 2 else None)
+            script._closed.wait(reply.trickle)
+            self.wfile.write(encoded(event))
 
     def log_message(self, *_):
         pass

@@ -1,5 +1,6 @@
 """Agents of a user's: a help desk whose model calls billing's skills."""
 
+import asyncio
 import os
 from pathlib import Path
 
@@ -38,6 +39,23 @@ async def talk(params: Request, ctx: SkillContext) -> str:
     if params.fail:
         raise SkillError("NO_GOOD", "the answer is no good")
     return answer
+
+
+@desk.skill(files=False)
+async def draft(params: Request, ctx: SkillContext) -> str:
+    """Write a letter."""
+    async with model.session(ctx) as chat:
+        return await chat.ask("draft", "Be kind.", params.text, output=str)
+
+
+@desk.skill("talk-and-refund", files=False)
+async def talk_and_refund(params: Request, ctx: SkillContext) -> str:
+    """Write a letter, and meanwhile make a refund once the test says so."""
+    letter = asyncio.create_task(draft(params, ctx))
+    while not (Path(os.environ["CREWLINE_HOME"]) / "go").exists():
+        await asyncio.sleep(0.01)
+    await ctx.call("billing/refund", {"order": 1})
+    return await letter
 
 
 @billing.skill(files=False)

@@ -25,20 +25,18 @@ async def test_the_next_run_shows_the_model_the_earlier_turns(model_server, use,
     sent = json.dumps(model_server.requests[1].body)
     assert sent.index("I am Ada") < sent.index("Hello, Ada") < sent.index("Who am I?")
     assert "Be exact." in sent
-    assert second.context_updates["chat"] == [
-        {"prompt": "I am Ada", "answer": "Hello, Ada"},
-        {"prompt": "Who am I?", "answer": '["Ada"]'},
-    ]
+    turns = [(x["prompt"], x["answer"]) for x in second.context_updates["chat"]]
+    assert turns == [("I am Ada", "Hello, Ada"), ("Who am I?", '["Ada"]')]
 
 
 async def test_the_oldest_turns_are_dropped_and_a_huge_one_loses_its_middle(model_server):
-    turns = [{"prompt": f"{n:100}", "answer": "a" * 100} for n in range(9)]
+    turns = [{"prompt": f"{n:100}", "answer": "a" * 100} for n in range(7)]
     model_server.say("Fine")
     work = saying(f"start{'x' * 5000}end", max_history_characters=900)
-    *kept, new = (await attempt(work, context={"chat": turns})).context_updates["chat"]
+    [new] = (await attempt(work, context={"chat": turns})).context_updates["chat"]
     *shown, prompt = said(model_server.requests[0])
     assert (shown[::2], len(prompt)) == ([x["prompt"] for x in turns[-4:]], 5008)
-    assert (kept, new["prompt"]) == (turns[-2:], f"start{'x' * 145} [...] {'x' * 147}end")
+    assert new["prompt"] == f"start{'x' * 145} [...] {'x' * 147}end"
 
 
 @pytest.mark.parametrize("skips", [False, True])

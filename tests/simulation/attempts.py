@@ -130,7 +130,7 @@ class Attempt:
         reply, commits = self.replies.pop(0)
         self._actor.commit_after(commits)
         if isinstance(reply, effects.Reply):
-            self.skill.receive(reply.request_id, reply.failure)
+            self.skill.receive(reply.request_id, reply.failure, reply.tokens)
             return
         call = self._actor.run.steps[reply.call_id]
         rules.check_answer(self._life, self.skill, self.skill.unanswered[reply.request_id], call)

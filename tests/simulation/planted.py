@@ -123,8 +123,8 @@ def _hear_an_end(hear, run, given):
     hear(run, replace(given, report=report))
 
 
-def _grant_to_children(decide, run, step, tokens):
-    return "grant" if step.action == "workflow" else decide(run, step, tokens)
+def _grant_to_children(fit, run, wanted):
+    return wanted if run.open_children else fit(run, wanted)
 
 
 FAULTS = {
@@ -171,7 +171,7 @@ FAULTS = {
         lambda real, *x: x[2].must_wait and real(*x),
     ),
     "a parent lets go of its child": Planted("no child outlives its parent", children, "hear", _hear_an_end),
-    "a child gets any tokens": Planted("the budget holds", tokens, "decide", _grant_to_children),
+    "a child gets any tokens": Planted("the budget holds", tokens, "fit", _grant_to_children),
     "a limit holds nothing back": Planted("limits hold", places, "may_start", _giving(True)),
     "a parked run has no wake-up": Planted("none stuck or looping", RunState, "needs_waking", _giving(False)),
 }

@@ -9,6 +9,7 @@ from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.step import Kind
 from crewline.protocol.snapshots import Entry
 from crewline.protocol.states import EventType
+from simulation.invariants import require
 from simulation.store import Snapshots, finish
 from simulation.workflows import LARGE, MAX_DEPTH, name_at, random_wait
 
@@ -117,7 +118,8 @@ class Skill:
             result, self._snapshot(), list(self.finished_calls), self._gaps, self._updates
         )
 
-    def receive(self, request_id, failure):
+    def receive(self, request_id, failure, granted=0):
+        self._granted = granted
         del self.unanswered[request_id]
         self._failures[request_id] = failure
 
@@ -191,7 +193,13 @@ class Skill:
                     raise
 
     def spend(self, tokens, is_reservation):
-        request = yield from self._request(inputs.TokensAsked, tokens, is_reservation)
+        # The larger reservations are like a model's requests: they take what is left, and are seen through.
+        terms = (tokens - 4, True) if is_reservation and tokens > 4 else (0, False)
+        request = yield from self._request(inputs.TokensAsked, tokens, is_reservation, *terms)
+        require(
+            tokens - terms[0] <= self._granted <= tokens, "the budget holds", f"{self._granted} were granted"
+        )
+        tokens = self._granted
         self._life.ledger.note_tokens(tokens - 3 if is_reservation else tokens)
         if is_reservation:
             self.unsettled = inputs.TokensSettled(self._step.id, request.request_id, tokens - 4, 1)

@@ -69,6 +69,10 @@ def secrets_in(name: str, value: str) -> list[str]:
     return [match[2] for pattern in _patterns_for(value) for match in pattern.finditer(value)]
 
 
+def known_secrets() -> tuple[str, ...]:
+    return _secrets
+
+
 def holds_secret(text: str) -> bool:
     return any(secret in text for secret in _secrets)
 

@@ -110,4 +110,6 @@ class EventType(StrEnum):
     SIGNAL_RECEIVED = "signal_received"
     QUESTION_ASKED = "question_asked"
     QUESTION_ANSWERED = "question_answered"
+    TEXT_WRITTEN = "text_written"
+    TEXT_DISCARDED = "text_discarded"
     LOG = "log"

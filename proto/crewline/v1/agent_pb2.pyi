@@ -516,13 +516,14 @@ Global___SkillMetadata: _TypeAlias = SkillMetadata  # noqa: Y015
 
 @_typing.final
 class Progress(_message.Message):
-    """How far a skill is. A flood is thinned to the newest; one with a partial result is never dropped."""
+    """How far a skill is. A flood is thinned to the newest; one with a partial result or a text is never dropped."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     PERCENT_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     PARTIAL_RESULT_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
     percent: _builtins.float
     """From 0 to 100. Unset leaves it as it was."""
     message: _builtins.str
@@ -531,22 +532,65 @@ class Progress(_message.Message):
     def partial_result(self) -> _values_pb2.Json:
         """A piece of the result that is useful before the end."""
 
+    @_builtins.property
+    def text(self) -> Global___TextPiece:
+        """More of a text that is being written, which `message` then names. The other fields are ignored."""
+
     def __init__(
         self,
         *,
         percent: _builtins.float | None = ...,
         message: _builtins.str = ...,
         partial_result: _values_pb2.Json | None = ...,
+        text: Global___TextPiece | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_percent", b"_percent", "partial_result", b"partial_result", "percent", b"percent"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_percent", b"_percent", "partial_result", b"partial_result", "percent", b"percent", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_percent", b"_percent", "message", b"message", "partial_result", b"partial_result", "percent", b"percent"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_percent", b"_percent", "message", b"message", "partial_result", b"partial_result", "percent", b"percent", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__percent: _TypeAlias = _typing.Literal["percent"]  # noqa: Y015
     _WhichOneofArgType__percent: _TypeAlias = _typing.Literal["_percent", b"_percent"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__percent) -> _WhichOneofReturnType__percent | None: ...
 
 Global___Progress: _TypeAlias = Progress  # noqa: Y015
+
+@_typing.final
+class TextPiece(_message.Message):
+    """Part of a text that watchers see as it is written. Each piece is stored as an event, so send few a second."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    FIRST_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    DISCARDED_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Tells the step's texts apart, in at most 200 characters."""
+    text: _builtins.str
+    """What follows the earlier pieces."""
+    first: _builtins.bool
+    """The text starts here, and takes the place of any earlier one with this id."""
+    last: _builtins.bool
+    """The text ends here. One that has not ended when its attempt does is lost."""
+    discarded: _builtins.bool
+    """The text so far does not count, even if it has ended. Only `id` is read beside this."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        text: _builtins.str = ...,
+        first: _builtins.bool = ...,
+        last: _builtins.bool = ...,
+        discarded: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["discarded", b"discarded", "first", b"first", "id", b"id", "last", b"last", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TextPiece: _TypeAlias = TextPiece  # noqa: Y015
 
 @_typing.final
 class Log(_message.Message):
@@ -920,21 +964,33 @@ class TokenRequest(_message.Message):
 
     TOKENS_FIELD_NUMBER: _builtins.int
     RESERVATION_FIELD_NUMBER: _builtins.int
+    MIN_TOKENS_FIELD_NUMBER: _builtins.int
+    KEEP_RUNNING_FIELD_NUMBER: _builtins.int
     tokens: _builtins.int
     """They count as spent from the moment that they are granted, even if the attempt fails."""
     reservation: _builtins.bool
     """`tokens` is only the most that a call can cost, and a `token_usage` will correct it. Until then, other
     requests that do not fit wait.
     """
+    min_tokens: _builtins.int
+    """If set, and `tokens` do not fit even once the open reservations are settled, all that is left is granted,
+    provided that it is at least this many. The acknowledgement says how many.
+    """
+    keep_running: _builtins.bool
+    """Until this reservation is settled, no pause, approval or wait stops the attempt, and checkpoints are
+    acknowledged. So save the response before settling, and ask for nothing else that must wait.
+    """
     def __init__(
         self,
         *,
         tokens: _builtins.int = ...,
         reservation: _builtins.bool = ...,
+        min_tokens: _builtins.int = ...,
+        keep_running: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["reservation", b"reservation", "tokens", b"tokens"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keep_running", b"keep_running", "min_tokens", b"min_tokens", "reservation", b"reservation", "tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1004,12 +1060,17 @@ class Acknowledgement(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    TOKENS_FIELD_NUMBER: _builtins.int
+    tokens: _builtins.int
+    """For a `token_request`, how many were granted. 0 means all that were asked for."""
     def __init__(
         self,
+        *,
+        tokens: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tokens", b"tokens"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

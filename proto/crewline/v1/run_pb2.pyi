@@ -168,7 +168,7 @@ class Run(_message.Message):
     token_budget: _builtins.int
     """The most model tokens that it may spend."""
     token_budget_needed: _builtins.int
-    """If it is paused for its budget, the least budget with which it can go on. Otherwise 0."""
+    """If it is paused for its budget, a budget that grants in full what has been asked for. Otherwise 0."""
     started_by: _builtins.str
     """The name of the token that started it."""
     trace_id: _builtins.str
@@ -461,7 +461,8 @@ class Event(_message.Message):
     """run_state, skill_started, skill_progress, skill_completed, skill_failed, skill_paused, skill_cancelled,
     approval_requested, approval_resolved, context_updated, context_invalidated, tool_called,
     tool_completed, tool_failed, tokens_used, skill_waiting, run_corrected, signal_received,
-    question_asked, question_answered or log. Ignore a type that you do not know.
+    question_asked, question_answered, text_written, text_discarded or log.
+    Ignore a type that you do not know.
     """
     step_id: _builtins.str
     """Its step; empty for an event of the whole run."""

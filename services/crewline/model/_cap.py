@@ -8,6 +8,8 @@ from pydantic_ai.messages import ModelResponse, ThinkingPart
 
 _MAX_RAISED_TOKENS = 64_000
 _GROWTH = 4
+# With a lower cap, most requests would be paid for and cut off.
+_MIN_FITTED_TOKENS = 256
 # What a provider may count beside the visible output, such as the framing of tool calls.
 _FRAMING_TOKENS = 200
 
@@ -21,6 +23,19 @@ class OutputCap:
     think_less: bool = False
     be_brief: bool = False
     _before_raise: int | None = None
+    _min_fitted: int = _MIN_FITTED_TOKENS
+
+    @property
+    def least(self) -> int:
+        """The lowest cap with which the next request is worth sending, if the budget has no room for `tokens`."""
+        return min(self._min_fitted, self.tokens)
+
+    def insist(self) -> None:
+        """A response was cut off at a cap that was fitted to the budget. The next one must have the whole cap."""
+        self._min_fitted = self.tokens
+
+    def note_whole_response(self) -> None:
+        self.be_brief, self._min_fitted = False, _MIN_FITTED_TOKENS
 
     def adapt(self, cut_off: ModelResponse) -> bool:
         """Change the next request so that it may fit. False if nothing is left to change."""
@@ -32,6 +47,7 @@ class OutputCap:
             return False
         # A higher cap is tried before less thinking, which would make the answer worse.
         self.think_less = not can_raise or self._before_raise is not None
+        self._min_fitted = 2 * self.tokens
         if can_raise:
             self._before_raise, self.tokens = self.tokens, min(self.tokens * _GROWTH, _MAX_RAISED_TOKENS)
         return True

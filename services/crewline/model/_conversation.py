@@ -65,6 +65,7 @@ async def converse(
                 usage_limits=UsageLimits(request_limit=None),
             )
     except UnexpectedModelBehavior as error:
+        model.discard_text()
         raise ModelError(
             "MODEL_OUTPUT_INVALID",
             f"{name} gave no answer that passed the checks: {' '.join(mask(_fault(error)).split())[:_MAX_QUOTE]}",

@@ -17,6 +17,7 @@ _KEY_FRAGMENT = 8
 _MAX_DELAY = 120
 # How llama.cpp says that a request exceeds its context. pydantic-ai does not recognise it.
 _OVERLONG = re.compile(r"exceeds? the available context size|exceed_context_size", re.I)
+_STREAM = re.compile(r"(?<!up)(?<!down)stream", re.I)
 _TOOL_CHOICE = re.compile(r"tool[ _]?choice|forc\w+ (a )?(tool|function)", re.I)
 
 # Each row has the error's classes, its code, what happened, whether to retry, and the fix. The first match applies.
@@ -84,6 +85,13 @@ def is_busy(error: failed.AgentRunError) -> bool:
 def is_about_tool_choice(error: failed.AgentRunError) -> bool:
     """Some models take no forced call of a tool, and others none while they think."""
     return _status(error) in (400, 404, 422) and bool(_TOOL_CHOICE.search(str(error)))
+
+
+def is_about_streaming(error: failed.AgentRunError) -> bool:
+    """Some servers refuse to stream. One that ignores the wish sends plain JSON, which reads as an empty stream."""
+    return isinstance(error, failed.ModelEmptyResponseError) or (
+        _status(error) in (400, 403, 422, 501) and bool(_STREAM.search(str(error)))
+    )
 
 
 def may_be_about_cap(error: failed.AgentRunError) -> bool:

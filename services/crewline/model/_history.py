@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import accumulate, takewhile
+from collections import deque
+from collections.abc import Iterable
+from itertools import takewhile
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
@@ -52,20 +53,34 @@ class History:
 
     async def add(self, conversation: Conversation, prompt: str, answer: object) -> None:
         text = answer if isinstance(answer, str) else to_json(answer, fallback=str).decode()
-        turn = Turn(prompt=self._as_kept(prompt), answer=self._as_kept(text))
+        count = conversation.exchanges[0].count
+        turn = Turn(prompt=self._as_kept(prompt), answer=self._as_kept(text), count=count)
         if self._added.get(conversation.key) != turn:
             self._added[conversation.key] = turn
             await self._replay_log.save(self._ctx)
         turns = self._newest([*self._earlier, *self._added.values()])
-        self._ctx.update_context(self._key, _TURNS.dump_python(turns))
+        self._ctx.update_context(self._key, _TURNS.dump_python(turns, exclude_defaults=True))
 
-    def _newest(self, turns: Sequence[Turn]) -> list[Turn]:
-        sizes = (max(len(x.prompt) + len(x.answer), _MIN_TURN_CHARACTERS) for x in reversed(turns))
-        fitting = sum(total <= self._max_characters for total in accumulate(sizes))
-        return list(turns[len(turns) - fitting :])
+    def _newest(self, turns: Iterable[Turn]) -> list[Turn]:
+        """Whenever the turns pass the limit, drop the oldest until half of it is left.
+
+        Most requests then start with the one before them, so the provider's cache and its count still apply.
+        """
+        kept, total = deque[Turn](), 0
+        for turn in turns:
+            kept.append(turn)
+            total += _size(turn)
+            if total > self._max_characters:
+                while total > self._max_characters // 2 and len(kept) > 1:
+                    total -= _size(kept.popleft())
+        return list(kept)
 
     def _as_kept(self, text: str) -> str:
         """The text, masked, and without its middle if it alone would push out most of the history."""
         # Some providers refuse a blank message.
         text, end = mask(text) if text.strip() else _LEFT_OUT.strip(), self._max_characters // 6
         return f"{text[:end]}{_LEFT_OUT}{text[len(text) - end :]}" if len(text) > 2 * end else text
+
+
+def _size(turn: Turn) -> int:
+    return max(len(turn.prompt) + len(turn.answer), _MIN_TURN_CHARACTERS)

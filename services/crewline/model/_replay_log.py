@@ -36,6 +36,10 @@ class Exchange(BaseModel):
     """The digest of the tools' results and the corrections that it answered. None fits any."""
     response: str
     """JSON text, since a checkpoint's depth is limited and a tool's arguments may have any."""
+    was_fitted: bool = False
+    """Its cap was lowered to what the budget had left."""
+    count: dict[str, int] = {}
+    """The provider's count of the whole request, by that request's digest."""
     skill_calls: int = 0
     """Such calls may have had effects, so it and the responses before it are replayed whatever the tools now say."""
     failed_calls: dict[str, str] = {}
@@ -47,6 +51,8 @@ class Turn(BaseModel):
 
     prompt: str
     answer: str
+    count: dict[str, int] = {}
+    """As in the Exchange that answered the prompt."""
 
 
 class Conversation(BaseModel):

@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import os
 import random
 from asyncio import sleep, timeout
-from dataclasses import replace
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from time import monotonic
 
-from opentelemetry import trace
 from pydantic_ai import exceptions as failed
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
 from pydantic_ai.models import ModelRequestParameters
-from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.settings import CacheConfig, ModelSettings
-from pydantic_core import to_json
 
-from crewline.protocol.masking import mask
-from crewline.sdk import SkillContext
-from crewline.transport import telemetry
+from crewline.sdk import SkillContext, TextStream
 
-from . import _failures, _size
+from . import _failures, _spans, _streaming
 from ._cap import OutputCap
 from ._errors import ModelError
 from ._options import Sampling
 from ._provider import Connection
+from ._size import RequestSize
 
 _BE_BRIEFER = "Your last response was cut off at its length limit and thrown away. Give a much shorter one."
 _FIRST_WAIT = 1.0
@@ -34,20 +31,47 @@ _JITTER = 0.25
 _SECONDS_TO_ANSWER = 10
 
 
+@dataclass(frozen=True)
+class Paid:
+    """A response that has been paid for."""
+
+    response: ModelResponse
+    was_fitted: bool
+    """Its cap was lowered to what the budget had left."""
+    count: dict[str, int]
+    """The provider's count of its request, for `Sender.counts`."""
+
+
+Save = Callable[[Paid], Awaitable[None]]
+
+
 class Sender:
     """Sends requests, and sends one again while the provider is busy. Any other failure is a ModelError."""
 
     def __init__(
         self, connection: Connection, ctx: SkillContext, label: str, cap: OutputCap, sampling: Sampling
     ) -> None:
+        self.counts: dict[str, int] = {}
+        """The input tokens of earlier requests, by their digest. They tighten the reservations of later ones."""
         self._connection = connection
         self._ctx = ctx
         self._label = label
         self._cap = cap
         self._sampling = sampling
         self._may_force_tool = True
+        self._is_streaming = False
+        self._has_begun = False
+        """The provider has begun to stream the current response."""
+        self._has_warned_of_no_count = False
 
-    async def send(self, messages: list[ModelMessage], parameters: ModelRequestParameters) -> ModelResponse:
+    async def send(
+        self,
+        messages: list[ModelMessage],
+        parameters: ModelRequestParameters,
+        text: TextStream | None,
+        save: Save,
+    ) -> None:
+        """Get one response, and hand it to `save`. Its words go to `text`, if there is one."""
         if self._cap.be_brief:
             *earlier, last = messages
             assert isinstance(last, ModelRequest)
@@ -55,69 +79,95 @@ class Sender:
         give_up_at, backoff = monotonic() + self._connection.settings.model_retry_seconds, _FIRST_WAIT
         while True:
             try:
-                response = await self._pay_for(messages, parameters)
+                return await self._pay_for(messages, parameters, text, save)
             except ModelError as failure:
                 error = failure.__cause__
-                assert isinstance(error, failed.AgentRunError)
-                if self._adapt_to(error, parameters):
+                if not isinstance(error, failed.AgentRunError):
+                    raise
+                if await self._adapt_to(error, parameters):
                     continue
                 wait = max(backoff, _failures.retry_after(error)) * random.uniform(1, 1 + _JITTER)
-                if not (_failures.is_busy(error) and self._has_time(wait, give_up_at)):
+                if self._has_begun or not (_failures.is_busy(error) and self._has_time(wait, give_up_at)):
                     # The cause holds the provider's words unmasked.
                     raise failure from None
                 await self._ctx.log(f"Trying again in {wait:.0f} s: {failure.message}", "warning")
                 await sleep(wait)
                 backoff = min(backoff * 2, _MAX_WAIT)
-            else:
-                _size.check_prompt_was_read(self._connection, messages, parameters, response)
-                return response
 
     def _has_time(self, wait: float, give_up_at: float) -> bool:
         left = self._ctx.seconds_left
         return monotonic() + wait <= give_up_at and (left is None or wait + _SECONDS_TO_ANSWER <= left)
 
-    def _adapt_to(self, error: failed.AgentRunError, parameters: ModelRequestParameters) -> bool:
+    async def _adapt_to(self, error: failed.AgentRunError, parameters: ModelRequestParameters) -> bool:
         """Give up something optional that may have failed the request. False if there is no such thing."""
         if self._may_force_tool and parameters.output_tools and _failures.is_about_tool_choice(error):
             self._may_force_tool = False
             return True
+        if self._is_streaming and not self._has_begun and _failures.is_about_streaming(error):
+            _streaming.note_cannot_stream(self._connection)
+            await self._ctx.log(f"{self._connection.name} does not stream, so it is asked again.", "warning")
+            return True
         return _failures.may_be_about_cap(error) and self._cap.take_back_raise()
 
     async def _pay_for(
-        self, messages: list[ModelMessage], parameters: ModelRequestParameters
-    ) -> ModelResponse:
-        model = self._connection.model
+        self,
+        messages: list[ModelMessage],
+        parameters: ModelRequestParameters,
+        text: TextStream | None,
+        save: Save,
+    ) -> None:
+        size = RequestSize(self._connection, messages, parameters)
+        max_input = size.max_tokens(self.counts)
         async with self._ctx.reserve_tokens(
-            _size.max_input_tokens(messages, parameters) + self._cap.tokens
+            max_input + self._cap.tokens, least=max_input + self._cap.least, keep_running=True
         ) as usage:
-            usage.model = self._connection.name
-            with telemetry.span(
-                f"chat {model.model_name}", self._attributes(), trace.SpanKind.CLIENT
-            ) as span:
+            usage.model, cap = self._connection.name, usage.reserved - max_input
+            with _spans.chat_span(self._connection, self._label, cap) as span, text or nullcontext():
                 try:
-                    response = await self._request(messages, parameters)
+                    response = await self._request(messages, parameters, cap, text)
                 except failed.AgentRunError as error:
-                    if _failures.was_free(error):
+                    if _failures.was_free(error) and not self._has_begun:
                         usage.input_tokens = 0
                     raise _failures.explain(error, self._connection, self._ctx.attempt) from error
                 # pydantic-ai's input tokens include those that were read from a cache or written to one.
-                if response.usage.input_tokens > 0 and response.usage.output_tokens >= 0:
-                    usage.input_tokens = response.usage.input_tokens
-                    usage.output_tokens = response.usage.output_tokens
-                _describe(span, messages, parameters, response)
-        return response
+                counted = response.usage
+                if counted.input_tokens > 0:
+                    is_output_counted = counted.output_tokens > 0 or not response.parts
+                    usage.input_tokens = counted.input_tokens
+                    usage.output_tokens = max(counted.output_tokens, 0) if is_output_counted else cap
+                _spans.describe(span, messages, parameters, response)
+                size.check_was_read(response)
+                if text and response.finish_reason in ("length", "content_filter"):
+                    text.discard()
+            # The text has ended and the reservation has not. So a response that is saved has been shown whole, and
+            # no pause stops the attempt before it is saved.
+            await save(Paid(response, cap < self._cap.tokens, size.count_in(response)))
+        if counted.input_tokens <= 0 and not self._has_warned_of_no_count:
+            self._has_warned_of_no_count = True
+            warning = f"{usage.model} sent no count of tokens, so the request costs all that it reserved."
+            await self._ctx.log(warning, "warning")
 
     async def _request(
-        self, messages: list[ModelMessage], parameters: ModelRequestParameters
+        self,
+        messages: list[ModelMessage],
+        parameters: ModelRequestParameters,
+        cap: int,
+        text: TextStream | None,
     ) -> ModelResponse:
         model, seconds = self._connection.model, self._connection.settings.model_seconds
-        settings = self._settings(has_more_turns=bool(parameters.function_tools) or len(messages) > 1)
+        settings = self._settings(cap, has_more_turns=bool(parameters.function_tools) or len(messages) > 1)
         if not self._may_force_tool:
             parameters = replace(parameters, allow_text_output=True)
+        self._is_streaming, self._has_begun = bool(text) and _streaming.can_stream(self._connection), False
         # An SDK's own time-out is for each read, and pydantic-ai keeps its deadline only outside this call.
         try:
             async with timeout(seconds):
-                response = await model.request(messages, settings, parameters)
+                if text and self._is_streaming:
+                    async with model.request_stream(messages, settings, parameters) as stream:
+                        self._has_begun = True
+                        response = await _streaming.read(stream, text)
+                else:
+                    response = await model.request(messages, settings, parameters)
         except TimeoutError:
             raise failed.ModelRequestTimeout(model.model_name, seconds) from None
         except (failed.AgentRunError, failed.UserError):
@@ -131,10 +181,12 @@ class Sender:
             raise failed.UnexpectedModelBehavior(said) from None
         if response.finish_reason == "error" or response.state in ("incomplete", "interrupted"):
             raise failed.UnexpectedModelBehavior("the response broke off before its end")
+        if text and not self._is_streaming:
+            _streaming.write_whole(response, text)
         return response
 
-    def _settings(self, *, has_more_turns: bool) -> ModelSettings:
-        settings = ModelSettings(max_tokens=self._cap.tokens, **self._sampling)
+    def _settings(self, cap: int, *, has_more_turns: bool) -> ModelSettings:
+        settings = ModelSettings(max_tokens=cap, **self._sampling)
         settings.update(self._connection.client_settings)
         if self._cap.think_less:
             settings["thinking"] = "low"
@@ -143,37 +195,3 @@ class Sender:
         if self._connection.is_claude:
             settings["cache"] = CacheConfig(messages=has_more_turns)
         return settings
-
-    def _attributes(self) -> dict[str, str | int]:
-        return {
-            telemetry.OPERATION: "chat",
-            "gen_ai.provider.name": self._connection.model.system,
-            "gen_ai.request.model": self._connection.model.model_name,
-            "gen_ai.request.max_tokens": self._cap.tokens,
-            "server.address": self._connection.host,
-            "crewline.model.label": self._label,
-        }
-
-
-def _describe(
-    span: trace.Span,
-    messages: list[ModelMessage],
-    parameters: ModelRequestParameters,
-    response: ModelResponse,
-) -> None:
-    span.set_attribute("gen_ai.response.model", response.model_name or "")
-    span.set_attribute("gen_ai.response.finish_reasons", [response.finish_reason or "unknown"])
-    if (usage := response.usage).input_tokens > 0:
-        span.set_attribute("gen_ai.usage.input_tokens", usage.input_tokens)
-        span.set_attribute("gen_ai.usage.output_tokens", usage.output_tokens)
-        span.set_attribute("gen_ai.usage.cache_read.input_tokens", usage.cache_read_tokens)
-        span.set_attribute("gen_ai.usage.cache_creation.input_tokens", usage.cache_write_tokens)
-    if os.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower() == "true":
-        convert = InstrumentationSettings(include_content=True).messages_to_otel_messages
-        instructions = [{"type": "text", "content": x.content} for x in parameters.instruction_parts or ()]
-        for name, value in (
-            ("gen_ai.system_instructions", instructions),
-            ("gen_ai.input.messages", convert(messages)),
-            ("gen_ai.output.messages", convert([response])),
-        ):
-            span.set_attribute(name, mask(to_json(value).decode()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -22,7 +23,8 @@ from crewline.sdk._calls import Calls
 from crewline.sdk._link import Link
 from crewline.sdk._programs import Programs
 from crewline.sdk._saving import Saving
-from crewline.sdk._steps import current_step, refuse_within_a_step
+from crewline.sdk._steps import current_step, digest, refuse_within_a_step
+from crewline.sdk._text_stream import TextStream
 from crewline.sdk._waits import Seconds
 from crewline.sdk._workspace import Workspace
 from crewline.v1 import agent_pb2
@@ -42,6 +44,8 @@ class Usage:
     input_tokens: int
     output_tokens: int = 0
     model: str = ""
+    reserved: int = 0
+    """How many tokens were granted for it."""
 
 
 class SkillContext:
@@ -80,6 +84,8 @@ class SkillContext:
         self._calls = Calls(message.request, link, files, self._saving, parameters)
         self._programs = Programs(link)
         self._skills_task = asyncio.current_task()
+        self._loop = asyncio.get_running_loop()
+        self._texts = Counter[str]()
         self._tokens = 0
 
     @property
@@ -105,6 +111,14 @@ class SkillContext:
         progress = agent_pb2.Progress(message=mask(message), partial_result=shown)
         await self._link.send(AgentMessage(progress=progress))
 
+    def stream_text(self, label: str, *, key: str = "") -> TextStream:
+        """Show watchers a text as it is written: `with ctx.stream_text("draft") as text: text.write(...)`.
+
+        It takes the place of the step's earlier text with the same `key`, or else the same label and count.
+        """
+        self._texts[label] += 1
+        return TextStream(self._link, self._loop, label, key or digest([label, self._texts[label]]))
+
     async def log(self, message: str, level: Literal["debug", "info", "warning", "error"] = "info") -> None:
         """Add a line to the run's events, the skill's span and the agent's own log."""
         message = mask(message)
@@ -129,24 +143,35 @@ class SkillContext:
         self._tokens += tokens
 
     @asynccontextmanager
-    async def reserve_tokens(self, most: int) -> AsyncIterator[Usage]:
+    async def reserve_tokens(
+        self, most: int, *, least: int = 0, keep_running: bool = False
+    ) -> AsyncIterator[Usage]:
         """Like `spend_tokens`, for a call whose cost is known only afterwards.
 
         Write what the provider counted into the Usage. Left as it is, it charges the whole reservation.
+
+        least: if `most` do not fit, take all that is left if it is this many. `usage.reserved` says how many.
+        keep_running: no pause or wait stops the attempt within the block, so a checkpoint there is sure to be saved.
         """
-        request, usage = _token_request(most, reservation=True), Usage(most)
+        request = _token_request(most, reservation=True)
+        request.token_request.min_tokens, request.token_request.keep_running = least, keep_running
 
         def settle(used: Usage) -> None:
             self._tokens += used.input_tokens + used.output_tokens
-            settled = agent_pb2.TokenUsage(reservation_id=request.message_id, **vars(used))
-            settled.model = mask(used.model)
+            settled = agent_pb2.TokenUsage(
+                reservation_id=request.message_id,
+                input_tokens=used.input_tokens,
+                output_tokens=used.output_tokens,
+                model=mask(used.model),
+            )
             self._link.post(AgentMessage(token_usage=settled))
 
         def give_back(answer: AgentMessage) -> None:
             if not answer.HasField("error"):
                 settle(Usage(0))
 
-        await self._link.ask(request, if_abandoned=give_back)
+        granted = (await self._link.ask(request, if_abandoned=give_back)).acknowledgement.tokens or most
+        usage = Usage(granted, reserved=granted)
         try:
             yield usage
         finally:

@@ -10,6 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar, TypeVarTuple, overload
 
 from crewline.sdk._context import SkillContext, Usage
 from crewline.sdk._skill_thread import SkillThread
+from crewline.sdk._text_stream import TextStream
 from crewline.sdk._waits import Seconds
 
 _P = ParamSpec("_P")
@@ -75,9 +76,12 @@ class SyncSkillContext:
     def update_context(self, key: str, value: Any) -> None:
         self.run_async(_without_await, SkillContext.update_context, key, value)
 
+    def stream_text(self, label: str, *, key: str = "") -> TextStream:
+        return self._ctx.stream_text(label, key=key)
+
     @contextmanager
-    def reserve_tokens(self, most: int) -> Iterator[Usage]:
-        reservation = self._ctx.reserve_tokens(most)
+    def reserve_tokens(self, most: int, *, least: int = 0, keep_running: bool = False) -> Iterator[Usage]:
+        reservation = self._ctx.reserve_tokens(most, least=least, keep_running=keep_running)
         usage = self._thread.call(lambda _: reservation.__aenter__())
         try:
             yield usage

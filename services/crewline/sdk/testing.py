@@ -21,6 +21,7 @@ from crewline.sdk._agent import Agent
 from crewline.sdk.stand_in import (
     Callee,
     StandIn,
+    StreamedTexts,
     Transcript,
     Unscripted,
     describe_scripted,
@@ -46,6 +47,8 @@ class Outcome:
     context_updates: dict[str, Any] = field(default_factory=dict)
     progress: list[tuple[float, str]] = field(default_factory=list)
     partial_results: list[Any] = field(default_factory=list)
+    texts: list[str] = field(default_factory=list)
+    """The streamed texts that ended and were not discarded."""
     logs: list[str] = field(default_factory=list)
     checkpoints: list[Any] = field(default_factory=list)
     named_checkpoints: dict[str, Any] = field(default_factory=dict)
@@ -74,6 +77,7 @@ async def run_skill(
     attempt: int = 1,
     idempotency_key: str = "",
     approve: bool | Collection[str] = True,
+    token_budget: int = 2**63 - 1,
     timeout: float = 300,
 ) -> Outcome:
     """Run one attempt, and return its outcome or raise its SkillError.
@@ -97,6 +101,7 @@ async def run_skill(
         call=lambda call: _answer_call(call, calls or {}),
         wait=lambda wait: _answer_wait(wait, scripts),
         approves=lambda question: _is_approved(question.key, approve),
+        tokens_left=token_budget,
     )
     given = values.encode_input({} if parameters is None else parameters, "parameters")
     message = stand_in.request(skill, given, idempotency_key or f"test/{skill}", attempt)
@@ -237,12 +242,15 @@ class _Recorder(Transcript):
     """Fills in an Outcome from the skill's messages."""
 
     outcome: Outcome = field(default_factory=Outcome)
+    streamed: StreamedTexts = field(default_factory=StreamedTexts)
     changes: list[values_pb2.FileChunk] = field(default_factory=list)
 
     def record(self, message: AgentMessage) -> None:
         super().record(message)
         outcome = self.outcome
         match messages.kind(message):
+            case "progress" if message.progress.HasField("text"):
+                outcome.texts = self.streamed.add(message.progress.text)
             case "progress" if message.progress.HasField("partial_result"):
                 outcome.partial_results.append(payloads.unwrap(message.progress.partial_result))
             case "progress":

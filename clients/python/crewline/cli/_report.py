@@ -127,8 +127,8 @@ async def _explain_pause(client: "Client", run: "Run") -> None:
         note(f"It also waits for a signal:\n  {next_commands.for_signal(run.run_id, name)}")
     if run.token_budget_needed:
         note(
-            f"The token budget has run out: {run.tokens_used:,} of {run.token_budget:,} are spent, and going on"
-            f" takes a budget of at least {run.token_budget_needed:,}.\n  {next_commands.for_budget(run)}"
+            f"The token budget has run out: {run.tokens_used:,} of {run.token_budget:,} are spent. A budget of"
+            f" {run.token_budget_needed:,} covers what has been asked for.\n  {next_commands.for_budget(run)}"
         )
     elif not waiting:
         note(f"Paused. Go on with: crewline runs resume {run.run_id}")

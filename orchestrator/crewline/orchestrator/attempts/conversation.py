@@ -190,7 +190,9 @@ class Conversation:
                 )
             case "token_request":
                 wanted = message.token_request
-                feed(inputs.TokensAsked(step_id, request_id, wanted.tokens, wanted.reservation))
+                spare = max(wanted.tokens - (wanted.min_tokens or wanted.tokens), 0)
+                terms = (wanted.reservation, spare, wanted.keep_running)
+                feed(inputs.TokensAsked(step_id, request_id, wanted.tokens, *terms))
             case "call":
                 await self._call(request_id, message.call)
             case "wait":
@@ -294,7 +296,7 @@ class Conversation:
         elif effect.failure:
             answer = AgentMessage(error=status.to_message(effect.failure.to_error()))
         else:
-            answer = AgentMessage(acknowledgement=agent_pb2.Acknowledgement())
+            answer = AgentMessage(acknowledgement=agent_pb2.Acknowledgement(tokens=effect.tokens))
         if effect.request_id in self._open_calls:
             self._open_calls.remove(effect.request_id)
             self._slot.lend(bool(self._open_calls))

@@ -1,4 +1,4 @@
-"""An agent's progress, log lines and tools, on their way to its run's events."""
+"""An agent's progress, texts, log lines and tools, on their way to its run's events."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from crewline.orchestrator.attempts.host import Host
 from crewline.orchestrator.core.inputs import Reported
 from crewline.protocol import payloads
 from crewline.protocol.errors import CrewlineError
+from crewline.protocol.masked_pieces import MaskedPieces
 from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.states import EventType
-from crewline.v1.agent_pb2 import Log, Progress, ToolUse
+from crewline.v1.agent_pb2 import Log, Progress, TextPiece, ToolUse
 
 # Progress passes untouched in bursts of this many, and beyond that only the newest, this often.
 _BURST = 20
@@ -34,11 +35,15 @@ class Reports:
         self._host = host
         self._step_id = step_id
         self._percent: float | None = None
+        self._open_texts: dict[str, MaskedPieces] = {}
         self._busy_until = 0.0
         self._withheld: str | None = None
         self._timer: asyncio.TimerHandle | None = None
 
     def progress(self, progress: Progress) -> None:
+        if progress.HasField("text"):
+            self._text(progress.message, progress.text)
+            return
         if progress.HasField("partial_result"):
             self.flush()
         if progress.HasField("percent") and not math.isnan(progress.percent):
@@ -69,6 +74,24 @@ class Reports:
         # If the run has too many events, the attempt's next message is refused for that.
         with suppress(CrewlineError):
             self._release()
+
+    def _text(self, label: str, piece: TextPiece) -> None:
+        self.flush()
+        text_id, secrets = piece.id[:200], self._host.run.secrets
+        masked = self._open_texts.pop(text_id, None)
+        if piece.discarded:
+            self._report(EventType.TEXT_DISCARDED, label, id=text_id)
+            return
+        is_first = piece.first or masked is None
+        if piece.first or masked is None:
+            masked = MaskedPieces(secrets.text, secrets.forms)
+        if not piece.last:
+            self._open_texts[text_id] = masked
+        text = masked.add(piece.text, is_last=piece.last)
+        if text or is_first or piece.last:
+            self._report(
+                EventType.TEXT_WRITTEN, label, id=text_id, text=text, first=is_first, last=piece.last
+            )
 
     def _release(self) -> None:
         if self._timer:

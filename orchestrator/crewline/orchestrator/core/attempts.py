@@ -139,6 +139,8 @@ def _conclude_once_quiet(run: RunState, step: Step, attempt: OpenAttempt, ended:
 
 def _must_be_suspended(run: RunState, step: Step, attempt: OpenAttempt) -> bool:
     """Once something must wait and no nested call is at work, so that stopping cuts off no effect."""
+    if attempt.keep_running_for:
+        return False
     open_calls = attempt.calls.unanswered if attempt.calls else {}
     if not (attempt.must_wait or open_calls) or any(_is_at_work(run, run.steps[x]) for x in open_calls):
         return False

@@ -116,16 +116,20 @@ def _give_tokens(run: RunState, step: Step) -> None:
     wait, account = _wait_of(step), _owner(run, step).child
     assert account
     run.hungry_children.pop(step.id, None)
-    needed = wait.report.wanted - account.granted
-    if needed <= 0 or wait.order.refused >= wait.report.wanted or run.is_paused:
+    wanted, spare = wait.report.wanted, wait.report.spare
+    needed = wanted - account.granted
+    is_served = needed <= (spare if wait.order.fitted == wanted else 0)
+    if is_served or wait.order.refused >= wanted or run.is_paused:
         return
-    match tokens.decide(run, step, needed):
+    match tokens.decide(run, step, needed, spare):
         case "grant":
-            _charge(run, step, needed)
+            _charge(run, step, granted := tokens.fit(run, needed))
+            if granted < needed:
+                _change(run, step, order=_wait_of(step).order.revised(fitted=wanted))
         case "wait":
-            run.hungry_children[step.id] = needed
+            run.hungry_children[step.id] = needed, spare
         case "refuse":
-            _change(run, step, order=wait.order.revised(refused=wait.report.wanted))
+            _change(run, step, order=wait.order.revised(refused=wanted))
 
 
 def _charge(run: RunState, step: Step, granted: int) -> None:

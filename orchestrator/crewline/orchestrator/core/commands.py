@@ -42,9 +42,10 @@ def resume(run: RunState, given: inputs.Resume) -> None:
             f"the run {record.id} has the budget of its parent, the run {record.parent_run_id}"
         )
     budget = record.token_budget if given.token_budget is None else given.token_budget
-    if budget < record.token_budget_needed and not record.ending:
+    least = record.token_budget_needed - record.token_budget_spare
+    if budget < least and not record.ending:
         raise IllegalTransition(
-            f"the run {record.id} needs a budget of at least {record.token_budget_needed:,} tokens, not {budget:,}",
+            f"the run {record.id} needs a budget of at least {least:,} tokens, not {budget:,}",
             suggested_fix=f"Give it more: crewline runs resume {record.id} --token-budget N",
         )
     record.token_budget = budget
@@ -85,7 +86,7 @@ def cancel(run: RunState, by: str) -> None:
 
 
 def lift_pause(run: RunState, message: str) -> None:
-    run.record.paused, run.record.token_budget_needed = False, 0
+    run.record.paused, run.record.token_budget_needed, run.record.token_budget_spare = False, 0, 0
     run.move_run(State.RUNNING if places.may_start(run) else State.PENDING, message)
     scheduler.rebuild(run)
     for step_id in run.schedule.open_items:

@@ -110,6 +110,8 @@ class Reply:
     step_id: str
     request_id: str
     failure: Failure | None = None
+    tokens: int = 0
+    """How many were granted."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ class Order:
     """All the tokens that the parent has given it."""
     refused: int = 0
     """A total of tokens that the parent cannot give."""
+    fitted: int = 0
+    """A total of tokens that was wanted, for which the parent gave what it had left."""
     revision: int = 0
     """How often it has changed since it got its number."""
 
@@ -63,6 +65,8 @@ class Report:
     """All the tokens that it has given back."""
     wanted: int = 0
     """What `granted` must be for it to go on."""
+    spare: int = 0
+    """How many of those it can do without."""
     used: int = 0
     has_reservations: bool = False
     context_keys: tuple[str, ...] = ()

@@ -231,6 +231,10 @@ class Asked(Request):
 class TokensAsked(Request):
     tokens: int
     reservation: bool = False
+    spare: int = 0
+    """How many of them it can do without."""
+    keep_running: bool = False
+    """The attempt is not to be suspended until this reservation is settled."""
 
 
 @dataclass(frozen=True)

@@ -58,3 +58,5 @@ class OpenAttempt:
     tokens: int = 0
     tokens_needed: int = 0
     reservations: dict[str, int] = field(default_factory=dict)
+    keep_running_for: set[str] = field(default_factory=set)
+    """The reservations whose responses are under way. Suspending the attempt would have them paid for twice."""

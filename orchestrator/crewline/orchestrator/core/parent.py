@@ -51,12 +51,12 @@ def report(run: RunState) -> None:
     record, link = run.record, run.record.parent
     if link is None:
         return
-    needed = tokens.shortfall(run)
+    needed, spare = tokens.shortfall(run)
     if not needed and (surplus := record.token_budget - record.tokens_used) > 0:
         link.returned += surplus
         record.token_budget -= surplus
         run.changed()
-    news = _report(run, link, needed)
+    news = _report(run, link, needed, spare)
     is_paused, was_paused = news.activity == "paused", link.told.activity == "paused"
     if link.owes_report != (owed := (is_paused, news.question) != (was_paused, link.told.question)):
         link.owes_report = owed
@@ -75,7 +75,7 @@ def report(run: RunState) -> None:
     run.start_job(PARENT, effects.Tell(record.parent_run_id, message), note_told, note_told)
 
 
-def _report(run: RunState, link: family.ParentLink, needed: int) -> family.Report:
+def _report(run: RunState, link: family.ParentLink, needed: int, spare: int) -> family.Report:
     record, order = run.record, link.order
     needs_a_person = record.state is State.PAUSED and not order.paused
     return family.Report(
@@ -86,6 +86,7 @@ def _report(run: RunState, link: family.ParentLink, needed: int) -> family.Repor
         granted=order.granted,
         returned=link.returned,
         wanted=order.granted + needed if needed else 0,
+        spare=spare,
         used=record.tokens_used,
         has_reservations=tokens.has_reservations(run),
         context_keys=_keys_read(run) if record.state.ended else (),

@@ -148,7 +148,9 @@ class Run(BaseModel):
     tokens_used: int = 0
     token_budget: int = 0
     token_budget_needed: int = 0
-    """While it is paused for its budget, the least one that would grant what was asked for."""
+    """While it is paused for its budget, one that would grant in full what was asked for."""
+    token_budget_spare: int = 0
+    """How much lower than that it may be, for the first request to be granted in part."""
     progress: float = 0
     step_count: int = 0
     started_at: float

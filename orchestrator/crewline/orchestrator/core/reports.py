@@ -58,7 +58,7 @@ def checkpoint(run: RunState, step: Step, attempt: OpenAttempt, given: inputs.Ch
         approvals.spend_used(run, step, attempt)
         calls.spend_answered(run, attempt)
     run.update(step, saved=saved)
-    if run.is_paused and not given.keep_running:
+    if run.is_paused and not (given.keep_running or attempt.keep_running_for):
         attempt.must_wait = True
     else:
         run.effects.append(effects.Reply(step.id, given.request_id))

@@ -79,8 +79,8 @@ class RunState:
         """The steps that wait for a child workflow."""
         self.paused_children: dict[str, None] = {}
         """Those whose child waits for a person."""
-        self.hungry_children: dict[str, int] = {}
-        """Those whose child waits for this many tokens."""
+        self.hungry_children: dict[str, tuple[int, int]] = {}
+        """Those whose child waits for this many tokens, with how many of them it can do without."""
         self.token_requests: list[inputs.TokensAsked] = []
         """Those that wait for a reservation to be settled."""
         self.context_writers: dict[str, Step] = {}

@@ -23,42 +23,67 @@ MAX_TOKENS = 2**63 - 1
 
 
 def request(run: RunState, step: Step, attempt: OpenAttempt, asked: inputs.TokensAsked) -> None:
-    match "pause" if run.is_paused else decide(run, step, asked.tokens):
+    if run.is_paused:
+        _add_to_budget_needed(run, asked)
+    elif asked.keep_running and attempt.must_wait:
+        # The attempt is about to be suspended, and asks again when it goes on.
+        return
+    match "pause" if run.is_paused else decide(run, step, asked.tokens, asked.spare):
         case "grant":
-            _charge(run, step, attempt, asked.tokens)
+            granted = fit(run, asked.tokens)
+            _charge(run, step, attempt, granted)
             if asked.reservation and asked.request_id not in attempt.reservations:
-                attempt.reservations[asked.request_id] = asked.tokens
+                attempt.reservations[asked.request_id] = granted
+                if asked.keep_running:
+                    attempt.keep_running_for.add(asked.request_id)
             else:
-                _report(run, step, asked.tokens)
-            run.effects.append(effects.Reply(step.id, asked.request_id))
+                _report(run, step, granted)
+            run.effects.append(effects.Reply(step.id, asked.request_id, tokens=granted))
         case "wait":
             run.token_requests.append(asked)
         case "refuse":
-            refusal = Failure.of(errors.TokenBudgetExhausted(_reason(run, step, asked.tokens)))
+            refusal = Failure.of(errors.TokenBudgetExhausted(_reason(run, step, asked.tokens, asked.spare)))
             run.effects.append(effects.Reply(step.id, asked.request_id, refusal))
         case "pause":
             attempt.must_wait = True
             attempt.tokens_needed = asked.tokens if run.record.token_budget_needed else 0
 
 
-def decide(run: RunState, step: Step, tokens: int) -> Literal["grant", "wait", "refuse", "pause"]:
-    """What becomes of a request of a step's or of its child's. With "pause", the run has been paused for it."""
+def decide(run: RunState, step: Step, tokens: int, spare: int) -> Literal["grant", "wait", "refuse", "pause"]:
+    """What becomes of a request of a step's or of its child's. With "pause", the run has been paused for it.
+
+    A request that can do without `spare` of its tokens gets fewer only if no more can be had.
+    """
     record = run.record
-    if not tokens or record.tokens_used + tokens <= record.token_budget:
+    lacking = tokens - fit(run, tokens)
+    if not lacking:
         return "grant"
     if _may_get_some_back(run, step):
         return "wait"
     if record.parent:
         order = record.parent.order
-        return "refuse" if order.refused >= order.granted + _missing(run, tokens) else "wait"
+        wanted = order.granted + _missing(run, tokens)
+        if order.fitted == wanted and lacking <= spare:
+            return "grant"
+        return "refuse" if order.refused >= wanted else "wait"
+    if lacking <= spare:
+        return "grant"
     if record.ending or run.is_preview:
         return "refuse"
     record.paused, record.token_budget_needed = True, min(record.tokens_used + tokens, MAX_TOKENS)
+    record.token_budget_spare = record.token_budget_needed - min(
+        record.tokens_used + tokens - spare, MAX_TOKENS
+    )
     run.changed()
-    run.move_run(State.PAUSED, _reason(run, step, tokens))
+    run.move_run(State.PAUSED, _reason(run, step, tokens, spare))
     run.wake_working()
     serve_waiting(run)
     return "pause"
+
+
+def fit(run: RunState, tokens: int) -> int:
+    """As many of these tokens as the budget has left."""
+    return min(tokens, max(run.record.token_budget - run.record.tokens_used, 0))
 
 
 def serve_waiting(run: RunState) -> None:
@@ -71,13 +96,13 @@ def serve_waiting(run: RunState) -> None:
         run.wake(run.steps[step_id])
 
 
-def shortfall(run: RunState) -> int:
-    """What a child run must get from its parent to grant the first of its requests."""
-    waiting = ((x.step_id, x.tokens) for x in run.token_requests if x.step_id in run.attempts)
-    for step_id, tokens in chain(waiting, run.hungry_children.items()):
+def shortfall(run: RunState) -> tuple[int, int]:
+    """What a child run wants from its parent for the first of its requests, and how many it can do without."""
+    waiting = ((x.step_id, (x.tokens, x.spare)) for x in run.token_requests if x.step_id in run.attempts)
+    for step_id, (tokens, spare) in chain(waiting, run.hungry_children.items()):
         if not _may_get_some_back(run, run.steps[step_id]):
-            return max(_missing(run, tokens), 0)
-    return 0
+            return max(_missing(run, tokens), 0), spare
+    return 0, 0
 
 
 def has_reservations(run: RunState, others: Container[str] = ()) -> bool:
@@ -101,6 +126,7 @@ def settle(run: RunState, step: Step, attempt: OpenAttempt, usage: inputs.Tokens
         raise errors.SkillExecutionFailed(f"{step.skill} settled a reservation that it does not hold")
     tokens = usage.input_tokens + usage.output_tokens
     _charge(run, step, attempt, tokens - attempt.reservations.pop(usage.request_id))
+    attempt.keep_running_for.discard(usage.request_id)
     counts = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
     _report(run, step, tokens, **counts, model=usage.model[:200])
     serve_waiting(run)
@@ -117,6 +143,16 @@ def close(run: RunState, step: Step, attempt: OpenAttempt, total: int) -> None:
     serve_waiting(run)
 
 
+def _add_to_budget_needed(run: RunState, asked: inputs.TokensAsked) -> None:
+    """Without room of its own, this request would take that of the one for which the run has paused."""
+    record = run.record
+    if record.token_budget_needed and asked.spare:
+        more = min(asked.tokens, MAX_TOKENS - record.token_budget_needed)
+        record.token_budget_needed += more
+        record.token_budget_spare += more
+        run.changed()
+
+
 def _may_get_some_back(run: RunState, step: Step) -> bool:
     # A caller cannot settle while it waits for this step, nor can a child that is itself asking.
     waiting = {caller.id for caller in run.ancestors(step)} | ({step.id} & run.open_children.keys())
@@ -127,12 +163,13 @@ def _missing(run: RunState, tokens: int) -> int:
     return run.record.tokens_used + tokens - run.record.token_budget
 
 
-def _reason(run: RunState, step: Step, tokens: int) -> str:
+def _reason(run: RunState, step: Step, tokens: int, spare: int) -> str:
     record = run.record
+    needs = f"{step.id} needs {tokens - spare:,} to {tokens:,}" if spare else f"{step.id} needs {tokens:,}"
     if record.parent:
-        return f"{step.id} needs {tokens:,} tokens, which its parent run does not have left"
+        return f"{needs} tokens, which its parent run does not have left"
     left = max(record.token_budget - record.tokens_used, 0)
-    return f"{step.id} needs {tokens:,} tokens, and {left:,} of {record.token_budget:,} are left"
+    return f"{needs} tokens, and {left:,} of {record.token_budget:,} are left"
 
 
 def _charge(run: RunState, step: Step, attempt: OpenAttempt, tokens: int) -> None:

@@ -53,6 +53,11 @@ class Secrets:
                 text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text)
         return masking.mask(text)
 
+    def forms(self) -> Iterator[str]:
+        """Every text that is masked as a secret of the run's."""
+        yield from self._forms
+        yield from self._others.forms() if self._others else ()
+
     def value(self, value: Any) -> Any:
         """A masked copy of a JSON value."""
         if isinstance(value, dict):

@@ -9,6 +9,7 @@ from crewline.sdk.stand_in._answers import (
     subject_of,
 )
 from crewline.sdk.stand_in._stream import Callee, Stream, exchange
+from crewline.sdk.stand_in._texts import StreamedTexts
 from crewline.sdk.stand_in._transcript import Transcript, expects_answer
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Callee",
     "StandIn",
     "Stream",
+    "StreamedTexts",
     "Transcript",
     "Unscripted",
     "describe_scripted",

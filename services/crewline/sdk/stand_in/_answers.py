@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -48,6 +48,7 @@ class StandIn:
     approves: Callable[[agent_pb2.ApprovalRequest], bool]
     """A question that is not approved gets no answer, as in a run."""
     tokens_left: int = 2**63 - 1
+    _reserved: dict[str, int] = field(default_factory=dict)
 
     def request(self, skill: str, parameters: values_pb2.Json, key: str, attempt: int) -> AgentMessage:
         context, listing = payloads.unwrap(self.context), messages.listing(self.files)
@@ -77,14 +78,29 @@ class StandIn:
             case "read_files":
                 return self.answer_reads(message)
             case "token_request":
-                if message.token_request.tokens > self.tokens_left:
-                    return [error_answer(errors.TokenBudgetExhausted("CREWLINE_TOKEN_BUDGET is spent"))]
-                self.tokens_left -= message.token_request.tokens
+                return [self._grant(message.message_id, message.token_request)]
+            case "token_usage":
+                self._settle(message.token_usage)
+                return None
         return [_acknowledgement()]
 
     def answer_reads(self, message: AgentMessage) -> Answer:
         """Send the files that are asked for, and leave any other request waiting."""
         return self._read(message.read_files.paths) if message.HasField("read_files") else None
+
+    def _grant(self, request_id: str, wanted: agent_pb2.TokenRequest) -> AgentMessage:
+        granted = min(wanted.tokens, max(self.tokens_left, 0))
+        if granted < min(wanted.min_tokens or wanted.tokens, wanted.tokens):
+            return error_answer(errors.TokenBudgetExhausted("the token budget is spent"))
+        self.tokens_left -= granted
+        self._reserved[request_id] = granted
+        return AgentMessage(acknowledgement=agent_pb2.Acknowledgement(tokens=granted))
+
+    def _settle(self, usage: agent_pb2.TokenUsage) -> None:
+        if usage.reservation_id in self._reserved:
+            self.tokens_left += (
+                self._reserved.pop(usage.reservation_id) - usage.input_tokens - usage.output_tokens
+            )
 
     def _answer_wait(self, wait: agent_pb2.WaitRequest) -> Answer:
         kind, subject = subject_of(wait)

@@ -104,6 +104,8 @@ class Stream:
             if message.HasField("idle") and self._is_stuck(message.idle.waiting_for):
                 transcript.unanswered = self._open_waits[message.idle.waiting_for[0]]
                 break
+            if message.HasField("token_usage"):
+                answerer(message)
             if not expects_answer(message):
                 continue
             if message.HasField("read_files"):

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from crewline.cli.output import next_commands
 from crewline.cli.output.fan_outs import Folding
 from crewline.cli.output.terminal import duration, note, one_line, print_json, to_json
+from crewline.cli.output.texts import TEXT_EVENTS, Texts
 
 if TYPE_CHECKING:
-    from rich.table import Table
+    from rich.console import Group
 
     from crewline.client import Event
 
@@ -36,13 +37,13 @@ def as_json_lines() -> Iterator[Show]:
 
 @contextmanager
 def as_lines() -> Iterator[Show]:
-    yield lambda event: note(_line(event))
+    yield _printing_lines(())
 
 
 @contextmanager
 def for_this_terminal() -> Iterator[Show]:
     if not sys.stderr.isatty():
-        yield Folding(lambda event: None if event.type in _QUIET else note(_line(event)))
+        yield Folding(_printing_lines(_QUIET))
         return
     from rich.console import Console
     from rich.live import Live
@@ -53,8 +54,15 @@ def for_this_terminal() -> Iterator[Show]:
         yield Folding(board.update)
 
 
-def _line(event: "Event") -> str:
-    return f"{event.time.astimezone():%H:%M:%S}  {event.step_id or 'run'}: {_describe(event)}"
+def _printing_lines(quiet: tuple[str, ...]) -> Show:
+    texts = Texts()
+
+    def show(event: "Event") -> None:
+        own = [] if event.type in (*quiet, *TEXT_EVENTS) else [_describe(event)]
+        for line in texts.lines(event) + own:
+            note(f"{event.time.astimezone():%H:%M:%S}  {event.step_id or 'run'}: {line}")
+
+    return show
 
 
 def _describe(event: "Event") -> str:
@@ -93,11 +101,14 @@ class _Board:
         self._print = print_above
         self._spinner = Spinner("dots", style="cyan")
         self._rows: dict[str, _Row] = {}
+        self._texts = Texts()
 
     def update(self, event: "Event") -> None:
         from rich.text import Text
 
         step, now = event.step_id, event.time.timestamp()
+        for line in self._texts.lines(event):
+            self._print(f"  {step:<10} {line}")
         if event.type == "skill_started":
             self._rows[step] = _Row(event.data["skill"], now)
         elif event.type in _MARKS:
@@ -114,12 +125,15 @@ class _Board:
         elif event.type == "skill_progress" and step in self._rows:
             self._rows[step].status = _describe(event)
 
-    def draw(self) -> "Table":
+    def draw(self) -> "Group":
+        from rich.console import Group
         from rich.table import Table
         from rich.text import Text
 
         table = Table.grid(padding=(0, 1))
-        for step, row in list(self._rows.items())[:20]:
+        rows = list(self._rows.items())[:20]
+        for step, row in rows:
             status = Text(row.status, no_wrap=True, overflow="ellipsis")
             table.add_row(self._spinner, Text(f"{step:<10}"), Text(f"{row.skill:<21}", "dim"), status)
-        return table
+        lines = (f"  {step:<10} {line}" for step, _ in rows for line in self._texts.unfinished(step))
+        return Group(*map(Text, lines), table)
