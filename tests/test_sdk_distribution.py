@@ -54,6 +54,21 @@ from words import agent
 
 print(asyncio.run(run_skill(agent, "shout", {"text": "hello"})).result["text"])
 """
+ASK = """
+import asyncio
+from crewline import model
+from crewline.sdk import Agent, SkillContext, testing
+
+agent = Agent("poet")
+
+@agent.skill()
+async def write(ctx: SkillContext) -> str:
+    async with model.session(ctx) as chat:
+        return await chat.ask("poem", "Rhyme.", "Roses", output=str)
+
+def run():
+    print(asyncio.run(testing.run_skill(agent, "write")).result)
+"""
 
 
 class Environment:
@@ -125,7 +140,9 @@ def test_both_distributions_ask_for_the_same_versions():
     light, whole = (tomllib.loads((x / "pyproject.toml").read_text())["project"] for x in (SOURCE, ROOT))
     assert (light["version"], light["requires-python"]) == (whole["version"], whole["requires-python"])
     # The whole distribution gets the tracing API through the tracing SDK.
-    only_light = {*light["dependencies"], *light["optional-dependencies"]["otlp"]} - {*whole["dependencies"]}
+    only_light = {*light["dependencies"]}.union(*light["optional-dependencies"].values()) - {
+        *whole["dependencies"]
+    }
     assert [Requirement(line).name for line in only_light] == ["opentelemetry-api"]
 
 
@@ -136,7 +153,14 @@ def test_it_is_small_and_has_neither_the_orchestrator_nor_the_crew(light):
     assert light.added_bytes <= 45_000_000
     (package,) = light.folder.glob("venv/lib/*/site-packages/crewline")
     shared = {"v1", "protocol", "files", "config", "transport"}
-    assert {x.name for x in package.iterdir()} == shared | {"sdk", "server", "client", "local"}
+    assert {x.name for x in package.iterdir()} == shared | {
+        "sdk",
+        "server",
+        "client",
+        "local",
+        "model",
+        "findings",
+    }
 
 
 @pytest.mark.wide
@@ -194,6 +218,23 @@ def test_a_collector_without_the_exporter_costs_one_warning(light):
     with light.serving(f"127.0.0.1:{free_port()}", CREWLINE_AGENT_TOKEN="secret", **collector) as agent:
         (warning,) = [x["message"] for x in logs_at_exit(agent) if x["level"] != "info"]
     assert "extra `otlp`" in warning
+
+
+@pytest.mark.wide
+def test_a_model_without_the_extra_names_it(light):
+    asked = light.run("-c", f"{ASK}run()", code=1, CREWLINE_MODEL="openai:any")
+    scripted = light.run("-c", f"{ASK}testing.ScriptedModel", code=1)
+    assert "without the packages that a model needs" in asked.stderr and "extra `model`" in scripted.stderr
+
+
+@pytest.mark.wide
+def test_with_the_extra_an_agent_can_ask_a_model(tmp_path, model_server):
+    environment = Environment(tmp_path)
+    uv = [ROOT / ".venv/bin/uv", "pip", "install", "--quiet", "--python", environment.python]
+    subprocess.run([*uv, f"{SOURCE}[model]"], check=True)
+    model_server.say("are red")
+    program = f"{ASK}run()\nwith testing.ScriptedModel('are blue'): run()"
+    assert environment.run("-c", program).stdout == "are red\nare blue\n"
 
 
 @pytest.mark.wide

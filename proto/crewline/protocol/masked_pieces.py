@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterable
 
 from crewline.protocol import masking
 
-# Matched against reversed text, to find how it ends.
-_UNFINISHED_ADDRESS = re.compile(r"\S*[:?&;=]\S*|")
+_UNFINISHED_ADDRESS = re.compile(r"\S*[:?&;=]\S*")
 _WORD = re.compile(r"\w*")
 _UNFINISHED_CONNECTION_STRING = re.compile(
     r"(?:host|port|user|dbname)=[^\s,]{1,256} (?:\w{0,8}|password=(?:'[^']*|\S*))\Z"
@@ -33,21 +32,26 @@ class MaskedPieces:
         text = self._held + piece
         cut = len(text) if is_last else self._start_of_unfinished(text)
         shown = self._mask(text[:cut])
-        # The cut may fall within a secret that is already whole.
-        if text[cut:] and shown + self._mask(text[cut:]) != self._mask(text):
+        # The cut may fall within a secret that is already whole, or after one with a space that is within an address.
+        splits_secret = text[cut:] and shown + self._mask(text[cut:]) != self._mask(text)
+        if splits_secret or (not is_last and masking.MASK in _ending(_UNFINISHED_ADDRESS, shown)):
             cut, shown = (0, "") if len(text) < _MAX_HELD_CHARACTERS else (len(text), self._mask(text))
         self._held = text[cut:]
         return shown
 
     def _start_of_unfinished(self, text: str) -> int:
-        end = text[-_MAX_PASSWORD_CHARACTERS:]
-        matches = _UNFINISHED_ADDRESS.match(end[::-1]), _UNFINISHED_CONNECTION_STRING.search(end)
-        lengths = [len(match[0]) for match in matches if match]
+        connection = _UNFINISHED_CONNECTION_STRING.search(text[-_MAX_PASSWORD_CHARACTERS:])
+        lengths = [len(_ending(_UNFINISHED_ADDRESS, text)), len(connection[0]) if connection else 0]
         lengths += (_overlap(text, secret) for secret in (*masking.known_secrets(), *self._more_secrets()))
         start = len(text) - max(lengths)
         # Some secrets are masked only as whole words, so no word is split.
-        word = _WORD.match(text[max(start - _MAX_PASSWORD_CHARACTERS, 0) : start][::-1])
-        return start - (word.end() if word else 0)
+        return start - len(_ending(_WORD, text[:start]))
+
+
+def _ending(backwards: re.Pattern[str], text: str) -> str:
+    """The end of the text that the pattern matches, read backwards."""
+    match = backwards.match(text[-_MAX_PASSWORD_CHARACTERS:][::-1])
+    return match[0][::-1] if match else ""
 
 
 def _overlap(text: str, secret: str) -> int:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from crewline.config.settings import Settings
@@ -21,10 +22,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+stand_ins: list[Connection] = []
+"""The scripted models of tests. The last one takes the place of the configured model."""
+
 
 def name() -> str | None:
     """This agent's model, as "provider:name"."""
-    return Settings.load().model
+    return stand_ins[-1].name if stand_ins else Settings.load().model
 
 
 class Chat:
@@ -129,14 +133,7 @@ class Chat:
 
 @asynccontextmanager
 async def session(ctx: SkillContext) -> AsyncIterator[Chat]:
-    settings = Settings.load()
-    if not settings.model:
-        raise ModelError(
-            "MODEL_NOT_CONFIGURED",
-            "This needs a model, and the agent has none.",
-            suggested_fix='Set CREWLINE_MODEL. An agent of your own also needs model = "default" in crewline.toml.',
-        )
-    connection = await asyncio.to_thread(_connect, settings.model, settings)
+    connection = stand_ins[-1] if stand_ins else await _configured()
     chat = Chat(ctx, connection)
     async with connection.model:
         try:
@@ -145,6 +142,23 @@ async def session(ctx: SkillContext) -> AsyncIterator[Chat]:
             if _is_final(error):
                 await chat._discard_after(error)
             raise
+
+
+async def _configured() -> Connection:
+    settings = Settings.load()
+    if not settings.model:
+        raise ModelError(
+            "MODEL_NOT_CONFIGURED",
+            "This needs a model, and the agent has none.",
+            suggested_fix='Set CREWLINE_MODEL. An agent of your own also needs model = "default" in crewline.toml.',
+        )
+    if find_spec("pydantic_ai") is None:
+        raise ModelError(
+            "MODEL_PACKAGE_MISSING",
+            "crewline-sdk is installed without the packages that a model needs.",
+            suggested_fix="Install it with its extra `model`, as in: pip install './clients/python[model]'",
+        )
+    return await asyncio.to_thread(_connect, settings.model, settings)
 
 
 def _connect(model: str, settings: Settings) -> Connection:

@@ -33,9 +33,21 @@ from crewline.v1 import agent_pb2, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 
 if TYPE_CHECKING:
+    from crewline.model.scripted import ScriptedModel as ScriptedModel
     from crewline.orchestrator.testing.outcome import WorkflowOutcome
 
 __all__ = ["Outcome", "run_skill", "run_workflow"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import ScriptedModel only when it is asked for. It needs pydantic-ai, which is slow to import and optional."""
+    if name != "ScriptedModel":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if importlib.util.find_spec("pydantic_ai") is None:
+        raise ImportError("ScriptedModel needs the extra `model` of crewline-sdk")
+    from crewline.model.scripted import ScriptedModel
+
+    return ScriptedModel
 
 
 @dataclass
