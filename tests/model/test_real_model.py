@@ -12,7 +12,7 @@ import httpx
 import pytest
 import uv
 
-from harness.stacks import eventually, free_port
+from harness.stacks import eventually, free_port, history
 
 pytestmark = pytest.mark.wide
 
@@ -35,6 +35,15 @@ async def judge(params: Text, ctx: SkillContext) -> Verdict:
     "Name a text's mood."
     async with model.session(ctx) as chat:
         return await chat.ask("mood", "Name the mood.", params.text, output=Verdict, max_output_tokens=64)
+
+@agent.skill(files=False, optional_context=["chat"])
+async def talk(params: Text, ctx: SkillContext) -> str:
+    "Say one sentence."
+    settings = {"temperature": 0, "stop_sequences": ["."]}
+    async with model.session(ctx) as chat:
+        return await chat.ask(
+            "talk", "Be brief.", params.text, output=str, stream=True, history="chat", settings=settings
+        )
 """
 
 
@@ -70,7 +79,9 @@ async def llama(request):
             server.kill()
 
 
-async def test_an_agent_gets_a_typed_answer_from_llama_cpp_and_pays_what_it_counted(llama, new_stack):
+async def test_an_agent_gets_typed_and_streamed_answers_from_llama_cpp_and_pays_what_it_counted(
+    llama, new_stack
+):
     stack = new_stack(
         'agents.judge = { module = "judge.py:agent", model = "default" }',
         CREWLINE_MODEL="openai:smollm2",
@@ -84,6 +95,21 @@ async def test_an_agent_gets_a_typed_answer_from_llama_cpp_and_pays_what_it_coun
     metrics = httpx.get(f"{llama}/metrics", headers={"Authorization": "Bearer local-key-3071"}).text
     counted = re.findall(r"(?m)^llamacpp:(?:prompt_tokens|tokens_predicted)_total (\d+)", metrics)
     assert run["tokens_used"] == sum(map(int, counted)) > 0
+
+    stack.cli("sessions", "create", "ada")
+    counts = []
+    for text in ("What is a parcel?", "What is a letter?"):
+        run = stack.json(
+            "call", "judge/talk", "-p", f"text={text}", "--session", "ada", "--token-budget", 1000
+        )
+        async with stack.client() as client:
+            pieces = await history(client, run["run_id"], "text_written")
+            [used] = await history(client, run["run_id"], "tokens_used")
+        assert len(pieces) > 1 and "".join(x.data["text"] for x in pieces) == run["result"]
+        assert run["tokens_used"] < 200
+        counts.append((used.data["input_tokens"], used.data["output_tokens"]))
+    # The second request holds the first one and its answer.
+    assert counts[1][0] > sum(counts[0])
 
     overlong = stack.json("call", "judge/judge", "-p", f"text={'so very long ' * 1500}", code=1)
     assert (overlong["error"]["code"], overlong["tokens_used"]) == ("MODEL_CONTEXT_TOO_LONG", 0)
