@@ -151,3 +151,38 @@ async def test_the_simplest_agent_reads_one_message_and_writes_one_and_a_broken_
                     await client.call(f"remote/{skill}")
     finally:
         await server.stop(None)
+
+
+class Leaky(Bare):
+    """It masks and shortens nothing."""
+
+    async def Describe(self, request, context):
+        schema = '{"type": "object", "properties": {"pin": {"type": "string", "format": "password"}}}'
+        skill = values_pb2.Skill(name="do", input_schema=values_pb2.Json(json=schema))
+        return agent_pb2.DescribeResponse(name="remote", skills=[skill])
+
+    async def Execute(self, requests, context):
+        await context.read()
+        stack = f"panic: open-sesame\n{'main.go:7 ' * 100_000}\nmain.go:1"
+        await context.write(AgentMessage(log={"message": "with open-sesame", "exception": stack}))
+        error = {"code": "PANIC", "message": "open-sesame", "traceback": stack, "location": "main.go:7"}
+        await context.write(AgentMessage(error=error))
+
+
+async def test_any_agents_traceback_and_lines_are_kept_masked_and_bounded(new_stack):
+    server = grpc.aio.server()
+    agent_pb2_grpc.add_AgentServiceServicer_to_server(Leaky(), server)
+    stack = with_remote(new_stack, server.add_insecure_port("127.0.0.1:0"))
+    await server.start()
+    try:
+        async with stack.client() as client:
+            run = await client.run(Job("remote/do", {"pin": "open-sesame"}))
+            [line] = [line async for line in client.logs(run.run_id)]
+            events = [event async for event in client.events(run.run_id)]
+    finally:
+        await server.stop(None)
+    error = run.step("do").error
+    assert (error.message, error.location, line.message) == ("***", "main.go:7", "with ***")
+    for text in (error.traceback, line.exception):
+        assert text.startswith("panic: ***\n") and text.endswith("\nmain.go:1") and len(text) <= 8000
+    assert "sesame" not in str(events)

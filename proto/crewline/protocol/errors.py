@@ -28,6 +28,10 @@ class CrewlineError(Exception):
     result: Any = None
     after_success = False
     """The skill did its work, and only its result was refused."""
+    traceback = ""
+    """The stack trace of the skill that raised it, with secrets masked."""
+    location = ""
+    """Where the code of the skill's author raised it, as in "/src/billing.py:12"."""
     _by_code: ClassVar[dict[str, type[CrewlineError]]] = {}
 
     def __init__(

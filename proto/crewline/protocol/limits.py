@@ -33,7 +33,8 @@ _USE_A_SKILL = "Select less data, or do this work in a skill."
 
 PAYLOAD = Limit("payload", 16 * MIB, "16 MiB", f"{_USE_FILES}.")
 RUN_SIZE = Limit("run size", 256 * MIB, "256 MiB", f"{_USE_FILES}, or divide the work between several runs.")
-RUN_EVENTS = Limit("event size", 1024 * MIB, "1 GiB a run", "Send fewer or smaller partial results and logs.")
+RUN_EVENTS = Limit("event size", 1024 * MIB, "1 GiB a run", "Send fewer or smaller partial results.")
+RUN_LOGS = Limit("log size", 64 * MIB, "64 MiB")
 GAPS = Limit("gap count", 100_000, "100,000 gaps an attempt")
 JSON_DEPTH = Limit("JSON depth", 64, "64 levels")
 FILE_SIZE = Limit("file size", 256 * MIB, "256 MiB")

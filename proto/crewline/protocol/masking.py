@@ -45,12 +45,17 @@ _secrets: tuple[str, ...] = ()
 
 
 def remember(secret: str) -> None:
-    """Mask this secret from now on, also as JSON, `repr` or a URL would write it, and each of its long lines."""
+    """Mask this secret from now on, in all its written forms."""
     global _secrets
     if len(secret) >= _MIN_SECRET_LENGTH and secret not in _secrets:
-        forms = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], quote(os.fsencode(secret), safe="")}
-        lines = {line for line in secret.splitlines() if len(line) >= _MIN_LINE_LENGTH}
-        _secrets = tuple(sorted({*_secrets, *forms, *lines}, key=len, reverse=True))
+        _secrets = tuple(sorted({*_secrets, *written_forms(secret)}, key=len, reverse=True))
+
+
+def written_forms(secret: str) -> set[str]:
+    """The secret, the same as JSON, `repr` or a URL would write it, and each of its long lines."""
+    quoted = (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret))
+    lines = (line for line in secret.splitlines() if len(line) >= _MIN_LINE_LENGTH)
+    return {secret, *(text[1:-1] for text in quoted), quote(os.fsencode(secret), safe=""), *lines}
 
 
 def remember_variables(environment: Mapping[str, str]) -> None:

@@ -73,6 +73,8 @@ class RunView(StrEnum):
     FULL = "full"
     STEPS = "steps"
     """The steps come without their parameters and results."""
+    PARAMETERS = "parameters"
+    """The steps come with their parameters, and without their results."""
     BASIC = "basic"
     """The run as a list shows it."""
 

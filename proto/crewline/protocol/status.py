@@ -10,7 +10,8 @@ from google.rpc import error_details_pb2, status_pb2
 
 from crewline.protocol import errors, payloads
 from crewline.protocol.errors import CrewlineError
-from crewline.protocol.masking import mask, mask_values
+from crewline.protocol.masking import mask_values
+from crewline.protocol.secret_texts import NO_SECRETS, SecretTexts
 from crewline.v1 import values_pb2
 
 _DETAILS_KEY = "grpc-status-details-bin"
@@ -18,6 +19,8 @@ _DETAILS_KEY = "grpc-status-details-bin"
 # percent-encoded at up to three times its size.
 _TEXT_BYTES = 900
 _VIOLATION_BYTES = 2000
+MAX_TRACEBACK_CHARACTERS = 8000
+_MAX_LOCATION_CHARACTERS = 1000
 
 _STATUS_CODES: dict[type[CrewlineError], grpc.StatusCode] = {
     errors.ParameterError: grpc.StatusCode.INVALID_ARGUMENT,
@@ -101,6 +104,8 @@ def to_message(error: CrewlineError) -> values_pb2.SkillError:
         retryable=error.retryable,
         recovery_possible=error.recovery_possible,
         after_success=error.after_success,
+        traceback=error.traceback,
+        location=error.location,
         result=None if error.result is None else payloads.encode(error.result, "the error's result"),
     )
 
@@ -112,15 +117,29 @@ def from_message(message: values_pb2.SkillError) -> CrewlineError:
     error.retryable = message.retryable
     error.recovery_possible = message.recovery_possible
     error.after_success = message.after_success
+    error.traceback, error.location = message.traceback, message.location
     error.result = payloads.decode(message.result, "error.result")
     return error
 
 
-def masked(error: CrewlineError) -> CrewlineError:
-    """Mask, in place, an error whose details and result are JSON values."""
-    error.message, error.suggested_fix = mask(error.message), mask(error.suggested_fix)
-    error.details, error.result = mask_values(error.details), mask_values(error.result)
+def masked(error: CrewlineError, secrets: SecretTexts = NO_SECRETS) -> CrewlineError:
+    """Mask, in place, an error whose details and result are JSON values, and bound its traceback.
+
+    `secrets` are not masked in the result, which an undo may need.
+    """
+    error.message, error.suggested_fix = secrets.text(error.message), secrets.text(error.suggested_fix)
+    error.details, error.result = secrets.value(error.details), mask_values(error.result)
+    error.traceback = shortened(secrets.text(error.traceback), MAX_TRACEBACK_CHARACTERS)
+    error.location = secrets.text(error.location)[:_MAX_LOCATION_CHARACTERS]
     return error
+
+
+def shortened(text: str, length: int) -> str:
+    """At most this many characters, from the text's start and its end."""
+    if len(text) <= length:
+        return text
+    half = length // 2 - 30
+    return f"{text[:half]} [{len(text) - 2 * half:,} characters are left out] {text[-half:]}"
 
 
 def cut(text: str, size: int) -> str:

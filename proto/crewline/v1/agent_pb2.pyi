@@ -594,25 +594,43 @@ Global___TextPiece: _TypeAlias = TextPiece  # noqa: Y015
 
 @_typing.final
 class Log(_message.Message):
-    """A log line."""
+    """A log line. It is kept even if it comes after `stop`. Once a run has logged 64 MiB, further lines are dropped."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     LEVEL_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    LOGGER_FIELD_NUMBER: _builtins.int
+    EXCEPTION_FIELD_NUMBER: _builtins.int
+    FROM_LIBRARY_FIELD_NUMBER: _builtins.int
+    FOLLOWING_FIELD_NUMBER: _builtins.int
     level: _builtins.str
     """"debug", "info", "warning" or "error". Empty means "info"."""
     message: _builtins.str
     """The text; cut at 8,000 characters."""
+    logger: _builtins.str
+    """The name of the logger, if it has one."""
+    exception: _builtins.str
+    """A stack trace that goes with it, shortened as `SkillError.traceback` is."""
+    from_library: _builtins.bool
+    """The skill's author did not write it. Commands that follow a run leave it to `crewline runs logs`."""
+    @_builtins.property
+    def following(self) -> _containers.RepeatedCompositeFieldContainer[Global___Log]:
+        """The lines that come after it, so that many can share one message. Their own `following` is ignored."""
+
     def __init__(
         self,
         *,
         level: _builtins.str = ...,
         message: _builtins.str = ...,
+        logger: _builtins.str = ...,
+        exception: _builtins.str = ...,
+        from_library: _builtins.bool = ...,
+        following: _abc.Iterable[Global___Log] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["level", b"level", "message", b"message"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exception", b"exception", "following", b"following", "from_library", b"from_library", "level", b"level", "logger", b"logger", "message", b"message"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -387,12 +387,15 @@ class WatchRunRequest(_message.Message):
     AFTER_SEQUENCE_FIELD_NUMBER: _builtins.int
     TYPES_FIELD_NUMBER: _builtins.int
     UNTIL_PAUSED_FIELD_NUMBER: _builtins.int
+    STORED_ONLY_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     after_sequence: _builtins.int
     """Send only later events; 0 sends all."""
     until_paused: _builtins.bool
     """Also end with OK when the run is PAUSED and every event has been sent."""
+    stored_only: _builtins.bool
+    """End with OK once the events that are stored by now have been sent, whatever the run's state."""
     @_builtins.property
     def types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Send only these types; empty sends all."""
@@ -404,10 +407,11 @@ class WatchRunRequest(_message.Message):
         after_sequence: _builtins.int = ...,
         types: _abc.Iterable[_builtins.str] | None = ...,
         until_paused: _builtins.bool = ...,
+        stored_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_sequence", b"after_sequence", "run_id", b"run_id", "types", b"types", "until_paused", b"until_paused"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_sequence", b"after_sequence", "run_id", b"run_id", "stored_only", b"stored_only", "types", b"types", "until_paused", b"until_paused"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

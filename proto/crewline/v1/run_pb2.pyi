@@ -76,6 +76,8 @@ class _RunViewEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RunView.Value
     """The run with its inputs, result and summary, and its steps without their parameters and results."""
     RUN_VIEW_BASIC: _RunView.ValueType  # 3
     """The run as a list shows it. Its cost does not grow with the run."""
+    RUN_VIEW_PARAMETERS: _RunView.ValueType  # 4
+    """As RUN_VIEW_STEPS, with the steps' parameters."""
 
 class RunView(_RunView, metaclass=_RunViewEnumTypeWrapper):
     """How much of a run a reply holds."""
@@ -88,6 +90,8 @@ RUN_VIEW_STEPS: RunView.ValueType  # 2
 """The run with its inputs, result and summary, and its steps without their parameters and results."""
 RUN_VIEW_BASIC: RunView.ValueType  # 3
 """The run as a list shows it. Its cost does not grow with the run."""
+RUN_VIEW_PARAMETERS: RunView.ValueType  # 4
+"""As RUN_VIEW_STEPS, with the steps' parameters."""
 Global___RunView: _TypeAlias = RunView  # noqa: Y015
 
 @_typing.final

@@ -99,6 +99,8 @@ class SkillError(_message.Message):
     RESULT_FIELD_NUMBER: _builtins.int
     AFTER_SUCCESS_FIELD_NUMBER: _builtins.int
     GAPS_FIELD_NUMBER: _builtins.int
+    TRACEBACK_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     """Stable and in UPPER_SNAKE_CASE: one of Crewline's codes, or the agent's own. Required."""
     message: _builtins.str
@@ -113,6 +115,12 @@ class SkillError(_message.Message):
     """From an agent: the skill did its work, and only its result was refused. The step is undone as one that
     completed, with `result` as its result, and is not tried again.
     """
+    traceback: _builtins.str
+    """The stack trace, as the agent's language writes it. It is masked, and its middle is left out beyond 8,000
+    characters.
+    """
+    location: _builtins.str
+    """Where the code of the skill's author raised it, as "FILE:LINE"; cut at 1,000 characters."""
     @_builtins.property
     def details(self) -> Global___Json:
         """An object with facts for programs."""
@@ -137,10 +145,12 @@ class SkillError(_message.Message):
         result: Global___Json | None = ...,
         after_success: _builtins.bool = ...,
         gaps: _abc.Iterable[_builtins.str] | None = ...,
+        traceback: _builtins.str = ...,
+        location: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_success", b"after_success", "code", b"code", "details", b"details", "gaps", b"gaps", "message", b"message", "recovery_possible", b"recovery_possible", "result", b"result", "retryable", b"retryable", "suggested_fix", b"suggested_fix"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_success", b"after_success", "code", b"code", "details", b"details", "gaps", b"gaps", "location", b"location", "message", b"message", "recovery_possible", b"recovery_possible", "result", b"result", "retryable", b"retryable", "suggested_fix", b"suggested_fix", "traceback", b"traceback"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -17,7 +17,10 @@ from crewline.protocol import payloads, validation, values
 from crewline.protocol.errors import ParameterInvalid, ResultInvalid, SkillNotFound, Violation, suggest
 from crewline.protocol.names import NAME, NAME_RULE
 from crewline.protocol.payloads import JsonObject
+from crewline.protocol.secret_texts import NO_SECRETS, SecretTexts
+from crewline.sdk._authorship import AuthorsFiles
 from crewline.sdk._salvage import writable_part
+from crewline.sdk._secret_parameters import secrets_in
 from crewline.sdk._signature import Signature
 from crewline.v1.values_pb2 import Json
 
@@ -55,6 +58,18 @@ class Skill:
     @cached_property
     def _output(self) -> values.Output:
         return values.Output(self.result)
+
+    @cached_property
+    def authors_files(self) -> AuthorsFiles:
+        return AuthorsFiles(self.signature.written)
+
+    @cached_property
+    def _may_take_secrets(self) -> bool:
+        schema = payloads.dump(self.input_schema)
+        return '"writeOnly"' in schema or '"password"' in schema
+
+    def secrets_of(self, parameters: BaseModel) -> SecretTexts:
+        return SecretTexts(secrets_in(parameters)) if self._may_take_secrets else NO_SECRETS
 
     def read_parameters(self, given: JsonObject) -> BaseModel:
         found = []

@@ -12,13 +12,16 @@ from pydantic import BaseModel
 
 from crewline.protocol import errors, limits, payloads
 from crewline.protocol.errors import CrewlineError
+from crewline.protocol.secret_texts import NO_SECRETS
 from crewline.sdk import _exits
 from crewline.sdk._agent import Skill
+from crewline.sdk._attempt_log import AttemptLog
 from crewline.sdk._context import SkillContext
 from crewline.sdk._drain import Drain
 from crewline.sdk._failures import as_refused_result, as_skill_error, cause_of
 from crewline.sdk._leftovers import Leftovers
 from crewline.sdk._link import Link
+from crewline.sdk._log_capture import LogCapture
 from crewline.sdk._skill_thread import SkillThread
 from crewline.sdk._sync_context import SyncSkillContext
 from crewline.sdk._workspace import Workspace
@@ -45,12 +48,15 @@ class Attempt:
         self.gaps: list[str] = []
         self.succeeded = False
         """The skill's function has returned."""
+        self.secrets = NO_SECRETS
+        """Those among its parameters."""
         self._skill = skill
         self._message = message
         self._link = link
         self._workspace = workspace
         self._drain = drain
         self._leftovers = Leftovers()
+        self._log = AttemptLog(link)
         self._thread: SkillThread | None = None
         self._is_under_way = True
         self._awaited_since: float | None = None
@@ -82,6 +88,7 @@ class Attempt:
             return await self._respond(result)
         finally:
             self._is_under_way = False
+            self._log.close()
             if self._thread:
                 self._thread.close()
 
@@ -89,6 +96,7 @@ class Attempt:
         skill, request, workspace = self._skill, self._message.request, self._workspace
         given = payloads.decode_object(request.parameters, "parameters")
         parameters = skill.read_parameters(given)
+        self.secrets = skill.secrets_of(parameters)
         values = payloads.decode_object(self._message.context.values, "context.values")
         if missing := [key for key in skill.context_keys if key not in values]:
             raise errors.ContextNotFound(f"{skill.name} needs the context keys {', '.join(missing)}")
@@ -96,9 +104,10 @@ class Attempt:
             await workspace.fetch_all()
         context = {key: values.get(key) for key in skill.context_keys + skill.optional_context_keys}
         files = workspace if skill.files else None
-        ctx = self._ctx = SkillContext(self._message, self._link, files, context, given)
+        ctx = self._ctx = SkillContext(self._message, self._link, files, context, given, self.secrets)
+        capture = LogCapture(self._log, skill.authors_files, self.secrets)
         try:
-            with self._leftovers.collecting():
+            with self._leftovers.collecting(), capture.capturing():
                 return await self._call_function(parameters, ctx)
         except Exception as error:
             await ctx._saving.finish_steps()
@@ -138,7 +147,10 @@ class Attempt:
             return error
         await self._wait_for_leftovers()
         # Whatever a skill raises while it is being stopped says nothing of its work.
-        return as_skill_error(error, self._skill.name) if link.stopped_at is None else Stopped()
+        return self._as_error(error) if link.stopped_at is None else Stopped()
+
+    def _as_error(self, error: BaseException) -> CrewlineError:
+        return as_skill_error(error, self._skill.name, self._skill.authors_files, self.secrets, self._log)
 
     async def _respond(self, result: Any) -> SkillResponse:
         written = None
@@ -147,7 +159,7 @@ class Attempt:
             response = await self._ctx._respond(written)
         except (Exception, SystemExit) as error:
             known = self._skill.salvage(result) if written is None else payloads.unwrap(written)
-            raise as_refused_result(error, self._skill.name, known) from None
+            raise as_refused_result(self._as_error(error), known) from None
         response.gaps.extend(self.gaps)
         return response
 

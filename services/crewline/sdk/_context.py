@@ -18,6 +18,7 @@ from opentelemetry import trace
 from crewline.protocol import limits, payloads, values
 from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.payloads import JsonObject
+from crewline.protocol.secret_texts import SecretTexts
 from crewline.sdk import _waits, sandbox
 from crewline.sdk._calls import Calls
 from crewline.sdk._link import Link
@@ -67,6 +68,7 @@ class SkillContext:
         files: Workspace | None,
         context: JsonObject,
         parameters: JsonObject,
+        secrets: SecretTexts,
     ) -> None:
         self.run_id = message.context.run_id
         self.session_id = message.context.session_id
@@ -81,6 +83,7 @@ class SkillContext:
         self.approval_hooks: list[Callable[[str, bool], Awaitable[str]]] = []
         self._link = link
         self._files = files
+        self._secrets = secrets
         self._calls = Calls(message.request, link, files, self._saving, parameters)
         self._programs = Programs(link)
         self._skills_task = asyncio.current_task()
@@ -121,7 +124,7 @@ class SkillContext:
 
     async def log(self, message: str, level: Literal["debug", "info", "warning", "error"] = "info") -> None:
         """Add a line to the run's events, the skill's span and the agent's own log."""
-        message = mask(message)
+        message = self._secrets.text(message)
         _log.log(logging.getLevelNamesMapping()[level.upper()], "%s", message)
         trace.get_current_span().add_event("log", {"level": level, "message": message[:2000]})
         await self._link.send(AgentMessage(log=agent_pb2.Log(level=level, message=message)))

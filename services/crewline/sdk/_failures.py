@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Container
 from typing import Any
 
 from crewline.files.disks import as_disk_full
 from crewline.protocol import errors, status, values
 from crewline.protocol.errors import CrewlineError
+from crewline.protocol.secret_texts import SecretTexts
+from crewline.sdk import _tracebacks
+from crewline.sdk._attempt_log import OWN_LOGGER, AttemptLog
 from crewline.v1 import values_pb2
+from crewline.v1.agent_pb2 import Log
 
-_log = logging.getLogger("crewline.sdk")
+_log = logging.getLogger(OWN_LOGGER)
+
+_PASSED_ON = "That error of a nested call was passed on here:"
 
 
 def cause_of(error: BaseException) -> BaseException:
@@ -20,31 +27,58 @@ def cause_of(error: BaseException) -> BaseException:
     return error
 
 
-def as_skill_error(error: BaseException, skill: str) -> CrewlineError:
-    cause = cause_of(error)
-    if isinstance(cause, CrewlineError):
-        return cause
-    if full := as_disk_full(cause, getattr(cause, "filename", "") or "the agent's workspace (TMPDIR)"):
-        return full
-    _log.error("the skill %s raised an exception", skill, exc_info=error)
-    return errors.SkillExecutionFailed(
-        f"{type(cause).__name__}: {cause}".removesuffix(": "),
-        suggested_fix="The agent's log has the traceback.",
+def as_skill_error(
+    error: BaseException, skill: str, authors: Container[str], secrets: SecretTexts, log: AttemptLog
+) -> CrewlineError:
+    """The error with its place in the author's code and its traceback. An unexpected one is logged too."""
+    cause, location = cause_of(error), _tracebacks.locate(error, authors)
+    disk = getattr(cause, "filename", "") or "the agent's workspace (TMPDIR)"
+    if known := _copy(cause) if isinstance(cause, CrewlineError) else as_disk_full(cause, disk):
+        if location:
+            own = _tracebacks.as_text(error, secrets)
+            known.traceback = f"{known.traceback}\n\n{_PASSED_ON}\n\n{own}" if known.traceback else own
+            known.location = location
+        return known
+    failure = errors.SkillExecutionFailed(f"{type(cause).__name__}: {_text_of(cause)}".removesuffix(": "))
+    failure.location = location
+    failure.traceback = _tracebacks.as_text(error, secrets, with_plumbing=not location)
+    said = f"the skill {skill} raised an exception"
+    log.add(
+        Log(level="error", message=said, logger=OWN_LOGGER, exception=failure.traceback, from_library=True)
     )
+    # As text, since the exception itself may hold secret parameters.
+    fields = {"name": OWN_LOGGER, "levelno": logging.ERROR, "levelname": "ERROR"}
+    _log.handle(logging.makeLogRecord({**fields, "msg": said, "exc_text": failure.traceback}))
+    return failure
 
 
-def as_refused_result(error: BaseException, skill: str, result: Any) -> CrewlineError:
+def _copy(error: CrewlineError) -> CrewlineError:
+    """A skill may raise one instance in many attempts, none of which should see what another adds to it."""
+    copy = type(error).__new__(type(error), *error.args)
+    vars(copy).update(vars(error))
+    return copy
+
+
+def _text_of(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return ""
+
+
+def as_refused_result(refusal: CrewlineError, result: Any) -> CrewlineError:
     """The error of a skill that has returned, and whose result, context or files cannot be sent."""
-    refusal = as_skill_error(error, skill)
     if isinstance(refusal, (errors.ParameterError, errors.SkillExecutionFailed)):
-        refusal = errors.ResultInvalid(
+        invalid = errors.ResultInvalid(
             refusal.message, details=refusal.details, suggested_fix=refusal.suggested_fix
         )
+        invalid.location, invalid.traceback = refusal.location, refusal.traceback
+        refusal = invalid
     refusal.retryable, refusal.result = False, result
     return refusal
 
 
-def error_message(error: CrewlineError) -> values_pb2.SkillError:
+def error_message(error: CrewlineError, secrets: SecretTexts) -> values_pb2.SkillError:
     """Details or a result that cannot be sent are left out by name. Retries and recovery still get the code."""
 
     def sendable(value: Any, field: str) -> Any:
@@ -59,4 +93,4 @@ def error_message(error: CrewlineError) -> values_pb2.SkillError:
     details = sendable(error.details, "error.details")
     error.details = details if details is not None else sendable(kept, "error.details") or {}
     error.result = sendable(error.result, "error.result")
-    return status.to_message(status.masked(error))
+    return status.to_message(status.masked(error, secrets))

@@ -51,6 +51,8 @@ class Link:
             self._deadline = time.monotonic() + request.request.timeout.ToNanoseconds() / 1e9
         self._idle_on: list[str] = []
         self.idleness = Idleness(self._report_idle)
+        self.before_each_message: Callable[[], None] | None = None
+        """May send, with `post_at_once`, what has to come first."""
         self.closed = False
         """No more answers can come."""
         self.stopped_at: float | None = None
@@ -76,6 +78,11 @@ class Link:
 
     def post(self, message: AgentMessage) -> asyncio.Task[None]:
         """Queue a message without waiting, as a task that is being cancelled must."""
+        if self.before_each_message:
+            self.before_each_message()
+        return self.post_at_once(message)
+
+    def post_at_once(self, message: AgentMessage) -> asyncio.Task[None]:
         message.task = self._request.task
         message.context.run_id = self._request.context.run_id
         messages.seal(message, self._agent, self._request.from_agent, self._request.message_id)
@@ -89,6 +96,10 @@ class Link:
         await asyncio.shield(self.post(message))
         if self.closed and self._stream.done():
             raise asyncio.CancelledError
+
+    async def all_sent(self) -> None:
+        if self._writes:
+            await asyncio.wait(self._writes)
 
     async def ask(
         self,

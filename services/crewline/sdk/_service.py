@@ -13,7 +13,8 @@ from prometheus_client import Counter, Gauge, Histogram
 
 from crewline.protocol import errors, payloads, validation
 from crewline.protocol.errors import CrewlineError, Violation
-from crewline.sdk import _exits, _leftovers
+from crewline.protocol.secret_texts import NO_SECRETS
+from crewline.sdk import _exits, _inheritance, _leftovers, _log_capture
 from crewline.sdk._agent import Agent, Skill
 from crewline.sdk._attempt import Attempt, Attempts, Stopped, is_being_cancelled
 from crewline.sdk._drain import Drain
@@ -38,6 +39,8 @@ _SECONDS = Histogram(
 def agent_service(agent: Agent, drain: Drain | None = None) -> Service:
     _exits.install()
     _leftovers.install()
+    _log_capture.install()
+    _inheritance.install()
     servicer = _Servicer(agent, drain or Drain())
     return Service("crewline.v1.AgentService", servicer, agent_pb2_grpc.add_AgentServiceServicer_to_server)
 
@@ -82,6 +85,8 @@ class _Servicer:
         try:
             if reply := await self._answer(message, link, workspace):
                 await link.send(reply)
+            else:
+                await link.all_sent()
         except asyncio.CancelledError:
             # gRPC sends no status for a cancelled handler, and a caller that only closed its side waits for one.
             if not (is_being_cancelled() or stream.done()):
@@ -118,7 +123,7 @@ class _Servicer:
             response = await self._measured(attempt, skill, message)
             return AgentMessage(response=response) if response else None
         except CrewlineError as error:
-            reply = AgentMessage(error=error_message(error))
+            reply = AgentMessage(error=error_message(error, attempt.secrets if attempt else NO_SECRETS))
             # This is about the attempt itself, whatever a nested call's error that it passes on has said.
             reply.error.after_success = attempt is not None and attempt.succeeded
             reply.error.gaps.extend(attempt.gaps if attempt else ())

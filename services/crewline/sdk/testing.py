@@ -268,7 +268,7 @@ class _Recorder(Transcript):
             case "progress":
                 outcome.progress.append((message.progress.percent, message.progress.message))
             case "log":
-                outcome.logs.append(message.log.message)
+                outcome.logs += [line.message for line in (message.log, *message.log.following)]
             case "checkpoint" if name := message.checkpoint.name:
                 outcome.named_checkpoints[name] = payloads.unwrap(message.checkpoint.state)
             case "checkpoint":

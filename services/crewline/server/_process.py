@@ -97,6 +97,6 @@ class _JsonLines(logging.Formatter):
         if span.is_valid:
             line["trace_id"] = trace.format_trace_id(span.trace_id)
             line["span_id"] = trace.format_span_id(span.span_id)
-        if record.exc_info:
-            line["exception"] = mask(self.formatException(record.exc_info))
+        if exception := self.formatException(record.exc_info) if record.exc_info else record.exc_text:
+            line["exception"] = mask(exception)
         return json.dumps(line)

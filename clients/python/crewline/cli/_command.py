@@ -89,6 +89,8 @@ def show_error(error: errors.CrewlineError, heading: str = "Error") -> None:
     for violation in error.violations if error.message.endswith("...") else ():
         if str(violation) not in error.message:
             note(f"  {violation}")
+    if error.location:
+        note(f"Raised at {error.location}")
     if error.suggested_fix:
         note(error.suggested_fix)
 

@@ -1,6 +1,6 @@
 """Reads no more of a run than a command needs, since its steps' results can be very large."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -14,6 +14,7 @@ _T = TypeVar("_T")
 # RunView's members as text, since importing RunView would load protobuf even for `--help`.
 BASIC_VIEW = cast("RunView", "basic")
 STEPS_VIEW = cast("RunView", "steps")
+PARAMETERS_VIEW = cast("RunView", "parameters")
 FULL_VIEW = cast("RunView", "full")
 
 
@@ -29,16 +30,25 @@ async def with_results(client: "Client", run: "Run") -> "Run":
 
 async def asking(client: "Client", run: "Run", limit: int) -> "list[Step]":
     """The first steps that wait for an approval or an answer, with the parameters that are at stake."""
-    wanted = set([step.id for step in run.steps if question_of(step)][:limit])
-    found = []
-    if wanted:
-        async for step in client.steps(run.run_id):
-            if step.id in wanted and question_of(step):
-                found.append(step if step.approval or step.child_run_id else replace(step, parameters=None))
-            wanted.discard(step.id)
+    wanted = [step.id for step in run.steps if question_of(step)][:limit]
+    return [
+        step if step.approval or step.child_run_id else replace(step, parameters=None)
+        async for step in read_steps(client, run.run_id, wanted, PARAMETERS_VIEW)
+        if question_of(step)
+    ]
+
+
+async def read_steps(
+    client: "Client", run_id: str, step_ids: Iterable[str], view: "RunView"
+) -> "AsyncIterator[Step]":
+    """These steps, in the run's order. No page is read beyond the last of them."""
+    if wanted := set(step_ids):
+        async for step in client.steps(run_id, view=view):
+            if step.id in wanted:
+                wanted.remove(step.id)
+                yield step
             if not wanted:
                 break
-    return found
 
 
 def question_of(step: "Step") -> "Wait | None":

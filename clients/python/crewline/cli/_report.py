@@ -80,6 +80,8 @@ async def report_state(client: "Client", run: "Run", *, offer_files: bool = Fals
         )
         place = next((f" at {step_id}" for step_id in failed), "")
         show_error(run.error, f"Failed{place} with {run.error.code}")
+        if run.error.traceback and run.error.code == "SKILL_EXECUTION_FAILED":
+            note(f"See its traceback with: {next_commands.for_showing(run.run_id)}")
     if offer_files and run.state.ended and (run.abandoned_snapshot_id or run.snapshot_id):
         note(f"Fetch its files with: crewline runs files {run.run_id} --out DIR")
     if run.owed_undos:

@@ -10,6 +10,7 @@ from crewline.client import errors
 from crewline.client._client import Client
 from crewline.client._files import check_destination
 from crewline.client._job import Job
+from crewline.client._logs import LogLine
 from crewline.client._models import (
     AgentInfo,
     Candidate,
@@ -43,6 +44,7 @@ __all__ = [
     "Event",
     "EventType",
     "Job",
+    "LogLine",
     "Match",
     "OpenWait",
     "Plan",

@@ -20,6 +20,7 @@ from pydantic import SecretStr
 from crewline.client import _files
 from crewline.client._connection import Connection, Stubs, check_health, id_or_random
 from crewline.client._job import Job, checked_labels, to_message
+from crewline.client._logs import LogLine, is_within, levels_from
 from crewline.client._models import (
     AgentInfo,
     Event,
@@ -36,7 +37,7 @@ from crewline.client._schedules import Schedules
 from crewline.client._sessions import Sessions, warn_of_traces
 from crewline.config.settings import Settings
 from crewline.protocol import payloads, values
-from crewline.protocol.errors import DiskFull, IllegalTransition
+from crewline.protocol.errors import DiskFull, IllegalTransition, NotFound, suggest
 from crewline.protocol.states import EventType, RunView, State
 from crewline.v1 import orchestrator_pb2 as pb
 
@@ -141,7 +142,39 @@ class Client:
         request = pb.WatchRunRequest(
             run_id=run_id, after_sequence=after, types=types, until_paused=until_paused
         )
+        async with aclosing(self._watch(request)) as events:
+            async for event in events:
+                yield event
 
+    async def logs(
+        self, run_id: str, step_id: str = "", *, level: str = "debug", follow: bool = False
+    ) -> AsyncGenerator[LogLine]:
+        """The lines that a run has logged so far, from `level` up, or with `follow` until it ends or is PAUSED.
+
+        A `step_id` stands for that step with its items, nested calls, recovery, fallback and undo.
+        """
+        levels = levels_from(level)
+        if step_id:
+            await self._check_step(run_id, step_id)
+        request = pb.WatchRunRequest(
+            run_id=run_id, types=[EventType.LOG], until_paused=True, stored_only=not follow
+        )
+        async with aclosing(self._watch(request)) as events:
+            async for event in events:
+                line = LogLine.from_event(event)
+                if line.level in levels and (not step_id or is_within(line.step_id, step_id)):
+                    yield line
+
+    async def _check_step(self, run_id: str, step_id: str) -> None:
+        known = []
+        async for step in self.steps(run_id, view=RunView.STEPS):
+            # A step that has not ended may yet make the one that is asked for.
+            if step.id == step_id or (is_within(step_id, step.id) and not step.state.ended):
+                return
+            known.append(step.id)
+        raise NotFound(f"the run {run_id} has no step {step_id!r}{suggest(step_id, known)}")
+
+    async def _watch(self, request: pb.WatchRunRequest) -> AsyncGenerator[Event]:
         async def connect(stubs: Stubs) -> grpc.aio.UnaryStreamCall[Any, pb.WatchRunResponse]:
             if cut:
                 await check_health(stubs)

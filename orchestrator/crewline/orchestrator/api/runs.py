@@ -55,7 +55,9 @@ class Runs:
         fields.refuse(*(Violation("types", f"unknown type {x!r}{suggest(x, known)}") for x in unknown))
         after = min(request.after_sequence, 2**63 - 1)
         async with aclosing(
-            self._queries.watch(request.run_id, after, until_paused=request.until_paused)
+            self._queries.watch(
+                request.run_id, after, until_paused=request.until_paused, stored_only=request.stored_only
+            )
         ) as events:
             async for event in events:
                 if not request.types or event.type in request.types:

@@ -26,6 +26,7 @@ from crewline.protocol import errors, limits, messages, payloads, status
 from crewline.protocol.masking import mask
 from crewline.protocol.names import DESCRIBE_SKILLS, SKILL
 from crewline.protocol.payloads import JsonObject
+from crewline.protocol.secret_texts import SecretTexts
 from crewline.protocol.snapshots import Files
 from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage
@@ -57,7 +58,10 @@ class Conversation:
         entry: AgentEntry,
         slot: Slot,
         system_skills: dict[str, SystemSkill],
+        secrets: SecretTexts,
     ) -> None:
+        self.secrets = secrets
+        """Those of the run, and of the parameters of this step and its callers."""
         self.context = contextvars.copy_context()
         """With the attempt's span, which is the parent of its nested calls'."""
         self.kept_snapshot = ""
@@ -69,7 +73,7 @@ class Conversation:
         self._entry = entry
         self._slot = slot
         self._system_skills = system_skills
-        self._reports = Reports(host, step.id)
+        self._reports = Reports(host, step.id, secrets)
         self._outcome: asyncio.Future[inputs.Outcome] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[None]] = set()
         self._open_calls: set[str] = set()
@@ -114,7 +118,7 @@ class Conversation:
         while not self._stream.answered:
             message = await self._stream.read()
             if self._outcome.done():
-                self._handle_late(message)
+                await self._handle_late(message)
                 continue
             try:
                 await self._host.keep_up(message.ByteSize())
@@ -122,9 +126,12 @@ class Conversation:
             except errors.CrewlineError as error:
                 self._fail(error)
 
-    def _handle_late(self, message: AgentMessage) -> None:
-        """After its end, an attempt can only have spent tokens or had its effect."""
+    async def _handle_late(self, message: AgentMessage) -> None:
+        """After its end, an attempt can only have logged, spent tokens or had its effect."""
         match messages.kind(message):
+            case "log":
+                await self._host.keep_up(message.ByteSize())
+                self._reports.log(message.log)
             case "token_usage":
                 self._settle(message.token_usage)
             case "response":
@@ -158,7 +165,7 @@ class Conversation:
                 await self._succeed(message.response)
             case "error":
                 self.gaps_of_failure = _read_gaps(message.error.gaps[:_MAX_GAPS_OF_A_FAILURE])
-                error = status.masked(status.from_message(message.error))
+                error = status.masked(status.from_message(message.error), self.secrets)
                 if error.keeps_files:
                     self.kept_snapshot = await self._working.save()
                 raise error

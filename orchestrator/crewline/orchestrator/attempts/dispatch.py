@@ -19,11 +19,15 @@ from crewline.orchestrator.attempts.registry import AgentRegistry, Target
 from crewline.orchestrator.attempts.stream import Stream
 from crewline.orchestrator.core import effects, inputs, outcomes
 from crewline.orchestrator.core.open_attempt import StopReason
+from crewline.orchestrator.core.payload import value_of
 from crewline.orchestrator.core.records import Failure, Unreadable
 from crewline.orchestrator.core.step import Kind
 from crewline.orchestrator.workflow.definition import agent_of
+from crewline.orchestrator.workflow.schemas import Schema
+from crewline.orchestrator.workflow.secrets import find, has_secrets
 from crewline.orchestrator.workflow.skills import AgentInfo
 from crewline.protocol import errors, status
+from crewline.protocol.secret_texts import SecretTexts
 
 if TYPE_CHECKING:
     from crewline.orchestrator.attempts.shared_limits import RateQueue
@@ -136,13 +140,16 @@ class Dispatch:
         attempt = host.run.attempts[step.id]
         seconds = attempt.deadline - host.run.now
         message, working = await request.prepare(host, step, skill)
+        secrets = await self._secrets(skill.input)
         # The attempt is on record before it can have an effect.
         await host.flush()
         if self._stopped:
             return inputs.Stopped()
         self._deadline = self._caller._deadline if self._caller else time.monotonic() + seconds
         system_skills = self._agents.system_skills
-        conversation = self.conversation = Conversation(host, step, working, entry, slot, system_skills)
+        conversation = self.conversation = Conversation(
+            host, step, working, entry, slot, system_skills, secrets
+        )
         stream = Stream(target.connection, host.run.record, step, self._deadline, described.confirms_stop)
         try:
             async with self._agents.isolation.watching(target, host.run, step):
@@ -170,6 +177,15 @@ class Dispatch:
             self._waiting = None
         skill = self._described.skill(self._step.skill)
         return inputs.Unapproved(await operator_approvals.question(self._host, self._step, skill))
+
+    async def _secrets(self, schema: Schema) -> SecretTexts:
+        """What to mask in the attempt's log lines and its error."""
+        calling = self._caller and self._caller.conversation
+        known = calling.secrets if calling else self._host.run.secrets
+        if not has_secrets(schema):
+            return known
+        parameters = value_of(self._step.parameters)
+        return await self._host.compute(lambda: SecretTexts(find(schema, parameters), known))
 
     def _is_outdated(self, error: errors.CrewlineError) -> bool:
         """Whether the step could not be sent because its skill is no longer what it was when the run was planned."""

@@ -10,11 +10,13 @@ from contextlib import suppress
 from opentelemetry import trace
 
 from crewline.orchestrator.attempts.host import Host
-from crewline.orchestrator.core.inputs import Reported
-from crewline.protocol import payloads
+from crewline.orchestrator.core.inputs import Logged, Reported
+from crewline.protocol import payloads, status
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.masked_pieces import MaskedPieces
 from crewline.protocol.masking import mask, mask_values
+from crewline.protocol.payloads import JsonObject
+from crewline.protocol.secret_texts import SecretTexts
 from crewline.protocol.states import EventType
 from crewline.v1.agent_pb2 import Log, Progress, TextPiece, ToolUse
 
@@ -31,7 +33,8 @@ _TOOL_EVENTS = {
 class Reports:
     """It masks secrets, and thins out a flood of progress."""
 
-    def __init__(self, host: Host, step_id: str) -> None:
+    def __init__(self, host: Host, step_id: str, secrets: SecretTexts) -> None:
+        self._secrets = secrets
         self._host = host
         self._step_id = step_id
         self._percent: float | None = None
@@ -60,9 +63,7 @@ class Reports:
 
     def log(self, log: Log) -> None:
         self.flush()
-        level = log.level if log.level in ("debug", "warning", "error") else "info"
-        trace.get_current_span().add_event("log", {"level": level, "message": mask(log.message[:2000])})
-        self._report(EventType.LOG, log.message, level=level)
+        self._host.feed(Logged(self._step_id, [self._line(x) for x in (log, *log.following)]))
 
     def tool(self, tool: ToolUse) -> None:
         self.flush()
@@ -77,7 +78,7 @@ class Reports:
 
     def _text(self, label: str, piece: TextPiece) -> None:
         self.flush()
-        text_id, secrets = piece.id[:200], self._host.run.secrets
+        text_id, secrets = piece.id[:200], self._secrets
         masked = self._open_texts.pop(text_id, None)
         if piece.discarded:
             self._report(EventType.TEXT_DISCARDED, label, id=text_id)
@@ -92,6 +93,21 @@ class Reports:
             self._report(
                 EventType.TEXT_WRITTEN, label, id=text_id, text=text, first=is_first, last=piece.last
             )
+
+    def _line(self, log: Log) -> tuple[str, JsonObject]:
+        level = log.level if log.level in ("debug", "warning", "error") else "info"
+        message = self._secrets.text(log.message)
+        data: JsonObject = {"level": level}
+        if log.logger:
+            data["logger"] = self._secrets.text(log.logger)[:200]
+        else:
+            trace.get_current_span().add_event("log", {"level": level, "message": message[:2000]})
+        if log.exception:
+            exception = self._secrets.text(log.exception)
+            data["exception"] = status.shortened(exception, status.MAX_TRACEBACK_CHARACTERS)
+        if log.from_library:
+            data["from_library"] = True
+        return message, data
 
     def _release(self) -> None:
         if self._timer:

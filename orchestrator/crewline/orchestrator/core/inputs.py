@@ -191,12 +191,18 @@ class AgentReached(FromAttempt):
 
 @dataclass(frozen=True)
 class Reported(FromAttempt):
-    """Progress, a log line or a tool's use."""
+    """Progress or a tool's use."""
 
     type: EventType
     message: str
     data: JsonObject = field(default_factory=dict)
     percent: float | None = None
+
+
+@dataclass(frozen=True)
+class Logged(FromAttempt):
+    lines: Sequence[tuple[str, JsonObject]]
+    """The message and the data of each line's event."""
 
 
 @dataclass(frozen=True)

@@ -142,6 +142,8 @@ def note_failure(run: RunState, step: Step, failure: Failure, then: str = "", **
     run.update(step, error=failure)
     message = f"{failure.code}: {failure.message}" + (f" ({then})" if then else "")
     code = failure.code[:200]
+    if failure.location:
+        data["location"] = failure.location
     run.emit(EventType.SKILL_FAILED, step, message, attempt=step.attempts, code=code, final=not then, **data)
 
 

@@ -11,6 +11,7 @@ from crewline.orchestrator.core import (
     forks,
     inputs,
     lifecycle,
+    logs,
     parent,
     places,
     reports,
@@ -22,9 +23,10 @@ from crewline.orchestrator.core import (
     waits,
 )
 from crewline.orchestrator.core.effects import Effect
+from crewline.orchestrator.core.open_attempt import OpenAttempt
 from crewline.orchestrator.core.records import MAX_RUN_BYTES
 from crewline.orchestrator.core.state import RunState
-from crewline.orchestrator.core.step import Kind, Phase
+from crewline.orchestrator.core.step import Kind, Phase, Step
 from crewline.protocol import limits
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.states import EventType, State
@@ -89,9 +91,16 @@ def _from_attempt(run: RunState, given: inputs.FromAttempt) -> None:
     run.wake(step)
     if isinstance(given, inputs.Ended):
         return attempts.end(run, step, attempt, given)
+    if isinstance(given, inputs.Logged):
+        # Also from an attempt that has been stopped, whose last lines tell how it cleaned up.
+        return logs.add(run, step, attempt, given)
     if attempt.stop:
         # It is fenced. What it has spent still counts.
         return tokens.settle(run, step, attempt, given) if isinstance(given, inputs.TokensSettled) else None
+    return _from_working_attempt(run, step, attempt, given)
+
+
+def _from_working_attempt(run: RunState, step: Step, attempt: OpenAttempt, given: inputs.FromAttempt) -> None:
     match given:
         case inputs.AgentReached():
             return attempts.start(run, step, attempt, given)

@@ -55,6 +55,8 @@ class OpenAttempt:
     """Whether its first checkpoint repeats the step's first or last one, which shows that it skips no earlier work."""
     partials: int | None = None
     """The index of its next partial result, once it has sent one."""
+    drops_logs: bool = False
+    """The run has logged all that it may, and a line of this attempt says so."""
     tokens: int = 0
     tokens_needed: int = 0
     reservations: dict[str, int] = field(default_factory=dict)

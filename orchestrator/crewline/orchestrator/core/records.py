@@ -33,6 +33,8 @@ class Failure(BaseModel):
     recovery_possible: bool = False
     result: Any = None
     after_success: bool = False
+    traceback: str = ""
+    location: str = ""
 
     @classmethod
     def of(cls, error: CrewlineError) -> Self:
@@ -41,7 +43,7 @@ class Failure(BaseModel):
     def to_error(self) -> CrewlineError:
         error = CrewlineError.from_code(self.code, self.message, self.details, self.suggested_fix)
         error.retryable, error.recovery_possible = self.retryable, self.recovery_possible
-        error.result = self.result
+        error.result, error.traceback, error.location = self.result, self.traceback, self.location
         return error
 
 
@@ -163,6 +165,8 @@ class Run(BaseModel):
     """The limit that held when it started. A run that was stored without one may grow as far as can be stored."""
     event_bytes: int = 0
     """The size of its events since its start or its last retry."""
+    log_bytes: int = 0
+    """How much of that is its skills' log lines."""
 
 
 @dataclass(frozen=True)

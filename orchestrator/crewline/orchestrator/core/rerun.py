@@ -154,7 +154,8 @@ def undo(run: RunState, given: inputs.Undo) -> None:
 
 def _reopen_run(run: RunState, message: str, environment: inputs.EnvironmentChange | None) -> None:
     record = run.record
-    record.gaps, record.owed_undos, record.abandoned_snapshot, record.event_bytes = [], [], "", 0
+    record.gaps, record.owed_undos, record.abandoned_snapshot = [], [], ""
+    record.event_bytes = record.log_bytes = 0
     if run.plan.workflow.summary is not None:
         run.changed().documents["summary"] = "null"
     run.move_run(State.PENDING, message)

@@ -77,7 +77,10 @@ class RunQueries:
                 self._store.guard.check_not_stalled()
                 await committed.wait()
 
-    async def watch(self, run_id: str, after: int, *, until_paused: bool) -> AsyncGenerator[Event]:
+    async def watch(
+        self, run_id: str, after: int, *, until_paused: bool, stored_only: bool = False
+    ) -> AsyncGenerator[Event]:
+        first_page = None
         with self._store.signals.watch(run_id) as committed:
             while True:
                 committed.clear()
@@ -85,6 +88,10 @@ class RunQueries:
                 for event in page.events:
                     after = event.sequence
                     yield event
+                first_page = first_page or page
+                if stored_only and after >= first_page.last_sequence:
+                    await self._store.fence.held()
+                    return
                 if after < page.last_sequence:
                     continue
                 stopped = page.state.ended or (until_paused and page.state is State.PAUSED)

@@ -89,7 +89,8 @@ def read(connection: sa.Connection, run_id: str, view: RunView, page: Page) -> S
 def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, strict: bool) -> ShownRun:
     end = page.first + page.size if page.size else 2**31 - 1
     # The plan holds the inputs, and says which parameters are secret.
-    with_plan = page.first == 0 or view is RunView.FULL
+    with_parameters, with_results = view in (RunView.FULL, RunView.PARAMETERS), view is RunView.FULL
+    with_plan = page.first == 0 or with_parameters
     rows = connection.execute(
         _ROWS, {"run_id": run_id, "first": page.first, "end": end, "with_plan": with_plan}
     )
@@ -119,12 +120,14 @@ def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, 
         except Unreadable as error:
             shown.omissions.append(error.message)
             continue
-        size = sum(x.size for x in (step.result, step.parameters) if x) if view is RunView.FULL else 0
+        size = sum(x.size for x in (with_results and step.result, with_parameters and step.parameters) if x)
         shown.size += min(len(body), SMALL_ROW_BYTES) + size
         shown.steps.append(entry := ShownStep(step))
         if shown.size > _MAX_SHOWN_BYTES and size > SMALL_ROW_BYTES:
             left_out.append(step.id)
-        elif view is RunView.FULL and (missing := _read_values(connection, run_id, entry)):
+        elif with_parameters and (
+            missing := _read_values(connection, run_id, entry, with_result=with_results)
+        ):
             if strict:
                 raise _Changed
             shown.omissions.append(f"the {missing} of {step.id} cannot be read from the database")
@@ -138,7 +141,7 @@ def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, 
     return shown
 
 
-def _read_values(connection: sa.Connection, run_id: str, shown: ShownStep) -> str:
+def _read_values(connection: sa.Connection, run_id: str, shown: ShownStep, *, with_result: bool) -> str:
     """Returns the name of a value that is missing, if one is."""
 
     def read(payload: Payload) -> str | None:
@@ -147,9 +150,12 @@ def _read_values(connection: sa.Connection, run_id: str, shown: ShownStep) -> st
         return reading.read_payload(connection, run_id, payload.key)
 
     step = shown.step
-    # A failed step's result is what its skill had found.
-    shown.result = read(step.result or Payload(0, step.error.result if step.error and step.ended else None))
     shown.unmasked_parameters = read(step.parameters) if step.parameters else None
-    if shown.result is None:
-        return "result"
+    if with_result:
+        # A failed step's result is what its skill had found.
+        shown.result = read(
+            step.result or Payload(0, step.error.result if step.error and step.ended else None)
+        )
+        if shown.result is None:
+            return "result"
     return "parameters" if step.parameters and shown.unmasked_parameters is None else ""

@@ -6,11 +6,8 @@ secret input, or to a skill whose schema is not known. A secret is masked wherev
 
 from __future__ import annotations
 
-import json
-import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from crewline.config.yamlfile import Location
@@ -20,75 +17,21 @@ from crewline.orchestrator.workflow.expressions import Expression
 from crewline.orchestrator.workflow.schemas import Schema
 from crewline.orchestrator.workflow.secret_parts import AnyOf, Parts, Within
 from crewline.orchestrator.workflow.syntax import Reference, Tree
-from crewline.protocol import masking, spellings
 from crewline.protocol.masking import MASK
 from crewline.protocol.payloads import JsonObject
+from crewline.protocol.secret_texts import SecretTexts, as_text
 
 SchemaOf = Callable[[str], Schema | None]
 """The input schema of "agent/skill", or None if it is not known."""
 
-# A shorter secret is masked only as a whole word, or it would be found within every other word.
-_MIN_LENGTH_WITHIN_WORDS = 4
-_MAX_SEARCHED_ONE_BY_ONE = 200
 
-
-class Secrets:
-    """Masks these texts, those of `others`, and what `protocol.masking` masks."""
-
-    def __init__(self, texts: Iterable[str] = (), others: Secrets | None = None) -> None:
-        self.texts = frozenset(filter(str.strip, texts))
-        self._others = others or None
-        # An expression that writes a mapping into text escapes its values.
-        self._forms = self.texts | {json.dumps(text, ensure_ascii=False)[1:-1] for text in self.texts}
-
-    def __bool__(self) -> bool:
-        return bool(self.texts or self._others)
-
-    def text(self, text: str) -> str:
-        # Longest first, so that one which holds another is masked whole.
-        for secret in sorted(self._within(text), key=lambda x: (-len(x), x)):
-            if len(secret) >= _MIN_LENGTH_WITHIN_WORDS:
-                text = text.replace(secret, MASK)
-            else:
-                text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text)
-        return masking.mask(text)
-
-    def forms(self) -> Iterator[str]:
-        """Every text that is masked as a secret of the run's."""
-        yield from self._forms
-        yield from self._others.forms() if self._others else ()
-
-    def value(self, value: Any) -> Any:
-        """A masked copy of a JSON value."""
-        if isinstance(value, dict):
-            return {masking.mask(key): self.value(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.value(item) for item in value]
-        if isinstance(value, str):
-            return self.text(value)
-        return MASK if self and (text := _as_text(value)) in self._within(text) else value
+class Secrets(SecretTexts):
+    """Also masks the values that a schema marks as secret."""
 
     def parameters(self, schema: Schema, parameters: Any) -> Any:
         """A skill's parameters, with its own secrets and these masked."""
         found = list(_secret_leaves(_parts_of(schema), parameters))
         return Secrets(_texts(found), self).value(_masked_at(parameters, found))
-
-    def _within(self, text: str) -> set[str]:
-        found = self._others._within(text) if self._others else set()
-        if len(self._forms) <= _MAX_SEARCHED_ONE_BY_ONE:
-            return found | {secret for secret in self._forms if secret in text}
-        for start, character in enumerate(text):
-            pieces = (text[start : start + length] for length in self._lengths.get(character, ()))
-            found.update(self._forms.intersection(pieces))
-        return found
-
-    @cached_property
-    def _lengths(self) -> dict[str, set[int]]:
-        """The lengths of the secrets that start with each character."""
-        lengths = defaultdict(set)
-        for secret in self._forms:
-            lengths[secret[0]].add(len(secret))
-        return lengths
 
 
 class SecretInputs:
@@ -232,11 +175,7 @@ def _masked_at(value: Any, leaves: list[_Leaf]) -> Any:
 
 
 def _texts(leaves: Iterable[_Leaf]) -> list[str]:
-    return [_as_text(value) for _, value in leaves if not isinstance(value, bool)]
-
-
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else spellings.dump(value)
+    return [as_text(value) for _, value in leaves if not isinstance(value, bool)]
 
 
 def _flows(template: Any, parts: Parts) -> Iterator[tuple[Reference, Parts]]:

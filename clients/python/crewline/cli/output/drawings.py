@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from crewline.cli.output.fan_outs import MAX_ITEMS_SHOWN
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from crewline.client import Plan, PlannedStep, Run, Step, Wait
 
 _MAX_VALUE_LENGTH = 200
+
+_Cells = tuple[str, ...]
 
 
 def plan_steps(plan: "Plan") -> str:
@@ -33,22 +36,35 @@ def plan_in_full(plan: "Plan") -> str:
     )
 
 
-def run_tree(run: "Run", *, all_items: bool = False) -> str:
+def step_rows(run: "Run", *, all_items: bool = False) -> "list[tuple[Step, _Cells]]":
+    """The steps that are drawn, as a tree, each with its row."""
     children: defaultdict[str, list[Step]] = defaultdict(list)
     for step in run.steps:
         children[step.parent_id].append(step)
 
-    def rows(steps: "list[Step]", stem: str) -> Iterator[tuple[str, ...]]:
+    def rows(steps: "list[Step]", stem: str) -> "Iterator[tuple[Step, _Cells]]":
         for step in steps:
-            last, below, remarks = step is steps[-1], children[step.id], _remarks(step)
+            last, below, count = step is steps[-1], children[step.id], ""
             items = [x for x in below if x.kind == "item"]
             if len(items) > MAX_ITEMS_SHOWN and not all_items:
                 below = [*_notable(items), *(x for x in below if x.kind != "item")]
-                remarks.insert(0, _count_by_state(items))
-            name = f"{stem}{'└─' if last else '├─'} {step.id}"
-            yield name, action(step), step.state, duration(step.seconds), ", ".join(remarks)
+                count = _count_by_state(items)
+            yield step, step_cells(step, f"{stem}{'└─' if last else '├─'} {step.id}", count)
             yield from rows(below, stem + ("   " if last else "│  "))
 
+    return list(rows(children[""], ""))
+
+
+def step_cells(step: "Step", name: str, remark: str = "") -> _Cells:
+    remarks = ", ".join(filter(None, [remark, *_remarks(step)]))
+    return name, action(step), step.state, duration(step.seconds), remarks
+
+
+def step_table(rows: "Sequence[tuple[Step, _Cells]]") -> str:
+    return columns([cells for _, cells in rows])
+
+
+def run_facts(run: "Run") -> str:
     heading = f"{run.run_id}  {run.workflow}  {run.state}  {run.progress:.0f}%"
     timing = f"started {local_time(run.start_time)}, {duration(run.seconds)}, {run.tokens_used} tokens"
     lines = [f"{heading}  ({timing})"]
@@ -63,7 +79,7 @@ def run_tree(run: "Run", *, all_items: bool = False) -> str:
     lines += [f"{label}: {value}" for label, value in facts if value]
     if run.inputs:
         lines += ["Inputs:", *_assignments(run.inputs)]
-    return "\n".join([*lines, columns(list(rows(children[""], "")))])
+    return "\n".join(lines)
 
 
 def action(step: "Step") -> str:
@@ -74,9 +90,18 @@ def label_text(labels: Mapping[str, str]) -> str:
     return " ".join(f"{key}={value}" for key, value in labels.items())
 
 
-def step_parameters(step: "Step") -> str:
-    """The values at stake in an approval. The orchestrator has masked the secret ones."""
-    return "\n".join([f"The parameters of {step.id}:", *_assignments(step.parameters or {})])
+def step_parameters(step: "Step", limit: int | None = None) -> str:
+    """The first `limit` of them, or all, with long values cut. The orchestrator has masked the secret ones."""
+    parameters = step.parameters or {}
+    lines = _assignments(dict(islice(parameters.items(), limit)))
+    if more := len(parameters) - len(lines):
+        lines.append(f"  ... ({more:,} more parameters)")
+    return "\n".join([f"The parameters of {step.id}:", *lines])
+
+
+def fit_whole(parameters: Mapping[str, Any], limit: int) -> bool:
+    """Whether `step_parameters` leaves nothing of them out."""
+    return len(parameters) <= limit and all(len(to_json(x)) <= _MAX_VALUE_LENGTH for x in parameters.values())
 
 
 def owed_undos(run: "Run") -> str:
@@ -133,5 +158,6 @@ def _remarks(step: "Step") -> list[str]:
         f"run {step.child_run_id}" if step.child_run_id else "",
         f"answered by {step.answered_by}" if step.answered_by and not step.approval else "",
         f"{step.error.code}: {one_line(step.error.message)[:120]}" if step.error else "",
+        f"at {step.error.location}" if step.error and step.error.location else "",
     ]
     return list(filter(None, remarks))

@@ -27,6 +27,10 @@ def for_repair(run_id: str) -> list[str]:
     return [_command("retry", [run_id]), _command("cancel", [run_id])]
 
 
+def for_showing(run_id: str, *step_id: str) -> str:
+    return _command("show", [run_id, *step_id])
+
+
 def _command(name: str, arguments: list[str], *options: str) -> str:
     if any(argument.startswith("-") for argument in arguments):
         return shlex.join(["crewline", "runs", name, *options, "--", *arguments])

@@ -43,7 +43,7 @@ def as_lines() -> Iterator[Show]:
 @contextmanager
 def for_this_terminal() -> Iterator[Show]:
     if not sys.stderr.isatty():
-        yield Folding(_printing_lines(_QUIET))
+        yield _for_a_person(_printing_lines(_QUIET))
         return
     from rich.console import Console
     from rich.live import Live
@@ -51,7 +51,7 @@ def for_this_terminal() -> Iterator[Show]:
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     board = _Board(console.print)
     with Live(console=console, get_renderable=board.draw, transient=True, redirect_stdout=False):
-        yield Folding(board.update)
+        yield _for_a_person(board.update)
 
 
 def _printing_lines(quiet: tuple[str, ...]) -> Show:
@@ -63,6 +63,12 @@ def _printing_lines(quiet: tuple[str, ...]) -> Show:
             note(f"{event.time.astimezone():%H:%M:%S}  {event.step_id or 'run'}: {line}")
 
     return show
+
+
+def _for_a_person(show: Show) -> Show:
+    """Folds large fan-outs, and leaves the lines of libraries to `runs logs`."""
+    folding = Folding(show)
+    return lambda event: None if event.data.get("from_library") else folding(event)
 
 
 def _describe(event: "Event") -> str:
@@ -78,6 +84,8 @@ def _describe(event: "Event") -> str:
             return partial
         case "skill_progress":
             return f"{event.data['percent']:.0f}% {text}"
+        case "skill_failed" if "location" in event.data:
+            return f"{text}, at {one_line(event.data['location'])}"
         case "approval_requested" | "question_asked":
             return f"asks: {text}"
         case "skill_waiting" if event.data.get("kind") == "signal":

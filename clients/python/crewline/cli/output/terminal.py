@@ -83,7 +83,7 @@ def read_line(question: str) -> str:
 def _jsonable(value: object) -> object:
     if isinstance(value, CrewlineError):
         names = ("code", "message", "details", "suggested_fix", "retryable", "recovery_possible")
-        return {name: getattr(value, name) for name in names}
+        return {name: getattr(value, name) for name in (*names, "location", "traceback")}
     if dataclasses.is_dataclass(value):
         return vars(value)
     return value.isoformat() if isinstance(value, datetime) else str(value)

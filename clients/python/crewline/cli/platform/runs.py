@@ -1,6 +1,5 @@
 """`crewline runs`: the commands that look at runs, fetch their files and prune them."""
 
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,15 +9,14 @@ import typer
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Exit, client_command, group
 from crewline.cli._follow import follow
-from crewline.cli._reading import BASIC_VIEW, STEPS_VIEW, asking, first, with_results
+from crewline.cli._reading import BASIC_VIEW, first
 from crewline.cli._report import (
     report_state,
 )
 from crewline.cli.output import drawings, progress
-from crewline.cli.output.fan_outs import MAX_ITEMS_SHOWN
 from crewline.cli.output.summaries import show_summary, summary_of
-from crewline.cli.output.terminal import columns, duration, local_time, print_json, say, to_json
-from crewline.cli.platform import steering, waits
+from crewline.cli.output.terminal import columns, duration, local_time, print_json, say
+from crewline.cli.platform import logs, show, steering, waits
 from crewline.protocol.errors import ParameterInvalid, suggest
 
 if TYPE_CHECKING:
@@ -26,6 +24,8 @@ if TYPE_CHECKING:
 
 app = group("List, follow and steer runs.")
 
+app.add_typer(show.app)
+app.add_typer(logs.app)
 app.add_typer(steering.app)
 app.add_typer(waits.app)
 
@@ -88,49 +88,6 @@ def run_table(runs: "list[Run]") -> str:
     ]
     heading = ("RUN", "WORKFLOW", "STATE", "STARTED", "TIME", "LABELS" if any(x.labels for x in runs) else "")
     return columns([heading, *rows]) if runs else "No runs."
-
-
-@app.command()
-@client_command
-async def show(
-    client: "Client",
-    run_id: _inputs.RunId,
-    mermaid: Annotated[
-        bool, typer.Option("--mermaid", help="Print the plan as a Mermaid flowchart.")
-    ] = False,
-    results: Annotated[
-        bool,
-        typer.Option(help="Include the run's result and, with --json, the steps' parameters and results."),
-    ] = True,
-    items: Annotated[bool, typer.Option("--items", help="Draw every item of a large `for_each`.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Draw a run's steps and nested calls, with their timings and what they wait for."""
-    run = await client.get(run_id, view=STEPS_VIEW)
-    if not results:
-        run = replace(run, result=None, summary=summary_of(run))
-    if as_json:
-        print_json(await with_results(client, run) if results else run)
-    elif mermaid:
-        say(drawings.mermaid([(x.id, drawings.action(x), x.needs) for x in run.steps if not x.parent_id]))
-    else:
-        await _describe(client, run, all_items=items)
-
-
-async def _describe(client: "Client", run: "Run", *, all_items: bool) -> None:
-    say(drawings.run_tree(run, all_items=all_items))
-    for step in await asking(client, run, len(run.steps) if all_items else MAX_ITEMS_SHOWN):
-        if step.parameters:
-            say(drawings.step_parameters(step))
-    for gap in run.gaps:
-        say(f"Gap: {gap}")
-    if run.error:
-        say(f"Error: {run.error.code}: {run.error.message}\n{run.error.suggested_fix}".strip())
-    if run.owed_undos:
-        say(drawings.owed_undos(run))
-    if run.result is not None:
-        say(f"Result: {to_json(run.result, indent=2)}")
-    show_summary(summary_of(run))
 
 
 @app.command()
