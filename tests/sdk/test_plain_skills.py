@@ -24,10 +24,16 @@ async def run(function, parameters=None, **options):
     return await run_skill(agent, "it", parameters, **options)
 
 
-def test_the_context_has_every_member_of_the_async_one_and_no_coroutine():
-    members = {name for name in vars(SkillContext) if not name.startswith("_")}
-    assert members - vars(SyncSkillContext).keys() == set()
-    assert not any(inspect.iscoroutinefunction(getattr(SyncSkillContext, name)) for name in members)
+async def test_the_context_has_every_member_of_the_async_one_and_no_coroutine():
+    async def members(ctx: SkillContext):
+        return {name for name in dir(ctx) if not name.startswith("_")}
+
+    def work(ctx: SyncSkillContext):
+        missing = ctx.run_async(members) - set(dir(ctx))
+        return missing, [name for name, _ in inspect.getmembers(ctx, inspect.iscoroutinefunction)]
+
+    # The hooks are async functions, for async libraries.
+    assert (await run(work)).result == [["approval_hooks"], []]
 
 
 async def test_the_whole_context_works_without_await(tmp_path):

@@ -70,6 +70,7 @@ async def test_run_skill_shows_all_that_a_skill_did(tmp_path):
         "context_updates": {"seen": True},
         "progress": [],
         "partial_results": [{"n": 7}],
+        "texts": [],
         "logs": ["attempt 2 for {'user': 'u'}"],
         "checkpoints": ["half"],
         "named_checkpoints": {},

@@ -39,6 +39,7 @@ class SyncSkillContext:
 
     def __init__(self, ctx: SkillContext, thread: SkillThread) -> None:
         self.run_id = ctx.run_id
+        self.session_id = ctx.session_id
         self.step_id = ctx.step_id
         self.attempt = ctx.attempt
         self.idempotency_key = ctx.idempotency_key
@@ -77,6 +78,7 @@ class SyncSkillContext:
         self.run_async(_without_await, SkillContext.update_context, key, value)
 
     def stream_text(self, label: str, *, key: str = "") -> TextStream:
+        self._thread.check()
         return self._ctx.stream_text(label, key=key)
 
     @contextmanager

@@ -110,6 +110,7 @@ class SyncClient:
     call = _blocking(Client.call)
     wait = _blocking(Client.wait)
     events = _iterating(Client.events, paged=False)
+    logs = _iterating(Client.logs, paged=False)
     get = _blocking(Client.get)
     steps = _iterating(Client.steps, paged=True)
     runs = _iterating(Client.runs, paged=True)
