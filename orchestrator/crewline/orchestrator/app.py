@@ -92,7 +92,7 @@ async def run_orchestrator(
         registry = AgentRegistry(entries, settings, launcher)
         stack.push_async_callback(registry.close)
         stack.callback(asyncio.create_task(health.keep_rechecking(registry)).cancel)
-        workflows = WorkflowRegistry(settings.home)
+        workflows = WorkflowRegistry(settings.project)
         planner = Planner(registry, workflows)
         system_skills, limits = (
             SystemSkills(registry, planner).by_name(),

@@ -48,7 +48,7 @@ async def run_stack(
             discovery.hold(settings.make_home())
             os.chdir(settings.home)
             stop = stop_signal()
-            fingerprint, agents = discovery.fingerprint(settings), load_agents(settings.home)
+            fingerprint, agents = discovery.fingerprint(settings), load_agents(settings.project)
             processes = AgentProcesses(agents, settings)
             environments = Environments(settings, agents, foreground=not background)
             serving.push_async_callback(processes.stop)

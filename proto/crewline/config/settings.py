@@ -20,6 +20,9 @@ from crewline.protocol.errors import ConfigurationError, Violation
 
 _TLS_FILES = ("tls_cert", "tls_key", "tls_ca", "tls_client_ca")
 
+STATE_FOLDER = ".crewline"
+"""The home of a project, within its folder. It keeps the stack's files apart from the project's own."""
+
 
 class Settings(BaseSettings):
     """A process's settings, from its CREWLINE_* variables. docs/configuration.md describes each."""
@@ -62,6 +65,11 @@ class Settings(BaseSettings):
     def _absolute(cls, path: str | Path | None) -> Path | None:
         return None if path is None else Path(path).expanduser().absolute()
 
+    @field_validator("home")
+    @classmethod
+    def _is_the_projects_home(cls, folder: Path) -> Path:
+        return home_in(folder)
+
     @field_validator("keep_runs", mode="before")
     @classmethod
     def _is_a_duration(cls, duration: object) -> float | None:
@@ -84,6 +92,13 @@ class Settings(BaseSettings):
             ]
             raise ConfigurationError.of(problems) from None
 
+    @property
+    def project(self) -> Path:
+        """The folder with crewline.toml and `workflows`: the home, or the project that the home belongs to."""
+        home = self.home
+        has_project = home.name == STATE_FOLDER and os.path.lexists(home.parent / "crewline.toml")
+        return home.parent if has_project and not os.path.lexists(home / "crewline.toml") else home
+
     def without_tls(self) -> Self:
         return self.model_copy(update=dict.fromkeys(_TLS_FILES))
 
@@ -105,6 +120,12 @@ class Settings(BaseSettings):
 
     def make_home(self) -> Path:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.project != self.home:
+            # Git makes the folder readable by all. It keeps it, empty, for the sake of this one file.
+            with suppress(OSError):
+                self.home.chmod(0o700)
+                with (self.home / ".gitignore").open("x") as file:
+                    file.write("*\n!.gitignore\n")
         return self.home
 
     def named_tokens_file(self) -> Path:
@@ -136,6 +157,16 @@ class Settings(BaseSettings):
     def agent_token(self, agent: str) -> str:
         """The token that one agent expects. It opens neither another agent nor the orchestrator."""
         return hmac.digest(self.client_token().encode(), f"agent:{agent}".encode(), "sha256").hex()
+
+
+def home_in(folder: Path) -> Path:
+    """The home that a folder stands for: a project's own, or else the folder itself."""
+    has_home = os.path.lexists(folder / "crewline.toml") and (folder / STATE_FOLDER).is_dir()
+    return folder / STATE_FOLDER if has_home and not is_used_as_home(folder) else folder
+
+
+def is_used_as_home(folder: Path) -> bool:
+    return any(os.path.lexists(folder / name) for name in ("stack.lock", "crewline.db"))
 
 
 def read_token(file: Path) -> str:

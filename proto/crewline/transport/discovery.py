@@ -92,7 +92,7 @@ def fingerprint(settings: Settings) -> str:
     plugins = [
         plugin.folder / name for plugin in installed_plugins() for name in ("crewline.toml", "workflows")
     ]
-    configuration = settings.home / "crewline.toml"
+    configuration = settings.project / "crewline.toml"
     facts = [
         sys.prefix,
         settings.client_token(),
@@ -107,7 +107,7 @@ def fingerprint(settings: Settings) -> str:
 
 def _provider_variables(settings: Settings) -> list[tuple[str, str]]:
     try:
-        models = configured_models(load_agents(settings.home), settings)
+        models = configured_models(load_agents(settings.project), settings)
     except CrewlineError:
         # The stack reports a faulty file when it starts.
         return []

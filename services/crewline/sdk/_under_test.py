@@ -17,7 +17,7 @@ from crewline.protocol.names import NAME
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import Drain
 from crewline.sdk._service import agent_service
-from crewline.sdk.hosting import load_agent
+from crewline.sdk.hosting import load_adapter, load_agent
 from crewline.server import serve
 
 Serve = Callable[[str], AbstractAsyncContextManager[str]]
@@ -58,19 +58,25 @@ def home_of(source: Path | str, given: str | os.PathLike[str] | None) -> Path:
 
 
 def agents_of(home: Path, given: Iterable[Agent]) -> tuple[dict[str, AgentEntry], dict[str, Serve]]:
-    """The configured agents, and how to serve each that runs in this process. A plug-in's agents never do."""
-    entries, modules_of_plugins = load_agents(home), {entry.module for entry in plugin_agents().values()}
-    in_process: dict[str, Serve] = {
-        name: partial(_serving_module, name, entry)
-        for name, entry in entries.items()
-        if entry.module and not entry.python and entry.module not in modules_of_plugins
-    }
+    """The configured agents, and how to serve each that needs no process of its own."""
+    entries, of_plugins = load_agents(home), {entry.module for entry in plugin_agents().values()}
+    in_process: dict[str, Serve] = {}
+    for name, entry in entries.items():
+        # A plug-in's agent may keep things in the home, and only a process can be given another.
+        is_plain_module = entry.module and not (entry.python or entry.directory or entry.module in of_plugins)
+        if is_plain_module or entry.is_adapter:
+            in_process[name] = partial(_serving_entry, name, entry)
+        elif entry.has_own_python:
+            # It would work in the test's temporary home.
+            entries[name] = entry.model_copy(update={"directory": entry.directory or str(home)})
     for agent in [given] if isinstance(given, Agent) else given:
         in_process[agent.name] = partial(serving, agent)
     return entries, in_process
 
 
-def _serving_module(name: str, entry: AgentEntry, token: str) -> AbstractAsyncContextManager[str]:
+def _serving_entry(name: str, entry: AgentEntry, token: str) -> AbstractAsyncContextManager[str]:
+    if entry.is_adapter:
+        return serving(load_adapter(name, entry), token)
     return serving(_imported_by_the_test(name, entry) or load_agent(name, entry.module), token)
 
 

@@ -53,9 +53,9 @@ async def serve_agent(
     """
     settings = Settings.load()
     entry = (
-        load_entry(name, settings.home) or AgentEntry.model_construct()
+        load_entry(name, settings.project) or AgentEntry.model_construct()
         if module
-        else find_agent(name, settings.home)
+        else find_agent(name, settings.project)
     )
     is_adapter = entry.is_adapter and not module
     if not module:
@@ -125,7 +125,8 @@ def _import(name: str, reference: str) -> Agent:
         if not (file.is_file() and spec):
             raise ConfigurationError(f"cannot load {name}: there is no file {file}")
         # Last, so that a neighbour named like a library, such as email.py, does not replace it.
-        sys.path.append(str(file.parent))
+        if str(file.parent) not in sys.path:
+            sys.path.append(str(file.parent))
         module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         # From source: cached bytecode misses an edit that keeps the size and falls within the same second.
         exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))

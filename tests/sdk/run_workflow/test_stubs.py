@@ -1,6 +1,7 @@
 """Which skills a workflow's test runs for real, and what stands in for the others."""
 
 import asyncio
+import os
 import sys
 
 import pytest
@@ -194,3 +195,11 @@ async def test_a_skill_that_hangs_is_named_and_cleans_up():
     with pytest.raises(errors.SkillTimeout, match=r"at work: it \(slow/hang\)"):
         await run_workflow(one("slow/hang"), agents=[agent], timeout=1)
     assert cleaned == ["it"]
+
+
+async def test_an_agent_with_its_own_python_runs_as_a_process_that_ends_with_the_test(home):
+    configure(home, f'python = "{sys.executable}"\n')
+    pid = (await run_workflow(one("bank/pid"))).result
+    assert pid != os.getpid()
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)

@@ -2,9 +2,12 @@
 
 import importlib
 import inspect
+import os
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
 from enum import IntEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Concatenate, Literal
 
 import typer
@@ -138,8 +141,21 @@ def _refused(cause: errors.CrewlineError | OSError, as_json: bool) -> Exit:
         else as_disk_full(cause) or errors.FileInvalid(str(cause))
     )
     show_error(error)
+    _suggest_this_project(error)
     if as_json:
         print_json({"error": error})
     if isinstance(error, errors.Unreachable):
         return Exit.UNREACHABLE
     return Exit.FAILED if error.code in _NOT_THE_USERS_FAULT else Exit.BAD_INPUT
+
+
+def _suggest_this_project(error: errors.CrewlineError) -> None:
+    """The current folder's crewline.toml is never used unasked, since it names programs to run."""
+    if not (re.search(r"unknown (agent|workflow) '", error.message) and os.path.lexists("crewline.toml")):
+        return
+    from crewline.config.settings import Settings, home_in
+
+    settings = Settings.load()
+    if not settings.address and settings.project.resolve() != Path.cwd():
+        home = Path("$PWD", home_in(Path()))
+        note(f'This folder has a crewline.toml that is not in use. To use it: export CREWLINE_HOME="{home}"')

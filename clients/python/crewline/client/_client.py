@@ -35,7 +35,7 @@ from crewline.client._models import (
 )
 from crewline.client._schedules import Schedules
 from crewline.client._sessions import Sessions, warn_of_traces
-from crewline.config.settings import Settings
+from crewline.config.settings import Settings, home_in
 from crewline.protocol import payloads, values
 from crewline.protocol.errors import DiskFull, IllegalTransition, NotFound, suggest
 from crewline.protocol.states import EventType, RunView, State
@@ -69,7 +69,7 @@ class Client:
         given = {
             "address": address,
             "token": token and SecretStr(token),
-            "home": home and Path(home).absolute(),
+            "home": home and home_in(Path(home).absolute()),
         }
         settings = Settings.load().model_copy(update={key: value for key, value in given.items() if value})
         self._connection = Connection(settings, patience)

@@ -30,12 +30,12 @@ async def check_agent(agent: str, settings: Settings, example: Example | None = 
     """
     if not re.fullmatch(NAME, agent):
         return await _check(agent, *identity(agent, settings), settings, example)
-    entry = find_agent(agent, settings.home)
+    entry = find_agent(agent, settings.project)
     if entry.address:
         return await check_agent(entry.address, settings, example)
     local = settings.for_local_stack().without_tls()
     async with (
-        AgentProcesses(load_agents(settings.home), local) as processes,
+        AgentProcesses(load_agents(settings.project), local) as processes,
         processes.use(agent) as process,
     ):
         return await _check(process.address, agent, entry.token(agent, settings), local, example)

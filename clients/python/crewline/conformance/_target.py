@@ -49,7 +49,7 @@ def connect(address: str, settings: Settings) -> grpc.aio.Channel:
 def identity(address: str, settings: Settings) -> tuple[str, str]:
     """The name that is configured for this very address, if any, and the token to send there."""
     split_address(address)
-    entries = {name: x for name, x in load_agents(settings.home).items() if x.address == address}
+    entries = {name: x for name, x in load_agents(settings.project).items() if x.address == address}
     if len(entries) > 1:
         raise ConfigurationError(f"{' and '.join(entries)} have the same address in crewline.toml")
     name = next(iter(entries), "")

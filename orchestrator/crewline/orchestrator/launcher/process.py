@@ -41,7 +41,7 @@ class Launch:
 
     @property
     def directory(self) -> str:
-        return self.entry.directory or str(self.settings.home)
+        return self.entry.directory or str(self.settings.project)
 
 
 class AgentProcess(ABC):

@@ -65,6 +65,8 @@ async def status(as_json: AsJson = False) -> Exit:
         "metrics_url": info.metrics_url if info else None,
         "home": settings.home,
     }
+    if settings.project != settings.home:
+        facts["project"] = settings.project
     if info:
         facts["out_of_date"] = local.is_stale(info, settings)
     elif settings.address:
@@ -110,7 +112,7 @@ async def agent(
     from crewline.sdk.hosting import serve_agent
 
     settings = _settings()
-    if not module and ((entry := find_agent(name, settings.home)).command or entry.has_own_python):
+    if not module and ((entry := find_agent(name, settings.project)).command or entry.has_own_python):
         from crewline.orchestrator.launcher.foreground import become_agent
 
         await become_agent(name, entry, settings, listen, metrics_port, health_port, announce=say)

@@ -34,7 +34,7 @@ async def _print_token(agent: str, as_json: bool) -> None:
     from crewline.config.settings import Settings
 
     settings = Settings.load()
-    value = find_agent(agent, settings.home).token(agent, settings) if agent else settings.client_token()
+    value = find_agent(agent, settings.project).token(agent, settings) if agent else settings.client_token()
     print_json({"token": value}) if as_json else say(value)
 
 
