@@ -254,3 +254,9 @@ def test_it_installs_from_git_and_works_beside_the_whole_distribution(new_stack,
     stack = new_stack(f'[agents.words]\nmodule = "{tmp_path}/words.py:agent"\n')
     assert environment.run("-c", CALL, **stack.environment).stdout == "HELLO\n"
     assert {"crewline", "crewline-sdk"} <= environment.packages()
+
+
+@pytest.mark.wide
+def test_run_workflow_says_what_to_install(light):
+    program = "import asyncio, crewline.sdk.testing as x; asyncio.run(x.run_workflow('welcome'))"
+    assert "has the whole `crewline`" in light.run("-c", program, code=1).stderr.splitlines()[-1]

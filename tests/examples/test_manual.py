@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import textwrap
 
 import pytest
@@ -61,3 +62,13 @@ def test_building_joining_running_and_checking_the_other_languages(tmp_path):
         "npm_config_audit": "false",
     }
     assert follow(commands, tmp_path, os.environ | tools).count(" 0 failed") == 2
+
+
+def test_the_tests_of_the_order_process(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    page = {}
+    exec(blocks("testing.md")[0].text, page)
+    first, second = (test for name, test in page.items() if name.startswith("test_"))
+    first()
+    second()

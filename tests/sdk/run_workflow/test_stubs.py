@@ -8,7 +8,7 @@ import pytest
 
 from crewline.protocol import errors
 from crewline.sdk import Agent, SkillContext, SkillError
-from crewline.sdk.testing import run_workflow
+from crewline.sdk.testing import ScriptedModel, run_workflow
 
 BANK = """
 import os
@@ -203,3 +203,25 @@ async def test_an_agent_with_its_own_python_runs_as_a_process_that_ends_with_the
     assert pid != os.getpid()
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
+
+
+@pytest.mark.wide
+async def test_a_command_runs_in_the_project_and_one_that_cannot_start_fails_the_test(home, capsys):
+    serve = "echo starting; exec $0 -m crewline.sdk bank --module bank.py:agent"
+    command = f'[agents.bank]\ncommand = ["sh", "-c", "{serve}", "{sys.executable}"]\n'
+    (home / "crewline.toml").write_text(command)
+    assert (await run_workflow("pay", calls=MAIL)).result == [6, "sent"]
+    assert "agent-bank.log:\nstarting" in capsys.readouterr().err
+    (home / "crewline.toml").write_text(command.replace("exec", "exit 3;"))
+    with pytest.raises(errors.ConfigurationError, match="exited with status 3"):
+        await run_workflow("pay", calls=MAIL)
+
+
+async def test_an_agent_with_no_code_uses_a_scripted_model_and_stubs_as_its_tools(home):
+    configure(home, '[agents.help]\ninstructions = "Pay."\nmay_call = ["bank/pay"]\n')
+    with ScriptedModel() as model:
+        model.call("bank/pay", amount=2)
+        model.say("Paid.")
+        outcome = await run_workflow(one("help/ask", "with: {text: Pay 2}"), calls={"bank/pay": 99})
+    assert (outcome.calls[1:], model.requests[-1].last) == ([("bank/pay", {"amount": 2})], "99")
+    assert "Paid." in str(outcome.result)

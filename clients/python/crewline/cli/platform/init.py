@@ -21,12 +21,14 @@ app = group()
 _TEMPLATES = Path(__file__).with_name("new_project")
 # A folder may keep its own of these. The printed commands depend on all the others.
 _DISPENSABLE = (".gitignore", "README.md", "pyproject.toml")
+# These would hide a part of the new project, or be hidden by it.
+_CLASHING = ("workflows/welcome.yml", ".crewline/crewline.toml", ".crewline/workflows")
 
 
 @app.command()
 @command
 async def init(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="It may be new, or have files.")] = Path(),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="It may be new, or have files.")] = Path(),
     as_json: AsJson = False,
 ) -> None:
     """Start a project of your own: an agent, a workflow and a test."""
@@ -91,8 +93,7 @@ def _check_nothing_is_in_the_way(folder: Path, files: dict[str, str], kept: list
         if os.path.lexists(needed) and not needed.is_dir():
             raise FileConflict(f"{needed} is not a folder, so nothing was written")
     others = [name for name in kept if name not in _DISPENSABLE and not is_the_same(name)]
-    if os.path.lexists(folder / "workflows/welcome.yml"):
-        others.append("workflows/welcome.yml")
+    others += [name for name in _CLASHING if os.path.lexists(folder / name)]
     if others:
         raise FileConflict(
             f"{folder.resolve()} already has its own {', '.join(others)}, so nothing was written",
