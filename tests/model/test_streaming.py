@@ -6,7 +6,6 @@ import threading
 import pytest
 
 from crewline import model
-from crewline.model import _streaming
 from harness.model_server import KEY
 from harness.model_skill import FORMATS, asking, attempt
 
@@ -14,12 +13,6 @@ every_format = pytest.mark.parametrize("name", FORMATS)
 streaming = asking(stream=True)
 LETTER = "Dear Ada, the parcel left us on Monday, and should be with you by Friday. Yours, the shop."
 OVERLOADED = {"type": "error", "code": "overloaded", "error": {"type": "overloaded_error", "message": "Busy"}}
-
-
-@pytest.fixture(autouse=True)
-def forget_servers(monkeypatch):
-    """A later test's server may get the same port."""
-    monkeypatch.setattr(_streaming, "_no_streams_until", {})
 
 
 @every_format
@@ -91,13 +84,21 @@ async def test_a_stream_that_is_turned_away_is_free(model_server, use, monkeypat
 
 
 @every_format
-async def test_a_server_that_ignores_stream_costs_one_response_once(model_server, use, name):
+async def test_the_reply_of_a_server_that_ignores_stream_is_used(model_server, use, name):
     use(name)
-    for _ in range(3):
-        model_server.say(LETTER, streams=False)
-    first, second = await attempt(streaming), await attempt(streaming)
-    assert (first.result, first.texts, second.texts, second.tokens_used) == (LETTER, [LETTER], [LETTER], 120)
-    assert "does not stream" in first.logs[0]
+    model_server.say(LETTER, streams=False)
+    outcome = await attempt(streaming)
+    assert (outcome.result, outcome.texts, outcome.tokens_used) == (LETTER, [LETTER], 120)
+    assert len(model_server.requests) == 1
+
+
+@every_format
+@pytest.mark.parametrize("body", [b"", b"{}", b'{"id": "1", "content": [{"te'])
+async def test_a_reply_that_is_neither_a_stream_nor_a_response_can_be_retried(model_server, use, name, body):
+    use(name)
+    model_server.raw(body)
+    result = (await attempt(streaming)).result
+    assert (result["code"], result["retryable"], len(model_server.requests)) == ("MODEL_UNAVAILABLE", True, 1)
 
 
 async def test_a_server_that_refuses_to_stream_is_asked_without(model_server):

@@ -129,6 +129,19 @@ async def test_a_replay_keeps_the_offer_the_failures_and_all_that_led_to_a_call(
     assert "TOO_LATE" in model_server.requests[3].results[1]
 
 
+async def test_a_tool_that_fails_again_in_other_words_costs_no_new_response(model_server):
+    folders = iter(["first", "second"])
+
+    def read() -> str:
+        """Read the notes."""
+        raise FileNotFoundError(f"{next(folders)}/notes.txt")
+
+    model_server.call("read")
+    model_server.say("There are none")
+    second = await attempt(asking(tools=[read]), await attempt(asking(tools=[read])))
+    assert (second.result, second.tokens_used) == ("There are none", 0)
+
+
 async def test_a_retry_makes_again_a_call_that_failed_after_the_last_effect(model_server):
     model_server.call("billing__refund")
     for _ in range(3):

@@ -88,10 +88,8 @@ def is_about_tool_choice(error: failed.AgentRunError) -> bool:
 
 
 def is_about_streaming(error: failed.AgentRunError) -> bool:
-    """Some servers refuse to stream. One that ignores the wish sends plain JSON, which reads as an empty stream."""
-    return isinstance(error, failed.ModelEmptyResponseError) or (
-        _status(error) in (400, 403, 422, 501) and bool(_STREAM.search(str(error)))
-    )
+    """Some servers refuse to stream, or to count a stream's tokens."""
+    return _status(error) in (400, 403, 422) and bool(_STREAM.search(str(error)))
 
 
 def may_be_about_cap(error: failed.AgentRunError) -> bool:

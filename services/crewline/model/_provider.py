@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 from urllib.parse import urlsplit
 
+import httpx2
 import pydantic_ai
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
@@ -20,6 +23,7 @@ from crewline.config.settings import Settings
 from crewline.protocol import masking
 from crewline.transport.channels import is_loopback
 
+from . import _unstreamed
 from ._errors import ModelError
 
 # pydantic-ai's banner would also start a version check over the network.
@@ -28,6 +32,8 @@ pydantic_ai.BANNER_ENABLED = False
 
 # Providers that may be a server of the user's own, which runs an open model.
 _SELF_HOSTED = ("ollama", "vllm", "openai")
+# Those that may be any server which imitates their API.
+_IMITATED = (*_SELF_HOSTED, "openai-chat", "openai-responses", "anthropic")
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,12 @@ class Connection:
     host: str
     settings: Settings
     key_names: list[str]
+    http_client: httpx2.AsyncClient | None = None
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        async with self.http_client or nullcontext(), self.model:
+            yield
 
     @property
     def is_claude(self) -> bool:
@@ -79,7 +91,8 @@ def connect(name: str, settings: Settings) -> Connection:
     key_names = sorted(x for x in providers.credentials([name], os.environ) if not x.endswith("_URL"))
     for key_name in key_names:
         _check_key(key_name)
-    model = _build(name, settings)
+    http_client = _unstreamed.http_client() if name.partition(":")[0] in _IMITATED else None
+    model = _build(name, settings, http_client)
     host = urlsplit(model.base_url or "").hostname or ""
     if settings.model_loopback_only and not (
         host and is_loopback(f"[{host}]:1" if ":" in host else f"{host}:1")
@@ -88,7 +101,7 @@ def connect(name: str, settings: Settings) -> Connection:
             "MODEL_NOT_CONFIGURED",
             f"{name} is at {host or 'an unknown address'}, which CREWLINE_MODEL_LOOPBACK_ONLY forbids.",
         )
-    return Connection(name, model, host, settings, key_names)
+    return Connection(name, model, host, settings, key_names, http_client)
 
 
 def _check_key(key_name: str) -> None:
@@ -103,13 +116,13 @@ def _check_key(key_name: str) -> None:
         )
 
 
-def _build(name: str, settings: Settings) -> Model:
+def _build(name: str, settings: Settings, http_client: httpx2.AsyncClient | None) -> Model:
     provider, _, model = name.partition(":")
     # Servers that imitate OpenAI all have Chat Completions, and few have its Responses API.
     if provider == "openai" and os.environ.get("OPENAI_BASE_URL"):
         provider = "openai-chat"
     try:
-        built = infer_model(f"{provider}:{model}", partial(_provider, settings))
+        built = infer_model(f"{provider}:{model}", partial(_provider, settings, http_client))
     except ImportError as error:
         raise ModelError(
             "MODEL_PACKAGE_MISSING",
@@ -128,7 +141,10 @@ def _build(name: str, settings: Settings) -> Model:
     return built
 
 
-def _provider(settings: Settings, name: str) -> Provider[Any]:
+def _provider(settings: Settings, http_client: httpx2.AsyncClient | None, name: str) -> Provider[Any]:
+    if http_client:
+        imitated: Any = infer_provider_class(name)
+        return cast(Provider[Any], imitated(http_client=http_client))
     if name == "bedrock":
         bedrock: Any = infer_provider_class(name)
         return cast(Provider[Any], bedrock(aws_read_timeout=settings.model_seconds))

@@ -166,4 +166,6 @@ def _digest_of_feedback(messages: list[ModelMessage], history_length: int) -> st
     """
     is_first = len(messages) <= history_length + 1
     parts = [part for message in (messages[:-1] if is_first else messages[-1:]) for part in message.parts]
-    return digest(to_json([getattr(part, "content", None) for part in parts], fallback=str))
+    # An exception's words often hold something that is new in each attempt, such as the workspace's path.
+    said = ["failed" if getattr(x, "outcome", "") == "failed" else getattr(x, "content", None) for x in parts]
+    return digest(to_json(said, fallback=str))

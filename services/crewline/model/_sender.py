@@ -59,7 +59,7 @@ class Sender:
         self._cap = cap
         self._sampling = sampling
         self._may_force_tool = True
-        self._is_streaming = False
+        self._may_stream = True
         self._has_begun = False
         """The provider has begun to stream the current response."""
         self._has_warned_of_no_count = False
@@ -84,7 +84,7 @@ class Sender:
                 error = failure.__cause__
                 if not isinstance(error, failed.AgentRunError):
                     raise
-                if await self._adapt_to(error, parameters):
+                if self._adapt_to(error, parameters, streams=bool(text)):
                     continue
                 wait = max(backoff, _failures.retry_after(error)) * random.uniform(1, 1 + _JITTER)
                 if self._has_begun or not (_failures.is_busy(error) and self._has_time(wait, give_up_at)):
@@ -98,14 +98,15 @@ class Sender:
         left = self._ctx.seconds_left
         return monotonic() + wait <= give_up_at and (left is None or wait + _SECONDS_TO_ANSWER <= left)
 
-    async def _adapt_to(self, error: failed.AgentRunError, parameters: ModelRequestParameters) -> bool:
+    def _adapt_to(
+        self, error: failed.AgentRunError, parameters: ModelRequestParameters, *, streams: bool
+    ) -> bool:
         """Give up something optional that may have failed the request. False if there is no such thing."""
         if self._may_force_tool and parameters.output_tools and _failures.is_about_tool_choice(error):
             self._may_force_tool = False
             return True
-        if self._is_streaming and not self._has_begun and _failures.is_about_streaming(error):
-            _streaming.note_cannot_stream(self._connection)
-            await self._ctx.log(f"{self._connection.name} does not stream, so it is asked again.", "warning")
+        if streams and self._may_stream and not self._has_begun and _failures.is_about_streaming(error):
+            self._may_stream = False
             return True
         return _failures.may_be_about_cap(error) and self._cap.take_back_raise()
 
@@ -158,14 +159,14 @@ class Sender:
         settings = self._settings(cap, has_more_turns=bool(parameters.function_tools) or len(messages) > 1)
         if not self._may_force_tool:
             parameters = replace(parameters, allow_text_output=True)
-        self._is_streaming, self._has_begun = bool(text) and _streaming.can_stream(self._connection), False
+        self._has_begun = False
         # An SDK's own time-out is for each read, and pydantic-ai keeps its deadline only outside this call.
         try:
             async with timeout(seconds):
-                if text and self._is_streaming:
-                    async with model.request_stream(messages, settings, parameters) as stream:
-                        self._has_begun = True
-                        response = await _streaming.read(stream, text)
+                if text and self._may_stream:
+                    response = await _streaming.request(
+                        model, messages, settings, parameters, text, self._note_begun
+                    )
                 else:
                     response = await model.request(messages, settings, parameters)
         except TimeoutError:
@@ -181,9 +182,12 @@ class Sender:
             raise failed.UnexpectedModelBehavior(said) from None
         if response.finish_reason == "error" or response.state in ("incomplete", "interrupted"):
             raise failed.UnexpectedModelBehavior("the response broke off before its end")
-        if text and not self._is_streaming:
+        if text and not self._may_stream:
             _streaming.write_whole(response, text)
         return response
+
+    def _note_begun(self) -> None:
+        self._has_begun = True
 
     def _settings(self, cap: int, *, has_more_turns: bool) -> ModelSettings:
         settings = ModelSettings(max_tokens=cap, **self._sampling)

@@ -135,7 +135,7 @@ class Chat:
 async def session(ctx: SkillContext) -> AsyncIterator[Chat]:
     connection = stand_ins[-1] if stand_ins else await _configured()
     chat = Chat(ctx, connection)
-    async with connection.model:
+    async with connection.opened():
         try:
             yield chat
         except Exception as error:

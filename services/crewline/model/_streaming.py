@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from time import monotonic
+from collections.abc import Callable
 
 from pydantic_ai import exceptions as failed
 from pydantic_ai.messages import (
+    ModelMessage,
     ModelResponse,
     ModelResponsePart,
     PartDeltaEvent,
@@ -15,29 +16,40 @@ from pydantic_ai.messages import (
     ToolCallPart,
     ToolCallPartDelta,
 )
-from pydantic_ai.models import StreamedResponse
+from pydantic_ai.models import Model, ModelRequestParameters, StreamedResponse
 from pydantic_ai.models.openai import OpenAIStreamedResponse
+from pydantic_ai.settings import ModelSettings
 
 from crewline.sdk import TextStream
 
+from . import _unstreamed
 from ._output import ANSWER_TOOL
-from ._provider import Connection
-
-_SECONDS_WITHOUT_STREAMS = 600
-
-_no_streams_until: dict[tuple[str, str | None], float] = {}
 
 
-def can_stream(connection: Connection) -> bool:
-    return monotonic() >= _no_streams_until.get((connection.name, connection.model.base_url), 0)
+async def request(
+    model: Model,
+    messages: list[ModelMessage],
+    settings: ModelSettings,
+    parameters: ModelRequestParameters,
+    text: TextStream,
+    on_begin: Callable[[], None],
+) -> ModelResponse:
+    """`on_begin` is called once the provider has begun to answer. A failure after that has cost tokens."""
+    with _unstreamed.keeping() as bodies:
+        try:
+            async with model.request_stream(messages, settings, parameters) as stream:
+                on_begin()
+                return await _read(stream, text)
+        except failed.ModelEmptyResponseError:
+            if not bodies:
+                raise
+    on_begin()
+    response = await _unstreamed.answering_with(bodies[-1], model).request(messages, settings, parameters)
+    write_whole(response, text)
+    return response
 
 
-def note_cannot_stream(connection: Connection) -> None:
-    """Finding that out may have cost a response, so the process remembers it for a while."""
-    _no_streams_until[connection.name, connection.model.base_url] = monotonic() + _SECONDS_WITHOUT_STREAMS
-
-
-async def read(stream: StreamedResponse, text: TextStream) -> ModelResponse:
+async def _read(stream: StreamedResponse, text: TextStream) -> ModelResponse:
     """Write the text and a structured answer's JSON, but neither the thinking nor the calls of tools."""
     shown: set[int] = set()
     async for event in stream:
