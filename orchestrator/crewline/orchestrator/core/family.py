@@ -67,6 +67,8 @@ class Report:
     """What `granted` must be for it to go on."""
     spare: int = 0
     """How many of those it can do without."""
+    demand: int = 0
+    """What all its steps that use a model ask for at once."""
     used: int = 0
     has_reservations: bool = False
     context_keys: tuple[str, ...] = ()

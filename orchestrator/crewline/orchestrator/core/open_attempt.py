@@ -59,6 +59,8 @@ class OpenAttempt:
     """The run has logged all that it may, and a line of this attempt says so."""
     tokens: int = 0
     tokens_needed: int = 0
+    token_demand: int = 0
+    """The most that it has wanted at once for the requests of a model."""
     reservations: dict[str, int] = field(default_factory=dict)
     keep_running_for: set[str] = field(default_factory=set)
     """The reservations whose responses are under way. Suspending the attempt would have them paid for twice."""

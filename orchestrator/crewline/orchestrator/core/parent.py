@@ -87,6 +87,7 @@ def _report(run: RunState, link: family.ParentLink, needed: int, spare: int) -> 
         returned=link.returned,
         wanted=order.granted + needed if needed else 0,
         spare=spare,
+        demand=tokens.demand(run),
         used=record.tokens_used,
         has_reservations=tokens.has_reservations(run),
         context_keys=_keys_read(run) if record.state.ended else (),

@@ -23,9 +23,9 @@ MAX_TOKENS = 2**63 - 1
 
 
 def request(run: RunState, step: Step, attempt: OpenAttempt, asked: inputs.TokensAsked) -> None:
-    if run.is_paused:
-        _add_to_budget_needed(run, asked)
-    elif asked.keep_running and attempt.must_wait:
+    if asked.spare or asked.keep_running:
+        _note_demand(run, attempt, asked)
+    if asked.keep_running and attempt.must_wait and not run.is_paused:
         # The attempt is about to be suspended, and asks again when it goes on.
         return
     match "pause" if run.is_paused else decide(run, step, asked.tokens, asked.spare):
@@ -70,7 +70,10 @@ def decide(run: RunState, step: Step, tokens: int, spare: int) -> Literal["grant
         return "grant"
     if record.ending or run.is_preview:
         return "refuse"
-    record.paused, record.token_budget_needed = True, min(record.tokens_used + tokens, MAX_TOKENS)
+    record.paused, record.token_budget_needed = (
+        True,
+        min(record.tokens_used + max(tokens, demand(run)), MAX_TOKENS),
+    )
     record.token_budget_spare = record.token_budget_needed - min(
         record.tokens_used + tokens - spare, MAX_TOKENS
     )
@@ -103,6 +106,16 @@ def shortfall(run: RunState) -> tuple[int, int]:
         if not _may_get_some_back(run, run.steps[step_id]):
             return max(_missing(run, tokens), 0), spare
     return 0, 0
+
+
+def demand(run: RunState) -> int:
+    """What the open attempts that use a model ask for at once, with those of the run's children.
+
+    The budget that is offered for resuming has room for them all, or one would take the tokens meant for another.
+    """
+    children = (run.steps[x].wait for x in run.open_children)
+    own = sum(attempt.token_demand for attempt in run.attempts.values())
+    return own + sum(x.report.demand for x in children if isinstance(x, waits.Child))
 
 
 def has_reservations(run: RunState, others: Container[str] = ()) -> bool:
@@ -143,14 +156,10 @@ def close(run: RunState, step: Step, attempt: OpenAttempt, total: int) -> None:
     serve_waiting(run)
 
 
-def _add_to_budget_needed(run: RunState, asked: inputs.TokensAsked) -> None:
-    """Without room of its own, this request would take that of the one for which the run has paused."""
-    record = run.record
-    if record.token_budget_needed and asked.spare:
-        more = min(asked.tokens, MAX_TOKENS - record.token_budget_needed)
-        record.token_budget_needed += more
-        record.token_budget_spare += more
-        run.changed()
+def _note_demand(run: RunState, attempt: OpenAttempt, asked: inputs.TokensAsked) -> None:
+    waiting = sum(x.tokens for x in run.token_requests if x.step_id == asked.step_id)
+    at_once = waiting + asked.tokens * (1 + len(attempt.reservations))
+    attempt.token_demand = max(attempt.token_demand, at_once)
 
 
 def _may_get_some_back(run: RunState, step: Step) -> bool:
