@@ -46,9 +46,11 @@ def as_skill_error(
     log.add(
         Log(level="error", message=said, logger=OWN_LOGGER, exception=failure.traceback, from_library=True)
     )
-    # As text, since the exception itself may hold secret parameters.
-    fields = {"name": OWN_LOGGER, "levelno": logging.ERROR, "levelname": "ERROR"}
-    _log.handle(logging.makeLogRecord({**fields, "msg": said, "exc_text": failure.traceback}))
+    raised = (type(error), error, error.__traceback__)
+    record = _log.makeRecord(OWN_LOGGER, logging.ERROR, __file__, 0, said, (), raised)
+    # Formatters print this in place of the exception, which may hold secret parameters.
+    record.exc_text = failure.traceback
+    _log.handle(record)
     return failure
 
 

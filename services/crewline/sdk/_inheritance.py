@@ -11,6 +11,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
+from types import MethodType
 from typing import Any
 
 from crewline.sdk._log_capture import current_capture
@@ -29,12 +30,13 @@ def install() -> None:
         if any(values := _current_values()):
             run = thread.run
 
-            def run_inheriting() -> None:
+            def run_inheriting(thread: threading.Thread) -> None:
                 # The thread refers to this function, which would otherwise keep it alive.
                 del thread.run
                 _run_with(values, run)
 
-            setattr(thread, "run", run_inheriting)  # noqa: B010 (mypy refuses an assignment to a method)
+            # A bound method, as other libraries that wrap `start` expect.
+            vars(thread)["run"] = MethodType(run_inheriting, thread)
         start(thread)
 
     @functools.wraps(submit)
@@ -49,6 +51,7 @@ def install() -> None:
         )
         return future
 
+    # mypy refuses an assignment to a method.
     setattr(threading.Thread, "start", start_inheriting)  # noqa: B010
     setattr(ThreadPoolExecutor, "submit", submit_inheriting)  # noqa: B010
 

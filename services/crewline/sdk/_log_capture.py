@@ -27,9 +27,6 @@ _MAX_MESSAGE_CHARACTERS = 8000
 _LEFT_OUT = ("crewline", "asyncio")
 _QUERY_VALUE = re.compile(r"([?&][\w.%\[\]-]{1,64}=)[^\s&\"'<>]+")
 
-_is_enabled = logging.Logger.isEnabledFor
-_call_handlers = logging.Logger.callHandlers
-
 
 class LogCapture:
     """Chooses and masks one attempt's records: its author's from INFO up, and libraries' from WARNING up.
@@ -82,31 +79,34 @@ current_capture: ContextVar[LogCapture | None] = ContextVar("crewline_log_captur
 
 @functools.cache
 def install() -> None:
+    # Read only now, since a library such as an error tracker may have wrapped them when the agent was loaded.
+    is_enabled, call_handlers = logging.Logger.isEnabledFor, logging.Logger.callHandlers
+
+    def is_enabled_or_wanted(logger: logging.Logger, level: int) -> bool:
+        return is_enabled(logger, level) or _is_wanted_by_attempt(logger, level)
+
+    def call_handlers_and_capture(logger: logging.Logger, record: logging.LogRecord) -> None:
+        if is_enabled(logger, record.levelno) or not _is_wanted_by_attempt(logger, record.levelno):
+            call_handlers(logger, record)
+        # After the handlers, whose filters may have redacted the record. As with them, a fault is not the caller's.
+        if capture := current_capture.get():
+            with suppress(Exception):
+                capture.take(logger, record)
+
     # mypy refuses an assignment to a method.
-    setattr(logging.Logger, "isEnabledFor", _is_enabled_in_attempt)  # noqa: B010
-    setattr(logging.Logger, "callHandlers", _call_handlers_and_capture)  # noqa: B010
+    setattr(logging.Logger, "isEnabledFor", is_enabled_or_wanted)  # noqa: B010
+    setattr(logging.Logger, "callHandlers", call_handlers_and_capture)  # noqa: B010
 
 
-def _is_enabled_in_attempt(logger: logging.Logger, level: int) -> bool:
+def _is_wanted_by_attempt(logger: logging.Logger, level: int) -> bool:
     """Within an attempt, a logger whose level nobody has chosen makes INFO records too."""
-    return _is_enabled(logger, level) or (
+    return (
         level >= logging.INFO
         and current_capture.get() is not None
         and logger.root.level == logging.WARNING
         and not (logger.disabled or level <= logger.manager.disable)
         and not any(x.level for x in _lineage(logger))
     )
-
-
-def _call_handlers_and_capture(logger: logging.Logger, record: logging.LogRecord) -> None:
-    if (capture := current_capture.get()) is None:
-        _call_handlers(logger, record)
-        return
-    if _is_enabled(logger, record.levelno) or not _is_enabled_in_attempt(logger, record.levelno):
-        _call_handlers(logger, record)
-    # After the handlers, whose filters may have redacted the record. As with them, a fault is not the caller's.
-    with suppress(Exception):
-        capture.take(logger, record)
 
 
 def _lineage(logger: logging.Logger) -> list[logging.Logger]:

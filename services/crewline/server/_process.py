@@ -97,6 +97,6 @@ class _JsonLines(logging.Formatter):
         if span.is_valid:
             line["trace_id"] = trace.format_trace_id(span.trace_id)
             line["span_id"] = trace.format_span_id(span.span_id)
-        if exception := self.formatException(record.exc_info) if record.exc_info else record.exc_text:
-            line["exception"] = mask(exception)
+        if record.exc_info:
+            line["exception"] = mask(record.exc_text or self.formatException(record.exc_info))
         return json.dumps(line)
