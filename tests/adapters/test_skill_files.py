@@ -108,8 +108,10 @@ def test_a_shared_name_is_refused_and_each_of_its_skills_gets_a_longer_one(tmp_p
 def test_a_skill_file_that_leads_out_or_lies_around_the_home_is_refused(tmp_path, monkeypatch):
     write_files(tmp_path, {"private.md": CLEAN, "skills/all/SKILL.md": CLEAN, "skills/link/x": ""})
     (tmp_path / "skills/link/SKILL.md").symlink_to(tmp_path / "private.md")
-    monkeypatch.setenv("CREWLINE_HOME", str(tmp_path / "skills/all/home"))
+    home = write_files(tmp_path / "skills/all/home", {"apps/deployed/SKILL.md": CLEAN})
+    monkeypatch.setenv("CREWLINE_HOME", str(home))
     found = described(tmp_path / "skills")
+    assert list(found) == ["all", "link"]
     assert "outside the skill's folder" in found["link"] and "holds Crewline's home" in found["all"]
 
 

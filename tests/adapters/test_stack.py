@@ -1,4 +1,5 @@
 import shutil
+import sys
 import threading
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from crewline.client import Job
 from harness.model_server import ModelServer
 from harness.skill_folders import skill_md, write_files
-from harness.stacks import ROOT, Stack, ended, eventually, free_port, waiting
+from harness.stacks import ROOT, Stack, ended, eventually, free_port, history, waiting
 
 pytestmark = pytest.mark.wide
 
@@ -28,6 +29,7 @@ may_call = ["*"]
 
 [agents.office]
 skills = "skills"
+python = "{sys.executable}"
 may_call = ["billing/*"]
 """
 SKILLS = {
@@ -121,15 +123,16 @@ async def test_a_call_waits_for_the_approval_that_the_operator_demands(skill, ag
     assert list(files_of(stack, run.run_id).values()) in (["a\n"], ["120\n"])
 
 
-async def test_a_session_keeps_the_conversation(stack, model):
+async def test_the_answer_streams_and_a_session_keeps_the_conversation(stack, model):
     for text in ("Hello, Ada. How can I help?", "You are Ada.", "I do not know."):
         model.say(text)
     async with stack.client() as client:
         await client.sessions.create("ada")
         first = await client.start(Job("support/ask", {"text": "I am Ada."}, session="ada"))
-        await ended(client, first.run_id)
+        pieces = [event.data["text"] for event in await history(client, first.run_id, "text_written")]
         for session in ("ada", ""):
             await client.run(Job("support/ask", {"text": "Who am I?"}, session=session))
+    assert "".join(pieces) == "Hello, Ada. How can I help?"
     assert "I am Ada." in model.requests[1].text and "Hello, Ada." in model.requests[1].text
     assert "Ada" not in model.requests[2].text
 

@@ -37,11 +37,11 @@ def find_skills(root: Path, home: Path) -> dict[str, Found]:
     if not root.is_dir():
         raise ConfigurationError(
             f"`skills` names {root}, which is not a folder",
-            suggested_fix="Name the folder that holds NAME/SKILL.md. A relative path starts in the home.",
+            suggested_fix="Name the folder that holds NAME/SKILL.md. A relative path starts beside crewline.toml.",
         )
     home = home.resolve()
     by_name = defaultdict[str, list[Found]](list)
-    for found in _walk(root):
+    for found in _walk(root, home):
         by_name[_as_name(found.file.parent.name)].append(found if found.error else _read(found.file, home))
     skills = {name: same[0] for name, same in by_name.items() if len(same) == 1}
     for name, same in by_name.items():
@@ -50,10 +50,13 @@ def find_skills(root: Path, home: Path) -> dict[str, Found]:
     return dict(sorted(skills.items()))
 
 
-def _walk(root: Path) -> Iterator[Found]:
+def _walk(root: Path, home: Path) -> Iterator[Found]:
     """Links to folders are followed last, so that a folder with two paths is found once, by its own."""
     waiting, links = deque([(root, False)]), deque[tuple[Path, bool]]()
     seen = {_identity(folder) for folder in root.resolve().parents}
+    # A project's home changes with every run, and holds the runs' own files.
+    if home.is_dir() and not root.resolve().is_relative_to(home):
+        seen.add(_identity(home))
     while waiting or links:
         folder, is_in_skill = (waiting or links).popleft()
         try:
