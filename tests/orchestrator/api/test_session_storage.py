@@ -96,13 +96,13 @@ async def turn(params: Nothing, ctx: SkillContext) -> None:
 """)
     stack, chance = own_stack(f'[agents.chat]\nmodule = "{agent}:agent"\n'), random.Random(2)
     async with stack.client() as client:
-        await client.sessions.create("chat", {"history": [text(chance) for _ in range(200)]})
+        await client.sessions.create("chat", {"history": [text(chance) for _ in range(500)]})
         before = stored_bytes(stack)
         for _ in range(20):
             assert (await client.run(Job("chat/turn", session="chat"))).gaps == []
-        assert len((await client.sessions.get("chat")).context["history"]) == 220
-        # One copy is 200 KB.
-        assert stored_bytes(stack) - before < 200_000
+        assert len((await client.sessions.get("chat")).context["history"]) == 520
+        # One copy is 500 KB.
+        assert stored_bytes(stack) - before < 400_000
 
 
 async def test_every_version_that_is_listed_reads_back_after_any_changes(client):

@@ -31,9 +31,10 @@ async def test_runs_of_a_later_format_are_left_for_the_version_that_wrote_them(o
 
         await client.workflows()
         assert (await client.wait(usual)).state is State.COMPLETED
-        for command in (client.approve(asking, "one"), client.cancel(working)):
-            with pytest.raises(errors.CrewlineError, match="newer"):
-                await command
+        async with stack.client(patience=0) as impatient:
+            for command in (impatient.approve(asking, "one"), impatient.cancel(working)):
+                with pytest.raises(errors.CrewlineError, match="newer"):
+                    await command
         assert {run.run_id async for run in client.runs()} == {*newer, usual}
         stack.kill()
         assert (stored(), stack.labels(working).count("gate")) == (before, 1)
