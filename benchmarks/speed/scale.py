@@ -92,15 +92,17 @@ async def queued(quick: bool) -> list[Table]:
 
 async def steps(quick: bool) -> list[Table]:
     count, rows = 50 if quick else 10_000, []
-    async with new_rig() as rig:
-        for name, shape in {"as a `for_each`": _abreast, "in a line": _in_line}.items():
+    for name, shape in {"as a `for_each`": _abreast, "in a line": _in_line}.items():
+        async with new_rig() as rig:
             await shape(rig, count // 100 + 2)
             tenth, whole = [await _cost(rig, shape(rig, size), size) for size in (count // 10, count)]
             rows += _rows(f"{count:,} steps {name}", tenth, whole)
-        rows.append(at_most("The orchestrator's peak memory", peak_mb(rig.orchestrator), 170, " MB"))
+            rows.append(
+                at_most("The same: the orchestrator's peak memory", peak_mb(rig.orchestrator), 170, " MB")
+            )
     method = (
         f"One run, against one of {count // 10:,} steps. A step has 32 bytes. In a line, each feeds the next, and "
-        f"reading the workflow's file counts. {_METHOD}"
+        f"reading the workflow's file counts. Each shape has an orchestrator of its own. {_METHOD}"
     )
     return [Table("Steps in one run", method, rows)]
 

@@ -34,6 +34,7 @@ _Reply = TypeVar(
 _MAX_BYTES_ON_THE_LOOP = 4 * MIB
 # What a step's message takes in memory, beside its values.
 _BYTES_A_STEP = 1000
+_MAX_JOINED_BYTES = 10_000
 _LENGTH_DELIMITED = 2
 
 
@@ -50,7 +51,9 @@ def _serialize(run_field: int, shown: ShownRun, rest: bytes) -> bytes:
     shown.steps.reverse()
     while shown.steps:
         # Each step is let go as it is written, so that the run is not in memory twice.
-        parts.append(b"".join(_field(run_pb2.Run.STEPS_FIELD_NUMBER, _step_fields(shown.steps.pop()))))
+        field = _field(run_pb2.Run.STEPS_FIELD_NUMBER, _step_fields(shown.steps.pop()))
+        # Each part costs the last join 100 bytes, and joining a large step here would copy it once more.
+        parts += [b"".join(field)] if sum(map(len, field)) < _MAX_JOINED_BYTES else field
     return b"".join([*_field(run_field, parts), rest])
 
 
