@@ -82,19 +82,12 @@ def _serving_entry(name: str, entry: AgentEntry, token: str) -> AbstractAsyncCon
 
 def _imported_by_the_test(name: str, entry: AgentEntry) -> Agent | None:
     """A second copy of the module would not have what the test has patched in the first."""
-    if not (entry.file and entry.file.is_file()):
+    if (wanted := entry.file) is None:
         return None
-    for module_name, module in sys.modules.copy().items():
-        if module_name.rpartition(".")[2] == entry.file.stem:
-            file, agent = (
-                getattr(module, "__file__", None),
-                getattr(module, entry.module.rpartition(":")[2], None),
-            )
-            if (
-                file
-                and Path(file).resolve() == entry.file.resolve()
-                and isinstance(agent, Agent)
-                and agent.name == name
-            ):
-                return agent
+    stem = wanted.stem
+    namesakes = [x for key, x in sys.modules.copy().items() if key.rpartition(".")[2] == stem]
+    for module in namesakes:
+        if Path(getattr(module, "__file__", None) or "").resolve() == wanted.resolve():
+            agent = getattr(module, entry.module.rpartition(":")[2], None)
+            return agent if isinstance(agent, Agent) and agent.name == name else None
     return None

@@ -112,7 +112,8 @@ class Workspace:
 
     async def remove(self) -> None:
         if made := [x for x in (self._folder, self._downloads) if x]:
-            await asyncio.shield(asyncio.gather(*(x.remove_in_thread() for x in made)))
+            # A cancel leaves these running. Tasks would be cancelled when a test's event loop ends.
+            await asyncio.wait([asyncio.get_running_loop().run_in_executor(None, x.remove) for x in made])
 
     @asynccontextmanager
     async def _transfer(self) -> AsyncIterator[None]:

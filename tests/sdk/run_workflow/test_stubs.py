@@ -125,6 +125,13 @@ async def test_may_call_holds_for_stubs(home):
     assert (outcome.result, outcome.calls) == ("sent", [("bank/notify", {}), ("mail/send", {"to": "Ada"})])
 
 
+async def test_a_misspelt_stub_of_a_nested_call_is_refused_and_an_unused_one_is_not(home):
+    configure(home, 'may_call = ["mail/*"]\n')
+    with pytest.raises(errors.ConfigurationError, match=r"unknown agent 'mial'.*'mail'"):
+        await run_workflow(one("bank/notify"), agents=[Agent("mail")], calls={"mial/send": 1})
+    assert (await run_workflow(one("bank/notify"), calls=MAIL | {"post/send": 1})).result == "sent"
+
+
 async def test_an_agent_object_takes_the_place_of_the_configured_one(home):
     other = Agent("bank")
 
@@ -175,6 +182,8 @@ async def test_a_child_workflow_can_be_stubbed_with_or_without_its_file(home):
         "name: ship\ninputs: {item: {type: string}}\nsteps: {x: {skill: no/such}}"
     )
     assert (await run_workflow(parent, workflows=stub)).result == "rug"
+    with pytest.raises(errors.ConfigurationError, match=r"unknown workflow 'shipp'.*'ship'"):
+        await run_workflow(parent, workflows={"shipp": 1}, calls={"no/such": 1})
     (home / "ship.yaml").write_text(
         "name: ship\ninputs: {item: {type: number}}\nsteps: {x: {skill: no/such}}"
     )

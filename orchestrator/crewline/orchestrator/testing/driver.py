@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +85,8 @@ async def run_trial(trial: Trial) -> WorkflowOutcome:
         registry = StubbedRegistry(entries, real, stubs, settings, launcher)
         stack.push_async_callback(registry.close)
         neighbours = Neighbours(trial.workflow if isinstance(trial.workflow, Path) else None, trial.workflows)
-        planner = Planner(registry, StubbedWorkflows(trial.home, neighbours, trial.workflows))
+        workflows = StubbedWorkflows(trial.home, neighbours, trial.workflows)
+        planner = Planner(registry, workflows)
         environments = Environments(settings, entries, foreground=False)
         agents = StubbedAgents(registry, environments, SystemSkills(registry, planner).by_name())
         runs = MemoryRuns(planner, agents, trial.workflows)
@@ -92,12 +94,14 @@ async def run_trial(trial: Trial) -> WorkflowOutcome:
 
         async def work() -> None:
             plan = await _plan(trial, planner, neighbours)
-            _check_spelling(trial.calls, real, plan)
+            _check_spelling(trial, plan, workflows)
             runs.start(await _record(trial, plan, runs, settings), plan)
             await progress.see_through(runs, Script(trial.signals, trial.answers, trial.approve))
 
         working = asyncio.create_task(work())
         stack.callback(working.cancel)
+        # A stub's fault is raised in place of whatever it has led to.
+        working.add_done_callback(lambda task: task.cancelled() or task.exception())
         either: list[asyncio.Future[Any]] = [working, failure]
         await asyncio.wait(either, timeout=trial.timeout, return_when=asyncio.FIRST_COMPLETED)
         if failure.done():
@@ -149,16 +153,25 @@ async def _plan(trial: Trial, planner: Planner, neighbours: Neighbours) -> Plan:
         raise
 
 
-def _check_spelling(calls: Collection[str], real: Collection[str], plan: Plan) -> None:
-    """With the agent's name misspelt in a stub, the real skill would run."""
-    planned = agents_of(plan)
-    known = {call.skill for x in (plan, *plan.children.values()) for _, call in x.workflow.calls()}
-    for skill in calls:
-        agent, _, name = skill.partition("/")
-        if agent not in real and agent not in planned:
-            unstubbed = [agent_of(x) for x in known if x not in calls and x.partition("/")[2] == name]
-            if hint := suggest(agent, unstubbed):
-                raise errors.ConfigurationError(f"`calls` has the unknown agent {agent!r}{hint}")
+def _check_spelling(trial: Trial, plan: Plan, workflows: StubbedWorkflows) -> None:
+    """A stub may go unused, so that tests can share theirs. But with a misspelt one, the real thing would run."""
+    planned = {call.skill for x in (plan, *plan.children.values()) for _, call in x.workflow.calls()}
+    callers = [trial.entries[name] for name in agents_of(plan) if name in trial.entries]
+
+    def may_run(skill: str) -> bool:
+        return skill in planned or any(entry.allows(skill) for entry in callers)
+
+    known = {*trial.entries, *trial.in_process}
+    for agent, _, name in (skill.partition("/") for skill in trial.calls if not may_run(skill)):
+        meant = [x for x in known if may_run(f"{x}/{name}") and f"{x}/{name}" not in trial.calls]
+        if agent not in known and get_close_matches(agent, meant):
+            raise errors.ConfigurationError(f"`calls` has the unknown agent {agent!r}{suggest(agent, meant)}")
+    for name in trial.workflows.keys() - plan.children.keys():
+        meant = [x for x in plan.children if x not in trial.workflows]
+        if get_close_matches(name, meant) and not workflows.has_file(name):
+            raise errors.ConfigurationError(
+                f"`workflows` has the unknown workflow {name!r}{suggest(name, meant)}"
+            )
 
 
 async def _record(trial: Trial, plan: Plan, runs: MemoryRuns, settings: Settings) -> Run:

@@ -53,13 +53,16 @@ class StubbedWorkflows(WorkflowRegistry):
     def files(self) -> dict[str, str]:
         return dict.fromkeys(self._stubbed, "") | super().files()
 
+    def has_file(self, name: str) -> bool:
+        return name in self._neighbours.files or name in super().files()
+
     async def get(self, name: str) -> WorkflowFile:
         if name not in self._stubbed:
             return await super().get(name)
         real = None
         if name in self._neighbours.files:
             real = await self.parse(self._neighbours[name], f"{name}.yaml")
-        elif self.files()[name]:
+        elif self.has_file(name):
             real = await super().get(name)
         step = {"skill": f"{STUB_AGENT}/{name}", "with": "${{ inputs }}", "retry": {"attempts": 1}}
         stub = await self.parse(
