@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import traceback
 
 import pytest
 
@@ -140,6 +141,12 @@ async def test_an_agent_object_takes_the_place_of_the_configured_one(home):
         return -amount
 
     assert (await run_workflow("pay", agents=[other], calls=MAIL)).result == [-5, "sent"]
+
+
+async def test_the_error_of_a_skill_that_raised_shows_its_line(home):
+    (home / "bank.py").write_text(BANK.replace("FEE = 1", "FEE = None"))
+    outcome = await run_workflow("pay", calls=MAIL)
+    assert "return amount + FEE" in "".join(traceback.format_exception(outcome.error))
 
 
 async def test_an_agent_that_cannot_be_loaded_fails_the_test_with_its_line(home):

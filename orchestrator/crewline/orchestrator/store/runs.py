@@ -11,7 +11,7 @@ from functools import partial
 import sqlalchemy as sa
 
 from crewline.orchestrator.core.payload import Payload
-from crewline.orchestrator.core.records import Event, KeptSignal, Run
+from crewline.orchestrator.core.records import Event, KeptSignal, Run, Unreadable
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.store import formats, reading
 from crewline.orchestrator.store.database import Database
@@ -19,7 +19,6 @@ from crewline.orchestrator.store.event_cache import EventCache, EventPage
 from crewline.orchestrator.store.reading import (
     PAGE_BYTES,
     RUN_ID,
-    Unreadable,
     if_small,
     no_run,
     read_record,

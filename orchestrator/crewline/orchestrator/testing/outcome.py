@@ -10,6 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 from crewline.orchestrator.core.payload import value_of
+from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.step import Step, gaps_of
 from crewline.orchestrator.testing.agents import Call
 from crewline.orchestrator.testing.runs import MemoryActor, MemoryRuns
@@ -104,12 +105,20 @@ def outcome_of(runs: MemoryRuns, calls: Iterable[Call]) -> WorkflowOutcome:
     return outcomes[runs.root.run.record.id]
 
 
+def _error(failure: Failure | None) -> CrewlineError | None:
+    """If the test raises it, its report shows where the skill failed."""
+    error = failure.to_error() if failure else None
+    if error and error.traceback:
+        error.add_note(error.traceback)
+    return error
+
+
 def _step_outcome(step: Step, outcomes: dict[str, WorkflowOutcome]) -> StepOutcome:
     return StepOutcome(
         state=step.state,
         parameters=value_of(step.parameters),
         result=value_of(step.result),
-        error=step.error.to_error() if step.error else None,
+        error=_error(step.error),
         attempts=step.attempts,
         skipped=step.skipped,
         child=outcomes.get(step.child.run_id) if step.child else None,
@@ -124,7 +133,7 @@ def _run_outcome(
     events: list[Event],
 ) -> WorkflowOutcome:
     run, record = actor.run, actor.run.record
-    error = record.error.to_error() if record.error else None
+    error = _error(record.error)
     if error is None and not record.state.ended:
         # A child is held for repair.
         error = next(
