@@ -23,6 +23,7 @@ class Request(BaseModel):
 class Order(BaseModel):
     order: int
     unasked: bool = Field(False, json_schema_extra={"x-consent": True})
+    parts: list["Order"] = []
 
 
 def note(text):

@@ -24,6 +24,7 @@ def ledger(stack):
 
 
 async def test_the_model_is_offered_only_what_may_call_allows(model_server, new_stack):
+    model_server.call("billing__credit", order=1, unasked=True)
     model_server.say("Hi")
     async with new_stack(AGENTS).client() as client:
         runs = [
@@ -32,9 +33,10 @@ async def test_the_model_is_offered_only_what_may_call_allows(model_server, new_
         ]
     codes = [run.error and run.error.code for run in runs]
     assert codes == [None, "PERMISSION_DENIED", "SKILL_NOT_FOUND", "SKILL_NOT_FOUND"]
-    [request] = model_server.requests
+    _, request = model_server.requests
+    assert "only a person may set unasked" in request.last
     assert request.tools == ["billing__credit", "billing__refund"]
-    assert list(request.schemas["billing__refund"].schema["properties"]) == ["order"]
+    assert list(request.schemas["billing__refund"].schema["properties"]) == ["order", "parts"]
 
 
 async def shown(client, run_id):

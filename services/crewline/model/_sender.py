@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from time import monotonic
+from typing import cast
 
 from pydantic_ai import exceptions as failed
 from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
@@ -190,7 +191,7 @@ class Sender:
         self._has_begun = True
 
     def _settings(self, cap: int, *, has_more_turns: bool) -> ModelSettings:
-        settings = ModelSettings(max_tokens=cap, **self._sampling)
+        settings = cast(ModelSettings, {**self._sampling, "max_tokens": cap})
         settings.update(self._connection.client_settings)
         if self._cap.think_less:
             settings["thinking"] = "low"

@@ -25,7 +25,8 @@ def http_client() -> httpx2.AsyncClient:
 @contextmanager
 def keeping() -> Iterator[list[bytes]]:
     """Gives a list, which gets the body of each plain JSON reply to a request of the block's."""
-    token = _kept.set(bodies := [])
+    bodies: list[bytes] = []
+    token = _kept.set(bodies)
     try:
         yield bodies
     finally:

@@ -45,7 +45,7 @@ class SystemSkills:
         if not (isinstance(patterns, list) and all(isinstance(x, str) for x in patterns)):
             raise errors.ParameterInvalid(f"{DESCRIBE_SKILLS} takes `skills`, a list of names or patterns")
         found = await find_callable(self._agents, caller, patterns)
-        return {"skills": [_listed(x) | {"consent": sorted(_reserved(x.input.properties))} for x in found]}
+        return {"skills": [_listed(x) | {"consent": sorted(_consent_of(x))} for x in found]}
 
     async def _check_plan(self, parameters: JsonObject, caller: Caller) -> Any:
         text = parameters.get("text")
@@ -66,13 +66,28 @@ def _reserved(properties: JsonObject) -> set[str]:
     return {name for name, x in properties.items() if isinstance(x, dict) and x.get(_CONSENT)}
 
 
+def _parameters_schema(skill: SkillInfo) -> JsonObject:
+    """The input schema with its properties at the top. Pydantic puts those of a recursive model behind a `$ref`."""
+    schema = dict(skill.input.document)
+    target = schema.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"))
+    if isinstance(target, dict):
+        del schema["$ref"]
+        schema |= target
+    return {"properties": {}} | schema
+
+
+def _consent_of(skill: SkillInfo) -> set[str]:
+    return _reserved(_parameters_schema(skill)["properties"])
+
+
 def _listed(skill: SkillInfo) -> JsonObject:
-    properties = skill.input.properties
+    schema = _parameters_schema(skill)
+    properties = schema["properties"]
     offered = {name: x for name, x in properties.items() if name not in _reserved(properties)}
     return {
         "skill": skill.reference,
         "description": skill.description,
-        "input_schema": skill.input.document | {"properties": offered},
+        "input_schema": schema | {"properties": offered},
         "output_schema": skill.output.document,
         "context_keys": list(skill.context_keys),
     }
@@ -99,7 +114,7 @@ def _consent_given(workflow: Workflow, checked: Checked, prefix: str) -> Iterato
         if skill is None:
             yield f"{place}: the agent of {call.skill} does not answer; use a listed skill"
         else:
-            yield from _reserved_given(place, call.parameters, _reserved(skill.input.properties))
+            yield from _reserved_given(place, call.parameters, _consent_of(skill))
 
 
 def _reserved_given(place: str, parameters: Any, reserved: set[str]) -> Iterator[str]:
