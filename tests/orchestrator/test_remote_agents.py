@@ -2,7 +2,8 @@
 
 import asyncio
 import signal
-from contextlib import asynccontextmanager, suppress
+import sqlite3
+from contextlib import asynccontextmanager, closing, suppress
 
 import grpc
 import pytest
@@ -186,3 +187,35 @@ async def test_any_agents_traceback_and_lines_are_kept_masked_and_bounded(new_st
     for text in (error.traceback, line.exception):
         assert text.startswith("panic: ***\n") and text.endswith("\nmain.go:1") and len(text) <= 8000
     assert "sesame" not in str(events)
+
+
+class Chatty(Bare):
+    """It answers at once, behind lines that cannot be stored until its deadline has passed."""
+
+    async def Describe(self, request, context):
+        return agent_pb2.DescribeResponse(name="remote", skills=[{"name": "do"}], confirms_stop=True)
+
+    async def Execute(self, requests, context):
+        seconds = (await context.read()).request.timeout.ToNanoseconds() / 1e9
+        with closing(sqlite3.connect(self.database, timeout=60)) as database:
+            database.execute("BEGIN IMMEDIATE")
+            for _ in range(2):
+                await context.write(AgentMessage(log={"following": [{"message": "line"}] * 999}))
+            await context.write(*self.REPLIES["simple"])
+            await asyncio.sleep(seconds + 0.2)
+
+
+@pytest.mark.wide
+async def test_the_time_that_it_takes_to_store_its_lines_does_not_make_an_attempt_late(new_stack):
+    server, agent = grpc.aio.server(), Chatty()
+    agent_pb2_grpc.add_AgentServiceServicer_to_server(agent, server)
+    stack = with_remote(new_stack, server.add_insecure_port("127.0.0.1:0"))
+    agent.database = stack.home / "crewline.db"
+    await server.start()
+    try:
+        async with stack.client() as client:
+            run = await client.run(Job("remote/do", timeout=3))
+            assert (run.error, run.result) == (None, 7)
+            assert len([line async for line in client.logs(run.run_id)]) == 2000
+    finally:
+        await server.stop(None)

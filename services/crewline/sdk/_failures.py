@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Container
 from typing import Any
 
 from crewline.files.disks import as_disk_full
@@ -12,6 +11,7 @@ from crewline.protocol.errors import CrewlineError
 from crewline.protocol.secret_texts import SecretTexts
 from crewline.sdk import _tracebacks
 from crewline.sdk._attempt_log import OWN_LOGGER, AttemptLog
+from crewline.sdk._authorship import AuthorsFiles
 from crewline.v1 import values_pb2
 from crewline.v1.agent_pb2 import Log
 
@@ -28,7 +28,7 @@ def cause_of(error: BaseException) -> BaseException:
 
 
 def as_skill_error(
-    error: BaseException, skill: str, authors: Container[str], secrets: SecretTexts, log: AttemptLog
+    error: BaseException, skill: str, authors: AuthorsFiles, secrets: SecretTexts, log: AttemptLog
 ) -> CrewlineError:
     """The error with its place in the author's code and its traceback. An unexpected one is logged too."""
     cause, location = cause_of(error), _tracebacks.locate(error, authors)

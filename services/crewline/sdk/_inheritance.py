@@ -23,7 +23,8 @@ _NOTHING = [None] * len(_INHERITED)
 
 @functools.cache
 def install() -> None:
-    start, submit = threading.Thread.start, ThreadPoolExecutor.submit
+    start = threading.Thread.start
+    submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
 
     @functools.wraps(start)
     def start_inheriting(thread: threading.Thread) -> None:

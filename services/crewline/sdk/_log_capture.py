@@ -11,7 +11,7 @@ import functools
 import logging
 import os
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
@@ -19,7 +19,7 @@ from crewline.protocol import status
 from crewline.protocol.secret_texts import SecretTexts
 from crewline.sdk import _tracebacks
 from crewline.sdk._attempt_log import AttemptLog
-from crewline.sdk._authorship import PLUMBING
+from crewline.sdk._authorship import PLUMBING, AuthorsFiles
 from crewline.v1.agent_pb2 import Log
 
 _MAX_MESSAGE_CHARACTERS = 8000
@@ -34,7 +34,7 @@ class LogCapture:
     A logger with a level of its own is obeyed, and one that does not propagate is left out.
     """
 
-    def __init__(self, log: AttemptLog, authors: Container[str], secrets: SecretTexts) -> None:
+    def __init__(self, log: AttemptLog, authors: AuthorsFiles, secrets: SecretTexts) -> None:
         self._log = log
         self._authors = authors
         self._secrets = secrets

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from traceback import TracebackException, walk_tb
 
 from crewline.protocol import status
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.secret_texts import SecretTexts
-from crewline.sdk._authorship import PLUMBING
+from crewline.sdk._authorship import PLUMBING, AuthorsFiles
 
 _MAX_PART_CHARACTERS = 2000
 
 
-def locate(error: BaseException, authors: Container[str]) -> str:
+def locate(error: BaseException, authors: AuthorsFiles) -> str:
     """The file and line, as in "billing.py:12". It is empty if the author's code had no part in the exception."""
     found = ""
     for link in _causes(error):

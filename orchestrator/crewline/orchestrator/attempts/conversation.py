@@ -7,6 +7,7 @@ import contextvars
 import hashlib
 import re
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -121,8 +122,10 @@ class Conversation:
                 await self._handle_late(message)
                 continue
             try:
-                await self._host.keep_up(message.ByteSize())
-                await self._handle(message)
+                # Storing a flood of log lines must not make the attempt time out.
+                with self._stream.excusing() if message.HasField("log") else nullcontext():
+                    await self._host.keep_up(message.ByteSize())
+                    await self._handle(message)
             except errors.CrewlineError as error:
                 self._fail(error)
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import grpc
@@ -20,6 +21,7 @@ from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 
 _SECONDS_BEFORE_EOF = 0.1
+_MAX_EXCUSED_SECONDS = 5
 
 _background: set[asyncio.Task[Any]] = set()
 
@@ -49,6 +51,8 @@ class Stream:
         self._writing = asyncio.Lock()
         self._confirms_stop = confirms_stop
         self._stopped_at: float | None = None
+        self._excused = 0.0
+        self._excused_since: float | None = None
         self._started = time.monotonic()
         self._seconds = max(deadline - self._started, 0)
         seconds = self._seconds + (limits.CLEAN_UP_SECONDS + 1 if confirms_stop else 0)
@@ -70,10 +74,27 @@ class Stream:
         """Time the attempt, where the stream's own deadline is later."""
 
         def expire() -> None:
-            if self._confirms_stop and not self.answered:
+            if not self._confirms_stop or self.answered or self.is_stopping or self._call.done():
+                return
+            now = time.monotonic()
+            excused = min(self._excused + now - (self._excused_since or now), _MAX_EXCUSED_SECONDS)
+            if (left := self._started + self._seconds + excused - now) > 0 and excused:
+                loop.call_later(max(left, 0.01), expire)
+            else:
                 fail(self._time_out())
 
-        return asyncio.get_running_loop().call_later(self._seconds, expire)
+        loop = asyncio.get_running_loop()
+        return loop.call_later(self._seconds, expire)
+
+    @contextmanager
+    def excusing(self) -> Iterator[None]:
+        """Put the deadline off by the time of the block, in which an answer that came in time may lie unread."""
+        since = self._excused_since = time.monotonic()
+        try:
+            yield
+        finally:
+            self._excused += time.monotonic() - since
+            self._excused_since = None
 
     async def read(self) -> AgentMessage:
         """The agent's next message. A stream that ends has failed, since nothing is read after the answer."""
