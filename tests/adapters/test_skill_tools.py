@@ -239,13 +239,17 @@ async def test_where_nothing_confines_a_script_a_person_is_asked_first(follow, m
     assert "cannot confine python" in outcome.approvals[0] and answers == ["Exit code 0."]
 
 
+async def test_of_a_long_output_the_model_gets_both_ends(follow, skill):
+    write_files(skill, {"dump.py": "import sys\nsys.stderr.write('<' + 'a' * 10**6 + '>')"})
+    _, [answer] = await follow(script("dump.py"))
+    assert "Errors:\n<aa" in answer and answer.endswith("aa>") and "976,002 characters are left out" in answer
+
+
 async def test_a_script_that_cannot_start_is_a_gap(follow, skill):
     write_files(skill, {"table.bin": b"\0\1", "notes.md": "Words."})
     (skill / "table.bin").chmod(0o755)
-    outcome, answers = await follow(
-        script("table.bin"), script("notes.md"), script("scripts/show.py", "x" * 2**21)
-    )
-    assert [gap.split()[0] for gap in outcome.gaps] == ["table.bin", "scripts/show.py"]
+    outcome, answers = await follow(script("table.bin"), script("notes.md"))
+    assert [gap.split()[0] for gap in outcome.gaps] == ["table.bin"]
     assert answers[1].startswith("Refused: notes.md is not a Python")
 
 

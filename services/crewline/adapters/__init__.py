@@ -12,4 +12,5 @@ __all__ = ["make_agent"]
 
 
 def make_agent(name: str, entry: AgentEntry) -> Agent:
-    return (skill_folder if entry.skills else instructions).make_agent(name, entry)
+    make = skill_folder.make_agent if entry.skills else instructions.make_agent
+    return make(name, entry)

@@ -29,7 +29,7 @@ _MAX_HIDDEN_SHOWN = 5
 _MISSING = {
     "the Python module": re.compile(r"No module named '?([\w.]+)"),
     "the Node package": re.compile(r"Cannot find (?:module|package) '([^./'][^']*)'"),
-    "the program": re.compile(r"([\w.+-]+): command not found$", re.MULTILINE),
+    "the program": re.compile(r": ([\w.+-]{1,100}): command not found$", re.MULTILINE),
 }
 # These tell how a script ended, or why it could not start. Any other error ends the attempt.
 _ENDINGS = ("PROGRAM_NOT_FOUND", "TOOL_TIMEOUT", "OUT_OF_MEMORY", "SANDBOX_FAILED", "ENVIRONMENT_BROKEN")
