@@ -42,6 +42,7 @@ class Stubs:
         self.result_schemas: dict[str, Schema] = {}
         """Those of the real skills that are replaced."""
         self.fail_test = fail_test
+        self._handlers: set[asyncio.Task[Any]] = set()
 
     @asynccontextmanager
     async def serving(self, settings: Settings) -> AsyncIterator[None]:
@@ -56,12 +57,18 @@ class Stubs:
                 yield
         finally:
             await server.stop(1)
+            # gRPC prints a traceback for a call that is still unwinding when the event loop ends.
+            if self._handlers:
+                await asyncio.wait(self._handlers, timeout=limits.CLEAN_UP_SECONDS)
 
     async def Describe(self, request: agent_pb2.DescribeRequest, context: Any) -> agent_pb2.DescribeResponse:
         """After a time-out, the orchestrator asks this to see whether the agent is frozen."""
         return agent_pb2.DescribeResponse()
 
     async def Execute(self, requests: object, stream: Any) -> None:
+        if handler := asyncio.current_task():
+            self._handlers.add(handler)
+            handler.add_done_callback(self._handlers.discard)
         if ("authorization", f"Bearer {self.connection.token}") not in stream.invocation_metadata():
             await stream.abort(grpc.StatusCode.UNAUTHENTICATED)
         message = await stream.read()
