@@ -120,7 +120,7 @@ async def test_it_works_inside_a_running_event_loop(stack, sync, tmp_path):
 
 
 async def test_a_client_that_is_dropped_hangs_up(stack, sync):
-    sync.agents()
+    list(sync.waits())
     port = int(stack.info["address"].rpartition(":")[2])
 
     def connections():

@@ -132,7 +132,7 @@ def test_it_is_listed_as_it_is_now_and_can_be_served_alone(new_stack):
         (["./saved-on-windows"], "the interpreter that its first line names", ""),
         (["./no-first-line"], "no #! line", ""),
         (
-            through_shell("echo no database >&2; exit 3"),
+            through_shell("echo no database >&2; yes '  at frame' | head -99; exit 3"),
             "exited with status 3 before it was ready",
             "no database",
         ),

@@ -88,8 +88,8 @@ def test_its_stored_description_lasts_until_its_packages_change(new_stack):
     assert listed() == ("typer 1.1", True)
 
 
-async def refusal(home):
-    (home / "crewline.toml").write_text(ENTRY)
+async def refusal(home, entry=ENTRY):
+    (home / "crewline.toml").write_text(entry)
     async with AgentProcesses(load_agents(home), Settings(home=home)) as processes:
         with pytest.raises(ConfigurationError) as caught:
             await processes.use("own").__aenter__()
@@ -116,6 +116,15 @@ async def test_an_environment_with_no_fitting_sdk_says_how_to_install_one(tmp_pa
     text = await refusal(tmp_path)
     assert words in text and f"uv pip install --python {tmp_path}/billing/.venv/bin/python" in text
     assert text.endswith(f" {ROOT}/clients/python")
+
+
+async def test_its_environment_is_found_from_a_home_that_is_a_link(tmp_path):
+    (make_project(tmp_path) / "crewline").mkdir()
+    for folder in ("home", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "elsewhere/link").symlink_to(tmp_path / "home")
+    text = await refusal(tmp_path / "elsewhere/link", ENTRY.replace('"billing"', '"../billing"'))
+    assert f"{tmp_path}/billing/.venv/bin/python has a version" in text
 
 
 async def test_a_missing_interpreter_is_named(tmp_path):

@@ -17,8 +17,10 @@ MAX_BYTES = 10_000_000
 _READ_BYTES = 64 * 1024
 # A secret may lie across the end of a piece of a very long line, so this much of the piece waits for the next.
 _OVERLAP = 4096
+_LAST_CHARACTERS = 20_000
 # An error has little room for text.
-_LAST_CHARACTERS = 600
+_SHOWN_LINES = 8
+_SHOWN_CHARACTERS = 550
 
 
 def rotate_own(file: Path) -> None:
@@ -58,10 +60,11 @@ class Output:
         self._copying.join(1)
 
     def last_lines(self) -> list[str]:
+        """Those that most likely say why it ended. A stack trace's frames are indented, and would crowd them out."""
         self.wait()
-        lines = self._last.splitlines()
-        is_cut = len(self._last) == _LAST_CHARACTERS and len(lines) > 1
-        return [line for line in (lines[1:] if is_cut else lines) if line.strip()]
+        lines = [line for line in self._last.splitlines() if line.strip()]
+        lines = [line for line in lines if not line[0].isspace()] or lines
+        return "\n".join(lines[-_SHOWN_LINES:])[-_SHOWN_CHARACTERS:].splitlines()
 
     def _copy(self, pipe: IO[bytes]) -> None:
         waiting = ""

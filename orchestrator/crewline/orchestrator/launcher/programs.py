@@ -49,6 +49,9 @@ def starting(name: str, program: str) -> Iterator[None]:
 
 
 def _locate(name: str, program: str, variables: Mapping[str, str], advice: str) -> str:
+    # Python drops "folder/.." from its own path, and would miss its environment if that folder is a link.
+    if ".." in Path(program).parts:
+        program = str(Path(program).parent.resolve() / Path(program).name)
     if found := shutil.which(program, path=variables.get("PATH", os.defpath)):
         return str(Path(found).absolute())
     path, fix = Path(program), f"{advice} in crewline.toml."
