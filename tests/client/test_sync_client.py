@@ -179,6 +179,7 @@ def test_a_forked_child_works_before_and_after_the_parents_first_call(stack):
     assert done.stdout.split() == ["first", "parent", "second", "third", "refused", "parent"], done.stderr
 
 
+@pytest.mark.wide
 def test_a_program_exits_cleanly_without_closing_and_its_threads_may_outlive_the_main_one(stack):
     script = """
         def late():
@@ -191,6 +192,7 @@ def test_a_program_exits_cleanly_without_closing_and_its_threads_may_outlive_the
     assert output_of(script) == ["1", "late"]
 
 
+@pytest.mark.wide
 def test_ctrl_c_ends_a_wait_and_the_client_works_on(stack, sync):
     run = sync.start(stack.job({"nap": {"sleep": "1h"}}))
     script = f"""

@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 
 from crewline.client import Client, Job
+from crewline.config.configuration import plugin_agents
 from crewline.local import find_stack
 
 PUPPET = Path(__file__).with_name("puppet.py")
@@ -37,6 +38,11 @@ may_call = ["solo/*", "b/*"]
 concurrency = 1
 queue_limit = 6
 """
+
+
+def without_the_crew(configuration):
+    """For a test that lists the agents, which would start every built-in one."""
+    return configuration + "".join(f"[agents.{name}]\nenabled = false\n" for name in plugin_agents())
 
 
 def step(*script, on="a", value=None, **keys):

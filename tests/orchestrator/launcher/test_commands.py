@@ -17,7 +17,7 @@ from crewline.config.settings import Settings
 from crewline.orchestrator.launcher.pool import AgentProcesses
 from crewline.protocol.errors import ConfigurationError
 from crewline.transport import spawning
-from harness.stacks import ROOT, eventually, is_gone
+from harness.stacks import ROOT, eventually, is_gone, without_the_crew
 
 SOURCE = (ROOT / "tests/harness/command_agent.py").read_text()
 AGENT = [sys.executable, "agent.py"]
@@ -47,7 +47,7 @@ async def used(processes):
 
 
 def stack_with(new_stack, command, **variables):
-    stack = new_stack(configuration(command), **variables)
+    stack = new_stack(without_the_crew(configuration(command)), **variables)
     (stack.home / "agent.py").write_text(SOURCE)
     return stack
 
@@ -136,7 +136,7 @@ def test_it_is_listed_as_it_is_now_and_can_be_served_alone(new_stack):
             "exited with status 3 before it was ready",
             "no database",
         ),
-        (through_shell("sleep 100 &"), "exited with status 0", "stay in the foreground"),
+        (through_shell("true"), "exited with status 0", "stay in the foreground"),
         (through_shell("CREWLINE_AGENT_TOKEN=other @"), "refused the token", ""),
     ],
 )
@@ -160,6 +160,7 @@ async def test_a_command_that_never_listens_is_killed(tmp_path, monkeypatch):
     assert set(psutil.Process().children()) <= before
 
 
+@pytest.mark.wide
 async def test_an_edit_during_the_start_counts_but_what_every_start_builds_does_not(tmp_path):
     async with launcher(tmp_path, through_shell("echo $$ > built.js; @")) as processes:
         first, second, third = [await used(processes) for _ in range(3)]

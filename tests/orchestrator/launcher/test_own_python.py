@@ -12,7 +12,7 @@ from crewline.config.configuration import load_agents
 from crewline.config.settings import Settings
 from crewline.orchestrator.launcher.pool import AgentProcesses
 from crewline.protocol.errors import ConfigurationError
-from harness.stacks import ROOT
+from harness.stacks import ROOT, without_the_crew
 
 OWN_PACKAGES = sysconfig.get_path("purelib")
 ENTRY = '[agents.own]\ndirectory = "billing"\nmodule = "shop.agent:agent"\npython = ".venv/bin/python"\n'
@@ -73,13 +73,13 @@ async def test_it_has_its_own_environment_and_is_replaced_when_its_packages_chan
 
 @pytest.mark.wide
 def test_its_stored_description_lasts_until_its_packages_change(new_stack):
-    stack = new_stack(ENTRY)
+    stack = new_stack(without_the_crew(ENTRY))
     packages = make_project(stack.home)
     (packages / "sdk.pth").write_text(f"import site; site.addsitedir({OWN_PACKAGES!r})")
 
     def listed():
         stack.cli("down")
-        (agent,) = (x for x in stack.json("agents", "list")["agents"] if x["name"] == "own")
+        (agent,) = stack.json("agents", "list")["agents"]
         return agent["description"], bool(agent["address"])
 
     install_typer(packages, "1")
