@@ -76,7 +76,7 @@ export class Client {
   /** Each event once and in order, across restarts. It ends only when the run has or, with `untilPaused`, is paused. */
   async *watch(runId: string, options: WatchOptions = {}): AsyncGenerator<Event, void> {
     const { after = 0n, types = [], untilPaused = false, signal } = options;
-    const request = { runId, afterSequence: after, types, untilPaused };
+    const request = { runId, afterSequence: after, types, untilPaused, storedOnly: false };
     let pause = this.#patience(signal);
     for (;;) {
       let opened = Infinity;
