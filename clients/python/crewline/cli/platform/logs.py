@@ -23,7 +23,7 @@ async def logs(
     client: "Client",
     run_id: _inputs.RunId,
     step_id: Annotated[
-        str, typer.Argument(metavar="[STEP]", help="Only this step, with its items and nested calls.")
+        str, typer.Argument(metavar="STEP", help="Only this step, with its items and nested calls.")
     ] = "",
     level: Annotated[
         str,

@@ -30,7 +30,7 @@ async def show(
     run_id: _inputs.RunId,
     step_id: Annotated[
         str,
-        typer.Argument(metavar="[STEP]", help="Show this step alone, with its whole parameters and result."),
+        typer.Argument(metavar="STEP", help="Show this step alone, with its whole parameters and result."),
     ] = "",
     mermaid: Annotated[
         bool, typer.Option("--mermaid", help="Print the plan as a Mermaid flowchart.")
