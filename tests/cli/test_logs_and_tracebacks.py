@@ -44,6 +44,7 @@ def test_commands_show_where_a_nested_call_raised_and_no_secret(talking):
     assert "open-sesame" not in followed + shown + logs + str(error)
 
 
+@pytest.mark.wide
 async def test_a_step_stands_for_its_items_and_calls_and_for_no_namesake(talking, client):
     steps = {
         "send": {"skill": "talker/relay", "for_each": ["a"], "with": {"text": "${{ item }}"}},
@@ -78,6 +79,7 @@ async def test_a_plain_skill_goes_through_every_kind_of_wait_and_repeats_no_step
     assert await logged(client, run_id) == [("sell", "invoiced")]
 
 
+@pytest.mark.wide
 async def test_large_parameters_are_cut_for_a_run_and_whole_for_a_step(talking, client):
     text = "long " * 20_000
     job = talking.job({"first": {"skill": "talker/say", "with": {"text": text, "times": 0}}})
@@ -86,3 +88,9 @@ async def test_large_parameters_are_cut_for_a_run_and_whole_for_a_step(talking, 
     assert len(shown) < 1000 and f"crewline runs show {run_id} STEP" in shown
     assert text in talking.cli("runs", "show", run_id, "first").stdout
     assert (await client.get(run_id, view=RunView.PARAMETERS)).step("first").parameters["text"] == text
+
+
+@pytest.mark.wide
+async def test_a_plain_skill_can_fork_workers_and_end_them_without_ending_its_agent(client):
+    answers = [await client.call("talker/compute", {"numbers": [-1, -2]}) for _ in range(5)]
+    assert answers == [[[1, 2], answers[0][1]]] * 5

@@ -1,6 +1,8 @@
 """An agent that logs and raises, written with plain functions."""
 
 import logging
+import multiprocessing
+import os
 import time
 
 from pydantic import SecretStr
@@ -41,3 +43,10 @@ def sell(ctx: SyncSkillContext) -> list[int]:
     ctx.require_approval("Sell?")
     ctx.sleep(0.01)
     return [ctx.ask("How many?", int), ctx.wait_for("paid", int)]
+
+
+@agent.skill()
+def compute(numbers: list[int]) -> tuple[list[int], int]:
+    with multiprocessing.Pool(2) as pool:
+        pool.apply_async(time.sleep, [600])
+        return pool.map(abs, numbers), os.getpid()

@@ -21,6 +21,7 @@ from crewline.protocol.errors import ConfigurationError
 from crewline.protocol.masking import mask
 from crewline.sdk._agent import Agent
 from crewline.sdk._drain import HAND_BACK_SECONDS, Drain
+from crewline.sdk._forks import allow_forks
 from crewline.sdk._service import agent_service
 from crewline.sdk.watchdog import logging_blocks
 from crewline.server import (
@@ -65,6 +66,7 @@ async def serve_agent(
         raise ConfigurationError(f"{name} has no module in crewline.toml; add --module FILE.py:agent")
     if "model" in entry.model_fields_set:
         os.environ["CREWLINE_MODEL"] = entry.model_name(settings) or ""
+    allow_forks()
     observe_process(name)
     mask_printing()
     listen = listen or settings.agent_address or entry.address or "127.0.0.1:0"

@@ -21,6 +21,7 @@ from crewline.config.settings import Settings
 from crewline.files.versions import package_roots, versions
 from crewline.protocol.errors import ConfigurationError
 from crewline.sdk import Agent
+from crewline.sdk._forks import allow_forks
 from crewline.sdk._loaded_paths import module_files, record_paths
 from crewline.sdk.hosting import enter_directory, host, load_adapter, load_agent
 from crewline.sdk.watchdog import LIBRARY_FOLDERS, Watchdog
@@ -38,6 +39,7 @@ def main() -> None:
     watchdog: Future[Watchdog] = Future()
     threading.Thread(target=_answer_parent, args=(lifeline, parent, watchdog), daemon=True).start()
     name = order["name"]
+    allow_forks()
     observe_process(name)
     settings = Settings.load().model_copy(update={"drain_seconds": _DRAIN_SECONDS})
     enter_directory(order["directory"])
