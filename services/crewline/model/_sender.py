@@ -134,7 +134,8 @@ class Sender:
                 # pydantic-ai's input tokens include those that were read from a cache or written to one.
                 counted = response.usage
                 if counted.input_tokens > 0:
-                    is_output_counted = counted.output_tokens > 0 or not response.parts
+                    # A stream may count its input at the start, and never its output.
+                    is_output_counted = counted.output_tokens > 0 or not (self._has_begun and response.parts)
                     usage.input_tokens = counted.input_tokens
                     usage.output_tokens = max(counted.output_tokens, 0) if is_output_counted else cap
                 _spans.describe(span, messages, parameters, response)
