@@ -37,6 +37,7 @@ from crewline.orchestrator.runtime.engine import Engine
 from crewline.orchestrator.service.children import start_child
 from crewline.orchestrator.service.forks import ForkService
 from crewline.orchestrator.service.jobs import JobService
+from crewline.orchestrator.service.masked_runs import RunMasker
 from crewline.orchestrator.service.planner import Planner
 from crewline.orchestrator.service.preparing import CommandReader
 from crewline.orchestrator.service.queries import RunQueries
@@ -105,7 +106,8 @@ async def run_orchestrator(
             return await start_child(store, engine, planner, agents, parent, work)
 
         engine = Engine(store, claims, agents, reader.prepare, start, settings.max_active_runs)
-        jobs = JobService(store, engine, planner, agents, settings.token_budget)
+        masker = RunMasker(registry)
+        jobs = JobService(store, engine, planner, agents, masker, settings.token_budget)
         runs = RunService(store, engine, environments)
         timetable = Timetable(database, engine.wake_ups)
         schedules = ScheduleService(store, timetable, ScheduledWorkflows(workflows), jobs)
@@ -119,7 +121,7 @@ async def run_orchestrator(
             lambda: engine.actors.finish_draining(0 if store.guard.is_halted else settings.drain_seconds)
         )
 
-        queries = RunQueries(store, engine, registry)
+        queries = RunQueries(store, engine, masker)
         parts = [
             Jobs(jobs, ForkService(store, engine, planner, environments, settings.token_budget), queries),
             Runs(runs, queries),

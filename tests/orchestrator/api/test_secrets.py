@@ -102,3 +102,15 @@ async def test_values_are_withheld_until_the_agent_says_which_are_secret(own_sta
                     await asyncio.sleep(0.05)
     assert run.inputs == given | {"password": "***"}
     assert run.step("one").parameters == {"password": "***", "script": [], "value": "ada"}
+
+
+async def test_a_large_plan_is_masked_anew_once_a_retry_has_changed_it(stack, client):
+    later = {f"s{n}": step(needs="login") for n in range(500)}
+    inputs = {"user": {}, "password": {}}
+    job = stack.job(
+        {"login": login(["fail"]), **later}, {"user": "ada", "password": "hunter2"}, inputs=inputs
+    )
+    run = await client.run(job)
+    assert run.inputs == {"user": "ada", "password": "***"}
+    await client.retry(run.run_id, {"user": "swordfish!", "password": "swordfish"})
+    assert (await client.wait(run.run_id)).inputs == {"user": "***!", "password": "***"}

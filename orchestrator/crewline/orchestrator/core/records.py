@@ -84,6 +84,9 @@ class Plan(BaseModel):
     as_typed: Spellings = []
     """Of the numbers in the inputs and in `for_each` lists, which expressions can write into text."""
 
+    def as_stored(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
     def with_inputs(self, inputs: JsonObject) -> Plan:
         as_typed = [] if self.single else list(spellings.find(self._readable(inputs)))
         return self.model_copy(update={"inputs": inputs, "as_typed": as_typed})

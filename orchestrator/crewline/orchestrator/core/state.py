@@ -236,7 +236,7 @@ class RunState:
 
     def set_plan(self, plan: Plan) -> None:
         self._use(plan)
-        self.changed().documents["plan"] = plan.model_dump_json(exclude_defaults=True)
+        self.changed().documents["plan"] = plan.as_stored()
 
     def _use(self, plan: Plan) -> None:
         self.plan = plan

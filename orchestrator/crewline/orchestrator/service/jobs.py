@@ -16,6 +16,7 @@ from crewline.orchestrator.core.tokens import MAX_TOKENS
 from crewline.orchestrator.runtime.engine import Engine
 from crewline.orchestrator.runtime.preview import preview
 from crewline.orchestrator.service import new_runs
+from crewline.orchestrator.service.masked_runs import RunMasker
 from crewline.orchestrator.service.planner import Arguments, Checked, Planner
 from crewline.orchestrator.store import Store
 from crewline.protocol import errors, limits, status
@@ -57,12 +58,19 @@ class JobService:
     """Plans jobs, and starts each one once."""
 
     def __init__(
-        self, store: Store, engine: Engine, planner: Planner, agents: Agents, token_budget: int
+        self,
+        store: Store,
+        engine: Engine,
+        planner: Planner,
+        agents: Agents,
+        masker: RunMasker,
+        token_budget: int,
     ) -> None:
         self._store = store
         self._engine = engine
         self._planner = planner
         self._agents = agents
+        self._masker = masker
         self._token_budget = token_budget
 
     async def plan(self, job: Job) -> tuple[Checked, Any]:
@@ -137,6 +145,7 @@ class JobService:
                 [errors.Violation(f"labels.{secret}", "is a secret input, and labels are shown to all")]
             )
         await new_runs.finish_record(run, plan, job.labels)
+        await self._masker.prepare(plan)
         warnings = [f"no answer from {silent}, whose steps are checked only when they run"] if silent else []
         if environment and environment.from_server:
             warnings.append(

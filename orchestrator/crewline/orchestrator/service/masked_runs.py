@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import json
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from crewline.orchestrator.attempts.registry import AgentRegistry
@@ -24,37 +28,80 @@ _T = TypeVar("_T")
 
 _ANY = Schema({})
 _MAX_BYTES_ON_THE_LOOP = 64 * 1024
+_MANY_STEPS = 500
+_MAX_KNOWN = 4
 
 
-async def mask_run(shown: ShownRun, registry: AgentRegistry, *, with_inputs: bool) -> None:
-    """Fill in the inputs and the parameters. Those of a skill whose schema is not known are withheld."""
-    text, shown.unmasked_plan = shown.unmasked_plan or "", None
-    size = len(text) + sum(len(x.unmasked_parameters or "") for x in shown.steps)
+@dataclass(frozen=True)
+class _KnownSecrets:
+    """A plan's secrets, which hold for as long as its agents' descriptions are these."""
 
-    async def compute(work: Callable[[], _T]) -> _T:
-        return await asyncio.to_thread(work) if size > _MAX_BYTES_ON_THE_LOOP else work()
+    crew: Crew
+    secrets: RunSecrets
 
-    try:
-        plan = await compute(
-            lambda: reading.parse(Plan.model_validate_json, text, "the plan", shown.record.id)
+
+class RunMasker:
+    """It remembers the secrets of a few large plans. Parsing one takes seconds, and ten times its size in memory."""
+
+    def __init__(self, registry: AgentRegistry) -> None:
+        self._registry = registry
+        self._known: dict[bytes, _KnownSecrets] = {}
+
+    async def prepare(self, plan: Plan) -> None:
+        """For a new run, whose plan is at hand."""
+        if len(plan.workflow.steps) >= _MANY_STEPS:
+            await self._learn(await asyncio.to_thread(lambda: _digest(plan.as_stored())), plan)
+
+    async def mask(self, shown: ShownRun, *, with_inputs: bool) -> None:
+        """Fill in the inputs and the parameters. Those of a skill whose schema is not known are withheld."""
+        text, shown.unmasked_plan = shown.unmasked_plan or "", None
+        size = len(text) + sum(len(x.unmasked_parameters or "") for x in shown.steps)
+        try:
+            secrets = await self._secrets_in(text, shown.record.id)
+        except Unreadable as error:
+            shown.omissions = list(dict.fromkeys([*shown.omissions, error.message]))
+            return
+        called = {agent_of(x.step.skill) for x in shown.steps if x.unmasked_parameters and x.step.skill}
+        crew = await self._registry.known_crew(called)
+
+        def mask() -> None:
+            if with_inputs:
+                shown.inputs = payloads.dump(secrets.inputs())
+                shown.size += len(shown.inputs)
+            for step in shown.steps:
+                given, step.unmasked_parameters = step.unmasked_parameters, None
+                if given and (schema := _schema_of(step.step, crew)):
+                    step.parameters = _masked_parameters(given, schema, secrets)
+
+        await _compute(mask, size)
+
+    async def _secrets_in(self, text: str, run_id: str) -> RunSecrets:
+        digest = await _compute(partial(_digest, text), len(text))
+        if (known := self._known.get(digest)) and known.crew == await self._registry.known_crew(
+            known.crew.agents
+        ):
+            return known.secrets
+        plan = await _compute(
+            partial(reading.parse, Plan.model_validate_json, text, "the plan", run_id), len(text)
         )
-    except Unreadable as error:
-        shown.omissions = list(dict.fromkeys([*shown.omissions, error.message]))
-        return
-    called = {agent_of(x.step.skill) for x in shown.steps if x.unmasked_parameters and x.step.skill}
-    crew = await registry.known_crew(agents_of(plan) | called)
+        return await self._learn(digest, plan, len(text))
 
-    def mask() -> None:
-        secrets = _secrets_of(plan, crew)
-        if with_inputs:
-            shown.inputs = payloads.dump(secrets.inputs())
-            shown.size += len(shown.inputs)
-        for step in shown.steps:
-            given, step.unmasked_parameters = step.unmasked_parameters, None
-            if given and (schema := _schema_of(step.step, crew)):
-                step.parameters = _masked_parameters(given, schema, secrets)
+    async def _learn(self, digest: bytes, plan: Plan, size: float = math.inf) -> RunSecrets:
+        crew = await self._registry.known_crew(agents_of(plan))
+        secrets = await _compute(partial(_secrets_of, plan, crew), size)
+        if len(plan.workflow.steps) >= _MANY_STEPS:
+            self._known[digest] = _KnownSecrets(crew, secrets)
+            if len(self._known) > _MAX_KNOWN:
+                del self._known[next(iter(self._known))]
+        return secrets
 
-    await compute(mask)
+
+async def _compute(work: Callable[[], _T], size: float) -> _T:
+    return await asyncio.to_thread(work) if size > _MAX_BYTES_ON_THE_LOOP else work()
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
 
 
 def masked_retry(old: Plan, new: Plan, crew: Crew, skill: str, corrections: JsonObject) -> tuple[Plan, Any]:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator, Mapping
 from functools import partial
 
-from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.core.records import Event, Run
 from crewline.orchestrator.runtime.engine import Engine
-from crewline.orchestrator.service.masked_runs import mask_run
+from crewline.orchestrator.service.masked_runs import RunMasker
 from crewline.orchestrator.store import Store, finding, open_waits, showing
 from crewline.orchestrator.store.finding import OPEN_STATES, Cursor, RunFilter
 from crewline.orchestrator.store.open_waits import OpenWait, WaitCursor
@@ -21,16 +20,16 @@ from crewline.protocol.states import RunView, State
 class RunQueries:
     """They read only what is durable, so any replica answers them alike."""
 
-    def __init__(self, store: Store, engine: Engine, registry: AgentRegistry) -> None:
+    def __init__(self, store: Store, engine: Engine, masker: RunMasker) -> None:
         self._store = store
         self._engine = engine
-        self._registry = registry
+        self._masker = masker
 
     async def get(self, run_id: str, view: RunView, page: Page | None = None) -> ShownRun:
         page = page or Page()
         shown = await self._store.database.run(partial(showing.read, run_id=run_id, view=view, page=page))
         if shown.unmasked_plan:
-            await mask_run(shown, self._registry, with_inputs=page.first == 0)
+            await self._masker.mask(shown, with_inputs=page.first == 0)
         return shown
 
     async def page(self, wanted: RunFilter, size: int, after: Cursor | None) -> tuple[list[Run], bool]:
