@@ -5,11 +5,20 @@ from __future__ import annotations
 import os
 import signal
 
+import grpc
+
+_FORK_SUPPORT = "GRPC_ENABLE_FORK_SUPPORT"
+
 
 def allow_forks() -> None:
     """Call this in an agent's own process, before it first uses gRPC."""
     # gRPC would try to carry its connections into the worker, which often aborts that.
-    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    if _FORK_SUPPORT not in os.environ:
+        os.environ[_FORK_SUPPORT] = "0"
+        # gRPC reads its variables once, for its first channel, which connects to nothing until it is used.
+        # The programs that skills start must not inherit the variable.
+        grpc.insecure_channel("127.0.0.1:0").close()
+        del os.environ[_FORK_SUPPORT]
     os.register_at_fork(after_in_child=_restore_signals)
 
 
