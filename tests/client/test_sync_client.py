@@ -79,6 +79,14 @@ def test_calls_iterators_sessions_and_files(stack, sync, tmp_path):
         list(sync.events("none"))
 
 
+def test_a_slow_reader_gets_every_event_of_a_long_stream(stack, sync):
+    run = sync.run(stack.job({"each": step(for_each=list(range(40)))}))
+    events = sync.events(run.run_id)
+    first = next(events)
+    assert len(list(sync.events(run.run_id))) == run.last_sequence > 64
+    assert [x.sequence for x in (first, *events)] == list(range(1, run.last_sequence + 1))
+
+
 def test_threads_share_one_client(sync):
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(lambda n: sync.call("a/do", {"value": n}), range(24))) == list(range(24))

@@ -12,7 +12,7 @@ import threading
 import traceback
 import weakref
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from crewline.client._client import Client
@@ -26,6 +26,7 @@ _Inbox = queue.SimpleQueue[Callable[[], None] | asyncio.Task[Any]]
 _UNWIND_SECONDS = 5
 # Ctrl-C does not interrupt a wait if the system gives the signal to another thread.
 _WAKE_SECONDS = 0.2
+_MAX_READ_AHEAD = 32
 _END: Any = object()
 
 
@@ -83,17 +84,15 @@ def run(method: Callable[[], Coroutine[Any, Any, _Result]]) -> _Result:
 
 
 def iterate(items: AsyncIterator[_Result], *, paged: bool) -> Iterator[_Result]:
-    """A `paged` iterator needs no connection between its items. The loop closes one that is dropped half way."""
-
-    async def take() -> _Result:
-        return await anext(items, _END)
-
-    def next_item() -> _Result:
-        with _using_loop() as loop:
-            return _finish(loop, take())
-
-    with nullcontext() if paged else _using_loop():
-        yield from iter(next_item, _END)
+    """A `paged` iterator needs the loop only to fetch a page. The loop closes a stream that is dropped half way."""
+    if paged:
+        while (item := run(lambda: _next(items))) is not _END:
+            yield item
+        return
+    with _using_loop() as loop:
+        batches = _read_ahead(items)
+        while (batch := _finish(loop, _next(batches))) is not _END:
+            yield from batch
 
 
 def close(client: Client) -> None:
@@ -112,6 +111,44 @@ async def in_callers_thread(callback: Callable[[Any], object], argument: object)
 
     _inbox.get().put(call)
     await called.wait()
+
+
+async def _next(items: AsyncIterator[_Result]) -> _Result:
+    return await anext(items, _END)
+
+
+async def _read_ahead(items: AsyncIterator[_Result]) -> AsyncIterator[list[_Result]]:
+    """All that has arrived since the last batch. To hand over each item alone takes longer than to read it."""
+    arrived: list[_Result] = []
+    has_news, has_room = asyncio.Event(), asyncio.Event()
+
+    async def read() -> None:
+        async for item in items:
+            arrived.append(item)
+            has_news.set()
+            if len(arrived) >= _MAX_READ_AHEAD:
+                has_room.clear()
+                await has_room.wait()
+
+    def on_end(task: asyncio.Task[None]) -> None:
+        has_news.set()
+        # The caller may stop before it comes to the error, which asyncio would then log.
+        if not task.cancelled():
+            task.exception()
+
+    reading = asyncio.create_task(read())
+    reading.add_done_callback(on_end)
+    try:
+        while arrived or not reading.done():
+            if not arrived:
+                has_news.clear()
+                await has_news.wait()
+            batch, arrived = arrived, []
+            has_room.set()
+            yield batch
+        reading.result()
+    finally:
+        reading.cancel()
 
 
 def _finish(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, _Result]) -> _Result:
