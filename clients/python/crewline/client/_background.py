@@ -26,6 +26,7 @@ _Inbox = queue.SimpleQueue[Callable[[], None] | asyncio.Task[Any]]
 _UNWIND_SECONDS = 5
 # Ctrl-C does not interrupt a wait if the system gives the signal to another thread.
 _WAKE_SECONDS = 0.2
+_GRPC_EXIT_SECONDS = 2
 _MAX_READ_AHEAD = 32
 _END: Any = object()
 
@@ -240,7 +241,14 @@ def _before_fork() -> None:
     _starting.acquire()
     if _stop_if_unused():
         gc.collect()
-    _forks_with_grpc = any(thread.name.endswith("(_poll_wrapper)") for thread in threading.enumerate())
+        for thread in _grpc_threads():
+            thread.join(_GRPC_EXIT_SECONDS)
+    _forks_with_grpc = bool(_grpc_threads())
+
+
+def _grpc_threads() -> list[threading.Thread]:
+    """gRPC's asyncio API has one from its first object until a moment after its last."""
+    return [thread for thread in threading.enumerate() if thread.name.endswith("(_poll_wrapper)")]
 
 
 def _in_forked_child() -> None:
