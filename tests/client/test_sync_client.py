@@ -217,4 +217,6 @@ def test_ctrl_c_ends_a_wait_and_the_client_works_on(stack, sync):
     with subprocess.Popen(program(script), **pipes) as process:
         assert process.stdout.readline() == "watching\n"
         process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=60) == (f"{run.run_id}\n", "")
+        output, complaints = process.communicate(timeout=60)
+        # If it comes just as a coroutine is made, Python warns that this was never awaited.
+        assert (output, process.returncode, "Traceback" in complaints) == (f"{run.run_id}\n", 0, False)

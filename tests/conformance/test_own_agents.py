@@ -47,13 +47,14 @@ def settings(tmp_path, monkeypatch):
 
 @pytest.mark.wide
 async def test_every_built_in_and_example_agent_passes_with_no_skill_run(settings, monkeypatch):
-    started = []
+    # All at once, their 16 MiB probes could outlast the time that each is given.
+    started, few = [], asyncio.Semaphore(4)
 
     async def spy(*arguments, **options):
         started.append(arguments)
 
     async def check(agent, example=None):
-        async with serving(agent) as address:
+        async with few, serving(agent) as address:
             return await check_agent(address, settings, example)
 
     agents = [

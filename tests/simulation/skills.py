@@ -203,7 +203,7 @@ class Skill:
         self._life.ledger.note_tokens(tokens - 3 if is_reservation else tokens)
         if is_reservation:
             self.unsettled = inputs.TokensSettled(self._step.id, request.request_id, tokens - 4, 1)
-            yield inputs.Reported(self._step.id, EventType.LOG, "the model is answering")
+            yield inputs.Logged(self._step.id, [("the model is answering", {"level": "info"})])
             usage, self.unsettled = self.unsettled, None
             yield usage
 
