@@ -72,19 +72,18 @@ class Stream:
 
     def on_deadline(self, fail: Callable[[errors.CrewlineError], None]) -> asyncio.TimerHandle:
         """Time the attempt, where the stream's own deadline is later."""
+        return asyncio.get_running_loop().call_later(self._seconds, self._expire, fail)
 
-        def expire() -> None:
-            if not self._confirms_stop or self.answered or self.is_stopping or self._call.done():
-                return
-            now = time.monotonic()
-            excused = min(self._excused + now - (self._excused_since or now), _MAX_EXCUSED_SECONDS)
-            if (left := self._started + self._seconds + excused - now) > 0 and excused:
-                loop.call_later(max(left, 0.01), expire)
-            else:
-                fail(self._time_out())
-
-        loop = asyncio.get_running_loop()
-        return loop.call_later(self._seconds, expire)
+    def _expire(self, fail: Callable[[errors.CrewlineError], None]) -> None:
+        # As a closure that names itself, this would keep the whole run in memory until a garbage collection.
+        if not self._confirms_stop or self.answered or self.is_stopping or self._call.done():
+            return
+        now = time.monotonic()
+        excused = min(self._excused + now - (self._excused_since or now), _MAX_EXCUSED_SECONDS)
+        if (left := self._started + self._seconds + excused - now) > 0 and excused:
+            asyncio.get_running_loop().call_later(max(left, 0.01), self._expire, fail)
+        else:
+            fail(self._time_out())
 
     @contextmanager
     def excusing(self) -> Iterator[None]:
