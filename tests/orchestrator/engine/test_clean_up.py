@@ -83,3 +83,8 @@ async def test_a_clean_up_that_outlasts_the_bound_is_a_gap(own_stack):
     assert run.state is State.CANCELLED and "two" in gap
     times = {x["label"]: x["time"] for x in stack.effects(run.run_id)}
     assert times["undo one"] - times["working"] >= 9.9
+
+
+async def test_the_tokens_of_a_response_that_comes_after_a_cancel_are_charged(stack, client):
+    run = await cancel_at_work(stack, client, step(["when_stopped", [["admit", 7]], False]))
+    assert (run.state, run.tokens_used) == ("CANCELLED", 7)

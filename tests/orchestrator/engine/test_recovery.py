@@ -137,17 +137,20 @@ async def test_a_step_under_way_when_another_fails_finishes_and_is_undone(stack,
     assert stack.labels(run.run_id)[-1] == "undo slow"
 
 
-async def test_a_cancel_undoes_every_step_whose_success_had_arrived(stack, client):
+async def test_a_cancel_undoes_every_step_whose_skill_had_returned(stack, client):
     gate = unique("gate")
-    each = step(["write", "f${{ item }}", "x"], ["wait", gate], ["admit", 1], undo=step())
-    run = await client.start(stack.job({"each": each | {"for_each": list(range(8))}}))
+    script = [["write", "f${{ item }}", "x"], ["wait", gate], ["note", "each[${{ item }}]"]]
+    steps = {
+        "each": step(*script, undo=step(), for_each=list(range(8))),
+        "last": step(["wait", unique("never")], needs="each"),
+    }
+    run = await client.start(stack.job(steps))
     await eventually(lambda: stack.labels(run.run_id).count(gate) == 8)
     stack.open(gate)
     await until(client, run.run_id, "skill_completed")
     await client.cancel(run.run_id)
     run = await client.wait(run.run_id)
-    # These tokens travel in the response, so they show which responses the orchestrator had read.
-    owed = {f"{x.id}:undo" for x in run.steps if x.tokens_used}
+    owed = {f"{label}:undo" for label in stack.labels(run.run_id) if label.startswith("each[")}
     assert owed
     assert {x.id for x in run.steps if x.id.endswith(":undo") and x.state is State.COMPLETED} == owed
 

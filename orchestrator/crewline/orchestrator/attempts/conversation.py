@@ -69,6 +69,8 @@ class Conversation:
         self.late_result: Payload | None = None
         self.gaps_of_failure: list[str] = []
         self.input_tokens = self.output_tokens = 0
+        self.stated_tokens = 0
+        """What the response says was used, even if the response came late or was refused."""
         self._host, self._step, self._working = host, step, working
         self._agent = agent_of(step.skill)
         self._entry = entry
@@ -118,6 +120,7 @@ class Conversation:
         del request
         while not self._stream.answered:
             message = await self._stream.read()
+            self.stated_tokens = message.response.metadata.tokens_used
             if self._outcome.done():
                 await self._handle_late(message)
                 continue
@@ -346,7 +349,6 @@ class Conversation:
         metadata = {
             "seconds": response.metadata.execution_time.ToNanoseconds() / 1e9,
             "memory_used_bytes": response.metadata.memory_used_bytes,
-            "tokens_used": response.metadata.tokens_used,
         }
         if self._outcome.done():
             self.late_result = Payload.of(result)

@@ -86,9 +86,16 @@ class Dispatch:
 
     async def run(self) -> inputs.Ended:
         outcome = await self._outcome()
-        late = self.conversation.late_result if self.conversation else None
-        gaps = self.conversation.gaps_of_failure if self.conversation else ()
-        return inputs.Ended(self._step.id, outcome, late, self._cleaned_up, gaps)
+        if (conversation := self.conversation) is None:
+            return inputs.Ended(self._step.id, outcome)
+        return inputs.Ended(
+            self._step.id,
+            outcome,
+            conversation.late_result,
+            self._cleaned_up,
+            conversation.gaps_of_failure,
+            conversation.stated_tokens,
+        )
 
     async def _outcome(self) -> inputs.Outcome:
         try:
@@ -162,7 +169,8 @@ class Dispatch:
             self._cleaned_up = await conversation.clean_up()
             return outcome
         finally:
-            observed.note_tokens(attempt.tokens, conversation.input_tokens, conversation.output_tokens)
+            tokens = max(attempt.tokens, conversation.stated_tokens)
+            observed.note_tokens(tokens, conversation.input_tokens, conversation.output_tokens)
             await conversation.close()
 
     async def _ask_first(self, held: AsyncExitStack) -> inputs.Outcome:

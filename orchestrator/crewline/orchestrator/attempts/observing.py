@@ -22,19 +22,18 @@ from crewline.transport import telemetry
 @dataclass
 class Observed:
     ending: metrics.Ending = "cancelled"
-    stated_tokens: int = 0
     is_attempt: bool = True
     """False if the agent was away, and the step waits for it."""
 
     def note(self, outcome: inputs.Outcome, *, suspended: bool) -> None:
         if isinstance(outcome, inputs.Succeeded):
-            self.ending, self.stated_tokens = "completed", outcome.metadata["tokens_used"]
+            self.ending = "completed"
         elif suspended:
             self.ending = "held"
 
     def note_tokens(self, charged: int, input_tokens: int, output_tokens: int) -> None:
         counts = {
-            telemetry.TOKENS: max(charged, self.stated_tokens),
+            telemetry.TOKENS: charged,
             telemetry.INPUT_TOKENS: input_tokens,
             telemetry.OUTPUT_TOKENS: output_tokens,
         }

@@ -78,8 +78,7 @@ def end(run: RunState, step: Step, attempt: OpenAttempt, ended: inputs.Ended) ->
         start(run, step, attempt, inputs.AgentReached(step.id))
     attempt.ended = ended
     outcomes.note_reply(run, step, ended)
-    said = outcome.metadata.get("tokens_used", 0) if isinstance(outcome, inputs.Succeeded) else 0
-    tokens.close(run, step, attempt, said)
+    tokens.close(run, step, attempt, ended.stated_tokens)
     if ended.gaps:
         run.add_gaps(run.unit_of(step), ended.gaps)
     if not ended.cleaned_up:

@@ -348,6 +348,8 @@ class Ended(FromAttempt):
     """False if the skill was still at work when the time for cleaning up ran out."""
     gaps: Sequence[str] = ()
     """What a skill that failed says that it left running."""
+    stated_tokens: int = 0
+    """What the skill's response says that it used, whatever became of the response."""
 
 
 Input = Create | Load | Tick | Done | Drain | Fault | EnvironmentMissing | Command | FromRun | FromAttempt
