@@ -51,8 +51,10 @@ def test_dev_mends_diagnoses_and_deploys_a_project(dev, postgres, secrets, image
     project = operator.folder / "app"
     project.mkdir()
     (project / "requirements.txt").write_text("pytest\n")
+    # The work is measured in CPU time, so that the profiler gets enough samples on a quick machine too.
     (project / "app.py").write_text(
-        "import yaml\n\ndef total():\n    return sum(x for x in range(10**7) if yaml)\n"
+        "import time, yaml\n\ndef total():\n    end = time.process_time() + 1.5\n"
+        "    while time.process_time() < end:\n        sum(range(10**4))\n    return yaml\n"
     )
     (project / "test_app.py").write_text("import app\n\ndef test_total():\n    assert app.total()\n")
 
@@ -61,7 +63,9 @@ def test_dev_mends_diagnoses_and_deploys_a_project(dev, postgres, secrets, image
     # The gaps are that no advisory service is asked, and that the release has no address to check.
     diagnosis = operator.json("diagnose", "app", code=3)
     release = operator.json("deploy", "app", "--command", 'tar -tf "$ARTIFACT"', "--yes", code=3)
-    assert (len(diagnosis["gaps"]), len(release["gaps"])) == (1, 2)
+    # On a busy machine, the profiler may add that it fell behind.
+    gaps = [gap for gap in diagnosis["gaps"] if not gap.startswith(("Waits were not measured", "About "))]
+    assert (len(gaps), len(release["gaps"])) == (1, 2), (gaps, release["gaps"])
     assert {x["state"] for run in (diagnosis, release) for x in run["steps"]} == {"COMPLETED"}
     assert next(x for x in diagnosis["steps"] if x["agent"] == "optimizer")["result"]["lines"]
     assert "app.py" in release["result"]["output"]
