@@ -29,7 +29,7 @@ spec:
               valueFrom: {secretKeyRef: {name: crewline-database, key: url}}
           resources:
             requests: {cpu: 500m, memory: 512Mi}
-            # Reading back a run of the largest size takes 2.3 GB.
+            # Reading back a run of the largest size takes 1.9 GB.
             limits: {memory: 4Gi}
           volumeMounts:
             - {name: workflows, mountPath: /var/lib/crewline/workflows, readOnly: true}
