@@ -284,6 +284,8 @@ class PlannedStep(_message.Message):
     NEEDS_FIELD_NUMBER: _builtins.int
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     APPROVAL_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    WORKFLOW_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """As in the workflow."""
     skill: _builtins.str
@@ -292,6 +294,10 @@ class PlannedStep(_message.Message):
     """The first line of the skill's description."""
     approval: _builtins.str
     """The question asked before it runs, with expressions not yet filled in."""
+    kind: _builtins.str
+    """As in Step."""
+    workflow: _builtins.str
+    """For a step that runs a workflow, its name."""
     @_builtins.property
     def needs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The steps that must end first."""
@@ -304,10 +310,12 @@ class PlannedStep(_message.Message):
         needs: _abc.Iterable[_builtins.str] | None = ...,
         description: _builtins.str = ...,
         approval: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        workflow: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "description", b"description", "id", b"id", "needs", b"needs", "skill", b"skill"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "description", b"description", "id", b"id", "kind", b"kind", "needs", b"needs", "skill", b"skill", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -388,6 +396,7 @@ class WatchRunRequest(_message.Message):
     TYPES_FIELD_NUMBER: _builtins.int
     UNTIL_PAUSED_FIELD_NUMBER: _builtins.int
     STORED_ONLY_FIELD_NUMBER: _builtins.int
+    STEP_ID_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     after_sequence: _builtins.int
@@ -396,6 +405,8 @@ class WatchRunRequest(_message.Message):
     """Also end with OK when the run is PAUSED and every event has been sent."""
     stored_only: _builtins.bool
     """End with OK once the events that are stored by now have been sent, whatever the run's state."""
+    step_id: _builtins.str
+    """Send only this step's events; empty sends those of every step and of the run."""
     @_builtins.property
     def types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Send only these types; empty sends all."""
@@ -408,10 +419,11 @@ class WatchRunRequest(_message.Message):
         types: _abc.Iterable[_builtins.str] | None = ...,
         until_paused: _builtins.bool = ...,
         stored_only: _builtins.bool = ...,
+        step_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_sequence", b"after_sequence", "run_id", b"run_id", "stored_only", b"stored_only", "types", b"types", "until_paused", b"until_paused"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_sequence", b"after_sequence", "run_id", b"run_id", "step_id", b"step_id", "stored_only", b"stored_only", "types", b"types", "until_paused", b"until_paused"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -451,6 +463,9 @@ class GetRunRequest(_message.Message):
     VIEW_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    STEP_IDS_FIELD_NUMBER: _builtins.int
+    PARENT_ID_FIELD_NUMBER: _builtins.int
+    STATES_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     view: _run_pb2.RunView.ValueType
@@ -459,6 +474,16 @@ class GetRunRequest(_message.Message):
     """The most steps in the reply. 0 gives all. A page of steps with large values is shorter."""
     page_token: _builtins.str
     """From the previous page. Later pages leave out the run's inputs, result and summary."""
+    parent_id: _builtins.str
+    """Only the steps that this step made. Empty gives those of the plan, and unset gives all."""
+    @_builtins.property
+    def step_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only these steps; at most 100. An id that the run lacks is passed over."""
+
+    @_builtins.property
+    def states(self) -> _containers.RepeatedScalarFieldContainer[_run_pb2.State.ValueType]:
+        """Only steps in these states; empty gives all."""
+
     def __init__(
         self,
         *,
@@ -466,12 +491,17 @@ class GetRunRequest(_message.Message):
         view: _run_pb2.RunView.ValueType = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        step_ids: _abc.Iterable[_builtins.str] | None = ...,
+        parent_id: _builtins.str | None = ...,
+        states: _abc.Iterable[_run_pb2.State.ValueType] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "parent_id", b"parent_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "run_id", b"run_id", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "page_size", b"page_size", "page_token", b"page_token", "parent_id", b"parent_id", "run_id", b"run_id", "states", b"states", "step_ids", b"step_ids", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__parent_id: _TypeAlias = _typing.Literal["parent_id"]  # noqa: Y015
+    _WhichOneofArgType__parent_id: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__parent_id) -> _WhichOneofReturnType__parent_id | None: ...
 
 Global___GetRunRequest: _TypeAlias = GetRunRequest  # noqa: Y015
 
@@ -1662,6 +1692,10 @@ class AgentInfo(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     SKILLS_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    HEALTH_FIELD_NUMBER: _builtins.int
+    ACTIVE_ATTEMPTS_FIELD_NUMBER: _builtins.int
+    QUEUED_ATTEMPTS_FIELD_NUMBER: _builtins.int
+    CONCURRENCY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The first half of "agent/skill"."""
     description: _builtins.str
@@ -1670,6 +1704,14 @@ class AgentInfo(_message.Message):
     """Where it listens. Empty for one that the orchestrator starts on demand, while it has no process."""
     error: _builtins.str
     """Why it could not be described; empty when it answered."""
+    health: _builtins.str
+    """What the replica that answers last saw of it: serving, down, or idle if it has no process and starts on demand."""
+    active_attempts: _builtins.int
+    """The attempts that it is working on for that replica."""
+    queued_attempts: _builtins.int
+    """The attempts that wait for it on that replica."""
+    concurrency: _builtins.int
+    """The most attempts that it takes at once."""
     @_builtins.property
     def skills(self) -> _containers.RepeatedCompositeFieldContainer[_values_pb2.Skill]:
         """What it can do."""
@@ -1682,14 +1724,63 @@ class AgentInfo(_message.Message):
         address: _builtins.str = ...,
         skills: _abc.Iterable[_values_pb2.Skill] | None = ...,
         error: _builtins.str = ...,
+        health: _builtins.str = ...,
+        active_attempts: _builtins.int = ...,
+        queued_attempts: _builtins.int = ...,
+        concurrency: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "description", b"description", "error", b"error", "name", b"name", "skills", b"skills"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active_attempts", b"active_attempts", "address", b"address", "concurrency", b"concurrency", "description", b"description", "error", b"error", "health", b"health", "name", b"name", "queued_attempts", b"queued_attempts", "skills", b"skills"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AgentInfo: _TypeAlias = AgentInfo  # noqa: Y015
+
+@_typing.final
+class GetCallerRequest(_message.Message):
+    """Asks who is calling."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetCallerRequest: _TypeAlias = GetCallerRequest  # noqa: Y015
+
+@_typing.final
+class GetCallerResponse(_message.Message):
+    """Who is calling."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The token's name."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of read, run, approve and admin that it has or includes."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "roles", b"roles"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetCallerResponse: _TypeAlias = GetCallerResponse  # noqa: Y015
 
 @_typing.final
 class GetLoadRequest(_message.Message):
@@ -1736,12 +1827,17 @@ class ListWorkflowsRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Only this workflow, with its steps. The list is empty if there is none."""
     def __init__(
         self,
+        *,
+        name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1781,6 +1877,7 @@ class WorkflowInfo(_message.Message):
     DESCRIPTION_FIELD_NUMBER: _builtins.int
     INPUT_SCHEMA_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What Job.workflow takes."""
     description: _builtins.str
@@ -1791,6 +1888,10 @@ class WorkflowInfo(_message.Message):
     def input_schema(self) -> _values_pb2.Json:
         """The JSON Schema of its inputs."""
 
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlannedStep]:
+        """In the workflow's order, without descriptions. Set only when the request names the workflow."""
+
     def __init__(
         self,
         *,
@@ -1798,10 +1899,11 @@ class WorkflowInfo(_message.Message):
         description: _builtins.str = ...,
         input_schema: _values_pb2.Json | None = ...,
         error: _builtins.str = ...,
+        steps: _abc.Iterable[Global___PlannedStep] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["input_schema", b"input_schema"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "error", b"error", "input_schema", b"input_schema", "name", b"name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "error", b"error", "input_schema", b"input_schema", "name", b"name", "steps", b"steps"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

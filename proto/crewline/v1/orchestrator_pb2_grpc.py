@@ -139,6 +139,11 @@ class OrchestratorServiceStub:
                 request_serializer=crewline_dot_v1_dot_orchestrator__pb2.GetLoadRequest.SerializeToString,
                 response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.GetLoadResponse.FromString,
                 _registered_method=True)
+        self.GetCaller = channel.unary_unary(
+                '/crewline.v1.OrchestratorService/GetCaller',
+                request_serializer=crewline_dot_v1_dot_orchestrator__pb2.GetCallerRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_orchestrator__pb2.GetCallerResponse.FromString,
+                _registered_method=True)
         self.ListAgents = channel.unary_unary(
                 '/crewline.v1.OrchestratorService/ListAgents',
                 request_serializer=crewline_dot_v1_dot_orchestrator__pb2.ListAgentsRequest.SerializeToString,
@@ -331,6 +336,13 @@ class OrchestratorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetCaller(self, request, context):
+        """Says whose token the call carries, and what it allows.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListAgents(self, request, context):
         """Lists the configured agents with their skills. One that does not answer has `error` set.
         """
@@ -468,6 +480,11 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     servicer.GetLoad,
                     request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.GetLoadRequest.FromString,
                     response_serializer=crewline_dot_v1_dot_orchestrator__pb2.GetLoadResponse.SerializeToString,
+            ),
+            'GetCaller': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCaller,
+                    request_deserializer=crewline_dot_v1_dot_orchestrator__pb2.GetCallerRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_orchestrator__pb2.GetCallerResponse.SerializeToString,
             ),
             'ListAgents': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAgents,
@@ -1040,6 +1057,33 @@ class OrchestratorService:
             '/crewline.v1.OrchestratorService/GetLoad',
             crewline_dot_v1_dot_orchestrator__pb2.GetLoadRequest.SerializeToString,
             crewline_dot_v1_dot_orchestrator__pb2.GetLoadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCaller(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.OrchestratorService/GetCaller',
+            crewline_dot_v1_dot_orchestrator__pb2.GetCallerRequest.SerializeToString,
+            crewline_dot_v1_dot_orchestrator__pb2.GetCallerResponse.FromString,
             options,
             channel_credentials,
             insecure,

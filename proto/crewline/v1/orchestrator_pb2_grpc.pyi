@@ -89,6 +89,8 @@ class OrchestratorServiceStub:
     """Starts a schedule's job now, even if the schedule is paused. Refuses what StartRun refuses."""
     GetLoad: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetLoadRequest, _orchestrator_pb2.GetLoadResponse]
     """Says how much work the replica that answers has."""
+    GetCaller: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetCallerRequest, _orchestrator_pb2.GetCallerResponse]
+    """Says whose token the call carries, and what it allows."""
     ListAgents: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListAgentsRequest, _orchestrator_pb2.ListAgentsResponse]
     """Lists the configured agents with their skills. One that does not answer has `error` set."""
     ListWorkflows: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListWorkflowsRequest, _orchestrator_pb2.ListWorkflowsResponse]
@@ -295,6 +297,14 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_orchestrator_pb2.GetLoadRequest, _abc.Awaitable[_orchestrator_pb2.GetLoadResponse]],
     ) -> _abc.Awaitable[_orchestrator_pb2.GetLoadResponse]:
         """Says how much work the replica that answers has."""
+
+    @_abc_1.abstractmethod
+    def GetCaller(
+        self,
+        request: _orchestrator_pb2.GetCallerRequest,
+        context: _aio.ServicerContext[_orchestrator_pb2.GetCallerRequest, _abc.Awaitable[_orchestrator_pb2.GetCallerResponse]],
+    ) -> _abc.Awaitable[_orchestrator_pb2.GetCallerResponse]:
+        """Says whose token the call carries, and what it allows."""
 
     @_abc_1.abstractmethod
     def ListAgents(

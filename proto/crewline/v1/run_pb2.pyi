@@ -299,6 +299,8 @@ class Step(_message.Message):
     PARAMETERS_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
     CHILD_RUN_ID_FIELD_NUMBER: _builtins.int
+    START_SNAPSHOT_ID_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """As in the workflow. Steps made while running are "id[0]" (for_each), "id/skill" (a nested call),
     "id:recover", "id:fallback", "id:undo" and "id:approval".
@@ -329,6 +331,10 @@ class Step(_message.Message):
     """
     child_run_id: _builtins.str
     """For a step that runs a workflow, that run."""
+    start_snapshot_id: _builtins.str
+    """If it changed files, those that it started with. Empty when there were none."""
+    snapshot_id: _builtins.str
+    """If it changed files, those that it ended with. It changed none if this is `start_snapshot_id`."""
     @_builtins.property
     def result(self) -> _values_pb2.Json:
         """The skill's result."""
@@ -387,10 +393,12 @@ class Step(_message.Message):
         parameters: _values_pb2.Json | None = ...,
         wait: Global___Wait | None = ...,
         child_run_id: _builtins.str = ...,
+        start_snapshot_id: _builtins.str = ...,
+        snapshot_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "parameters", b"parameters", "result", b"result", "start_time", b"start_time", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answered_by", b"answered_by", "approval", b"approval", "attempts", b"attempts", "child_run_id", b"child_run_id", "duration", b"duration", "end_time", b"end_time", "error", b"error", "id", b"id", "kind", b"kind", "needs", b"needs", "parameters", b"parameters", "parent_id", b"parent_id", "progress", b"progress", "result", b"result", "skill", b"skill", "skipped", b"skipped", "start_time", b"start_time", "state", b"state", "tokens_used", b"tokens_used", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answered_by", b"answered_by", "approval", b"approval", "attempts", b"attempts", "child_run_id", b"child_run_id", "duration", b"duration", "end_time", b"end_time", "error", b"error", "id", b"id", "kind", b"kind", "needs", b"needs", "parameters", b"parameters", "parent_id", b"parent_id", "progress", b"progress", "result", b"result", "skill", b"skill", "skipped", b"skipped", "snapshot_id", b"snapshot_id", "start_snapshot_id", b"start_snapshot_id", "start_time", b"start_time", "state", b"state", "tokens_used", b"tokens_used", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -45,6 +45,11 @@ class WorkspaceServiceStub:
                 request_serializer=crewline_dot_v1_dot_workspace__pb2.DownloadRequest.SerializeToString,
                 response_deserializer=crewline_dot_v1_dot_workspace__pb2.DownloadResponse.FromString,
                 _registered_method=True)
+        self.ListFiles = channel.unary_unary(
+                '/crewline.v1.WorkspaceService/ListFiles',
+                request_serializer=crewline_dot_v1_dot_workspace__pb2.ListFilesRequest.SerializeToString,
+                response_deserializer=crewline_dot_v1_dot_workspace__pb2.ListFilesResponse.FromString,
+                _registered_method=True)
 
 
 class WorkspaceServiceServicer:
@@ -67,6 +72,13 @@ class WorkspaceServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListFiles(self, request, context):
+        """Lists a snapshot's files, or how they differ from another's, in path order. NOT_FOUND: no such snapshot.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_WorkspaceServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -79,6 +91,11 @@ def add_WorkspaceServiceServicer_to_server(servicer, server):
                     servicer.Download,
                     request_deserializer=crewline_dot_v1_dot_workspace__pb2.DownloadRequest.FromString,
                     response_serializer=crewline_dot_v1_dot_workspace__pb2.DownloadResponse.SerializeToString,
+            ),
+            'ListFiles': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFiles,
+                    request_deserializer=crewline_dot_v1_dot_workspace__pb2.ListFilesRequest.FromString,
+                    response_serializer=crewline_dot_v1_dot_workspace__pb2.ListFilesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -136,6 +153,33 @@ class WorkspaceService:
             '/crewline.v1.WorkspaceService/Download',
             crewline_dot_v1_dot_workspace__pb2.DownloadRequest.SerializeToString,
             crewline_dot_v1_dot_workspace__pb2.DownloadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFiles(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/crewline.v1.WorkspaceService/ListFiles',
+            crewline_dot_v1_dot_workspace__pb2.ListFilesRequest.SerializeToString,
+            crewline_dot_v1_dot_workspace__pb2.ListFilesResponse.FromString,
             options,
             channel_credentials,
             insecure,

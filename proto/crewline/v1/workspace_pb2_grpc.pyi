@@ -23,6 +23,8 @@ class WorkspaceServiceStub:
     """
     Download: _aio.UnaryStreamMultiCallable[_workspace_pb2.DownloadRequest, _workspace_pb2.DownloadResponse]
     """Streams a snapshot's files in path order. NOT_FOUND: no such snapshot."""
+    ListFiles: _aio.UnaryUnaryMultiCallable[_workspace_pb2.ListFilesRequest, _workspace_pb2.ListFilesResponse]
+    """Lists a snapshot's files, or how they differ from another's, in path order. NOT_FOUND: no such snapshot."""
 
 class WorkspaceServiceServicer(metaclass=_abc_1.ABCMeta):
     """Moves files in and out of the orchestrator. Credentials and refusals are as in OrchestratorService."""
@@ -45,5 +47,13 @@ class WorkspaceServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _aio.ServicerContext[_workspace_pb2.DownloadRequest, _abc.AsyncIterator[_workspace_pb2.DownloadResponse]],
     ) -> _abc.AsyncIterator[_workspace_pb2.DownloadResponse]:
         """Streams a snapshot's files in path order. NOT_FOUND: no such snapshot."""
+
+    @_abc_1.abstractmethod
+    def ListFiles(
+        self,
+        request: _workspace_pb2.ListFilesRequest,
+        context: _aio.ServicerContext[_workspace_pb2.ListFilesRequest, _abc.Awaitable[_workspace_pb2.ListFilesResponse]],
+    ) -> _abc.Awaitable[_workspace_pb2.ListFilesResponse]:
+        """Lists a snapshot's files, or how they differ from another's, in path order. NOT_FOUND: no such snapshot."""
 
 def add_WorkspaceServiceServicer_to_server(servicer: WorkspaceServiceServicer, server: _aio.Server) -> None: ...

@@ -1,6 +1,6 @@
 """The one server bootstrap, used by every agent and by the orchestrator."""
 
-from crewline.server._access import caller
+from crewline.server._access import caller, callers_roles
 from crewline.server._metrics import metrics_from
 from crewline.server._observer import untimed
 from crewline.server._probes import answer_probes
@@ -19,6 +19,7 @@ __all__ = [
     "Service",
     "answer_probes",
     "caller",
+    "callers_roles",
     "mask_printing",
     "metrics_from",
     "observe_process",

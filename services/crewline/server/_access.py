@@ -13,19 +13,24 @@ import grpc
 from crewline.protocol import status
 from crewline.protocol.errors import CrewlineError, PermissionDenied, Unauthenticated
 from crewline.server._handlers import Behaviour, Context, wrapped
-from crewline.server._keyring import Keyring
+from crewline.server._keyring import Keyring, Principal
 from crewline.server._observer import count_refusal
 from crewline.server._roles import role_needed
 from crewline.transport import credentials
 
 _RECHECK_SECONDS = 1
 
-_caller: ContextVar[str] = ContextVar("caller")
+_caller: ContextVar[Principal] = ContextVar("caller")
 
 
 def caller() -> str:
     """The name of the token that the current RPC carries."""
-    return _caller.get()
+    return _caller.get().name
+
+
+def callers_roles() -> list[credentials.Role]:
+    """Each role that the current RPC's token has or includes."""
+    return [role for role in credentials.Role if any(x.includes(role) for x in _caller.get().roles)]
 
 
 class AccessControl(grpc.aio.ServerInterceptor):
@@ -44,16 +49,16 @@ class AccessControl(grpc.aio.ServerInterceptor):
         scheme, _, token = dict(details.invocation_metadata or ()).get("authorization", "").partition(" ")
         admit = partial(self._admit, token if scheme == "Bearer" else "", method)
         try:
-            name = admit()
+            principal = admit()
         except CrewlineError as error:
             return _refusing(method, error)
         if not method.startswith("crewline."):
             return handler
-        if name != credentials.OWNER and (handler.request_streaming or handler.response_streaming):
+        if principal.name != credentials.OWNER and (handler.request_streaming or handler.response_streaming):
             handler = wrapped(handler, partial(_while_admitted, admit))
-        return wrapped(handler, partial(_called_by, name))
+        return wrapped(handler, partial(_called_by, principal))
 
-    def _admit(self, token: str, method: str) -> str:
+    def _admit(self, token: str, method: str) -> Principal:
         principal, needed = self._keyring.principal(token), role_needed(method)
         if principal is None:
             raise Unauthenticated(
@@ -67,18 +72,18 @@ class AccessControl(grpc.aio.ServerInterceptor):
                 f"the token {principal.name} has {', '.join(principal.roles)}",
                 suggested_fix=f"On the server, `crewline token add NAME --role {needed}` makes such a token.",
             )
-        return principal.name
+        return principal
 
 
-def _called_by(name: str, behaviour: Behaviour) -> Behaviour:
+def _called_by(principal: Principal, behaviour: Behaviour) -> Behaviour:
     async def called(request: Any, context: Context) -> Any:
-        _caller.set(name)
+        _caller.set(principal)
         return await behaviour(request, context)
 
     return called
 
 
-def _while_admitted(admit: Callable[[], str], behaviour: Behaviour) -> Behaviour:
+def _while_admitted(admit: Callable[[], Principal], behaviour: Behaviour) -> Behaviour:
     """End a stream when its token is revoked or loses the role, since it may stay open for days."""
 
     async def revocation(cut: asyncio.Timeout) -> CrewlineError:

@@ -9,7 +9,7 @@ AGENT_SERVICE = "crewline.v1.AgentService"
 _METHODS = {
     "crewline.v1.OrchestratorService": {
         Role.READ: "GetRun ListRuns WatchRun ListAgents ListWorkflows MatchRequest ListWaits ListSchedules"
-        " GetLoad",
+        " GetLoad GetCaller",
         # Planning needs this role because it calls a workflow's preview skill.
         Role.RUN: "PlanRun StartRun PauseRun ResumeRun CancelRun RetryRun UndoRun SignalRun ForkRun"
         " PauseSchedule ResumeSchedule TriggerSchedule",
@@ -21,7 +21,7 @@ _METHODS = {
         Role.RUN: "CreateSession UpdateSession CloseSession SnapshotContext RestoreContext",
         Role.ADMIN: "DeleteSession PruneSessions",
     },
-    "crewline.v1.WorkspaceService": {Role.READ: "Download", Role.RUN: "Upload"},
+    "crewline.v1.WorkspaceService": {Role.READ: "Download ListFiles", Role.RUN: "Upload"},
     # An agent knows one token, its own, which has every role there.
     AGENT_SERVICE: {Role.ADMIN: "Describe Execute"},
     "grpc.reflection.v1alpha.ServerReflection": {Role.READ: "ServerReflectionInfo"},

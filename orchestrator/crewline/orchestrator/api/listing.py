@@ -12,6 +12,7 @@ from crewline.orchestrator.store.finding import RunFilter
 from crewline.protocol import limits
 from crewline.protocol.errors import Violation
 from crewline.protocol.states import State
+from crewline.server import caller, callers_roles
 from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1 import run_pb2
 
@@ -35,6 +36,9 @@ class Listing:
 
     async def GetLoad(self, request: pb.GetLoadRequest, context: Any) -> pb.GetLoadResponse:
         return pb.GetLoadResponse(active_runs=self._queries.count_active())
+
+    async def GetCaller(self, request: pb.GetCallerRequest, context: Any) -> pb.GetCallerResponse:
+        return pb.GetCallerResponse(name=caller(), roles=callers_roles())
 
 
 def _filter(request: pb.ListRunsRequest) -> RunFilter:
