@@ -1,6 +1,6 @@
 import pytest
 
-from crewline.config.configuration import load_agents
+from crewline.config.configuration import load_agents, read_table
 from crewline.protocol.errors import ConfigurationError
 
 
@@ -53,3 +53,20 @@ def test_an_agent_with_no_code_has_the_default_model(tmp_path, keys, model):
 def test_an_agent_is_of_one_kind(tmp_path, keys, words):
     with pytest.raises(ConfigurationError, match=words):
         entry(tmp_path, keys)
+
+
+def test_other_parts_read_their_own_tables(tmp_path):
+    assert read_table(tmp_path, "notify") == {}
+    entry(tmp_path, 'command = ["./x"]\n[hooks.paid]\nsignal = "payment"\n[notify]\nskill = "x/send"')
+    assert read_table(tmp_path, "hooks") == {"paid": {"signal": "payment"}}
+    assert read_table(tmp_path, "notify") == {"skill": "x/send"}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [('notify = "x/send"', "notify is a table"), ("[notfy]", "unknown key 'notfy'; did you mean 'notify'")],
+)
+def test_a_wrong_table_is_named(tmp_path, text, words):
+    (tmp_path / "crewline.toml").write_text(text)
+    with pytest.raises(ConfigurationError, match=words):
+        read_table(tmp_path, "notify")

@@ -1,4 +1,4 @@
-"""crewline.toml: which agents there are, and what each may do."""
+"""crewline.toml: which agents there are and what each may do, and the tables that other parts read."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from crewline.protocol.errors import ConfigurationError, Violation, suggest
 from crewline.protocol.names import NAME, NAME_RULE
 
 FILE_NAME = "crewline.toml"
+_TABLES = ("agents", "hooks", "notify")
 # An entry has exactly one of these, which says what the agent is.
 _KINDS = ("module", "address", "command", "instructions", "skills")
 # The keys that mean nothing to other kinds.
@@ -164,7 +165,7 @@ def plugin_agents() -> dict[str, AgentEntry]:
     agents: dict[str, AgentEntry] = {}
     owners: dict[str, str] = {}
     for plugin in installed_plugins():
-        for name, entry in _validate(_read_tables(plugin.folder / FILE_NAME), plugin.folder).items():
+        for name, entry in _validate(_read_agent_tables(plugin.folder / FILE_NAME), plugin.folder).items():
             if name in agents:
                 raise ConfigurationError(
                     f"the plug-ins {owners[name]} and {plugin.name} both have an agent named {name}",
@@ -186,7 +187,7 @@ def configured_models(agents: Mapping[str, AgentEntry], settings: Settings) -> s
 
 def _all_tables(home: Path) -> dict[str, dict[str, Any]]:
     tables = {name: entry.model_dump(exclude_unset=True) for name, entry in plugin_agents().items()}
-    for name, table in _read_tables(home / FILE_NAME).items():
+    for name, table in _read_agent_tables(home / FILE_NAME).items():
         inherited = tables.get(name, {})
         if any(key in table for key in _KINDS):
             inherited = {key: value for key, value in inherited.items() if key not in _KEYS_OF_THE_PROGRAM}
@@ -194,15 +195,29 @@ def _all_tables(home: Path) -> dict[str, dict[str, Any]]:
     return tables
 
 
-def _read_tables(file: Path) -> dict[str, dict[str, Any]]:
+def read_table(folder: Path, name: str) -> dict[str, Any]:
+    """A top-level table of the folder's crewline.toml, for its reader to check. It is empty if there is none."""
+    file = folder / FILE_NAME
+    table = _read_file(file).get(name, {})
+    if not isinstance(table, dict):
+        raise ConfigurationError(f"{file}: {name} is a table, which begins with the line [{name}]")
+    return table
+
+
+def _read_file(file: Path) -> dict[str, Any]:
     text = textfiles.read(file, limits.PAYLOAD) if file.exists() else ""
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ConfigurationError(f"{file}: {error}{lookalikes.cause_at(text, str(error))}") from None
-    tables = data.pop("agents", {})
     for key in data:
-        raise ConfigurationError(f"{file}: unknown key {key!r}{suggest(key, ['agents'])}")
+        if key not in _TABLES:
+            raise ConfigurationError(f"{file}: unknown key {key!r}{suggest(key, _TABLES)}")
+    return data
+
+
+def _read_agent_tables(file: Path) -> dict[str, dict[str, Any]]:
+    tables = _read_file(file).get("agents", {})
     if not (isinstance(tables, dict) and all(isinstance(table, dict) for table in tables.values())):
         raise ConfigurationError(f"{file}: each agent is a table, such as [agents.greeter]")
     return tables

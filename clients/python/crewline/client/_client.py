@@ -36,7 +36,7 @@ from crewline.client._models import (
 from crewline.client._schedules import Schedules
 from crewline.client._sessions import Sessions, warn_of_traces
 from crewline.config.settings import Settings, home_in
-from crewline.protocol import payloads, values
+from crewline.protocol import values
 from crewline.protocol.errors import DiskFull, IllegalTransition, NotFound, suggest
 from crewline.protocol.states import EventType, RunView, State
 from crewline.v1 import orchestrator_pb2 as pb
@@ -452,12 +452,10 @@ class Client:
         response = await self._call(lambda x: x.runs.ListAgents, pb.ListAgentsRequest())
         return [AgentInfo.from_message(agent) for agent in response.agents]
 
-    async def workflows(self) -> list[WorkflowInfo]:
-        response = await self._call(lambda x: x.runs.ListWorkflows, pb.ListWorkflowsRequest())
-        return [
-            WorkflowInfo(x.name, x.description, payloads.unwrap(x.input_schema), x.error)
-            for x in response.workflows
-        ]
+    async def workflows(self, name: str = "") -> list[WorkflowInfo]:
+        """With `name`, only that workflow, with its steps. The list is empty if there is none."""
+        response = await self._call(lambda x: x.runs.ListWorkflows, pb.ListWorkflowsRequest(name=name))
+        return [WorkflowInfo.from_message(x) for x in response.workflows]
 
     async def match(self, sentence: str) -> Match:
         """The workflows and skills that a sentence may be asking for."""

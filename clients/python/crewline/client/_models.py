@@ -65,6 +65,10 @@ class Step:
     wait: Wait | None
     child_run_id: str
     """For a step that runs a workflow, that run."""
+    start_snapshot_id: str
+    """If it changed files, those that it started with. Empty when there were none."""
+    snapshot_id: str
+    """If it changed files, those that it ended with. It changed none if this is `start_snapshot_id`."""
 
     @classmethod
     def from_message(cls, message: run_pb2.Step) -> Self:
@@ -81,6 +85,8 @@ class Step:
             kind=message.kind,
             parameters=payloads.unwrap(message.parameters),
             child_run_id=message.child_run_id,
+            start_snapshot_id=message.start_snapshot_id,
+            snapshot_id=message.snapshot_id,
             **_shared(message),
         )
 
@@ -210,6 +216,22 @@ class PlannedStep:
     needs: list[str]
     description: str
     approval: str
+    kind: str
+    """As in `Step`."""
+    workflow: str
+    """For a step that runs a workflow, its name."""
+
+    @classmethod
+    def from_message(cls, message: orchestrator_pb2.PlannedStep) -> Self:
+        return cls(
+            id=message.id,
+            skill=message.skill,
+            needs=list(message.needs),
+            description=message.description,
+            approval=message.approval,
+            kind=message.kind,
+            workflow=message.workflow,
+        )
 
 
 @dataclass(frozen=True)
@@ -221,7 +243,7 @@ class Plan:
 
     @classmethod
     def from_message(cls, message: orchestrator_pb2.PlanRunResponse) -> Self:
-        steps = [PlannedStep(x.id, x.skill, list(x.needs), x.description, x.approval) for x in message.steps]
+        steps = [PlannedStep.from_message(step) for step in message.steps]
         return cls(
             message.workflow, steps, payloads.unwrap(message.parameters), payloads.unwrap(message.preview)
         )
@@ -243,6 +265,12 @@ class AgentInfo:
     address: str
     skills: list[SkillInfo]
     error: str
+    health: str
+    """serving, down, or idle if it has no process and starts on demand."""
+    active_attempts: int
+    """Like `health` and `queued_attempts`, this is what the replica that answered sees."""
+    queued_attempts: int
+    concurrency: int
 
     @classmethod
     def from_message(cls, message: orchestrator_pb2.AgentInfo) -> Self:
@@ -253,7 +281,17 @@ class AgentInfo:
             )
             for x in message.skills
         ]
-        return cls(message.name, message.description, message.address, skills, message.error)
+        return cls(
+            name=message.name,
+            description=message.description,
+            address=message.address,
+            skills=skills,
+            error=message.error,
+            health=message.health,
+            active_attempts=message.active_attempts,
+            queued_attempts=message.queued_attempts,
+            concurrency=message.concurrency,
+        )
 
 
 @dataclass(frozen=True)
@@ -262,6 +300,13 @@ class WorkflowInfo:
     description: str
     input_schema: dict[str, Any] | None
     error: str
+    steps: list[PlannedStep]
+    """Without descriptions, and only when the workflow was asked for by name."""
+
+    @classmethod
+    def from_message(cls, message: orchestrator_pb2.WorkflowInfo) -> Self:
+        schema, steps = payloads.unwrap(message.input_schema), map(PlannedStep.from_message, message.steps)
+        return cls(message.name, message.description, schema, message.error, list(steps))
 
 
 @dataclass(frozen=True)
