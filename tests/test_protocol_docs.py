@@ -69,13 +69,13 @@ async def test_the_grpcurl_recipes(new_stack):
         assert "Unauthenticated" in shell(stack, f"! grpcurl -plaintext {address} list")
     said = dict(part.split("\n", 1) for part in printed.split("## ")[1:])
     expected = {
-        "List and describe": ["crewline.v1.WorkspaceService\n", "message Job {", "\nwelcome\n"],
+        "List and describe": ["crewline.v1.WorkspaceService\n", "message Job {", "\nadmin\n", "\nwelcome\n"],
         "Health": ['"SERVING"'],
         "Watch": ["approval_requested"],
         "Approve": ['Send \\"Hello, Countess Ada\\"?'],
         "Resume a watch": ["run_state COMPLETED", '{"channel":"mail","body":"Hello, Countess Ada"}'],
         "Signal and answer": ["discount: What discount?\n[12,0.1]\n"],
-        "Read a large run": ['"STATE_COMPLETED"\nhello\n'],
+        "Read a large run": ['"STATE_COMPLETED"\nhello\n["STATE_COMPLETED"]\nskill_completed\n'],
         "Download a file": ["mail-"],
         "Cancel": ["CANCELLED"],
         "Read an error": [

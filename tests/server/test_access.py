@@ -16,6 +16,8 @@ from crewline.sdk._service import agent_service
 from crewline.server import Service, serve
 from crewline.server._roles import AGENT_SERVICE, ROLES
 from crewline.transport import channels, credentials
+from crewline.v1.orchestrator_pb2 import GetCallerRequest
+from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from harness.scripted import Scripted
 from harness.stacks import step
 
@@ -29,6 +31,7 @@ METHODS = {
 READS = {
     *("GetRun", "ListRuns", "WatchRun", "ListAgents", "ListWorkflows", "MatchRequest", "GetLoad"),
     *("GetSession", "ListSessions", "CompareContext", "Download", "ListWaits", "ListSchedules"),
+    *("GetCaller", "ListFiles"),
 }
 RUNS = {
     *("PlanRun", "StartRun", "PauseRun", "ResumeRun", "CancelRun", "RetryRun", "UndoRun", "Upload"),
@@ -171,6 +174,20 @@ async def test_a_broken_file_opens_nothing_until_it_is_mended(served, settings, 
         file.write_text("\ufeff" + whole.replace("\n", "\r\n"))
         await named.get("run")
     assert [words in x.message for x in caplog.records if x.levelname == "ERROR"] == [True]
+
+
+async def test_a_caller_is_told_its_name_and_every_role_that_it_has(stack, client):
+    await client.workflows()
+    (stack.home / "tokens.toml").write_text(entries(reader=["read"], approver=["approve"]))
+    async with grpc.aio.insecure_channel(stack.info["address"]) as channel:
+        get_caller = OrchestratorServiceStub(channel).GetCaller
+        for token, name, roles in [
+            ("reader", "reader", {"read"}),
+            ("approver", "approver", {"read", "approve"}),
+            (stack.token, "admin", {"read", "run", "approve", "admin"}),
+        ]:
+            caller = await get_caller(GetCallerRequest(), metadata=channels.call_metadata(token))
+            assert (caller.name, set(caller.roles)) == (name, roles)
 
 
 async def test_a_run_token_cannot_get_past_an_approval(stack, client):

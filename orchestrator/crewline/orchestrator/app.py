@@ -127,7 +127,7 @@ async def run_orchestrator(
             Runs(runs, queries),
             Schedules(schedules, queries),
             Listing(queries),
-            Catalogue(registry, workflows),
+            Catalogue(registry, limits.queues, workflows),
         ]
         services = _services(store, parts, environments if settings.personal else None)
         token = settings.client_token()

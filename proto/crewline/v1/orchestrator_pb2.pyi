@@ -482,7 +482,9 @@ class GetRunRequest(_message.Message):
 
     @_builtins.property
     def states(self) -> _containers.RepeatedScalarFieldContainer[_run_pb2.State.ValueType]:
-        """Only steps in these states; empty gives all."""
+        """Only steps in these states; empty gives all. A step must pass every filter that is set. Pages are then of the
+        steps that pass, and the run's `step_count` still counts all.
+        """
 
     def __init__(
         self,

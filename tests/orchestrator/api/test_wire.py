@@ -9,20 +9,9 @@ from grpc_status import rpc_status
 from crewline.client import Job, State, errors
 from crewline.protocol.limits import MIB
 from crewline.v1 import orchestrator_pb2 as pb
-from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from crewline.v1.values_pb2 import FileChunk, Json
 from crewline.v1.workspace_pb2 import UploadRequest
-from crewline.v1.workspace_pb2_grpc import WorkspaceServiceStub
 from harness.stacks import step, unique
-
-
-@pytest.fixture
-async def raw(stack, client):
-    """Calls an RPC with nothing but the generated stubs."""
-    await client.workflows()
-    with grpc.insecure_channel(stack.info["address"]) as channel:
-        rpcs = vars(OrchestratorServiceStub(channel)) | vars(WorkspaceServiceStub(channel))
-        yield lambda name, request: rpcs[name](request, metadata=[("authorization", f"Bearer {stack.token}")])
 
 
 def refusal(raw, name, request):

@@ -9,10 +9,14 @@ from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
+import grpc
 import psycopg
 import pytest
 
 from crewline.client import State
+from crewline.transport.channels import call_metadata
+from crewline.v1.orchestrator_pb2 import GetRunRequest
+from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from harness import midway
 from harness.databases import execute
 from harness.series import Series
@@ -93,6 +97,12 @@ async def test_what_a_released_version_stored_opens_whole_and_goes_on(name, data
         assert await check_sessions(client) == CLEAN
 
         assert Series(stack.info["metrics_url"]).total("approvals_waiting") == 2
+        async with grpc.aio.insecure_channel(stack.info["address"]) as channel:
+            request = GetRunRequest(run_id=ids["asking"], parent_id="", states=[State.PAUSED.wire])
+            reply = await OrchestratorServiceStub(channel).GetRun(
+                request, metadata=call_metadata(stack.token)
+            )
+            assert [x.id for x in reply.run.steps] == ["two"]
         await client.approve(ids["asking"], "two")
         assert (await client.wait(ids["asking"])).step("two").result == {"b.txt": "saved"}
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Mapping
 from typing import Any
 
 from crewline.orchestrator.api import fields, views
+from crewline.orchestrator.attempts import metrics
+from crewline.orchestrator.attempts.queues import AgentQueue
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.workflow import matching
 from crewline.orchestrator.workflow.definition import Workflow
@@ -20,33 +23,45 @@ _DRAFTS_WORKFLOWS = "x-drafts-workflows"
 
 
 class Catalogue:
-    def __init__(self, agents: AgentRegistry, workflows: WorkflowRegistry) -> None:
+    def __init__(
+        self, agents: AgentRegistry, queues: Mapping[str, AgentQueue], workflows: WorkflowRegistry
+    ) -> None:
         self._agents = agents
+        self._queues = queues
         self._workflows = workflows
 
     async def ListAgents(self, request: pb.ListAgentsRequest, context: Any) -> pb.ListAgentsResponse:
         response = pb.ListAgentsResponse()
         for name, agent in (await self._agents.describe_all()).items():
-            address = self._agents.address(name)
+            info = response.agents.add(
+                name=name,
+                address=self._agents.address(name),
+                active_attempts=metrics.of(name).active,
+                queued_attempts=self._queues[name].waiting,
+                concurrency=self._agents.entry(name).concurrency,
+            )
             if isinstance(agent, CrewlineError):
-                error = f"{agent.message}\n{agent.suggested_fix}".strip()
-                response.agents.add(name=name, address=address, error=error)
+                info.health, info.error = "down", f"{agent.message}\n{agent.suggested_fix}".strip()
             else:
-                skills = map(views.skill, agent.skills.values())
-                response.agents.add(name=name, description=agent.description, address=address, skills=skills)
+                # Attempts may be in a process with another caller's variables, whose address is not shown.
+                info.health = "serving" if info.address or info.active_attempts else "idle"
+                info.description = agent.description
+                info.skills.extend(map(views.skill, agent.skills.values()))
         return response
 
     async def ListWorkflows(self, request: pb.ListWorkflowsRequest, context: Any) -> pb.ListWorkflowsResponse:
         response = pb.ListWorkflowsResponse()
-        for name, workflow in (await self._read_workflows()).items():
+        for name, workflow in (await self._read_workflows(request.name)).items():
             if isinstance(workflow, CrewlineError):
                 response.workflows.add(name=name, error=workflow.message)
-            elif off := sorted(workflow.agents() & self._agents.turned_off):
-                error = f"it needs an agent that is turned off: {', '.join(off)}"
-                response.workflows.add(name=name, description=workflow.description, error=error)
+                continue
+            info = response.workflows.add(name=name, description=workflow.description)
+            if off := sorted(workflow.agents() & self._agents.turned_off):
+                info.error = f"it needs an agent that is turned off: {', '.join(off)}"
             else:
-                schema = payloads.wrap(workflow.input_schema())
-                response.workflows.add(name=name, description=workflow.description, input_schema=schema)
+                info.input_schema.CopyFrom(payloads.wrap(workflow.input_schema()))
+            if request.name:
+                info.steps.extend(views.planned_step(*entry) for entry in workflow.steps.items())
         return response
 
     async def MatchRequest(self, request: pb.MatchRequestRequest, context: Any) -> pb.MatchRequestResponse:
@@ -72,9 +87,9 @@ class Catalogue:
             )
         return response
 
-    async def _read_workflows(self) -> dict[str, Workflow | CrewlineError]:
+    async def _read_workflows(self, only: str = "") -> dict[str, Workflow | CrewlineError]:
         workflows: dict[str, Workflow | CrewlineError] = {}
-        for name in self._workflows.names():
+        for name in (x for x in self._workflows.names() if only in ("", x)):
             try:
                 workflows[name] = (await self._workflows.get(name)).checked()
             except CrewlineError as error:

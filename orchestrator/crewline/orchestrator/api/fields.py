@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Collection
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -12,7 +13,9 @@ from crewline.protocol import errors, messages, payloads, spellings, validation
 from crewline.protocol.errors import Violation
 from crewline.protocol.names import NAME, NAME_RULE
 from crewline.protocol.payloads import JsonObject
+from crewline.protocol.states import State
 from crewline.v1 import orchestrator_pb2 as pb
+from crewline.v1 import run_pb2
 from crewline.v1.session_pb2 import PruneSessionsRequest
 from crewline.v1.values_pb2 import Json
 
@@ -51,8 +54,21 @@ def refuse(*found: Violation) -> None:
         raise validation.parameter_error(found, "bad request")
 
 
-def page_size(asked: int) -> int:
-    return min(asked or _DEFAULT_PAGE, _MAX_PAGE)
+def page_size(asked: int, default: int = _DEFAULT_PAGE) -> int:
+    return min(asked or default, _MAX_PAGE)
+
+
+def page_start(token: str) -> int:
+    """For a list whose page token is the position of the page's first entry."""
+    if token and not (token.isascii() and token.isdigit() and len(token) < 10):
+        refuse(BAD_PAGE_TOKEN)
+    return int(token or 0)
+
+
+def states(given: Collection[run_pb2.State.ValueType]) -> set[State]:
+    if not all(state and state in run_pb2.State.values() for state in given):
+        refuse(Violation("states", "holds something that is not a state"))
+    return set(map(State.from_wire, given))
 
 
 def cutoff(request: pb.PruneRequest | pb.PruneSessionRunsRequest | PruneSessionsRequest) -> float:

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from crewline.config import durations
-from crewline.orchestrator.api import fields, job_digests, replies
+from crewline.orchestrator.api import fields, job_digests, replies, views
 from crewline.orchestrator.service.forks import Fork, ForkService
 from crewline.orchestrator.service.jobs import Job, JobService, WorkflowText
 from crewline.orchestrator.service.queries import RunQueries
@@ -38,10 +38,7 @@ class Jobs:
             workflow=plan.workflow.name, parameters=payloads.wrap(plan.inputs), preview=payloads.wrap(preview)
         )
         for name, node in plan.workflow.steps.items():
-            summary = _describe(node, checked.crew)
-            response.steps.add(
-                id=name, skill=node.skill, needs=node.needs, description=summary, approval=node.approval
-            )
+            response.steps.append(views.planned_step(name, node, _describe(node, checked.crew)))
         return response
 
     async def StartRun(self, request: pb.StartRunRequest, context: Any) -> pb.StartRunResponse | bytes:

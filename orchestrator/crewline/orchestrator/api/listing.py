@@ -10,11 +10,8 @@ from crewline.orchestrator.api import fields, views
 from crewline.orchestrator.service.queries import RunQueries
 from crewline.orchestrator.store.finding import RunFilter
 from crewline.protocol import limits
-from crewline.protocol.errors import Violation
-from crewline.protocol.states import State
 from crewline.server import caller, callers_roles
 from crewline.v1 import orchestrator_pb2 as pb
-from crewline.v1 import run_pb2
 
 
 class Listing:
@@ -43,11 +40,9 @@ class Listing:
 
 def _filter(request: pb.ListRunsRequest) -> RunFilter:
     fields.check(optional={x: getattr(request, x) for x in ("session_id", "request_id", "parent_run_id")})
-    if not all(state and state in run_pb2.State.values() for state in request.states):
-        fields.refuse(Violation("states", "holds something that is not a state"))
     limits.LABELS.check(len(request.labels), "labels")
     return RunFilter(
-        states=list(map(State.from_wire, request.states)),
+        states=fields.states(request.states),
         session_id=request.session_id,
         workflow=request.workflow,
         labels=dict(request.labels),

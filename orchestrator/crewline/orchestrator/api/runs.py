@@ -11,12 +11,16 @@ from crewline.orchestrator.api import fields, replies, views
 from crewline.orchestrator.service import commands
 from crewline.orchestrator.service.queries import RunQueries
 from crewline.orchestrator.service.runs import RunService
+from crewline.orchestrator.store.runs import EventFilter
 from crewline.orchestrator.store.showing import Page, ShownRun
+from crewline.orchestrator.store.step_filter import StepFilter
 from crewline.protocol import limits, payloads, spellings
 from crewline.protocol.errors import Violation, suggest
 from crewline.protocol.states import EventType, RunView
 from crewline.server import caller
 from crewline.v1 import orchestrator_pb2 as pb
+
+_MAX_STEP_IDS = 100
 
 _Change = (
     pb.PauseRunRequest
@@ -37,10 +41,8 @@ class Runs:
 
     async def GetRun(self, request: pb.GetRunRequest, context: Any) -> pb.GetRunResponse | bytes:
         fields.check(required={"run_id": request.run_id})
-        token = request.page_token or "0"
-        if not (token.isascii() and token.isdigit() and len(token) < 10):
-            fields.refuse(fields.BAD_PAGE_TOKEN)
-        page = Page(int(token), min(request.page_size, limits.STEPS.value))
+        size = min(request.page_size, limits.STEPS.value)
+        page = Page(fields.page_start(request.page_token), size, _step_filter(request))
         shown = await self._queries.get(request.run_id, RunView.from_wire(request.view), page)
         return await replies.with_run(
             pb.GetRunResponse, shown, next_page_token=str(shown.next_position or "")
@@ -49,19 +51,18 @@ class Runs:
     async def WatchRun(
         self, request: pb.WatchRunRequest, stream: grpc.aio.ServicerContext[Any, pb.WatchRunResponse]
     ) -> None:
-        fields.check(required={"run_id": request.run_id})
+        fields.check(required={"run_id": request.run_id}, optional={"step_id": request.step_id})
         known = [kind.value for kind in EventType]
         unknown = [kind for kind in request.types if kind not in known]
         fields.refuse(*(Violation("types", f"unknown type {x!r}{suggest(x, known)}") for x in unknown))
         after = min(request.after_sequence, 2**63 - 1)
-        async with aclosing(
-            self._queries.watch(
-                request.run_id, after, until_paused=request.until_paused, stored_only=request.stored_only
-            )
-        ) as events:
+        only = EventFilter(request.step_id, frozenset(request.types))
+        watch = self._queries.watch(
+            request.run_id, after, only, until_paused=request.until_paused, stored_only=request.stored_only
+        )
+        async with aclosing(watch) as events:
             async for event in events:
-                if not request.types or event.type in request.types:
-                    await stream.write(pb.WatchRunResponse(event=views.event(event)))
+                await stream.write(pb.WatchRunResponse(event=views.event(event)))
 
     async def PauseRun(self, request: pb.PauseRunRequest, context: Any) -> pb.PauseRunResponse | bytes:
         return await replies.with_run(pb.PauseRunResponse, await self._change(request, commands.Pause()))
@@ -146,3 +147,12 @@ class Runs:
         request_id, view = fields.request_id(request.request_id), RunView.from_wire(request.view)
         await self._runs.apply(request.run_id, command, request_id, caller())
         return await self._queries.get(request.run_id, view)
+
+
+def _step_filter(request: pb.GetRunRequest) -> StepFilter:
+    if len(request.step_ids) > _MAX_STEP_IDS:
+        fields.refuse(Violation("step_ids", f"may have at most {_MAX_STEP_IDS} ids"))
+    ids = {f"step_ids[{index}]": step_id for index, step_id in enumerate(request.step_ids)}
+    fields.check(optional={"parent_id": request.parent_id, **ids})
+    parent_id = request.parent_id if request.HasField("parent_id") else None
+    return StepFilter(frozenset(request.step_ids), parent_id, fields.states(request.states))

@@ -7,9 +7,10 @@ import time
 from crewline.orchestrator.api import wait_views
 from crewline.orchestrator.api.fields import timestamp
 from crewline.orchestrator.core.records import Event, Failure, Run
-from crewline.orchestrator.core.step import Kind, gaps_of
+from crewline.orchestrator.core.step import Kind, Phase, Step, gaps_of, planned_kind
 from crewline.orchestrator.store.open_waits import OpenWait
 from crewline.orchestrator.store.showing import ShownRun, ShownStep
+from crewline.orchestrator.workflow.definition import Action, Node
 from crewline.orchestrator.workflow.skills import SkillInfo
 from crewline.protocol import payloads
 from crewline.v1 import orchestrator_pb2, run_pb2, values_pb2
@@ -111,7 +112,7 @@ def step(shown: ShownStep) -> run_pb2.Step:
         error=_error(record.error),
         progress=record.progress,
         approval=wait.message if wait and wait.kind == "approval" else "",
-        kind=record.action if record.kind in (Kind.SKILL, Kind.CALL) and not record.skill else record.kind,
+        kind=_kind(record.kind, record.action),
         child_run_id=record.child.run_id if record.child and record.child.exists else "",
         wait=wait,
         skipped=record.skipped,
@@ -120,7 +121,33 @@ def step(shown: ShownStep) -> run_pb2.Step:
         answered_by=record.answered_by,
     )
     _set_times(message, record.started_at, record.ended_at)
+    _set_snapshots(message, record)
     return message
+
+
+def planned_step(name: str, node: Node, description: str = "") -> orchestrator_pb2.PlannedStep:
+    return orchestrator_pb2.PlannedStep(
+        id=name,
+        skill=node.skill,
+        needs=node.needs,
+        description=description,
+        approval=node.approval,
+        kind=_kind(planned_kind(node), node.action),
+        workflow=node.workflow,
+    )
+
+
+def _kind(kind: Kind, action: Action) -> str:
+    return action if kind in (Kind.SKILL, Kind.CALL) and action != "skill" else kind
+
+
+def _set_snapshots(message: run_pb2.Step, record: Step) -> None:
+    """A failed step has files only if its skill asked for them to be kept, or if they could not be merged."""
+    start, end = record.base_snapshot or "", record.snapshot
+    if end is None and record.phase is Phase.FAILED and record.base_snapshot is not None:
+        end = record.failed_snapshot or None
+    if end is not None and end != start:
+        message.start_snapshot_id, message.snapshot_id = start, end
 
 
 def _json(text: str | None) -> values_pb2.Json | None:

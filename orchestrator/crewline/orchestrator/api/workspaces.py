@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import closing
 from typing import Any
@@ -12,8 +13,13 @@ from crewline.orchestrator.api import fields
 from crewline.orchestrator.attempts.uploads import UploadBuffer
 from crewline.orchestrator.store.disk_guard import DiskGuard
 from crewline.orchestrator.store.files import FileStore
-from crewline.protocol import limits, snapshots
+from crewline.protocol import limits, messages, snapshots, status
+from crewline.protocol.errors import NotFound
+from crewline.protocol.snapshots import Files
 from crewline.v1 import workspace_pb2 as pb
+from crewline.v1.values_pb2 import FileEntry
+
+_DEFAULT_PAGE = 200
 
 
 class Workspaces:
@@ -37,5 +43,31 @@ class Workspaces:
     ) -> None:
         fields.check(optional={"snapshot_id": request.snapshot_id})
         files = await self._store.load(request.snapshot_id)
-        async for chunk in self._store.read(files, files):
+        if (missing := next((path for path in request.paths if path not in files), None)) is not None:
+            raise NotFound(f"the snapshot has no file {status.cut(missing, 500)!r}")
+        async for chunk in self._store.read(files, request.paths or files):
             await stream.write(pb.DownloadResponse(chunk=chunk))
+
+    async def ListFiles(self, request: pb.ListFilesRequest, context: Any) -> pb.ListFilesResponse:
+        fields.check(optional={x: getattr(request, x) for x in ("snapshot_id", "base_snapshot_id")})
+        first = fields.page_start(request.page_token)
+        end = first + fields.page_size(request.page_size, _DEFAULT_PAGE)
+        files, base = (
+            await self._store.load(request.snapshot_id),
+            await self._store.load(request.base_snapshot_id),
+        )
+        # With no base, every file differs from it.
+        paths = await asyncio.to_thread(_changed_paths, base, files, request.prefix)
+        return pb.ListFilesResponse(
+            files=[pb.ListedFile(file=_entry(files, x), base=_entry(base, x)) for x in paths[first:end]],
+            next_page_token=str(end) if end < len(paths) else "",
+            total=len(paths),
+        )
+
+
+def _changed_paths(base: Files, files: Files, prefix: str) -> list[str]:
+    return sorted(path for path in snapshots.diff(base, files) if path.startswith(prefix))
+
+
+def _entry(files: Files, path: str) -> FileEntry | None:
+    return messages.listing({path: files[path]})[0] if path in files else None

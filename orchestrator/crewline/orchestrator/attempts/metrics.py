@@ -7,7 +7,8 @@ error code one of Crewline's or one of the first few of the agent's own. Anythin
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Literal, get_args
 
 from prometheus_client import Counter, Gauge, Histogram
@@ -62,7 +63,9 @@ class AgentMetrics:
     def __init__(self, agent: str) -> None:
         self.sent = _MESSAGES.labels(agent, "sent")
         self.received = _MESSAGES.labels(agent, "received")
-        self.active = _ACTIVE.labels(agent)
+        self.active = 0
+        """The attempts under way."""
+        _ACTIVE.labels(agent).set_function(lambda: self.active)
         self.failed = False
         """The last contact could not reach it."""
         _FAILED.labels(agent).set_function(lambda: self.failed)
@@ -85,6 +88,14 @@ class AgentMetrics:
                 _RESPONSE.labels(self._agent, self._label(skill))
                 for ending in get_args(Ending):
                     _ATTEMPTS.labels(self._agent, self._label(skill), ending)
+
+    @contextmanager
+    def attempting(self) -> Iterator[None]:
+        self.active += 1
+        try:
+            yield
+        finally:
+            self.active -= 1
 
     def count(self, metric: str, amount: int) -> None:
         self._counters[metric].inc(amount)

@@ -57,7 +57,7 @@ def attempt(run: Run, step: Step) -> Iterator[Observed]:
     measured, observed = metrics.of(agent), Observed()
     with (
         telemetry.span(f"invoke_agent {agent}", attributes, trace.SpanKind.CLIENT) as span,
-        measured.active.track_inprogress(),
+        measured.attempting(),
     ):
         try:
             yield observed

@@ -26,7 +26,7 @@ from crewline.orchestrator.core.effects import Effect
 from crewline.orchestrator.core.open_attempt import OpenAttempt
 from crewline.orchestrator.core.records import MAX_RUN_BYTES
 from crewline.orchestrator.core.state import RunState
-from crewline.orchestrator.core.step import Kind, Phase, Step
+from crewline.orchestrator.core.step import Phase, Step, planned_kind
 from crewline.protocol import limits
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.states import EventType, State
@@ -160,7 +160,7 @@ def _job_done(run: RunState, done: inputs.Done) -> None:
 def _create(run: RunState, given: inputs.Create) -> None:
     run.set_plan(run.plan)
     for name, node in run.plan.workflow.steps.items():
-        kind = Kind.REPEAT if node.repeat else Kind.SKILL if node.for_each is None else Kind.FOR_EACH
+        kind = planned_kind(node)
         run.add(
             name, node.skill, kind=kind, needs=node.needs or (), action=node.action, workflow=node.workflow
         )

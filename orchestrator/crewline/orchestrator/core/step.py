@@ -12,7 +12,7 @@ from pydantic import Field
 from crewline.orchestrator.core import family, waits
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
-from crewline.orchestrator.workflow.definition import Action
+from crewline.orchestrator.workflow.definition import Action, Node
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.spellings import Spellings
 from crewline.protocol.states import State
@@ -40,6 +40,10 @@ PLANNED = frozenset({Kind.SKILL, Kind.FOR_EACH, Kind.REPEAT})
 PLANNED_OR_ITEM = PLANNED | {Kind.ITEM}
 UNDOABLE = frozenset({Kind.SKILL, Kind.ITEM, Kind.FALLBACK})
 """The kinds of step whose skill's effect an `undo` takes back."""
+
+
+def planned_kind(node: Node) -> Kind:
+    return Kind.REPEAT if node.repeat else Kind.SKILL if node.for_each is None else Kind.FOR_EACH
 
 
 class Phase(StrEnum):

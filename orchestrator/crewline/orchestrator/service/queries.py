@@ -11,6 +11,7 @@ from crewline.orchestrator.service.masked_runs import RunMasker
 from crewline.orchestrator.store import Store, finding, open_waits, showing
 from crewline.orchestrator.store.finding import OPEN_STATES, Cursor, RunFilter
 from crewline.orchestrator.store.open_waits import OpenWait, WaitCursor
+from crewline.orchestrator.store.runs import EventFilter
 from crewline.orchestrator.store.showing import Page, ShownRun
 from crewline.protocol import limits, status
 from crewline.protocol.errors import IllegalTransition, NotFound, Unreachable
@@ -77,15 +78,14 @@ class RunQueries:
                 await committed.wait()
 
     async def watch(
-        self, run_id: str, after: int, *, until_paused: bool, stored_only: bool = False
+        self, run_id: str, after: int, only: EventFilter, *, until_paused: bool, stored_only: bool = False
     ) -> AsyncGenerator[Event]:
         first_page = None
         with self._store.signals.watch(run_id) as committed:
             while True:
                 committed.clear()
-                page = await self._store.runs.events(run_id, after)
+                page, after = await self._store.runs.events(run_id, after, only)
                 for event in page.events:
-                    after = event.sequence
                     yield event
                 first_page = first_page or page
                 if stored_only and after >= first_page.last_sequence:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from collections import deque
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -32,6 +33,8 @@ OPEN_IN_AN_EARLIER_FORMAT = sa.and_(
 )
 TO_BE_WOKEN = sa.and_(runs.c.wake_up.is_not(None), runs.c.format <= FORMAT)
 
+_EVENTS_A_PAGE = 256
+
 _SIGNALS = (
     sa.select(signals.c.sequence, signals.c.name, signals.c.time, signals.c.value)
     .where(signals.c.run_id == RUN_ID)
@@ -52,7 +55,7 @@ _LATER_EVENTS = (
     sa.select(*(if_small(x) if x is events.c.data else x for x in events.c))
     .where(events.c.run_id == RUN_ID, events.c.sequence > sa.bindparam("after"))
     .order_by(events.c.sequence)
-    .limit(256)
+    .limit(_EVENTS_A_PAGE)
 )
 _EVENT_DATA = sa.select(events.c.data).where(
     events.c.run_id == RUN_ID, events.c.sequence == sa.bindparam("at")
@@ -64,6 +67,22 @@ class Loaded:
     run: RunState
     format: int
     """The one that it was stored in."""
+
+
+@dataclass(frozen=True)
+class EventFilter:
+    """An event must pass every part that is set."""
+
+    step_id: str = ""
+    types: Collection[str] = ()
+
+    def passes(self, event: Event) -> bool:
+        return self.step_id in ("", event.step_id) and (not self.types or event.type in self.types)
+
+    def narrow(self, query: sa.Select[Any]) -> sa.Select[Any]:
+        if self.step_id:
+            query = query.where(events.c.step_id == self.step_id)
+        return query.where(events.c.type.in_(self.types)) if self.types else query
 
 
 class RunStore:
@@ -128,22 +147,26 @@ class RunStore:
         rows = await self._database.run(lambda connection: connection.execute(query).all())
         return counts | {State(state): (count, approvals) for state, count, approvals in rows}
 
-    async def events(self, run_id: str, after: int) -> EventPage:
-        """The next events, and where the run stood just before they were read."""
+    async def events(self, run_id: str, after: int, only: EventFilter) -> tuple[EventPage, int]:
+        """The next events, with where the run stood just before they were read, and the `after` for the next call."""
 
-        def read(connection: sa.Connection) -> EventPage:
-            run, found, size = read_record(connection, run_id), [], 0
-            with connection.execute(_LATER_EVENTS, {"run_id": run_id, "after": after}) as rows:
+        def read(connection: sa.Connection) -> tuple[EventPage, int]:
+            run, found, size = read_record(connection, run_id), list[Event](), 0
+            page = EventPage(found, run.state, run.last_sequence)
+            with connection.execute(only.narrow(_LATER_EVENTS), {"run_id": run_id, "after": after}) as rows:
                 for row in rows:
                     data = row.data or connection.scalar(_EVENT_DATA, {"run_id": run_id, "at": row.sequence})
                     if data is None:
                         raise no_run(run_id)
                     found.append(Event(**{**row._mapping, "data": data}))
-                    if (size := size + len(data)) > PAGE_BYTES:
-                        break
-            return EventPage(found, run.state, run.last_sequence)
+                    if (size := size + len(data)) > PAGE_BYTES or len(found) == _EVENTS_A_PAGE:
+                        return page, row.sequence
+            return page, max(found[-1].sequence if found else after, run.last_sequence)
 
-        return self._events.after(run_id, after) or await self._database.run(read)
+        if cached := self._events.after(run_id, after):
+            page = replace(cached, events=list(filter(only.passes, cached.events)))
+            return page, max(after, cached.last_sequence)
+        return await self._database.run(read)
 
 
 def _load(run_id: str, connection: sa.Connection) -> Loaded:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -13,6 +14,7 @@ from crewline.orchestrator.core.records import Run, Unreadable
 from crewline.orchestrator.core.step import Step
 from crewline.orchestrator.store import formats, reading
 from crewline.orchestrator.store.reading import PAGE_BYTES, RUN_ID, SMALL_ROW_BYTES, if_small
+from crewline.orchestrator.store.step_filter import StepFilter
 from crewline.orchestrator.store.tables import FORMAT, documents, runs, steps
 from crewline.protocol import limits
 from crewline.protocol.states import RunView
@@ -22,7 +24,8 @@ _MAX_SHOWN_BYTES = 5 * limits.RUN_SIZE.value // 2
 _RESULT, _SUMMARY, _PLAN = -1, -2, -3
 _FIRST, _END = sa.bindparam("first", type_=sa.Integer), sa.bindparam("end", type_=sa.Integer)
 
-# One statement, so that PostgreSQL too reads the run and its steps as of one moment. A long step may be newer.
+# One statement, so that PostgreSQL too reads the run and its steps as of one moment. A long step may be newer,
+# and so may those that a filter chooses.
 # Each row has a step's position or, below zero, a document's. The record's is its format, less 1,000.
 _RECORD_OFFSET = 1000
 _ROWS = sa.union_all(
@@ -45,6 +48,7 @@ class Page:
     """The position of its first step."""
     size: int = 0
     """0 is for all the steps."""
+    only: StepFilter = field(default_factory=StepFilter)
 
 
 @dataclass(slots=True)
@@ -87,7 +91,8 @@ def read(connection: sa.Connection, run_id: str, view: RunView, page: Page) -> S
 
 
 def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, strict: bool) -> ShownRun:
-    end = page.first + page.size if page.size else 2**31 - 1
+    # The steps that a filter chooses are read afterwards.
+    end = -1 if page.only else page.first + page.size if page.size else 2**31 - 1
     # The plan holds the inputs, and says which parameters are secret.
     with_parameters, with_results = view in (RunView.FULL, RunView.PARAMETERS), view is RunView.FULL
     with_plan = page.first == 0 or with_parameters
@@ -104,24 +109,24 @@ def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, 
         record, result=bodies.get(_RESULT), summary=bodies.get(_SUMMARY), unmasked_plan=bodies.get(_PLAN)
     )
     shown.size = sum(len(x or "") for x in (shown.result, shown.summary))
-    workflow, left_out = None, []
-    try:
-        workflow = None if run_format == FORMAT else reading.read_plan(connection, run_id).workflow
-    except Unreadable as error:
-        shown.omissions.append(error.message)
-    for position in sorted(x for x in bodies if x >= 0):
-        if position == end or (page.size and shown.steps and shown.size > PAGE_BYTES):
-            shown.next_position = position
+    candidates = (
+        page.only.candidates(connection, run_id, run_format, page.first)
+        if page.only
+        else ((at, bodies.pop(at)) for at in sorted(x for x in bodies if 0 <= x < end))
+    )
+    if not page.only and end in bodies:
+        shown.next_position = end
+    left_out = []
+    for step, length in _parse_steps(connection, shown, run_format, candidates):
+        if page.only.none_pass_from(step):
             break
-        body = bodies.pop(position) or reading.read_long_step(connection, run_id, position)
-        parse = partial(formats.read_step, position=position, run_format=run_format, workflow=workflow)
-        try:
-            step = reading.parse(parse, body, f"step {position + 1}", run_id)
-        except Unreadable as error:
-            shown.omissions.append(error.message)
+        if not page.only.passes(step):
             continue
+        if page.size and shown.steps and (len(shown.steps) == page.size or shown.size > PAGE_BYTES):
+            shown.next_position = step.position
+            break
         size = sum(x.size for x in (with_results and step.result, with_parameters and step.parameters) if x)
-        shown.size += min(len(body), SMALL_ROW_BYTES) + size
+        shown.size += min(length, SMALL_ROW_BYTES) + size
         shown.steps.append(entry := ShownStep(step))
         if shown.size > _MAX_SHOWN_BYTES and size > SMALL_ROW_BYTES:
             left_out.append(step.id)
@@ -139,6 +144,24 @@ def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, 
             f"from {left_out[0]} on, are left out; read it in pages"
         )
     return shown
+
+
+def _parse_steps(
+    connection: sa.Connection, shown: ShownRun, run_format: int, rows: Iterable[tuple[int, str | None]]
+) -> Iterator[tuple[Step, int]]:
+    """Each step, with the length of its record. One that cannot be read becomes an omission."""
+    run_id, workflow = shown.record.id, None
+    try:
+        workflow = None if run_format == FORMAT else reading.read_plan(connection, run_id).workflow
+    except Unreadable as error:
+        shown.omissions.append(error.message)
+    for position, small in rows:
+        body = small or reading.read_long_step(connection, run_id, position)
+        parse = partial(formats.read_step, position=position, run_format=run_format, workflow=workflow)
+        try:
+            yield reading.parse(parse, body, f"step {position + 1}", run_id), len(body)
+        except Unreadable as error:
+            shown.omissions.append(error.message)
 
 
 def _read_values(connection: sa.Connection, run_id: str, shown: ShownStep, *, with_result: bool) -> str:
