@@ -9,6 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
+from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
@@ -44,6 +45,7 @@ class Settings(BaseSettings):
     tls_client_ca: FilePath | None = None
     mesh_tls: bool = False
     health_port: int | None = Field(default=None, ge=1, le=65535)
+    console_url: str | None = None
     personal: bool = False
     deploy_commands: bool = False
     token_budget: int = Field(default=1_000_000, ge=0, lt=2**63)
@@ -75,6 +77,19 @@ class Settings(BaseSettings):
     def _is_a_duration(cls, duration: object) -> float | None:
         """It needs its unit, since someone who writes 30 may mean days, and would lose runs after 30 seconds."""
         return None if duration is None else durations.seconds(duration)
+
+    @field_validator("console_url")
+    @classmethod
+    def _is_an_origin(cls, url: str | None) -> str | None:
+        """As a browser writes it in the Origin header: in lower case, with no path and no default port."""
+        if url is None:
+            return None
+        parts = urlsplit(url.strip().lower())
+        origin = f"{parts.scheme}://{parts.netloc}"
+        is_bare = parts.hostname and "@" not in origin and parts.geturl().rstrip("/") == origin
+        if parts.scheme not in ("http", "https") or not is_bare or parts.port == 0:
+            raise ValueError("write it as https://crewline.example, with no path")
+        return origin.removesuffix(":443" if parts.scheme == "https" else ":80")
 
     @field_validator("model")
     @classmethod

@@ -18,7 +18,6 @@ from google.protobuf.duration_pb2 import Duration
 from pydantic import SecretStr
 
 from crewline.client import _files
-from crewline.client._connection import Connection, Stubs, check_health, id_or_random
 from crewline.client._job import Job, checked_labels, to_message
 from crewline.client._logs import LogLine, is_within, levels_from
 from crewline.client._models import (
@@ -35,6 +34,7 @@ from crewline.client._models import (
 )
 from crewline.client._schedules import Schedules
 from crewline.client._sessions import Sessions, warn_of_traces
+from crewline.client.connection import Connection, Stubs, check_health, id_or_random
 from crewline.config.settings import Settings, home_in
 from crewline.protocol import values
 from crewline.protocol.errors import DiskFull, IllegalTransition, NotFound, suggest
@@ -72,11 +72,14 @@ class Client:
             "home": home and home_in(Path(home).absolute()),
         }
         settings = Settings.load().model_copy(update={key: value for key, value in given.items() if value})
-        self._connection = Connection(settings, patience)
-        self._call = self._connection.call
+        self._attach(Connection(settings, patience))
+
+    def _attach(self, connection: Connection) -> None:
+        self._connection = connection
+        self._call = connection.call
         self._callbacks: defaultdict[str, list[Callable[[Event], object]]] = defaultdict(list)
-        self.schedules = Schedules(self._connection)
-        self.sessions = Sessions(self._connection)
+        self.schedules = Schedules(connection)
+        self.sessions = Sessions(connection)
 
     async def __aenter__(self) -> Self:
         return self

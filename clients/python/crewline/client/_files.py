@@ -11,9 +11,9 @@ from pathlib import Path
 import grpc
 
 from crewline.client import _git
-from crewline.client._connection import Connection, Stubs, onto_loop
 from crewline.client._models import Upload
 from crewline.client._selection import scan
+from crewline.client.connection import Connection, Stubs, onto_loop
 from crewline.files import disks, folders
 from crewline.protocol import snapshots
 from crewline.protocol.errors import ParameterInvalid

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Self
 
-from crewline.client._connection import Connection, id_or_random
 from crewline.client._models import Run
+from crewline.client.connection import Connection, id_or_random
 from crewline.v1 import orchestrator_pb2 as pb
 
 

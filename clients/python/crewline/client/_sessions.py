@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
-from crewline.client._connection import Connection, id_or_random
+from crewline.client.connection import Connection, id_or_random
 from crewline.protocol import payloads
 from crewline.protocol.values import encode_input
 from crewline.v1 import session_pb2 as pb

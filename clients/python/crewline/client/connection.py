@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import time
 import uuid
 from collections.abc import Awaitable, Callable
@@ -50,15 +51,25 @@ class _Channels:
 
 
 class Connection:
+    """Used by Client and by the gateway. It is not part of the documented API."""
+
     def __init__(self, settings: Settings, patience: float) -> None:
         self.settings = settings
         self._patience = patience
         self._channels: dict[asyncio.AbstractEventLoop, _Channels] = {}
         self._answered = False
         self._token = ""
+        self._is_for_caller = False
+
+    def for_caller(self, token: str) -> Connection:
+        """The same channels, for someone else's calls. They carry neither this process's token nor its variables."""
+        other = copy.copy(self)
+        other._token, other._is_for_caller, other._answered = token, True, True
+        return other
 
     def metadata(self) -> tuple[tuple[str, str], ...]:
-        self._token = self._token or self._read_token()
+        if not (self._token or self._is_for_caller):
+            self._token = self._read_token()
         return channels.call_metadata(self._token)
 
     async def call(
@@ -69,7 +80,8 @@ class Connection:
         """Send until an answer comes. A command must have a request id, or it might be applied twice."""
 
         async def send(stubs: Stubs) -> _Reply:
-            environment = [(variables.METADATA_KEY, variables.pack())] if stubs.wants_environment else []
+            wanted = stubs.wants_environment and not self._is_for_caller
+            environment = [(variables.METADATA_KEY, variables.pack())] if wanted else []
             return await method(stubs)(
                 request, metadata=(*self.metadata(), *environment), timeout=_CALL_SECONDS
             )

@@ -1,0 +1,41 @@
+"""The web console: pages rendered on the server, with one small script that keeps them current."""
+
+from __future__ import annotations
+
+from starlette.routing import BaseRoute
+
+from crewline.gateway.console import (
+    agents,
+    assets,
+    commands,
+    files,
+    inbox,
+    run,
+    runs,
+    schedules,
+    sessions,
+    sign_in,
+    step,
+    workflows,
+)
+from crewline.gateway.console.visit import not_found
+
+__all__ = ["not_found", "routes"]
+
+
+def routes() -> list[BaseRoute]:
+    modules = (
+        assets,
+        sign_in,
+        runs,
+        run,
+        step,
+        files,
+        commands,
+        inbox,
+        workflows,
+        agents,
+        schedules,
+        sessions,
+    )
+    return [route for module in modules for route in module.ROUTES]
