@@ -5,6 +5,7 @@ const MAX_AGE_MS = 10_000;
 const TIME_FORMATS = {
   moment: new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" }),
   clock: new Intl.DateTimeFormat(undefined, { timeStyle: "medium" }),
+  second: new Intl.DateTimeFormat(undefined, { dateStyle: "short", timeStyle: "medium" }),
 };
 
 function localizeTimes(root) {
