@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-import sys
 import time
 from contextlib import asynccontextmanager, suppress
 
@@ -12,7 +11,7 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from harness.browser import DESKTOP, FLAGS, TIMEOUT_MS
-from harness.stacks import free_port, unique
+from harness.stacks import CREWLINE, free_port, unique
 
 HOSTILE = """</pre></script></textarea>"'><img src=x onerror="alert(1)"><script>alert(2)</script>{{ 7*7 }}"""
 
@@ -33,12 +32,9 @@ class Gateway:
         assert "Traceback" not in self.log.read_text()
 
     def start(self):
-        serve = "import uvicorn; from crewline.config.settings import Settings;"
-        serve += "from crewline.gateway.app import create_app;"
-        serve += f"uvicorn.run(create_app(Settings.load()), port={self.port})"
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-c", serve],
+                [CREWLINE, "serve", "gateway", "--listen", f"127.0.0.1:{self.port}"],
                 cwd=self.stack.folder,
                 env=self.stack.variables(**self.environment),
                 stdin=subprocess.DEVNULL,

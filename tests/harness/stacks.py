@@ -17,6 +17,7 @@ import psutil
 
 from crewline.client import Client, Job
 from crewline.config.configuration import plugin_agents
+from crewline.gateway.process.discovery import find_gateway
 from crewline.local import find_stack
 
 PUPPET = Path(__file__).with_name("puppet.py")
@@ -228,6 +229,9 @@ class Stack:
         ]
 
     def close(self):
+        if gateway := find_gateway(self.home):
+            with suppress(ProcessLookupError):
+                os.kill(gateway.pid, signal.SIGKILL)
         if find_stack(self.home):
             with suppress(FileNotFoundError, ProcessLookupError):
                 self.kill()

@@ -16,7 +16,6 @@ from crewline.config.settings import Settings
 from crewline.files.disks import writing_to
 from crewline.orchestrator.app import Orchestrator, run_orchestrator
 from crewline.orchestrator.attempts.environments import Environments
-from crewline.orchestrator.launcher import logs
 from crewline.orchestrator.launcher.metrics import StackMetrics
 from crewline.orchestrator.launcher.pool import AgentProcesses
 from crewline.protocol.errors import ConfigurationError, CrewlineError
@@ -45,7 +44,7 @@ async def run_stack(
             if start_lock:
                 await starting.enter_async_context(start_lock)
             starting.enter_context(writing_to(settings.home))
-            discovery.hold(settings.make_home())
+            discovery.hold_stack(settings.make_home())
             os.chdir(settings.home)
             stop = stop_signal()
             fingerprint, agents = discovery.fingerprint(settings), load_agents(settings.project)
@@ -73,7 +72,7 @@ async def run_stack(
         on_ready(info)
         while not stop.is_set() and not (background and await _is_unwanted(orchestrator, settings)):
             if log:
-                logs.rotate_own(log)
+                spawning.rotate_own_log(log)
             if background:
                 processes.stop_idle(settings.idle_seconds)
             with suppress(TimeoutError):

@@ -19,7 +19,7 @@ from crewline.config import durations, providers
 from crewline.files import textfiles
 from crewline.protocol.errors import ConfigurationError, Violation
 
-_TLS_FILES = ("tls_cert", "tls_key", "tls_ca", "tls_client_ca")
+_TLS_FILES = ("tls_cert", "tls_key", "tls_ca", "tls_client_ca", "tls_client_cert", "tls_client_key")
 
 STATE_FOLDER = ".crewline"
 """The home of a project, within its folder. It keeps the stack's files apart from the project's own."""
@@ -43,6 +43,8 @@ class Settings(BaseSettings):
     tls_key: FilePath | None = None
     tls_ca: FilePath | None = None
     tls_client_ca: FilePath | None = None
+    tls_client_cert: FilePath | None = None
+    tls_client_key: FilePath | None = None
     mesh_tls: bool = False
     health_port: int | None = Field(default=None, ge=1, le=65535)
     console_url: str | None = None
@@ -59,8 +61,8 @@ class Settings(BaseSettings):
     keep_runs: float | None = Field(default=None, gt=0)
     lease_seconds: float = Field(default=8, ge=1)
     idle_seconds: float = Field(default=60, gt=0)
+    gateway_idle_seconds: float = Field(default=7 * 24 * 3600, gt=0)
     keepalive_seconds: float = Field(default=20, ge=0.1)
-    _client_pair: tuple[Path | None, Path | None] | None = None
 
     @field_validator("home", "token_file", "agent_token_file", "tokens_file", *_TLS_FILES, mode="before")
     @classmethod
@@ -99,13 +101,18 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls) -> Self:
         try:
-            return cls()
+            settings = cls()
         except ValidationError as error:
             problems = [
                 Violation(f"CREWLINE_{x['loc'][0]}".upper(), x["msg"].removeprefix("Value error, "))
                 for x in error.errors()
             ]
             raise ConfigurationError.of(problems) from None
+        if bool(settings.tls_client_cert) != bool(settings.tls_client_key):
+            raise ConfigurationError(
+                "CREWLINE_TLS_CLIENT_CERT and CREWLINE_TLS_CLIENT_KEY go together; set both"
+            )
+        return settings
 
     @property
     def project(self) -> Path:
@@ -117,16 +124,21 @@ class Settings(BaseSettings):
     def without_tls(self) -> Self:
         return self.model_copy(update=dict.fromkeys(_TLS_FILES))
 
+    def without_server_tls(self) -> Self:
+        """For a process that listens with no TLS, and still shows its certificate to the servers that it calls."""
+        cert, key = self.client_pair()
+        listening = dict.fromkeys(("tls_cert", "tls_key", "tls_client_ca"))
+        return self.model_copy(update={**listening, "tls_client_cert": cert, "tls_client_key": key})
+
     def for_local_stack(self) -> Self:
         """A local stack listens on loopback with no TLS, and only for the person whose home it is."""
-        listening = dict.fromkeys(("tls_cert", "tls_key", "tls_client_ca"))
-        local = self.model_copy(update={**listening, "personal": True})
-        local._client_pair = self.client_pair()
-        return local
+        return self.without_server_tls().model_copy(update={"personal": True})
 
     def client_pair(self) -> tuple[Path | None, Path | None]:
         """The certificate and key to show to a server that asks for one."""
-        return self._client_pair or (self.tls_cert, self.tls_key)
+        if self.tls_client_cert or self.tls_client_key:
+            return self.tls_client_cert, self.tls_client_key
+        return self.tls_cert, self.tls_key
 
     def log_file(self, name: str) -> Path:
         """The log of one of the local stack's processes. Its folder is made if it is missing."""

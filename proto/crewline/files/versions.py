@@ -14,6 +14,19 @@ def package_roots() -> list[str]:
     return list(package.submodule_search_locations or []) if package else []
 
 
+def code_versions(*endings: str) -> dict[str, tuple[int, int] | None]:
+    """The versions of Crewline's own files whose names end so."""
+    return versions(
+        sorted(
+            os.path.join(folder, name)  # noqa: PTH118 (every command does this, and making a Path costs more)
+            for root in package_roots()
+            for folder, _, names in os.walk(root)
+            for name in names
+            if name.endswith(endings)
+        )
+    )
+
+
 def versions(files: Iterable[Path | str]) -> dict[str, tuple[int, int] | None]:
     """The modification time and size of each file, or None for one that is missing."""
     return {str(file): _version(file) for file in files}

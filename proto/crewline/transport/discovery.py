@@ -16,7 +16,7 @@ from crewline.config import providers, variables
 from crewline.config.configuration import configured_models, load_agents
 from crewline.config.plugins import installed_plugins
 from crewline.config.settings import Settings
-from crewline.files.versions import package_roots, versions
+from crewline.files.versions import code_versions, versions
 from crewline.protocol.errors import CrewlineError
 
 
@@ -47,19 +47,24 @@ def crashed(home: Path) -> bool:
     return (home / "stack.json").exists() and not is_held(home)
 
 
-def is_held(home: Path) -> bool:
+def is_held(home: Path, process: str = "stack") -> bool:
+    """Whether the home's "stack" or "gateway" is alive."""
     try:
-        with (home / "stack.lock").open("rb") as lock:
+        with (home / f"{process}.lock").open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
 
 
-def hold(home: Path) -> None:
-    """Take the home's stack lock until this process ends. Blocks while an earlier stack is shutting down."""
-    fcntl.flock(os.open(home / "stack.lock", os.O_CREAT | os.O_RDWR, 0o600), fcntl.LOCK_EX)
+def hold_stack(home: Path) -> None:
+    hold(home, "stack")
     (home / "stack.json").unlink(missing_ok=True)
+
+
+def hold(home: Path, process: str) -> None:
+    """Take that process's lock until this process ends. Blocks while an earlier one is shutting down."""
+    fcntl.flock(os.open(home / f"{process}.lock", os.O_CREAT | os.O_RDWR, 0o600), fcntl.LOCK_EX)
 
 
 @contextmanager
@@ -82,13 +87,6 @@ def fingerprint(settings: Settings) -> str:
 
     The launcher watches users' agents.
     """
-    code = [
-        Path(folder, name)
-        for root in package_roots()
-        for folder, _, names in os.walk(root)
-        for name in names
-        if name.endswith((".py", ".yaml", ".toml", ".jinja"))
-    ]
     plugins = [
         plugin.folder / name for plugin in installed_plugins() for name in ("crewline.toml", "workflows")
     ]
@@ -99,7 +97,7 @@ def fingerprint(settings: Settings) -> str:
         sorted(item for item in os.environ.items() if variables.is_setting(item[0])),
         _provider_variables(settings),
         configuration.read_bytes() if configuration.is_file() else b"",
-        versions(sorted(code)),
+        code_versions(".py", ".yaml", ".toml", ".jinja"),
         versions(plugins),
     ]
     return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()

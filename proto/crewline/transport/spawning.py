@@ -8,11 +8,14 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 
 from crewline.protocol.errors import ConfigurationError, CrewlineError, DatabaseUnusable, DiskFull
 
 START_SECONDS = 60
+MAX_LOG_BYTES = 10_000_000
 # The version of the lines between the launcher and a Python agent, which may have its own copy of crewline-sdk.
 # Raise it when one side could not work with an older other side.
 PROTOCOL = 1
@@ -69,6 +72,16 @@ def take_pipes() -> tuple[IO[str], IO[str]]:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     return pipes
+
+
+def rotate_own_log(file: Path) -> None:
+    """In the started process, whose stdout and stderr are this file: begin a new one if it has grown too large."""
+    with suppress(OSError):
+        if os.fstat(2).st_size > MAX_LOG_BYTES:
+            file.replace(f"{file}.1")
+            with file.open("ab") as new:
+                for descriptor in (1, 2):
+                    os.dup2(new.fileno(), descriptor)
 
 
 def report(pipe: IO[str], **facts: object) -> None:

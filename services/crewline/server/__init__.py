@@ -1,9 +1,10 @@
-"""The one server bootstrap, used by every agent and by the orchestrator."""
+"""The one server bootstrap, used by every agent and by the orchestrator. The gateway uses its parts."""
 
 from crewline.server._access import caller, callers_roles
-from crewline.server._metrics import metrics_from
+from crewline.server._binding import server_certificates
+from crewline.server._metrics import metrics_from, serve_metrics
 from crewline.server._observer import untimed
-from crewline.server._probes import answer_probes
+from crewline.server._probes import answer_probes, report_ready
 from crewline.server._process import (
     mask_printing,
     observe_process,
@@ -24,7 +25,10 @@ __all__ = [
     "metrics_from",
     "observe_process",
     "release_free_memory",
+    "report_ready",
     "serve",
+    "serve_metrics",
+    "server_certificates",
     "settle_memory",
     "share_one_heap",
     "stop_signal",

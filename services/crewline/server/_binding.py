@@ -10,7 +10,8 @@ from crewline.transport.channels import is_loopback
 from crewline.transport.tls import Certificates, PemTexts
 
 
-def bind(server: grpc.aio.Server, listen: str, settings: Settings) -> int:
+def server_certificates(listen: str, settings: Settings) -> Certificates | None:
+    """A server's TLS files, or None if it may listen at this address without any."""
     if not is_loopback(listen) and not (settings.tls_cert or settings.mesh_tls):
         raise ConfigurationError(
             f"{listen} is beyond loopback, so it needs TLS",
@@ -19,8 +20,13 @@ def bind(server: grpc.aio.Server, listen: str, settings: Settings) -> int:
     certificates = Certificates(settings.tls_cert, settings.tls_key, settings.tls_client_ca)
     if settings.tls_client_ca and not settings.tls_cert:
         raise ConfigurationError("CREWLINE_TLS_CLIENT_CA needs CREWLINE_TLS_CERT and CREWLINE_TLS_KEY")
+    return certificates if settings.tls_cert else None
+
+
+def bind(server: grpc.aio.Server, listen: str, settings: Settings) -> int:
+    certificates = server_certificates(listen, settings)
     try:
-        if settings.tls_cert:
+        if certificates:
             return server.add_secure_port(listen, _credentials(certificates))
         return server.add_insecure_port(listen)
     except RuntimeError:

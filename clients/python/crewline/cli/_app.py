@@ -11,7 +11,7 @@ import typer
 from crewline.cli._command import Exit, group
 from crewline.cli.crew import ask, change, create, deploy, fix, review, test
 from crewline.cli.output.terminal import note
-from crewline.cli.platform import catalogue, init, jobs, runs, schedules, secrets, sessions, stack
+from crewline.cli.platform import catalogue, console, init, jobs, runs, schedules, secrets, sessions, stack
 
 
 def _show_version(asked: bool) -> None:
@@ -47,6 +47,7 @@ for _commands in (
     ask.app,
     init.app,
     jobs.app,
+    console.app,
     stack.app,
     secrets.app,
 ):

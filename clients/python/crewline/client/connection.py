@@ -135,7 +135,8 @@ class Connection:
     async def _locate(self, *, again: bool, revive: bool) -> Stubs:
         settings, home, own = self.settings, self.settings.home, self._of_this_loop()
         async with own.locating:
-            if own.stubs and (settings.address or not again):
+            # A gateway outlives many stacks, and another program may have the last one's port by now.
+            if own.stubs and (settings.address or not (again or self._is_for_caller)):
                 return own.stubs
             address, personal = settings.address, False
             if address is None:
@@ -156,6 +157,9 @@ class Connection:
                     WorkspaceServiceStub(channel),
                 )
                 own.stubs = Stubs(address, channel, *stubs, wants_environment=personal)
+                # A call may be about to fail on the channel before this one, but none is left on an older one.
+                if len(own.opened) > 2:
+                    await own.opened.pop(0).close()
             return own.stubs
 
     def _read_token(self) -> str:

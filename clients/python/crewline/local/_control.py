@@ -9,7 +9,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 
 import grpc
@@ -22,14 +22,27 @@ from crewline.v1 import orchestrator_pb2, orchestrator_pb2_grpc
 
 _log = logging.getLogger("crewline.local")
 
+_replaces_stack = True
+_stack_variables: dict[str, str] = {}
+
+
+def never_replace_stack(variables: Mapping[str, str]) -> None:
+    """Make this process use whichever stack is running, and add `variables` to the environment of one that it starts.
+
+    This is for a gateway. It lives long, so when its settings differ from the stack's, its own are the older ones.
+    """
+    global _replaces_stack
+    _replaces_stack = False
+    _stack_variables.update(variables)
+
 
 async def ensure_stack(settings: Settings) -> StackInfo:
     """The home's stack, started in the background if there is none, or replaced if it is idle and out of date."""
     if importlib.util.find_spec("crewline.orchestrator") is None:
         return _running_stack(settings)
-    async with _one_at_a_time(settings):
+    async with start_lock(settings):
         info = discovery.find_stack(settings.home)
-        if info and discovery.is_stale(info, settings):
+        if info and _replaces_stack and discovery.is_stale(info, settings):
             if await _is_replaceable(info, settings):
                 await _stop(info, settings)
                 return await _start(settings)
@@ -42,7 +55,7 @@ async def ensure_stack(settings: Settings) -> StackInfo:
 
 async def stop_stack(settings: Settings) -> StackInfo | None:
     """Stop the stack, if one is running, and return once it has drained."""
-    async with _one_at_a_time(settings):
+    async with start_lock(settings):
         if info := discovery.find_stack(settings.home):
             await _stop(info, settings)
         return info
@@ -51,7 +64,7 @@ async def stop_stack(settings: Settings) -> StackInfo | None:
 @asynccontextmanager
 async def take_over(settings: Settings) -> AsyncIterator[None]:
     """Make way for a stack in the foreground. Commands wait until the block, which starts it, has ended."""
-    async with _one_at_a_time(settings):
+    async with start_lock(settings):
         if info := discovery.find_stack(settings.home):
             if not await _is_replaceable(info, settings):
                 raise ConfigurationError(
@@ -74,7 +87,8 @@ def _running_stack(settings: Settings) -> StackInfo:
     )
 
 
-def _one_at_a_time(settings: Settings) -> AbstractAsyncContextManager[object]:
+def start_lock(settings: Settings) -> AbstractAsyncContextManager[object]:
+    """While this is held, no other process starts or stops the home's stack."""
     # Imported here because crewline-sdk, which starts and stops no stack, does not install it.
     import filelock
 
@@ -84,7 +98,7 @@ def _one_at_a_time(settings: Settings) -> AbstractAsyncContextManager[object]:
 async def _start(settings: Settings) -> StackInfo:
     log = settings.log_file("orchestrator")
     with log.open("ab") as output:
-        environment = {**os.environ, "CREWLINE_HOME": str(settings.home)}
+        environment = {**os.environ, **_stack_variables, "CREWLINE_HOME": str(settings.home)}
         process = spawning.spawn("crewline.orchestrator.main", "orchestrator", environment, output)
     # This thread reaps the stack's process if it ends before the current one does.
     threading.Thread(target=process.wait, daemon=True).start()

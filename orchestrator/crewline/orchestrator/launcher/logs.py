@@ -6,14 +6,13 @@ import codecs
 import logging
 import os
 import threading
-from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import IO
 
 from crewline.protocol.masking import mask
+from crewline.transport.spawning import MAX_LOG_BYTES
 
-MAX_BYTES = 10_000_000
 _READ_BYTES = 64 * 1024
 # A secret may lie across the end of a piece of a very long line, so this much of the piece waits for the next.
 _OVERLAP = 4096
@@ -23,23 +22,13 @@ _SHOWN_LINES = 8
 _SHOWN_CHARACTERS = 550
 
 
-def rotate_own(file: Path) -> None:
-    """For the process whose stdout and stderr are this log."""
-    with suppress(OSError):
-        if os.fstat(2).st_size > MAX_BYTES:
-            file.replace(f"{file}.1")
-            with file.open("ab") as new:
-                for descriptor in (1, 2):
-                    os.dup2(new.fileno(), descriptor)
-
-
 class AgentLog(RotatingFileHandler):
     """All that an agent's processes and their subprocesses print."""
 
     terminator = ""
 
     def __init__(self, file: Path) -> None:
-        super().__init__(file, maxBytes=MAX_BYTES, backupCount=1, encoding="utf-8", delay=True)
+        super().__init__(file, maxBytes=MAX_LOG_BYTES, backupCount=1, encoding="utf-8", delay=True)
 
     def handleError(self, record: logging.LogRecord) -> None:
         """On a full disk the lines are dropped, and the agent works on."""

@@ -37,24 +37,25 @@ async def up(
 @app.command()
 @command
 async def down(as_json: AsJson = False) -> None:
-    """Stop the local stack. Open runs go on at its next start."""
+    """Stop the local stack and its gateway. Open runs go on at its next start."""
+    from crewline.gateway.process.control import stop_gateway
     from crewline.local import stop_stack
 
     settings = _settings()
     if settings.address:
         note(f"This stops only the local stack, whatever CREWLINE_ADDRESS names ({settings.address}).")
-    stopped = await stop_stack(settings)
-    print_json({"stopped": bool(stopped)}) if as_json else say(
-        "Stopped." if stopped else "No stack is running."
-    )
+    # The gateway goes first, or a browser's open tab would have it start the stack again.
+    stopped = any([await stop_gateway(settings), await stop_stack(settings)])
+    print_json({"stopped": stopped}) if as_json else say("Stopped." if stopped else "No stack is running.")
 
 
 @app.command()
 @command
 async def status(as_json: AsJson = False) -> Exit:
-    """Report on the running stack, without starting one. Exits 4 if there is none."""
+    """Report on the running stack and gateway, without starting either. Exits 4 if there is no stack."""
     from crewline import local
     from crewline.client import Client, State
+    from crewline.gateway.process import discovery
 
     settings = _settings()
     info = None if settings.address else local.find_stack(settings.home)
@@ -72,6 +73,10 @@ async def status(as_json: AsJson = False) -> Exit:
     elif settings.address:
         async with Client() as client:
             await anext(client.runs(states=[State.RUNNING]), None)
+    running = discovery.find_gateway(settings.home)
+    facts |= {"gateway_url": running and running.url, "gateway_pid": running and running.pid}
+    if running:
+        facts["gateway_out_of_date"] = running.fingerprint != discovery.fingerprint(settings)
     if as_json:
         print_json(facts)
     else:
@@ -117,6 +122,25 @@ async def agent(
 
         await become_agent(name, entry, settings, listen, metrics_port, health_port, announce=say)
     await serve_agent(name, module, listen, metrics_port, health_port, announce=say)
+
+
+@serve.command()
+@orchestrator_command
+async def gateway(
+    listen: _Listen = "127.0.0.1:7422", metrics_port: _MetricsPort = 0, health_port: _HealthPort = None
+) -> None:
+    """Serve the web console, the HTTP API and webhooks, for CREWLINE_ADDRESS or else the local stack."""
+    from crewline.gateway.server import run_gateway
+    from crewline.local import never_replace_stack
+    from crewline.server import answer_probes, observe_process, stop_signal
+
+    settings, stop = _settings(), stop_signal()
+    observe_process("gateway")
+    never_replace_stack({})
+    with answer_probes(listen, settings.health_port if health_port is None else health_port):
+        async with run_gateway(settings, listen, metrics_port) as serving:
+            say(f"The gateway is listening on {serving.url}, with metrics at {serving.metrics_url}")
+            await stop.wait()
 
 
 async def _run_stack(settings: "Settings", listen: str, metrics_port: int) -> None:
