@@ -397,6 +397,8 @@ class WatchRunRequest(_message.Message):
     UNTIL_PAUSED_FIELD_NUMBER: _builtins.int
     STORED_ONLY_FIELD_NUMBER: _builtins.int
     STEP_ID_FIELD_NUMBER: _builtins.int
+    NEWEST_FIRST_FIELD_NUMBER: _builtins.int
+    BEFORE_SEQUENCE_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     after_sequence: _builtins.int
@@ -407,6 +409,12 @@ class WatchRunRequest(_message.Message):
     """End with OK once the events that are stored by now have been sent, whatever the run's state."""
     step_id: _builtins.str
     """Send only this step's events; empty sends those of every step and of the run."""
+    newest_first: _builtins.bool
+    """Send the events that are stored by now from the newest back, and end with OK. Cancel the call when you have enough."""
+    before_sequence: _builtins.int
+    """With `newest_first`, send only earlier events; 0 starts at the newest. To go on after a cut, give the last
+    sequence received.
+    """
     @_builtins.property
     def types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Send only these types; empty sends all."""
@@ -420,10 +428,12 @@ class WatchRunRequest(_message.Message):
         until_paused: _builtins.bool = ...,
         stored_only: _builtins.bool = ...,
         step_id: _builtins.str = ...,
+        newest_first: _builtins.bool = ...,
+        before_sequence: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_sequence", b"after_sequence", "run_id", b"run_id", "step_id", b"step_id", "stored_only", b"stored_only", "types", b"types", "until_paused", b"until_paused"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_sequence", b"after_sequence", "before_sequence", b"before_sequence", "newest_first", b"newest_first", "run_id", b"run_id", "step_id", b"step_id", "stored_only", b"stored_only", "types", b"types", "until_paused", b"until_paused"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

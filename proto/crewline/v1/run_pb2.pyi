@@ -149,6 +149,7 @@ class Run(_message.Message):
     PARENT_RUN_ID_FIELD_NUMBER: _builtins.int
     FORKED_FROM_FIELD_NUMBER: _builtins.int
     WAIT_FIELD_NUMBER: _builtins.int
+    COMMANDS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Assigned by the orchestrator."""
     workflow: _builtins.str
@@ -231,6 +232,10 @@ class Run(_message.Message):
     def wait(self) -> Global___Wait:
         """What the run as a whole waits for: `limit` before its start, or `repair` after a failure that it holds."""
 
+    @_builtins.property
+    def commands(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of pause, resume, cancel, retry, undo, fork and signal that fit where it stands, whatever the caller's roles."""
+
     def __init__(
         self,
         *,
@@ -263,10 +268,11 @@ class Run(_message.Message):
         parent_run_id: _builtins.str = ...,
         forked_from: _builtins.str = ...,
         wait: Global___Wait | None = ...,
+        commands: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "inputs", b"inputs", "result", b"result", "start_time", b"start_time", "summary", b"summary", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_snapshot_id", b"abandoned_snapshot_id", "duration", b"duration", "end_time", b"end_time", "error", b"error", "forked_from", b"forked_from", "gaps", b"gaps", "inputs", b"inputs", "labels", b"labels", "last_sequence", b"last_sequence", "owed_undos", b"owed_undos", "parent_run_id", b"parent_run_id", "priority", b"priority", "progress", b"progress", "result", b"result", "run_id", b"run_id", "session_id", b"session_id", "snapshot_id", b"snapshot_id", "start_time", b"start_time", "started_by", b"started_by", "state", b"state", "step_count", b"step_count", "steps", b"steps", "summary", b"summary", "token_budget", b"token_budget", "token_budget_needed", b"token_budget_needed", "tokens_used", b"tokens_used", "trace_id", b"trace_id", "wait", b"wait", "workflow", b"workflow"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned_snapshot_id", b"abandoned_snapshot_id", "commands", b"commands", "duration", b"duration", "end_time", b"end_time", "error", b"error", "forked_from", b"forked_from", "gaps", b"gaps", "inputs", b"inputs", "labels", b"labels", "last_sequence", b"last_sequence", "owed_undos", b"owed_undos", "parent_run_id", b"parent_run_id", "priority", b"priority", "progress", b"progress", "result", b"result", "run_id", b"run_id", "session_id", b"session_id", "snapshot_id", b"snapshot_id", "start_time", b"start_time", "started_by", b"started_by", "state", b"state", "step_count", b"step_count", "steps", b"steps", "summary", b"summary", "token_budget", b"token_budget", "token_budget_needed", b"token_budget_needed", "tokens_used", b"tokens_used", "trace_id", b"trace_id", "wait", b"wait", "workflow", b"workflow"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -301,6 +307,7 @@ class Step(_message.Message):
     CHILD_RUN_ID_FIELD_NUMBER: _builtins.int
     START_SNAPSHOT_ID_FIELD_NUMBER: _builtins.int
     SNAPSHOT_ID_FIELD_NUMBER: _builtins.int
+    UNDO_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """As in the workflow. Steps made while running are "id[0]" (for_each), "id/skill" (a nested call),
     "id:recover", "id:fallback", "id:undo" and "id:approval".
@@ -335,6 +342,10 @@ class Step(_message.Message):
     """If it changed files, those that it started with. Empty when there were none."""
     snapshot_id: _builtins.str
     """If it changed files, those that it ended with. It changed none if this is `start_snapshot_id`."""
+    undo: _builtins.str
+    """Once it has had its effect, what undoes that if the run fails or is cancelled: "agent/skill", or "workflow" for a
+    child that undoes its own steps. Empty if nothing does.
+    """
     @_builtins.property
     def result(self) -> _values_pb2.Json:
         """The skill's result."""
@@ -395,10 +406,11 @@ class Step(_message.Message):
         child_run_id: _builtins.str = ...,
         start_snapshot_id: _builtins.str = ...,
         snapshot_id: _builtins.str = ...,
+        undo: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["duration", b"duration", "end_time", b"end_time", "error", b"error", "parameters", b"parameters", "result", b"result", "start_time", b"start_time", "wait", b"wait"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answered_by", b"answered_by", "approval", b"approval", "attempts", b"attempts", "child_run_id", b"child_run_id", "duration", b"duration", "end_time", b"end_time", "error", b"error", "id", b"id", "kind", b"kind", "needs", b"needs", "parameters", b"parameters", "parent_id", b"parent_id", "progress", b"progress", "result", b"result", "skill", b"skill", "skipped", b"skipped", "snapshot_id", b"snapshot_id", "start_snapshot_id", b"start_snapshot_id", "start_time", b"start_time", "state", b"state", "tokens_used", b"tokens_used", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "answered_by", b"answered_by", "approval", b"approval", "attempts", b"attempts", "child_run_id", b"child_run_id", "duration", b"duration", "end_time", b"end_time", "error", b"error", "id", b"id", "kind", b"kind", "needs", b"needs", "parameters", b"parameters", "parent_id", b"parent_id", "progress", b"progress", "result", b"result", "skill", b"skill", "skipped", b"skipped", "snapshot_id", b"snapshot_id", "start_snapshot_id", b"start_snapshot_id", "start_time", b"start_time", "state", b"state", "tokens_used", b"tokens_used", "undo", b"undo", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

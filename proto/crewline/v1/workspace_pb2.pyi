@@ -128,6 +128,7 @@ class ListFilesRequest(_message.Message):
     PREFIX_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    BY_FOLDER_FIELD_NUMBER: _builtins.int
     snapshot_id: _builtins.str
     """From a Run, a Step or an upload. Empty has no files."""
     base_snapshot_id: _builtins.str
@@ -138,6 +139,8 @@ class ListFilesRequest(_message.Message):
     """200 when 0, and at most 1,000."""
     page_token: _builtins.str
     """From the previous page."""
+    by_folder: _builtins.bool
+    """List each folder just below `prefix` once, in place of the files in it. Folders then come before files."""
     def __init__(
         self,
         *,
@@ -146,10 +149,11 @@ class ListFilesRequest(_message.Message):
         prefix: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        by_folder: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_base_snapshot_id", b"_base_snapshot_id", "base_snapshot_id", b"base_snapshot_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_base_snapshot_id", b"_base_snapshot_id", "base_snapshot_id", b"base_snapshot_id", "page_size", b"page_size", "page_token", b"page_token", "prefix", b"prefix", "snapshot_id", b"snapshot_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_base_snapshot_id", b"_base_snapshot_id", "base_snapshot_id", b"base_snapshot_id", "by_folder", b"by_folder", "page_size", b"page_size", "page_token", b"page_token", "prefix", b"prefix", "snapshot_id", b"snapshot_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__base_snapshot_id: _TypeAlias = _typing.Literal["base_snapshot_id"]  # noqa: Y015
     _WhichOneofArgType__base_snapshot_id: _TypeAlias = _typing.Literal["_base_snapshot_id", b"_base_snapshot_id"]  # noqa: Y015
@@ -197,6 +201,12 @@ class ListedFile(_message.Message):
 
     FILE_FIELD_NUMBER: _builtins.int
     BASE_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    FILE_COUNT_FIELD_NUMBER: _builtins.int
+    folder: _builtins.str
+    """With `by_folder`, a folder's path, which ends with "/". `file` and `base` are then unset."""
+    file_count: _builtins.int
+    """How many files that folder stands for."""
     @_builtins.property
     def file(self) -> _values_pb2.FileEntry:
         """In the snapshot. Unset if it was removed."""
@@ -210,10 +220,12 @@ class ListedFile(_message.Message):
         *,
         file: _values_pb2.FileEntry | None = ...,
         base: _values_pb2.FileEntry | None = ...,
+        folder: _builtins.str = ...,
+        file_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "file", b"file"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "file", b"file"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "file", b"file", "file_count", b"file_count", "folder", b"folder"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

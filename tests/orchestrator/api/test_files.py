@@ -41,6 +41,9 @@ async def test_files_are_listed_in_pages_by_prefix_or_as_changes(client, raw, tm
     assert (sizes(first), first.total) == ([("a/changed", 1, 2), ("b", None, 0)], 3)
     assert (sizes(last), last.total, last.next_page_token) == ([("gone", 3, None)], 3, "")
     assert sizes(listed("", base_snapshot_id=old, prefix="a/s")) == [("a/same", 1, None)]
+    folder, file = listed(new, by_folder=True).files
+    assert (folder.folder, folder.file_count, file.file.path) == ("a/", 2, "b")
+    assert sizes(listed(new, by_folder=True, prefix="a/")) == sizes(listed(new))[:2]
     assert listed("").total == listed(new, base_snapshot_id=new).total == 0
     with pytest.raises(grpc.RpcError, match="there is no snapshot 'f00'"):
         listed(new, base_snapshot_id="f00")

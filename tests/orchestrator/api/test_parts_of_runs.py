@@ -77,6 +77,15 @@ async def test_a_filter_reaches_past_many_steps_and_events(stack, client, raw):
             assert [x.event for x in raw("WatchRun", request)] == expected != []
     assert list(raw("WatchRun", pb.WatchRunRequest(run_id=run_id, step_id="nowhere"))) == []
 
+    def read_back(**fields):
+        return [
+            x.event for x in raw("WatchRun", pb.WatchRunRequest(run_id=run_id, newest_first=True, **fields))
+        ]
+
+    assert read_back() == everything[::-1]
+    assert read_back(after_sequence=10, before_sequence=500) == everything[10:499][::-1]
+    assert [x.message for x in read_back(step_id="last", types=["log"])] == ["here"]
+
 
 async def test_a_watch_of_one_step_follows_a_live_run_to_its_end(stack, client, raw):
     gate = unique("gate")

@@ -188,7 +188,11 @@ class Client:
             stream = await self._connection.persist(connect, revive=False)
             try:
                 async for response in stream:
-                    request.after_sequence, stalled = response.event.sequence, False
+                    stalled = False
+                    if request.newest_first:
+                        request.before_sequence = response.event.sequence
+                    else:
+                        request.after_sequence = response.event.sequence
                     yield Event.from_message(response.event)
             except grpc.aio.AioRpcError as error:
                 cut = True

@@ -69,6 +69,8 @@ class Step:
     """If it changed files, those that it started with. Empty when there were none."""
     snapshot_id: str
     """If it changed files, those that it ended with. It changed none if this is `start_snapshot_id`."""
+    undo: str
+    """Once it has had its effect, what undoes that: "agent/skill", or "workflow" for a child's own undos."""
 
     @classmethod
     def from_message(cls, message: run_pb2.Step) -> Self:
@@ -87,6 +89,7 @@ class Step:
             child_run_id=message.child_run_id,
             start_snapshot_id=message.start_snapshot_id,
             snapshot_id=message.snapshot_id,
+            undo=message.undo,
             **_shared(message),
         )
 
@@ -131,6 +134,8 @@ class Run:
     forked_from: str
     wait: Wait | None
     """What the run as a whole waits for: `limit` before its start, or `repair` after a failure that it holds."""
+    commands: list[str]
+    """Those of pause, resume, cancel, retry, undo, fork and signal that fit where it stands."""
 
     def step(self, step_id: str) -> Step:
         return {step.id: step for step in self.steps}[step_id]
@@ -158,6 +163,7 @@ class Run:
             labels=dict(sorted(message.labels.items())),
             parent_run_id=message.parent_run_id,
             forked_from=message.forked_from,
+            commands=list(message.commands),
             **_shared(message),
         )
 

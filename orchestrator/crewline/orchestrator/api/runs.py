@@ -21,6 +21,7 @@ from crewline.server import caller
 from crewline.v1 import orchestrator_pb2 as pb
 
 _MAX_STEP_IDS = 100
+_MAX_SEQUENCE = 2**63 - 1
 
 _Change = (
     pb.PauseRunRequest
@@ -55,11 +56,21 @@ class Runs:
         known = [kind.value for kind in EventType]
         unknown = [kind for kind in request.types if kind not in known]
         fields.refuse(*(Violation("types", f"unknown type {x!r}{suggest(x, known)}") for x in unknown))
-        after = min(request.after_sequence, 2**63 - 1)
+        after = min(request.after_sequence, _MAX_SEQUENCE)
         only = EventFilter(request.step_id, frozenset(request.types))
-        watch = self._queries.watch(
-            request.run_id, after, only, until_paused=request.until_paused, stored_only=request.stored_only
-        )
+        if request.newest_first:
+            before = min(request.before_sequence or _MAX_SEQUENCE, _MAX_SEQUENCE)
+            watch = self._queries.read_back(request.run_id, after, before, only)
+        else:
+            if request.before_sequence:
+                fields.refuse(Violation("before_sequence", "needs `newest_first`"))
+            watch = self._queries.watch(
+                request.run_id,
+                after,
+                only,
+                until_paused=request.until_paused,
+                stored_only=request.stored_only,
+            )
         async with aclosing(watch) as events:
             async for event in events:
                 await stream.write(pb.WatchRunResponse(event=views.event(event)))

@@ -6,6 +6,7 @@ import time
 
 from crewline.orchestrator.api import wait_views
 from crewline.orchestrator.api.fields import timestamp
+from crewline.orchestrator.core import commands
 from crewline.orchestrator.core.records import Event, Failure, Run
 from crewline.orchestrator.core.step import Kind, Phase, Step, gaps_of, planned_kind
 from crewline.orchestrator.store.open_waits import OpenWait
@@ -40,6 +41,7 @@ def basic_run(run: Run) -> run_pb2.Run:
         labels=run.labels,
         parent_run_id=run.parent_run_id,
         forked_from=run.forked_from,
+        commands=commands.that_fit(run),
     )
     _set_times(message, run.started_at, run.ended_at)
     return message
@@ -119,6 +121,7 @@ def step(shown: ShownStep) -> run_pb2.Step:
         tokens_used=record.tokens_used,
         needs=record.needs,
         answered_by=record.answered_by,
+        undo="" if record.inherited else record.undo,
     )
     _set_times(message, record.started_at, record.ended_at)
     _set_snapshots(message, record)

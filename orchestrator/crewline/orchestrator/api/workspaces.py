@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import closing
 from typing import Any
@@ -58,8 +59,16 @@ class Workspaces:
         )
         # With no base, every file differs from it.
         paths = await asyncio.to_thread(_changed_paths, base, files, request.prefix)
+        folders = Counter[str]()
+        if request.by_folder:
+            folders, paths = await asyncio.to_thread(_by_folder, paths, request.prefix)
         return pb.ListFilesResponse(
-            files=[pb.ListedFile(file=_entry(files, x), base=_entry(base, x)) for x in paths[first:end]],
+            files=[
+                pb.ListedFile(folder=x, file_count=folders[x])
+                if x in folders
+                else pb.ListedFile(file=_entry(files, x), base=_entry(base, x))
+                for x in paths[first:end]
+            ],
             next_page_token=str(end) if end < len(paths) else "",
             total=len(paths),
         )
@@ -67,6 +76,12 @@ class Workspaces:
 
 def _changed_paths(base: Files, files: Files, prefix: str) -> list[str]:
     return sorted(path for path in snapshots.diff(base, files) if path.startswith(prefix))
+
+
+def _by_folder(paths: list[str], prefix: str) -> tuple[Counter[str], list[str]]:
+    """The number of files in each folder below the prefix, and those folders followed by the other files."""
+    folders = Counter(x[:end] for x in paths if (end := x.find("/", len(prefix)) + 1))
+    return folders, [*folders, *(x for x in paths if "/" not in x[len(prefix) :])]
 
 
 def _entry(files: Files, path: str) -> FileEntry | None:

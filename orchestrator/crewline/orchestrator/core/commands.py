@@ -3,10 +3,26 @@
 from __future__ import annotations
 
 from crewline.orchestrator.core import approvals, inputs, lifecycle, places, scheduler, tokens, waits
-from crewline.orchestrator.core.records import Failure
+from crewline.orchestrator.core.records import Failure, Run
 from crewline.orchestrator.core.state import RunState
 from crewline.protocol.errors import IllegalTransition, WaitTimeout
 from crewline.protocol.states import EventType, State
+
+
+def that_fit(record: Run) -> list[str]:
+    """The commands to offer a person. Each still makes its own checks, some of which need the run's steps."""
+    if record.state.ended:
+        has_failed = record.state is not State.COMPLETED or record.has_failed_items
+        fit = {"retry": has_failed and not record.parent, "undo": bool(record.owed_undos), "fork": True}
+    else:
+        fit = {
+            "pause": not (record.paused or record.ending or record.held_for_repair),
+            "resume": record.paused,
+            "cancel": record.ending is not State.COMPLETED,
+            "retry": record.held_for_repair,
+            "signal": record.held_for_repair or not record.ending,
+        }
+    return [name for name, fits in fit.items() if fits]
 
 
 def pause(run: RunState) -> None:

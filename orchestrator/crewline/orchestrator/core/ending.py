@@ -133,6 +133,7 @@ def _summarize(run: RunState, gap: str = "", keys: list[str] | None = None) -> N
 def _finish(run: RunState) -> None:
     record = run.record
     assert record.ending
+    record.has_failed_items = bool(failed_items(run))
     if record.ending is State.COMPLETED:
         _drop_context(run)
     else:

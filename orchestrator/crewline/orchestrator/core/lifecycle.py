@@ -18,7 +18,7 @@ from crewline.protocol.states import EventType, State
 UNDO_CHILD = Call.model_construct(skill="")
 """The undo of a child workflow, which is to have it undo its own steps."""
 
-_NO_EFFECT = {"succeeded_at": 0, "result": None, "undo_parameters": None, "fell_back": False}
+_NO_EFFECT = {"succeeded_at": 0, "undo": "", "result": None, "undo_parameters": None, "fell_back": False}
 
 
 def definition(run: RunState, step: Step) -> Call | None:
@@ -105,8 +105,16 @@ def complete(run: RunState, step: Step, **data: Any) -> None:
     run.move(step, Phase.COMPLETED, error=None, progress=100, saved=NOTHING_SAVED)
     message = "skipped" if step.skipped else "completed"
     run.emit(EventType.SKILL_COMPLETED, step, message, attempt=step.attempts, skipped=step.skipped, **data)
-    run.update(step, succeeded_at=run.record.last_sequence)
+    mark_succeeded(run, step)
     _trim_undo(run, step)
+
+
+def mark_succeeded(run: RunState, step: Step) -> None:
+    """Record that a step has had its effect, so that its undo is owed."""
+    undo, name = undo_of(run, step), ""
+    if undo and step.kind is not Kind.FALLBACK and not run.is_undoing(step):
+        name = undo.skill or "workflow"
+    run.update(step, succeeded_at=run.record.last_sequence, undo=name)
 
 
 def fail(run: RunState, step: Step, failure: Failure, *, hold: bool = False) -> None:

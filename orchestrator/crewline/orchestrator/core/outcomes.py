@@ -83,7 +83,7 @@ def note_effect(run: RunState, step: Step, result: Payload) -> None:
         fits = run.size.fits(result.size, for_undo=True)
         _owe_undo(run, step, result=result if fits else None)
     elif step.action == "workflow":
-        run.update(step, succeeded_at=run.record.last_sequence)
+        lifecycle.mark_succeeded(run, step)
 
 
 def note_reply(run: RunState, step: Step, ended: inputs.Ended) -> None:
@@ -101,7 +101,8 @@ def _owe_undo(run: RunState, step: Step, **fields: Any) -> None:
     # Only one undo runs, although the step's skill and its fallback have both had their effects.
     if owner.succeeded_at and owner.fell_back != fell_back:
         lifecycle.write_off(run, owner)
-    run.update(owner, succeeded_at=run.record.last_sequence, fell_back=fell_back, **fields)
+    run.update(owner, fell_back=fell_back, **fields)
+    lifecycle.mark_succeeded(run, owner)
 
 
 def note_any_effect(run: RunState, step: Step, outcome: inputs.Outcome) -> None:

@@ -148,6 +148,8 @@ class Run(BaseModel):
     """Filled in at the end. Until then they are stored with their steps alone."""
     owed_undos: list[str] = []
     """Filled in at the end: the steps whose undo failed."""
+    has_failed_items: bool = False
+    """Filled in at the end: `keep_going` has let items fail, which a retry would run again."""
     known_gaps: list[str] = []
     """Those that came with the job."""
     tokens_used: int = 0

@@ -198,6 +198,8 @@ class Step:
     """The files that its last attempt failed with, if that asked for them to be kept."""
     succeeded_at: int = 0
     """The sequence number at which its skill had its effect, or 0. From then on its undo is owed."""
+    undo: str = ""
+    """From then on, that undo's skill, or "workflow" for a child's own undos. It is only for showing."""
     undo_parameters: Payload | None = None
     """Evaluated in advance, from a result that was too large for the run to keep."""
 

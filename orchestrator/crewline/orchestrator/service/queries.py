@@ -77,6 +77,17 @@ class RunQueries:
                 self._store.guard.check_not_stalled()
                 await committed.wait()
 
+    async def read_back(
+        self, run_id: str, after: int, before: int, only: EventFilter
+    ) -> AsyncGenerator[Event]:
+        """The stored events between two sequence numbers, newest first."""
+        has_more = True
+        while has_more:
+            events, has_more = await self._store.runs.earlier_events(run_id, after, before, only)
+            for event in events:
+                before = event.sequence
+                yield event
+
     async def watch(
         self, run_id: str, after: int, only: EventFilter, *, until_paused: bool, stored_only: bool = False
     ) -> AsyncGenerator[Event]:

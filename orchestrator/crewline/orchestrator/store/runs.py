@@ -151,22 +151,47 @@ class RunStore:
         """The next events, with where the run stood just before they were read, and the `after` for the next call."""
 
         def read(connection: sa.Connection) -> tuple[EventPage, int]:
-            run, found, size = read_record(connection, run_id), list[Event](), 0
-            page = EventPage(found, run.state, run.last_sequence)
-            with connection.execute(only.narrow(_LATER_EVENTS), {"run_id": run_id, "after": after}) as rows:
-                for row in rows:
-                    data = row.data or connection.scalar(_EVENT_DATA, {"run_id": run_id, "at": row.sequence})
-                    if data is None:
-                        raise no_run(run_id)
-                    found.append(Event(**{**row._mapping, "data": data}))
-                    if (size := size + len(data)) > PAGE_BYTES or len(found) == _EVENTS_A_PAGE:
-                        return page, row.sequence
-            return page, max(found[-1].sequence if found else after, run.last_sequence)
+            run = read_record(connection, run_id)
+            found, is_full = _read_events(connection, only.narrow(_LATER_EVENTS), run_id, after)
+            last = found[-1].sequence if found else after
+            return EventPage(found, run.state, run.last_sequence), last if is_full else max(
+                last, run.last_sequence
+            )
 
         if cached := self._events.after(run_id, after):
             page = replace(cached, events=list(filter(only.passes, cached.events)))
             return page, max(after, cached.last_sequence)
         return await self._database.run(read)
+
+    async def earlier_events(
+        self, run_id: str, after: int, before: int, only: EventFilter
+    ) -> tuple[list[Event], bool]:
+        """The newest events between two sequence numbers, newest first, and whether there may be more."""
+
+        def read(connection: sa.Connection) -> tuple[list[Event], bool]:
+            read_record(connection, run_id)
+            query = _LATER_EVENTS.where(events.c.sequence < before).order_by(None)
+            return _read_events(
+                connection, only.narrow(query.order_by(events.c.sequence.desc())), run_id, after
+            )
+
+        return await self._database.run(read)
+
+
+def _read_events(
+    connection: sa.Connection, query: sa.Select[Any], run_id: str, after: int
+) -> tuple[list[Event], bool]:
+    """A page of events, and whether it is full."""
+    found, size = list[Event](), 0
+    with connection.execute(query, {"run_id": run_id, "after": after}) as rows:
+        for row in rows:
+            data = row.data or connection.scalar(_EVENT_DATA, {"run_id": run_id, "at": row.sequence})
+            if data is None:
+                raise no_run(run_id)
+            found.append(Event(**{**row._mapping, "data": data}))
+            if (size := size + len(data)) > PAGE_BYTES or len(found) == _EVENTS_A_PAGE:
+                return found, True
+    return found, False
 
 
 def _load(run_id: str, connection: sa.Connection) -> Loaded:

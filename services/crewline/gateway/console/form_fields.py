@@ -109,10 +109,8 @@ class Field:
     def can_show(self, value: Any) -> bool:
         """Whether the value survives being shown in this kind of field, and read again."""
         try:
-            return (
-                bool(self._read(self._write(value)) == value)
-                or (self.widget == "text"
-                and isinstance(value, str))
+            return bool(self._read(self._write(value)) == value) or (
+                self.widget == "text" and isinstance(value, str)
             )
         except (ValueError, TypeError):
             return False
