@@ -11,6 +11,7 @@ from crewline.protocol.limits import SNAPSHOT_FILES, SNAPSHOT_SIZE
 
 GIT_DESCRIPTION = ".crewline-git-describe"
 """What `git describe` said of an uploaded folder. It stands in for the repository, which is not sent."""
+NEVER_UPLOADED = (".git", "__pycache__", GIT_DESCRIPTION)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import grpc
 from google.protobuf import any_pb2
+from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 
 from crewline.protocol import errors, payloads
@@ -51,8 +52,18 @@ def status_code(error: CrewlineError) -> grpc.StatusCode:
 
 
 async def refuse(context: grpc.aio.ServicerContext[Any, Any], error: CrewlineError) -> NoReturn:
-    """End an RPC with the error's status, its code as ErrorInfo and its fields as BadRequest."""
+    """End an RPC with the error's status and details."""
     code, text = status_code(error), cut(error.message, _TEXT_BYTES)
+    status = status_pb2.Status(code=code.value[0], message=text)
+    for detail in details_of(error):
+        packed = any_pb2.Any()
+        packed.Pack(detail)
+        status.details.append(packed)
+    await context.abort(code, text, ((_DETAILS_KEY, status.SerializeToString()),))
+
+
+def details_of(error: CrewlineError) -> list[Message]:
+    """The error's code and suggested fix as ErrorInfo and, if it names fields, those as BadRequest."""
     info = error_details_pb2.ErrorInfo(reason=cut(error.code, 100), domain="crewline")
     if error.suggested_fix:
         info.metadata["suggested_fix"] = cut(error.suggested_fix, _TEXT_BYTES)
@@ -63,12 +74,7 @@ async def refuse(context: grpc.aio.ServicerContext[Any, Any], error: CrewlineErr
         fields.field_violations.add(
             field=cut(violation.field, 200), description=cut(violation.description, 300)
         )
-    status = status_pb2.Status(code=code.value[0], message=text)
-    for detail in [info, fields] if fields.field_violations else [info]:
-        packed = any_pb2.Any()
-        packed.Pack(detail)
-        status.details.append(packed)
-    await context.abort(code, text, ((_DETAILS_KEY, status.SerializeToString()),))
+    return [info, fields] if fields.field_violations else [info]
 
 
 def from_rpc_error(error: grpc.aio.AioRpcError) -> CrewlineError | None:

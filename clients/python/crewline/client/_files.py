@@ -5,10 +5,8 @@ from __future__ import annotations
 import asyncio
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
-
-import grpc
 
 from crewline.client import _git
 from crewline.client._models import Upload
@@ -29,23 +27,13 @@ async def upload(connection: Connection, folder: Path) -> Upload:
     files, left_out = await asyncio.to_thread(scan, root, connection.settings.home.resolve())
     description = await asyncio.to_thread(_git.describe, root)
 
-    async def send(stubs: Stubs) -> str:
-        stream = stubs.files.Upload(metadata=connection.metadata())
-        try:
-            # A stream that takes no more has ended, and its reply tells why.
-            with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
-                for path, entry in files.items():
-                    for chunk in folders.read_chunks(root, path, entry):
-                        await stream.write(workspace_pb2.UploadRequest(chunk=chunk))
-                if description:
-                    chunk = FileChunk(path=snapshots.GIT_DESCRIPTION, data=description)
-                    await stream.write(workspace_pb2.UploadRequest(chunk=chunk))
-                await stream.done_writing()
-            return (await stream).snapshot_id
-        finally:
-            stream.cancel()
+    def chunks() -> Iterator[FileChunk]:
+        for path, entry in files.items():
+            yield from folders.read_chunks(root, path, entry)
+        if description:
+            yield FileChunk(path=snapshots.GIT_DESCRIPTION, data=description)
 
-    return Upload(await connection.persist(send), left_out, list(files))
+    return Upload(await connection.upload(chunks), left_out, list(files))
 
 
 async def download(connection: Connection, snapshot_id: str, folder: Path) -> None:

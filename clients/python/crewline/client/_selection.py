@@ -18,8 +18,6 @@ from crewline.protocol import snapshots
 from crewline.protocol.errors import ParameterInvalid
 from crewline.protocol.snapshots import Entry
 
-_NEVER_SENT = (".git", "__pycache__", snapshots.GIT_DESCRIPTION)
-
 
 def scan(root: Path, home: Path) -> tuple[dict[str, Entry], list[str]]:
     """The files to send, and the links and special files that cannot be sent."""
@@ -58,7 +56,7 @@ def _listed(root: Path, listing: _git.Listing, home: Path) -> Iterator[str]:
         path = root / folder
         if not may_enter(posixpath.dirname(folder), is_tracked) or path.name in ("..", ".git"):
             return False
-        is_generated = path.name in _NEVER_SENT or (path / "pyvenv.cfg").exists()
+        is_generated = path.name in snapshots.NEVER_UPLOADED or (path / "pyvenv.cfg").exists()
         return path.is_dir() and not path.is_symlink() and path != home and (is_tracked or not is_generated)
 
     tracked, repositories = set(listing.tracked), set(listing.repositories)
@@ -82,7 +80,11 @@ def _walk(folder: Path, ignores: Ignores, home: Path, is_archive: bool) -> Itera
     for item in sorted(folder.iterdir()):
         is_folder = item.is_dir() and not item.is_symlink()
         shipped = is_archive and not item.name.startswith(".")
-        if item.name in _NEVER_SENT or item == home or (not shipped and is_ignored(item, is_folder, ignores)):
+        if (
+            item.name in snapshots.NEVER_UPLOADED
+            or item == home
+            or (not shipped and is_ignored(item, is_folder, ignores))
+        ):
             continue
         if not is_folder:
             yield item.name

@@ -6,7 +6,8 @@ import asyncio
 import copy
 import time
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -22,6 +23,8 @@ from crewline.transport import channels
 from crewline.transport.balancing import NoReplica, Replicas
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from crewline.v1.session_pb2_grpc import SessionServiceStub
+from crewline.v1.values_pb2 import FileChunk
+from crewline.v1.workspace_pb2 import UploadRequest
 from crewline.v1.workspace_pb2_grpc import WorkspaceServiceStub
 
 _Reply = TypeVar("_Reply")
@@ -85,6 +88,23 @@ class Connection:
             return await method(stubs)(
                 request, metadata=(*self.metadata(), *environment), timeout=_CALL_SECONDS
             )
+
+        return await self.persist(send)
+
+    async def upload(self, chunks: Callable[[], Iterable[FileChunk]]) -> str:
+        """Store files, and return their snapshot's id. `chunks` is called again if the stream is cut."""
+
+        async def send(stubs: Stubs) -> str:
+            stream = stubs.files.Upload(metadata=self.metadata())
+            try:
+                # A stream that takes no more has ended, and its reply tells why.
+                with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
+                    for chunk in chunks():
+                        await stream.write(UploadRequest(chunk=chunk))
+                    await stream.done_writing()
+                return (await stream).snapshot_id
+            finally:
+                stream.cancel()
 
         return await self.persist(send)
 

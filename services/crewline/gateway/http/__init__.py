@@ -5,7 +5,8 @@ from __future__ import annotations
 from starlette.routing import BaseRoute
 
 from crewline.config.settings import Settings
+from crewline.gateway.http import uploads
 
 
 def routes(settings: Settings) -> list[BaseRoute]:
-    return []
+    return [*uploads.ROUTES]
