@@ -5,7 +5,7 @@ import jmespath
 import pytest
 from hypothesis import strategies as st
 
-from crewline.orchestrator.workflow import expressions
+from crewline.evaluation import expressions
 from crewline.orchestrator.workflow.registry import read_workflow
 from crewline.orchestrator.workflow.skills import Crew
 from crewline.protocol.errors import ExpressionFailed, FileInvalid

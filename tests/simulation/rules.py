@@ -5,8 +5,8 @@ from collections import Counter
 from itertools import pairwise
 from types import SimpleNamespace
 
+from crewline.evaluation import expressions
 from crewline.orchestrator.core.step import PLANNED, Kind, Phase
-from crewline.orchestrator.workflow import expressions
 from crewline.protocol.states import TRANSITIONS, State
 from faults import checker
 from simulation import wait_rules

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from crewline.evaluation import expressions
 from crewline.orchestrator.core import inputs, lifecycle
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Step
-from crewline.orchestrator.workflow import expressions
 from crewline.protocol import payloads, spellings, status
 from crewline.protocol.states import EventType
 

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from crewline.evaluation import expressions
 from crewline.orchestrator.core import effects, items, lifecycle, signals, waits
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.scope import Scope
 from crewline.orchestrator.core.state import RUN, RunState
 from crewline.orchestrator.core.step import PLANNED, UNDOABLE, Kind, Phase, Step, gaps_of
-from crewline.orchestrator.workflow import expressions
 from crewline.protocol import payloads
 from crewline.protocol.states import EventType, State
 

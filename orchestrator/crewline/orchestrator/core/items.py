@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from crewline.evaluation import computing
 from crewline.orchestrator.core import effects, lifecycle, merging, waits
 from crewline.orchestrator.core.payload import Payload, value_of
 from crewline.orchestrator.core.records import MAX_RUN_BYTES
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Phase, Step
-from crewline.orchestrator.workflow import computing
 from crewline.protocol import errors, limits, spellings
 from crewline.protocol.states import EventType
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from crewline.evaluation import expressions
 from crewline.orchestrator.core import commands, effects, family, inputs, rerun, tokens, waits
 from crewline.orchestrator.core.state import PARENT, RunState
-from crewline.orchestrator.workflow import expressions
 from crewline.protocol.states import State
 
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from crewline.evaluation import expressions
+from crewline.evaluation.meter import Meter
 from crewline.orchestrator.core import approvals, items, lifecycle, rounds
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.scope import Scope
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import PLANNED_OR_ITEM, Kind, Phase, Step
-from crewline.orchestrator.workflow import expressions
 from crewline.orchestrator.workflow.definition import Node
-from crewline.orchestrator.workflow.meter import Meter
 from crewline.protocol import errors, payloads, spellings
 from crewline.protocol.payloads import JsonObject
 

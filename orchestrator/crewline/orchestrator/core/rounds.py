@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
+from crewline.evaluation import expressions
 from crewline.orchestrator.core import items, lifecycle, merging, waits
 from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.scope import Scope
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Phase, Step
-from crewline.orchestrator.workflow import expressions
 from crewline.protocol import errors
 from crewline.protocol.states import EventType
 

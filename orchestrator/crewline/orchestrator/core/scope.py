@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from crewline.evaluation import expressions
+from crewline.evaluation.syntax import Reference
 from crewline.orchestrator.core import effects
 from crewline.orchestrator.core.payload import Payload, value_of
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Kind, Phase, Step
-from crewline.orchestrator.workflow import expressions
-from crewline.orchestrator.workflow.syntax import Reference
 from crewline.protocol import spellings
 from crewline.protocol.payloads import JsonObject
 

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Callable, Collection, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from crewline.evaluation import computing
 from crewline.orchestrator.attempts import metrics
 from crewline.orchestrator.attempts.dispatch import Agents, Dispatch
 from crewline.orchestrator.attempts.uploads import FileStorage
@@ -20,7 +21,6 @@ from crewline.orchestrator.core.step import Kind
 from crewline.orchestrator.runtime import jobs
 from crewline.orchestrator.runtime.clock import SYSTEM_CLOCK, Clock, Timer
 from crewline.orchestrator.runtime.other_runs import OtherRuns
-from crewline.orchestrator.workflow import computing
 from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol import limits
 from crewline.protocol.errors import CrewlineError, DatabaseUnusable

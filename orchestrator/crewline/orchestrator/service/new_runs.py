@@ -7,9 +7,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from crewline.evaluation import expressions
+from crewline.evaluation.computing import compute
 from crewline.orchestrator.core.records import Place, Plan, Run
-from crewline.orchestrator.workflow import expressions
-from crewline.orchestrator.workflow.computing import compute
 from crewline.protocol import errors, limits, payloads, spellings
 from crewline.protocol.errors import Violation
 from crewline.protocol.names import NAME, NAME_RULE

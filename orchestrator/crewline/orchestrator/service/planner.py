@@ -8,10 +8,10 @@ import weakref
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
+from crewline.evaluation.computing import compute
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.core.records import Plan
 from crewline.orchestrator.workflow import times
-from crewline.orchestrator.workflow.computing import compute
 from crewline.orchestrator.workflow.definition import Workflow, agent_of
 from crewline.orchestrator.workflow.registry import WorkflowFile, WorkflowRegistry
 from crewline.orchestrator.workflow.schemas import Schema

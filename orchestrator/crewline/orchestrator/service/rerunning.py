@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
+from crewline.evaluation import expressions
 from crewline.orchestrator.attempts.host import Host
 from crewline.orchestrator.core import preparing
 from crewline.orchestrator.core.records import Plan
 from crewline.orchestrator.core.scope import Scope
 from crewline.orchestrator.core.step import Kind, Step
 from crewline.orchestrator.service.planner import Checked
-from crewline.orchestrator.workflow import expressions
 from crewline.orchestrator.workflow.schemas import Schema
 from crewline.protocol.payloads import JsonObject
 

@@ -13,7 +13,8 @@ from typing import Any
 
 from crewline.config import durations
 from crewline.config.yamlfile import Location
-from crewline.orchestrator.workflow import cron, expressions, schemas, secrets, times, value_checks
+from crewline.evaluation import expressions
+from crewline.orchestrator.workflow import cron, schemas, secrets, times, value_checks
 from crewline.orchestrator.workflow.definition import Call, Node, Workflow
 from crewline.orchestrator.workflow.expression_checks import INDEX, ExpressionChecker, Place, Problem
 from crewline.orchestrator.workflow.secret_parts import Parts

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from crewline.config.yamlfile import Location
-from crewline.orchestrator.workflow import expressions, mistakes, schemas
+from crewline.evaluation import expressions
+from crewline.evaluation.expressions import Expression
+from crewline.evaluation.syntax import ITEM_NAMES, STEP_FIELDS, Reference
+from crewline.orchestrator.workflow import mistakes, schemas
 from crewline.orchestrator.workflow.definition import Node, Workflow
-from crewline.orchestrator.workflow.expressions import Expression
 from crewline.orchestrator.workflow.shapes import Shape, shape_of
 from crewline.orchestrator.workflow.skills import Crew
-from crewline.orchestrator.workflow.syntax import ITEM_NAMES, STEP_FIELDS, Reference
 from crewline.protocol.errors import ExpressionFailed, SkillNotFound, suggest
 from crewline.protocol.states import State
 

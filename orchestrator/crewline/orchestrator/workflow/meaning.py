@@ -6,7 +6,7 @@ import hashlib
 import re
 from typing import Any
 
-from crewline.orchestrator.workflow import expressions
+from crewline.evaluation import expressions
 from crewline.orchestrator.workflow.definition import Workflow
 from crewline.protocol import payloads, spellings
 from crewline.protocol.errors import ExpressionFailed

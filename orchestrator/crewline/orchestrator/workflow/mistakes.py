@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import difflib
 
+from crewline.evaluation.syntax import Tree
 from crewline.orchestrator.workflow.shapes import Shape
-from crewline.orchestrator.workflow.syntax import Tree
 from crewline.protocol import payloads
 from crewline.protocol.errors import suggest
 

@@ -11,12 +11,12 @@ from functools import lru_cache
 from typing import Any
 
 from crewline.config.yamlfile import Location
-from crewline.orchestrator.workflow import expressions
+from crewline.evaluation import expressions
+from crewline.evaluation.expressions import Expression
+from crewline.evaluation.syntax import Reference, Tree
 from crewline.orchestrator.workflow.definition import Node, Workflow
-from crewline.orchestrator.workflow.expressions import Expression
 from crewline.orchestrator.workflow.schemas import Schema
 from crewline.orchestrator.workflow.secret_parts import AnyOf, Parts, Within
-from crewline.orchestrator.workflow.syntax import Reference, Tree
 from crewline.protocol.masking import MASK
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.secret_texts import SecretTexts, as_text

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from crewline.orchestrator.workflow.operators import type_of
+from crewline.evaluation.operators import type_of
 from crewline.protocol.payloads import JsonObject
 
 _MAX_OPTIONS = 100

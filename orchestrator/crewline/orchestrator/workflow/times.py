@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from crewline.config import durations
-from crewline.orchestrator.workflow import expressions
+from crewline.evaluation import expressions
 from crewline.orchestrator.workflow.definition import Workflow
 from crewline.protocol.errors import ParameterInvalid, Violation
 from crewline.protocol.payloads import JsonObject

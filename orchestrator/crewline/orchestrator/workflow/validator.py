@@ -21,7 +21,7 @@ from jsonschema.protocols import Validator
 from referencing import Registry
 from referencing.jsonschema import DRAFT202012
 
-from crewline.orchestrator.workflow import computing
+from crewline.evaluation import computing
 from crewline.protocol import payloads
 from crewline.protocol.errors import ConfigurationError, CrewlineError
 from crewline.protocol.limits import MIB, PATTERN_SECONDS, SCHEMA_SECONDS

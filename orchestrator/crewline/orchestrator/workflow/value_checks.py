@@ -9,7 +9,8 @@ from typing import Any
 from jsonschema import ValidationError
 
 from crewline.config.yamlfile import Location
-from crewline.orchestrator.workflow import expressions, schemas
+from crewline.evaluation import expressions
+from crewline.orchestrator.workflow import schemas
 from crewline.orchestrator.workflow.definition import Workflow
 from crewline.orchestrator.workflow.expression_checks import Problem
 from crewline.orchestrator.workflow.shapes import Shape

@@ -1,6 +1,6 @@
 import pytest
 
-from crewline.orchestrator.workflow.expressions import evaluate, references
+from crewline.evaluation.expressions import evaluate, references
 from crewline.protocol.errors import ExpressionFailed
 
 SCOPE = {"inputs": {"n": 3, "on": True, "list": [{"a": 1}, {"a": 2}], "text": "x"}}

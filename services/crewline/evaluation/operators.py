@@ -11,9 +11,9 @@ from typing import Any
 from jmespath.functions import Functions, signature
 from jmespath.visitor import Options, TreeInterpreter
 
-from crewline.orchestrator.workflow import computing, syntax
-from crewline.orchestrator.workflow.meter import Meter
-from crewline.orchestrator.workflow.syntax import Reference, Tree
+from crewline.evaluation import computing, syntax
+from crewline.evaluation.meter import Meter
+from crewline.evaluation.syntax import Reference, Tree
 from crewline.protocol import spellings
 from crewline.protocol.states import State
 

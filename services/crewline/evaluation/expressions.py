@@ -13,9 +13,9 @@ from jmespath.exceptions import JMESPathError, JMESPathTypeError, LexerError
 
 from crewline.config import lookalikes
 from crewline.config.yamlfile import Location
-from crewline.orchestrator.workflow import operators, syntax
-from crewline.orchestrator.workflow.meter import Meter
-from crewline.orchestrator.workflow.syntax import Reference, Tree
+from crewline.evaluation import operators, syntax
+from crewline.evaluation.meter import Meter
+from crewline.evaluation.syntax import Reference, Tree
 from crewline.protocol import payloads, spellings
 from crewline.protocol.errors import ExpressionFailed, ParameterInvalid
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from crewline.orchestrator.workflow import computing
+from crewline.evaluation import computing
 from crewline.protocol.limits import EXPRESSION_BYTES, EXPRESSION_SECONDS, MIB
 
 # What an element costs in memory, whatever its length as JSON.
