@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from crewline.client import State, Step
 
 _KINDS = {
@@ -20,6 +22,12 @@ def caption(kind: str, target: str) -> str:
     return " · ".join(filter(None, [_KINDS.get(kind, kind), target]))
 
 
-def status_of(step: Step) -> str:
-    """Its state in lower case, or "skipped"."""
-    return "skipped" if step.skipped and step.state is State.COMPLETED else step.state.lower()
+def status_of(step: Step, others: Mapping[str, Step]) -> str:
+    """Its state in lower case, or "skipped" or "undone". `others` are steps of its run, by their id."""
+    if step.state is not State.COMPLETED:
+        return step.state.lower()
+    undo = others.get(f"{step.id}:undo")
+    undone_at = undo.end_time if undo and undo.state is State.COMPLETED else None
+    if undone_at and step.end_time and undone_at >= step.end_time:
+        return "undone"
+    return "skipped" if step.skipped else "completed"

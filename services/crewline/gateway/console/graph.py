@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
 
-from crewline.client import PlannedStep, Step
+from crewline.client import PlannedStep, Run, Step
 from crewline.gateway.console.captions import caption, status_of
 from crewline.gateway.console.rendering import url
 
@@ -51,14 +51,17 @@ def of_plan(steps: Sequence[PlannedStep]) -> Graph:
     return lay_out([Node(x.id, x.needs, caption(x.kind, x.skill or x.workflow)) for x in steps])
 
 
-def of_run(run_id: str, steps: Sequence[Step]) -> Graph:
-    """`steps` are all those of the run's plan."""
+def of_run(run: Run) -> Graph:
+    """The run must come with all the steps of its plan."""
+    by_id = {step.id: step for step in run.steps}
 
     def node(step: Step) -> Node:
         text = caption(step.kind, step.agent and f"{step.agent}/{step.skill}")
-        return Node(step.id, step.needs, text, status_of(step), url("runs", run_id, "step", id=step.id))
+        return Node(
+            step.id, step.needs, text, status_of(step, by_id), url("runs", run.run_id, "step", id=step.id)
+        )
 
-    return lay_out([node(step) for step in steps])
+    return lay_out([node(step) for step in run.steps if not step.parent_id])
 
 
 def lay_out(nodes: Sequence[Node]) -> Graph:

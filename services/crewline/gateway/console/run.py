@@ -55,9 +55,9 @@ async def _overview(visit: Visit) -> Response:
         "run.html",
         run=plan,
         live="" if has_open_child else plan.last_sequence,
-        graph=graph.of_run(run_id, [] if more else [x for x in plan.steps if not x.parent_id]),
+        graph=graph.Graph() if is_large and more else graph.of_run(plan),
         timeline=Timeline(shown, children),
-        asking=[x for x in paused.steps if x.wait and x.wait.kind in ("approval", "answer")][:_MAX_WAITS],
+        questions=_questions(paused)[:_MAX_WAITS],
         is_large=is_large,
         under=under,
         state=state.lower(),
@@ -68,6 +68,15 @@ async def _overview(visit: Visit) -> Response:
 
 def _steps(run_id: str, parent_id: str | None, page_size: int = _STEPS_A_PAGE) -> pb.GetRunRequest:
     return pb.GetRunRequest(run_id=run_id, view=RunView.STEPS.wire, page_size=page_size, parent_id=parent_id)
+
+
+def _questions(run: Run) -> list[tuple[str, str]]:
+    """What its steps and their child runs ask of a person, each with its address in the inbox."""
+    return [
+        (step.wait.message, url("inbox", run.run_id, step=step.id))
+        for step in run.steps
+        if step.wait and step.wait.kind in ("approval", "answer")
+    ]
 
 
 async def _children_of(client: Caller, run: Run) -> dict[str, Run]:
