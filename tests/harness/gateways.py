@@ -1,5 +1,6 @@
 """A gateway process in front of a stack, and people who use it over HTTP or in Chromium."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -134,3 +135,13 @@ async def running_browser(axe_source):
         finally:
             await browser.chromium.close()
     assert browser.faults == []
+
+
+async def server_sent_events(response):
+    """Each event's fields, with its data parsed."""
+    rest = ""
+    async for text in response.aiter_text():
+        *blocks, rest = (rest + text).split("\n\n")
+        for fields in (dict(line.split(": ", 1) for line in block.split("\n")) for block in blocks):
+            if "data" in fields:
+                yield fields | {"data": json.loads(fields["data"])}

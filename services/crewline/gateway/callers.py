@@ -12,6 +12,7 @@ from crewline.gateway.guard import SAFE_METHODS
 from crewline.gateway.sign_ins import SignIn, SignIns
 from crewline.protocol.errors import Unauthenticated
 from crewline.v1 import orchestrator_pb2 as pb
+from crewline.v1 import run_pb2
 
 _MAX_TOKEN_CHARACTERS = 1000
 
@@ -45,6 +46,9 @@ class Caller(Client):
 
     def watch(self, request: pb.WatchRunRequest) -> AsyncGenerator[Event]:
         return self._watch(request)
+
+    def watch_messages(self, request: pb.WatchRunRequest) -> AsyncGenerator[run_pb2.Event]:
+        return self._watch_messages(request)
 
 
 def caller_of(request: Request) -> Caller:

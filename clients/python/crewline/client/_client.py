@@ -40,6 +40,7 @@ from crewline.protocol import values
 from crewline.protocol.errors import DiskFull, IllegalTransition, NotFound, suggest
 from crewline.protocol.states import EventType, RunView, State
 from crewline.v1 import orchestrator_pb2 as pb
+from crewline.v1 import run_pb2
 
 _log = logging.getLogger("crewline.client")
 
@@ -178,6 +179,13 @@ class Client:
         raise NotFound(f"the run {run_id} has no step {step_id!r}{suggest(step_id, known)}")
 
     async def _watch(self, request: pb.WatchRunRequest) -> AsyncGenerator[Event]:
+        async with aclosing(self._watch_messages(request)) as messages:
+            async for message in messages:
+                yield Event.from_message(message)
+
+    async def _watch_messages(self, request: pb.WatchRunRequest) -> AsyncGenerator[run_pb2.Event]:
+        """It keeps the request's `after_sequence` current, so the same request can go on after an error."""
+
         async def connect(stubs: Stubs) -> grpc.aio.UnaryStreamCall[Any, pb.WatchRunResponse]:
             if cut:
                 await check_health(stubs)
@@ -193,7 +201,7 @@ class Client:
                         request.before_sequence = response.event.sequence
                     else:
                         request.after_sequence = response.event.sequence
-                    yield Event.from_message(response.event)
+                    yield response.event
             except grpc.aio.AioRpcError as error:
                 cut = True
                 try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import stat
+import threading
 import zipfile
 import zlib
 from typing import IO, Any
@@ -34,6 +35,8 @@ class ZipWriter:
         self._zip.comment = OWN_COMMENT
         self._member: IO[bytes] | None = None
         self._folders: set[str] = set()
+        # A download that is cancelled closes the zip while a thread may still be adding to it.
+        self._lock = threading.Lock()
 
     @property
     def waiting_bytes(self) -> int:
@@ -46,6 +49,17 @@ class ZipWriter:
         return data
 
     def add(self, chunk: FileChunk) -> None:
+        with self._lock:
+            self._add(chunk)
+
+    def close(self) -> None:
+        """Write the index, without which no tool takes the zip for whole."""
+        with self._lock:
+            if self._member:
+                self._member.close()
+            self._zip.close()
+
+    def _add(self, chunk: FileChunk) -> None:
         if chunk.link_target:
             self._add_whole(chunk.path, stat.S_IFLNK | 0o777, chunk.link_target)
             return
@@ -61,12 +75,6 @@ class ZipWriter:
             mode = (0o755 if chunk.executable else 0o644) & (0o700 if chunk.private else 0o777)
             # The mode is written only in the index, at the zip's end.
             self._zip.getinfo(chunk.path).external_attr = (stat.S_IFREG | mode) << 16
-
-    def close(self) -> None:
-        """Write the index, without which no tool takes the zip for whole."""
-        if self._member:
-            self._member.close()
-        self._zip.close()
 
     def _add_private_folders(self, chunk: FileChunk) -> None:
         for depth in chunk.private_folders:
