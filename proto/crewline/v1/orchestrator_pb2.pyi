@@ -1658,12 +1658,19 @@ class ListAgentsRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    PASSIVE_FIELD_NUMBER: _builtins.int
+    passive: _builtins.bool
+    """For a caller that asks again and again. An agent that starts on demand is shown as it last was, and is neither
+    started nor kept from stopping. One that was never described has no skills.
+    """
     def __init__(
         self,
+        *,
+        passive: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["passive", b"passive"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -71,6 +71,8 @@ class AgentRegistry:
         # A channel may still carry calls when its process is forgotten, and goes away with the last of them.
         self._local = weakref.WeakKeyDictionary[Process, Connection]()
         self._described: dict[str, tuple[agent_pb2.DescribeResponse, AgentInfo]] = {}
+        self._failures: dict[str, errors.CrewlineError] = {}
+        """Why `describe_all` could not describe an agent, until that agent next answers."""
         self._stored = DescriptionStore(settings.home)
 
     def entry(self, name: str) -> AgentEntry:
@@ -141,13 +143,19 @@ class AgentRegistry:
                     await asyncio.gather(*map(self.describe, unseen), return_exceptions=True)
         return Crew({name: self.last_known(name) for name in names})
 
-    async def describe_all(self) -> dict[str, AgentInfo | errors.CrewlineError]:
-        """Every configured agent, or why it could not be described."""
+    async def describe_all(self, *, passive: bool = False) -> dict[str, AgentInfo | errors.CrewlineError]:
+        """Every configured agent, or why it could not be described.
+
+        With `passive`, one that starts on demand is taken as it last was. Asking would start it, or keep it up.
+        """
 
         async def describe(name: str) -> AgentInfo | errors.CrewlineError:
+            if passive and self.entries[name].is_launched:
+                return self._failures.get(name) or self.last_known(name) or AgentInfo(name, "", {})
             try:
                 return await self.describe(name)
             except errors.CrewlineError as error:
+                self._failures[name] = error
                 return error
 
         return dict(zip(self.entries, await asyncio.gather(*map(describe, self.entries)), strict=True))
@@ -191,6 +199,7 @@ class AgentRegistry:
 
     def _remember(self, name: str, answer: agent_pb2.DescribeResponse) -> AgentInfo:
         """An unchanged answer gives the same object, so that plans which were checked against it stay checked."""
+        self._failures.pop(name, None)
         if name not in self._described or self._described[name][0] != answer:
             self._described[name] = (answer, _read_agent(name, answer))
         return self._described[name][1]
