@@ -78,7 +78,7 @@ class Field:
                 ", ".join(["A whole number" if self.shape.type == "integer" else "A number", *bounds]) + "."
             ]
         if self.is_secret and self.widget != "group":
-            hints.append("This is a secret, so it is not shown again.")
+            hints.append("This is a secret, and is not shown.")
         elif self.start is NOTHING and keywords.get("default") not in (None, "", []):
             hints.append(f"The default is {spellings.dump(keywords['default'])[:200]}.")
         return " ".join(filter(None, hints))

@@ -51,6 +51,16 @@ class SchemaForm:
     def has_errors(self) -> bool:
         return any(field.errors for field in self.root.walk())
 
+    @property
+    def has_secrets(self) -> bool:
+        return any(field.is_secret for field in self.root.walk())
+
+    @property
+    def typed(self) -> dict[str, str]:
+        """What was sent in each field, by its label, for a page that no longer has the form."""
+        sent = (x for x in self.root.walk() if x.sent and any(x.sent) and not x.is_secret)
+        return {x.label: " ".join(filter(None, x.texts)) for x in sent}
+
     def keep(self, form: FormData) -> None:
         """Show what was typed, without reading it."""
         for field in self.root.walk():

@@ -12,6 +12,7 @@ from crewline.config import lookalikes
 from crewline.protocol import payloads, spellings
 from crewline.protocol.errors import ParameterInvalid
 
+MAX_TOKEN_BUDGET = 10**15
 _MAX_DIGITS = 4000
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")

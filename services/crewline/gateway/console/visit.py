@@ -64,6 +64,11 @@ class Visit:
         return self.request.method == "POST"
 
     @property
+    def is_refresh(self) -> bool:
+        """Whether the script asks, for a page that is already open."""
+        return _REFRESH_HEADER in self.request.headers
+
+    @property
     def request_id(self) -> str:
         """For a command. It repeats only if the same person sends the same copy of a form with the same content."""
         if not self.field("_nonce"):
@@ -92,7 +97,7 @@ class Visit:
 
     def _render(self, template: str, status: int, waiting: str, context: dict[str, Any]) -> Response:
         notice = None
-        if self.sign_in and _REFRESH_HEADER not in self.request.headers:
+        if self.sign_in and not self.is_refresh:
             notice, self.sign_in.notice = self.sign_in.notice, None
         shared = {"visit": self, "waiting": waiting, "notice": notice, "nonce": secrets.token_hex(8)}
         return rendering.render(template, status, **shared, **context)

@@ -52,7 +52,7 @@ function removeAndGetNext(node) {
 
 async function refresh(version) {
   const options = { headers: { "Crewline-Version": version || "none" }, signal: AbortSignal.timeout(30_000) };
-  const response = await fetch(location.href, options);
+  const response = await fetch(document.getElementById("main").dataset.source ?? location.href, options);
   if (response.status === 401 || response.redirected) return location.reload();
   if (response.status >= 500) throw new Error(response.statusText);
   if (response.status === 204) return;
@@ -81,5 +81,7 @@ async function keepCurrent() {
 }
 
 document.addEventListener("input", (event) => event.target.form?.toggleAttribute("data-edited", true));
+// A refresh between two clicks would give the form a new nonce, and the second click would count too.
+document.addEventListener("submit", (event) => event.target.toggleAttribute("data-edited", true));
 localizeTimes(document);
 keepCurrent();
