@@ -60,6 +60,8 @@ class Hook:
 async def hook(gateway, stack):
     (workflow := stack.home / "workflows/hooked.yaml").write_text(ECHO)
     async with gateway.http("") as http, stack.client() as client:
+        # A client that first connected after crewline.toml had been edited would replace the stack.
+        await client.workflows()
         hook = Hook(gateway, http, client)
         yield hook
         hook.file.write_text(hook.original)

@@ -75,7 +75,7 @@ def fingerprint(settings: Settings) -> str:
     """A hash of what a gateway would be started with, to tell that the running one is out of date.
 
     It covers the stack's variables too, since a gateway passes its own to a stack that it starts. Of crewline.toml
-    it covers only the hooks, so that an edit to an agent signs nobody out.
+    it covers only the hooks, with their variables, so that an edit to an agent signs nobody out.
     """
     names = [name for name in os.environ if variables.is_setting(name) and name not in TOKEN_VARIABLES]
     facts = [
@@ -90,7 +90,11 @@ def fingerprint(settings: Settings) -> str:
 
 def _hooks(settings: Settings) -> object:
     try:
-        return read_table(settings.project, "hooks")
+        tables = read_table(settings.project, "hooks")
     except CrewlineError:
         # The gateway reports a faulty file when it starts.
         return None
+    names = [
+        x.get(key) for x in tables.values() if isinstance(x, dict) for key in ("secret_env", "token_env")
+    ]
+    return tables, [os.environ.get(name) for name in names if isinstance(name, str)]
