@@ -38,6 +38,7 @@ from crewline.orchestrator.service.children import start_child
 from crewline.orchestrator.service.forks import ForkService
 from crewline.orchestrator.service.jobs import JobService
 from crewline.orchestrator.service.masked_runs import RunMasker
+from crewline.orchestrator.service.notifier import Notifier
 from crewline.orchestrator.service.planner import Planner
 from crewline.orchestrator.service.preparing import CommandReader
 from crewline.orchestrator.service.queries import RunQueries
@@ -50,6 +51,7 @@ from crewline.orchestrator.store.database import Fenced
 from crewline.orchestrator.store.indexing import index_earlier_runs
 from crewline.orchestrator.store.opening import open_database
 from crewline.orchestrator.store.signals import Signals
+from crewline.orchestrator.workflow.notify_table import read_notify
 from crewline.orchestrator.workflow.registry import WorkflowRegistry
 from crewline.orchestrator.workflow.scheduled import ScheduledWorkflows
 from crewline.protocol.errors import DatabaseUnusable
@@ -63,13 +65,17 @@ from crewline.v1.workspace_pb2_grpc import add_WorkspaceServiceServicer_to_serve
 class Orchestrator:
     listening: Listening
     _engine: Engine
+    _notifier: Notifier | None
 
     async def is_idle_for(self, seconds: float) -> bool:
         """Whether no client has called for this long, and no run has work to do."""
-        if self.listening.idle_seconds() < seconds or await self._engine.is_busy():
+        if self.listening.idle_seconds() < seconds or self._is_notifying() or await self._engine.is_busy():
             return False
-        # A call may have come meanwhile.
-        return self.listening.idle_seconds() >= seconds
+        # A call or a wait may have come meanwhile.
+        return self.listening.idle_seconds() >= seconds and not self._is_notifying()
+
+    def _is_notifying(self) -> bool:
+        return self._notifier is not None and self._notifier.is_busy
 
 
 @asynccontextmanager
@@ -84,6 +90,7 @@ async def run_orchestrator(
 ) -> AsyncIterator[Orchestrator]:
     """Serve until the block ends, then drain."""
     share_one_heap()
+    notify = read_notify(settings.project)
     async with AsyncExitStack() as stack:
         database, signals = stack.enter_context(open_database(settings)), Signals()
         claims = stack.enter_context(join(settings, database, signals))
@@ -112,8 +119,13 @@ async def run_orchestrator(
         timetable = Timetable(database, engine.wake_ups)
         schedules = ScheduleService(store, timetable, ScheduledWorkflows(workflows), jobs)
         upkeep = Upkeep(database, runs, engine.wake_ups, settings.keep_runs)
+        notifier = Notifier(notify, settings, store, jobs) if notify else None
+        if notifier:
+            await notifier.check()
         await stack.enter_async_context(engine.wake_ups.running(engine.wake, schedules.tick))
         duties = [*engine.duties(), *limits.duties(), schedules.keep_watching(), upkeep.keep_up()]
+        if notifier:
+            duties.append(notifier.keep_notifying())
         for duty in map(asyncio.create_task, duties):
             duty.add_done_callback(partial(_stop_on_fault, store))
             stack.callback(duty.cancel)
@@ -136,7 +148,7 @@ async def run_orchestrator(
         ) as listening:
             settle_memory()
             try:
-                yield Orchestrator(listening, engine)
+                yield Orchestrator(listening, engine, notifier)
             finally:
                 engine.start_draining()
 

@@ -71,7 +71,7 @@ def open_wait(found: OpenWait) -> orchestrator_pb2.OpenWait:
     return orchestrator_pb2.OpenWait(
         run=basic_run(record),
         step_id=step.id if step else "",
-        wait=wait_views.of_step(step) if step else wait_views.of_held_run(record),
+        wait=wait_views.of_step(step) if step else run_pb2.Wait(kind=found.kind, message=found.message),
         since=timestamp(found.since),
     )
 

@@ -10,6 +10,7 @@ from crewline.orchestrator.api.fields import timestamp
 from crewline.orchestrator.core import family, waits
 from crewline.orchestrator.core.records import Run
 from crewline.orchestrator.core.step import Phase, Step
+from crewline.orchestrator.store.open_waits import why_held
 from crewline.protocol import payloads
 from crewline.v1.run_pb2 import Wait
 
@@ -47,18 +48,11 @@ def of_step(step: Step) -> Wait | None:
 
 def of_run(run: Run) -> Wait | None:
     if run.held_for_repair and run.error:
-        return Wait(kind="repair", message=f"{run.error.code}: {run.error.message[:2000]}")
+        return Wait(kind="repair", message=why_held(run))
     place = run.place
     if place and run.ending is None and (place.status != "held" or place.start_at > time.time()):
         return Wait(kind="limit", message="its turn under the workflow's limit", until=_time(place.start_at))
     return None
-
-
-def of_held_run(run: Run) -> Wait | None:
-    """What a person must do for the run as a whole: repair it, or raise its budget."""
-    if run.held_for_repair:
-        return of_run(run)
-    return Wait(kind="budget", message=f"a budget of {run.token_budget_needed:,} tokens")
 
 
 def _words(step: Step) -> str:

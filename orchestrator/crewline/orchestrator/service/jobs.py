@@ -40,15 +40,15 @@ class Job:
     """What a client asks to have run. It names a workflow or a skill, or brings a workflow's text."""
 
     workflow: str | WorkflowText | None
-    skill: str
+    skill: str = ""
     arguments: Arguments
-    context: JsonObject
-    snapshot: str
-    priority: Priority
-    session_id: str
-    timeout: float | None
-    token_budget: int | None
-    gaps: Sequence[str]
+    context: JsonObject = field(default_factory=dict)
+    snapshot: str = ""
+    priority: Priority = Priority.MEDIUM
+    session_id: str = ""
+    timeout: float | None = None
+    token_budget: int | None = None
+    gaps: Sequence[str] = ()
     labels: Mapping[str, str] = field(default_factory=dict)
     digest: Callable[[str], str]
     """Tells one job from another. Given what a workflow's text means, it ignores how that is worded."""
@@ -72,6 +72,10 @@ class JobService:
         self._agents = agents
         self._masker = masker
         self._token_budget = token_budget
+
+    async def check(self, job: Job) -> None:
+        """Refuse a job that could not start. Unlike `plan`, this calls no skill."""
+        await self._check(job)
 
     async def plan(self, job: Job) -> tuple[Checked, Any]:
         """Returns the plan, and the result of its preview."""

@@ -23,7 +23,6 @@ from crewline.orchestrator.workflow.definition import Schedule
 from crewline.orchestrator.workflow.scheduled import ScheduledWorkflows
 from crewline.protocol import errors, status
 from crewline.protocol.masking import mask
-from crewline.protocol.states import Priority
 
 _log = logging.getLogger("crewline.schedules")
 
@@ -158,15 +157,7 @@ class ScheduleService:
         starter = f"{BY_SCHEDULE}{workflow}"
         job = Job(
             workflow=workflow,
-            skill="",
             arguments=Arguments(declared.parameters),
-            context={},
-            snapshot="",
-            priority=Priority.MEDIUM,
-            session_id="",
-            timeout=None,
-            token_budget=None,
-            gaps=(),
             digest=lambda _: hashlib.sha256(starter.encode()).hexdigest(),
         )
         return await self._jobs.start(job, request_id, starter)

@@ -37,6 +37,8 @@ class RunIndexer:
         self._run = run
         is_stored = run.record.last_sequence > 0
         self._labels = dict(run.record.labels) if is_stored else None
+        self._state_changes = 0
+        """A run that is resumed and held again within one write has begun a new wait."""
         self._waits = self._waits_among(run.steps[x] for x in run.asking) if is_stored else {}
         """The stored waits by position, each with what tells it from the next wait in that place."""
 
@@ -53,6 +55,8 @@ class RunIndexer:
             if new := tags_of(record):
                 write.add(tags, record.id, tag=new, started_at=[record.started_at] * len(new))
             self._labels = dict(record.labels)
+        if write.page and is_held(record):
+            self._state_changes += any(event.type == EventType.RUN_STATE for event in write.page.events)
         waits = self._waits_among(changed)
         if begun := [at for at, identity in waits.items() if self._waits.get(at) != identity]:
             write.add(open_waits, record.id, position=begun, since=[self._run.now] * len(begun))
@@ -66,7 +70,7 @@ class RunIndexer:
         run = self._run
         waits: dict[int, object] = {x.position: x.wait for x in candidates if x.id in run.asking}
         if is_held(run.record):
-            waits[WHOLE_RUN] = "repair" if run.record.held_for_repair else "budget"
+            waits[WHOLE_RUN] = (run.record.held_for_repair, self._state_changes)
         return waits
 
 

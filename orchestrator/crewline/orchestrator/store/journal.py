@@ -17,7 +17,7 @@ from crewline.orchestrator.store import tables
 from crewline.orchestrator.store.database import Database, put
 from crewline.orchestrator.store.event_cache import EventCache, EventPage
 from crewline.orchestrator.store.index_keys import workflow_key
-from crewline.orchestrator.store.signals import Signals
+from crewline.orchestrator.store.signals import WAIT_BEGUN, Signals
 from crewline.protocol import status
 from crewline.protocol.errors import CrewlineError, DatabaseUnusable, DiskFull
 from crewline.protocol.masking import mask
@@ -186,6 +186,9 @@ class Journal:
         for run_id, write in writes.items():
             if write.page:
                 self._events.extend(run_id, write.page)
+            if write.rows.get(tables.open_waits):
+                # Only this replica is told, so that the others do not race it to the notification.
+                keys.add(WAIT_BEGUN)
         # Watchers first, since a run's cached events are dropped as soon as its actor sees its last commit.
         self._signals.wake(keys)
         committed.set()

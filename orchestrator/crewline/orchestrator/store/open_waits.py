@@ -19,7 +19,8 @@ from crewline.protocol.states import State
 WaitCursor = tuple[float, str, int]
 """A wait's place in the list: since when, in which run, and at which step's position."""
 
-_ORDER = (open_waits.c.since, open_waits.c.run_id, open_waits.c.position)
+ORDER = (open_waits.c.since, open_waits.c.run_id, open_waits.c.position)
+_ANY = sa.true()
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,35 @@ class OpenWait:
     """None if the run as a whole waits."""
     since: float
 
+    @property
+    def cursor(self) -> WaitCursor:
+        return self.since, self.run.id, self.step.position if self.step else WHOLE_RUN
+
+    @property
+    def kind(self) -> str:
+        return self._asked.kind if self._asked else "repair" if self.run.held_for_repair else "budget"
+
+    @property
+    def message(self) -> str:
+        return self._asked.question if self._asked else why_held(self.run)
+
+    @property
+    def key(self) -> str:
+        """Tells it from every other wait of its run, earlier and later ones included."""
+        return f"{self.cursor[2]}:{self._asked.id if self._asked else self.since}"
+
+    @property
+    def _asked(self) -> waits.Approval | waits.Question | None:
+        wait = self.step and self.step.wait
+        return wait if isinstance(wait, waits.Approval | waits.Question) else None
+
+
+def why_held(run: Run) -> str:
+    """What a person must do for the run as a whole: repair it, or raise its budget."""
+    if run.held_for_repair and run.error:
+        return f"{run.error.code}: {run.error.message[:2000]}"
+    return f"a budget of {run.token_budget_needed:,} tokens"
+
 
 def is_held(run: Run) -> bool:
     """Whether the run as a whole waits for a person: for more tokens, or for a repair."""
@@ -36,12 +66,12 @@ def is_held(run: Run) -> bool:
 
 
 def read_page(
-    connection: sa.Connection, size: int, after: WaitCursor | None
+    connection: sa.Connection, size: int, after: WaitCursor | None, condition: sa.ColumnElement[bool] = _ANY
 ) -> tuple[list[OpenWait], WaitCursor | None]:
     """The oldest waits, and where the next page begins if there is one."""
     run_format = sa.select(runs.c.format).where(runs.c.id == open_waits.c.run_id).scalar_subquery()
-    query = sa.select(*_ORDER, run_format).order_by(*_ORDER).limit(size + 1)
-    rows = connection.execute(query.where(sa.tuple_(*_ORDER) > after) if after else query).all()
+    query = sa.select(*ORDER, run_format).where(condition).order_by(*ORDER).limit(size + 1)
+    rows = connection.execute(query.where(sa.tuple_(*ORDER) > after) if after else query).all()
     record, plan = (
         cache(partial(reading.read_record, connection)),
         cache(partial(reading.read_plan, connection)),
@@ -67,7 +97,7 @@ def read_page(
         if (
             is_held(run)
             if position == WHOLE_RUN
-            else step and waits.is_for_an_answer(step.wait) and not run.state.ended
+            else step and isinstance(step.wait, waits.Approval | waits.Question) and not run.state.ended
         ):
             found.append(OpenWait(run, step, since))
             length += len(run.model_dump_json())

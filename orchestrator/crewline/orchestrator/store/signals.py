@@ -10,6 +10,7 @@ from contextlib import contextmanager
 # The keys that are not the id of a run, a replica or a message.
 REPLICA_GONE = "replica-gone"
 RUNS_QUEUED = "runs-queued"
+WAIT_BEGUN = "wait-begun"
 
 
 class Signals:

@@ -106,7 +106,8 @@ payloads = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
 )
 
-# The commands that have been applied to a run, so that one which is sent again applies once.
+# The commands that have been applied to a run, so that one which is sent again applies once. The marks of
+# `notified.py` are here too.
 requests = sa.Table(
     "crewline_requests",
     metadata,

@@ -41,9 +41,9 @@ class RunWriter:
             return
         changes, run.changes, run_id = run.changes, None, run.record.id
         steps = list((run.steps if self.is_upgrade else changes.steps).values())
+        write.add_run(run.record, changes.events, approvals=len(run.asking), needs_waking=run.needs_waking)
         self._indexer.add_changes(write, steps, is_upgrade=self.is_upgrade)
         self.is_upgrade = False
-        write.add_run(run.record, changes.events, approvals=len(run.asking), needs_waking=run.needs_waking)
         write.add(tables.documents, run_id, name=changes.documents, body=changes.documents.values())
         write.add(
             tables.steps, run_id, position=[x.position for x in steps], body=map(formats.write_step, steps)
