@@ -78,7 +78,7 @@ async def break_a_download(http, link, address):
 async def leave_a_stream(http, client, stack):
     def watches_ended():
         text = httpx.get(stack.info["metrics_url"], trust_env=False).text
-        return sum(map(float, re.findall(r'(?m)^crewline_rpc_calls_total{.*WatchRun.*} (\S+)', text)))
+        return sum(map(float, re.findall(r"(?m)^crewline_rpc_calls_total{.*WatchRun.*} (\S+)", text)))
 
     run = await client.start(stack.job({"one": {"approval": "Go?"}}))
     before = watches_ended()

@@ -18,8 +18,8 @@ from pydantic import (
 )
 
 from crewline.config.configuration import FILE_NAME, read_table
-from crewline.orchestrator.workflow import expressions
-from crewline.orchestrator.workflow.syntax import Reference
+from crewline.evaluation import expressions
+from crewline.evaluation.syntax import Reference
 from crewline.protocol import validation
 from crewline.protocol.errors import ConfigurationError, ExpressionFailed, Violation, suggest
 from crewline.protocol.names import SKILL
