@@ -28,7 +28,7 @@ _BOUNDS = {
 }
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Field:
     """A text box. `widget` tells the template which: line, text, lines, json, date or time."""
 
@@ -95,7 +95,7 @@ class Field:
         # Showing a value can change it, as a browser does its line ends.
         if self.is_untouched and self.start is not NOTHING and not self.is_secret:
             return self.start
-        if self._is_blank():
+        if self.is_blank():
             return self._empty()
         try:
             return self._read(self.sent or [])
@@ -120,7 +120,7 @@ class Field:
         is_empty = self.start is NOTHING or self.start is None or self.is_secret
         return [""] if is_empty else [_with_plain_line_ends(x) for x in self._write(self.start)]
 
-    def _is_blank(self) -> bool:
+    def is_blank(self) -> bool:
         return not "".join(self.sent or ()).strip("\n" if self.widget == "text" or self.is_secret else None)
 
     def _empty(self) -> Any:
@@ -135,7 +135,8 @@ class Field:
 
     def _write(self, value: Any) -> list[str]:
         text = value if isinstance(value, str) else spellings.dump(value)
-        if self.widget == "line" and not text.isprintable():
+        # A browser would drop a line break from a line, and all of a time that has a zone or microseconds.
+        if (self.widget == "line" and not text.isprintable()) or (self.widget == "time" and len(text) > 8):
             raise ValueError(text)
         return [text]
 
@@ -143,7 +144,7 @@ class Field:
         return self.parse(texts[0])
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class JsonField(Field):
     widget: str = "json"
 
@@ -166,7 +167,7 @@ class JsonField(Field):
         return (typed_values.json_or_text if self.takes_text else typed_values.json_value)(texts[0])
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class LinesField(Field):
     """A list of simple values, one on each line."""
 
@@ -185,7 +186,7 @@ class LinesField(Field):
         return values
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class MomentField(Field):
     """A date with a time, and then its time zone."""
 
@@ -197,7 +198,7 @@ class MomentField(Field):
         except (ValueError, TypeError):
             return False
 
-    def _is_blank(self) -> bool:
+    def is_blank(self) -> bool:
         return not (self.sent and self.sent[0].strip())
 
     def _write(self, value: Any) -> list[str]:
@@ -209,7 +210,7 @@ class MomentField(Field):
         return typed_values.moment(texts[0], "".join(texts[1:2]))
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class ChoiceField(Field):
     """One of some values or, with the widget `checkboxes`, a list of them."""
 
@@ -240,7 +241,7 @@ class ChoiceField(Field):
         return values if self.widget == "checkboxes" else values[0]
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Group(Field):
     """An object, with a field for each property."""
 
@@ -257,7 +258,7 @@ class Group(Field):
             yield from member.walk()
 
     def read(self) -> Any:
-        if self.location and self._is_blank() and not (self.is_untouched and isinstance(self.start, dict)):
+        if self.location and self.is_blank() and not (self.is_untouched and isinstance(self.start, dict)):
             if self.shape.nullable and (self.required or self.start is not NOTHING):
                 return None
             if not self.required:
@@ -267,8 +268,8 @@ class Group(Field):
         values.update({key: member.read() for key, member in self.members.items()})
         return {key: value for key, value in values.items() if value is not NOTHING}
 
-    def _is_blank(self) -> bool:
-        return all(x._is_blank() and (x.sent is not None or not x.text) for x in self.members.values())
+    def is_blank(self) -> bool:
+        return all(x.is_blank() and (x.sent is not None or not x.text) for x in self.members.values())
 
 
 def _with_plain_line_ends(text: str) -> str:

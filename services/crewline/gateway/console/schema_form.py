@@ -58,7 +58,7 @@ class SchemaForm:
     @property
     def typed(self) -> dict[str, str]:
         """What was sent in each field, by its label, for a page that no longer has the form."""
-        sent = (x for x in self.root.walk() if x.sent and any(x.sent) and not x.is_secret)
+        sent = (x for x in self.root.walk() if x.sent and not (x.is_blank() or x.is_secret))
         return {x.label: " ".join(filter(None, x.texts)) for x in sent}
 
     def keep(self, form: FormData) -> None:
@@ -181,7 +181,7 @@ def _label(shape: Shape, location: Location, name: str) -> str:
     words = name.replace("_", " ").strip()
     title = shape.keywords.get("title", "")
     # pydantic makes up a title from each name, with a capital on every word.
-    if title and location and title.lower() != words.lower():
+    if title and location and title != words.title():
         return str(title)
     return words[:1].upper() + words[1:] or repr(name)
 
