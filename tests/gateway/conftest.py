@@ -1,10 +1,11 @@
+import json
 import subprocess
 from functools import cache
 
 import pytest
 
 from harness.gateways import Gateway, running_browser
-from harness.stacks import PUPPETS, Stack, without_the_crew
+from harness.stacks import PUPPETS, Stack, unique, without_the_crew
 
 AXE = "axe-core@4.14.1"
 
@@ -31,6 +32,27 @@ def gateway(shared_gateway, monkeypatch):
 @pytest.fixture
 def stack(gateway):
     return gateway.stack
+
+
+@pytest.fixture
+async def client(stack):
+    async with stack.client() as client:
+        yield client
+
+
+@pytest.fixture
+def add_workflow(stack):
+    """Writes a workflow that can be started by name until the test ends, and returns that name."""
+    files = []
+
+    def add(steps, **keys):
+        files.append(stack.home / "workflows" / f"{unique('flow')}.yaml")
+        files[-1].write_text(json.dumps({"name": files[-1].stem, "steps": steps, **keys}))
+        return files[-1].stem
+
+    yield add
+    for file in files:
+        file.unlink()
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import time
 from contextlib import asynccontextmanager, suppress
+from html import unescape
 
 import httpx
 import pytest
@@ -86,6 +87,11 @@ class Gateway:
     async def link(self, token=None):
         async with self.http(token) as http:
             return self.url + (await http.post("/sign-in/links")).raise_for_status().json()["path"]
+
+
+def text_of(response):
+    """A page's words, with one space between each two."""
+    return " ".join(unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
 
 
 def hidden_fields(html):

@@ -35,7 +35,9 @@ async def test_the_list_shows_work_and_queues(stack, http):
 @pytest.mark.wide
 async def test_an_open_page_lets_agents_stop_and_starts_none(tmp_path, browser):
     loads = tmp_path / "loads"
-    (tmp_path / "broken.py").write_text(f"open({str(loads)!r}, 'a').write('x')\nraise RuntimeError({HOSTILE!r})")
+    (tmp_path / "broken.py").write_text(
+        f"open({str(loads)!r}, 'a').write('x')\nraise RuntimeError({HOSTILE!r})"
+    )
     agents = f'[agents.a]\nmodule = "{PUPPET}:a"\n[agents.broken]\nmodule = "{tmp_path}/broken.py:agent"\n'
     stack = Stack(tmp_path, without_the_crew(agents), CREWLINE_IDLE_SECONDS="3")
     try:

@@ -19,12 +19,6 @@ AMOUNT = {"check": {"ask": "How much?", "schema": {"type": "number", "maximum": 
 
 
 @pytest.fixture
-async def client(stack):
-    async with stack.client() as client:
-        yield client
-
-
-@pytest.fixture
 async def start(stack, client):
     """Starts a run and waits for its pause. It is cancelled afterwards, since the inbox is shared."""
     started = []

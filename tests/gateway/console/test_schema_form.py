@@ -20,7 +20,9 @@ SECRET = {"type": "string", "writeOnly": True}
 
 
 def send(form, fields):
-    pairs = [(name, x) for name, texts in fields.items() for x in ([texts] if isinstance(texts, str) else texts)]
+    pairs = [
+        (name, x) for name, texts in fields.items() for x in ([texts] if isinstance(texts, str) else texts)
+    ]
     return form.read(SimpleNamespace(form=FormData(pairs)))
 
 
@@ -148,7 +150,16 @@ class Parcel(BaseModel):
 def test_a_pydantic_model_gets_a_field_for_each_of_its_own():
     form = SchemaForm(Parcel.model_json_schema())
     widgets = {x.name: x.widget for x in form.root.members.values()}
-    assert list(widgets.values()) == ["group", "group", "radios", "checkboxes", "date", "moment", "line", "json"]
+    assert list(widgets.values()) == [
+        "group",
+        "group",
+        "radios",
+        "checkboxes",
+        "date",
+        "moment",
+        "line",
+        "json",
+    ]
     assert form.root.members["ship_to"].label == "Ship to"
     assert 'name="v.ship_to.lift" value="true" >' in drawn(form)
     assert 'name="v.ship_to.lift" value="false" >' in drawn(form)
@@ -161,7 +172,9 @@ def test_a_pydantic_model_gets_a_field_for_each_of_its_own():
 
 
 def test_keys_that_look_alike_keep_their_own_values():
-    form = SchemaForm({"properties": {"a.b": TEXT, "a": holding(TEXT) | {"properties": {"b": TEXT}}, "": TEXT}})
+    form = SchemaForm(
+        {"properties": {"a.b": TEXT, "a": holding(TEXT) | {"properties": {"b": TEXT}}, "": TEXT}}
+    )
     names = [x.name for x in form.root.walk() if x.widget != "group"]
 
     assert send(form, dict(zip(names, "123", strict=True))) == {"a.b": "1", "a": {"b": "2"}, "": "3"}
@@ -199,7 +212,9 @@ def test_a_secret_is_never_shown(schema, field, typed):
 
 
 def test_violations_go_beside_the_nearest_field():
-    form = SchemaForm({"properties": {"to": holding(TEXT), "tags": {"type": "array", "items": TEXT}, "raw": {}}})
+    form = SchemaForm(
+        {"properties": {"to": holding(TEXT), "tags": {"type": "array", "items": TEXT}, "raw": {}}}
+    )
     places = ("to.x", "tags[1]", "raw.a[0].b", "unknown")
 
     form.refuse(ParameterInvalid.of([Violation(x, "is wrong") for x in places]))
@@ -213,7 +228,9 @@ def test_violations_go_beside_the_nearest_field():
 
 
 def test_references_that_multiply_give_a_form_of_bounded_size():
-    levels = {f"n{i}": {"properties": {key: {"$ref": f"#/$defs/n{i + 1}"} for key in "abcd"}} for i in range(40)}
+    levels = {
+        f"n{i}": {"properties": {key: {"$ref": f"#/$defs/n{i + 1}"} for key in "abcd"}} for i in range(40)
+    }
 
     form = SchemaForm({"$defs": levels | {"n40": TEXT}, "$ref": "#/$defs/n0"})
 

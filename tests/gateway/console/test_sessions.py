@@ -9,17 +9,13 @@ from harness.gateways import HOSTILE, text_of
 from harness.stacks import unique
 
 
-@pytest.fixture
-async def client(stack):
-    async with stack.client() as client:
-        yield client
-
-
 async def test_a_session_shows_its_context_runs_and_changes(client, http):
     name = unique("shop")
     await client.sessions.create(name, {"project": {"language": "de"}, "old": None})
     first = await client.sessions.snapshot(name, "launch")
-    await client.sessions.update(name, {"project": {"language": "en"}}, remove=["old"], expected_version=first.version)
+    await client.sessions.update(
+        name, {"project": {"language": "en"}}, remove=["old"], expected_version=first.version
+    )
     run = await client.run(Job("a/do", {"script": [["set_context", "ticket", 7]]}, session=name))
 
     page = await http.get(f"/sessions/{name}")
@@ -40,11 +36,17 @@ async def test_long_histories_and_comparisons_are_paged(client, http):
     path = f"/sessions/{first.session_id}"
 
     newer, older = [text_of(await http.get(path, params={"skip": x})) for x in (0, 20)]
-    changes = [(await http.get(f"{path}/compare", params={"from": first.version, "skip": x})).text for x in (0, 100)]
+    changes = [
+        (await http.get(f"{path}/compare", params={"from": first.version, "skip": x})).text for x in (0, 100)
+    ]
 
     assert (newer.count("What changed"), older.count("What changed")) == (20, 1)
     assert [x.count(">Added<") for x in changes] == [100, 5] and "skip=100" in changes[0]
-    for wrong, status in ((f"{path}?skip=x", 400), (f"{path}/compare?from=nothing", 404), ("/sessions/no", 404)):
+    for wrong, status in (
+        (f"{path}?skip=x", 400),
+        (f"{path}/compare?from=nothing", 404),
+        ("/sessions/no", 404),
+    ):
         assert (await http.get(wrong)).status_code == status
 
 

@@ -10,16 +10,10 @@ from playwright.async_api import expect
 
 from harness.browser import PHONE
 from harness.gateways import HOSTILE, hidden_fields, text_of
-from harness.stacks import ended, step, unique
+from harness.stacks import ended, step
 
 ECHO = {"echo": step(value="${{ inputs }}")}
 COUNT = {"count": {"type": "integer", "minimum": 1}}
-
-
-@pytest.fixture
-async def client(stack):
-    async with stack.client() as client:
-        yield client
 
 
 def run_id_of(response):
