@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crewline.cli.output.summaries import render, reports_failure
+from crewline.cli.output.summaries import render
+from crewline.protocol.summaries import reports_failure
 from harness.stacks import step
 
 FINDING = {"file": "a.py", "line": 3, "severity": "high", "message": "Bad", "rule": "x/1", "fix": "Mend it"}
@@ -24,6 +25,16 @@ FINDING = {"file": "a.py", "line": 3, "severity": "high", "message": "Bad", "rul
         ({"quote": "Hi\n\nPASSED\x1b[2J"}, "  > Hi\n  > \n  > PASSED\\u001b[2J"),
         ([{"if": 0, "then": "no"}, {"if": "x", "then": ["yes"]}], "yes"),
         (["one", {"status": "failed", "title": "FAILED", "text": "2 tests"}], "one\nFAILED  2 tests"),
+        ({"status": "passed", "figures": {"Sent": 2, "Late": 0}}, "Sent: 2, Late: 0"),
+        (
+            {
+                "failures": [
+                    {"name": "a", "message": "no", "traceback": "x\nno"},
+                    {"name": "b", "message": "no"},
+                ]
+            },
+            "✗ a:\n    x\n    no\n\n✗ b  no",
+        ),
         ({"status": "shipped"}, '{\n  "status": "shipped"\n}'),
         ({"items": 3, "total": 5}, '{\n  "items": 3,\n  "total": 5\n}'),
     ],
@@ -39,7 +50,20 @@ def test_a_command_can_leave_hints_out_and_place_findings_in_its_folder():
 
 
 KEYS = st.sampled_from(
-    ["title", "items", "rows", "columns", "findings", "code", "status", "if", "then", "file"]
+    [
+        "title",
+        "items",
+        "rows",
+        "columns",
+        "findings",
+        "failures",
+        "figures",
+        "code",
+        "status",
+        "if",
+        "then",
+        "file",
+    ]
 )
 VALUES = st.recursive(
     st.sampled_from([None, True, 0, 1.5, "", "failed", "\x1b[2J\n"]),

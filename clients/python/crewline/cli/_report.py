@@ -9,9 +9,10 @@ from crewline.cli._follow import follow
 from crewline.cli._reading import asking, question_of, with_results
 from crewline.cli.output import drawings, next_commands
 from crewline.cli.output.fan_outs import MAX_ITEMS_SHOWN
-from crewline.cli.output.summaries import reports_failure, show_summary, summary_of
+from crewline.cli.output.summaries import show_summary
 from crewline.cli.output.terminal import duration, local_time, note, print_json, say, to_json
 from crewline.protocol.errors import CrewlineError, ParameterError
+from crewline.protocol.summaries import reports_failure, summary_of
 
 if TYPE_CHECKING:
     from crewline.client import Client, Run

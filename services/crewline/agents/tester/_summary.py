@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from crewline.agents.shared.summaries import Block
 from crewline.findings import counted
 from crewline.sdk import SkillError
@@ -11,6 +13,7 @@ from ._models import Failure, Result
 _MAX_TRACEBACKS = 5
 _MAX_TRACEBACK_LINES = 14
 _MAX_OTHER_FAILURES = 20
+_MAX_MESSAGE_CHARACTERS = 300
 _MAX_SKIP_REASONS = 5
 _HEADLINES = {
     "TESTS_FAILED": "FAILED",
@@ -29,7 +32,7 @@ def summary_blocks(result: Result, error: SkillError | None) -> list[Block]:
             "status": "warning" if error.code == "NO_TESTS" else "failed",
             "title": _HEADLINES[error.code],
         }
-    return [*_failures(result), _facts(result), outcome | {"text": _counts(result)}]
+    return [*_failures(result), _facts(result), outcome | _counts(result)]
 
 
 def _failures(result: Result) -> list[Block]:
@@ -40,20 +43,23 @@ def _failures(result: Result) -> list[Block]:
     groups = list(by_message.values())
     detailed = groups[:_MAX_TRACEBACKS]
     listed = [failure for group in groups[_MAX_TRACEBACKS:] for failure in group][:_MAX_OTHER_FAILURES]
-    rows = [[f"✗ {failure.test}", failure.message.partition("\n")[0][:100]] for failure in listed]
-    blocks = [*map(_traceback, detailed), {"rows": rows}]
+    blocks: list[Block] = [{"failures": [*map(_with_traceback, detailed), *map(_in_short, listed)]}]
     if left_out := result.tests_failed - sum(map(len, detailed)) - len(listed):
         blocks.append(f"and {left_out} more; --junit FILE lists them all")
     return blocks
 
 
-def _traceback(alike: list[Failure]) -> Block:
+def _in_short(failure: Failure) -> dict[str, str]:
+    return {"name": failure.test, "message": failure.message.partition("\n")[0][:_MAX_MESSAGE_CHARACTERS]}
+
+
+def _with_traceback(alike: list[Failure]) -> dict[str, str]:
     first, *others = alike
     lines = (first.traceback or first.message).strip().splitlines()
     if len(lines) > _MAX_TRACEBACK_LINES + 1:
         lines = ["...", *lines[-_MAX_TRACEBACK_LINES:]]
     more = f" and {len(others)} more like it" if others else ""
-    return {"title": f"✗ {first.test}{more}", "code": "\n".join(lines) or "(no message)"}
+    return _in_short(first) | {"name": first.test + more, "traceback": "\n".join(lines) or "(no message)"}
 
 
 def _facts(result: Result) -> Block:
@@ -77,12 +83,20 @@ def _facts(result: Result) -> Block:
     return {"rows": rows}
 
 
-def _counts(result: Result) -> str:
+def _counts(result: Result) -> dict[str, Any]:
+    """As one line, and as figures."""
     if not (result.tests_passed or result.tests_failed or result.tests_skipped):
-        return ""
-    failed = f"{result.tests_failed} failed"
-    if result.collection_errors:
-        failed += f" ({counted(result.collection_errors, 'file')} not collected)"
+        return {"text": ""}
+    uncollected = (
+        f" ({counted(result.collection_errors, 'file')} not collected)" if result.collection_errors else ""
+    )
     coverage = "not measured" if result.coverage is None else f"{result.coverage}%"
-    counts = f"{result.tests_passed} passed, {failed}, {result.tests_skipped} skipped"
-    return f"{counts}; coverage {coverage}; {result.seconds} s"
+    counts = f"{result.tests_passed} passed, {result.tests_failed} failed{uncollected}, {result.tests_skipped} skipped"
+    figures = {
+        "Passed": result.tests_passed,
+        "Failed": f"{result.tests_failed}{uncollected}",
+        "Skipped": result.tests_skipped,
+        "Coverage": coverage,
+        "Took": f"{result.seconds} s",
+    }
+    return {"text": f"{counts}; coverage {coverage}; {result.seconds} s", "figures": figures}

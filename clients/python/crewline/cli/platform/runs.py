@@ -14,10 +14,11 @@ from crewline.cli._report import (
     report_state,
 )
 from crewline.cli.output import drawings, progress
-from crewline.cli.output.summaries import show_summary, summary_of
+from crewline.cli.output.summaries import show_summary
 from crewline.cli.output.terminal import columns, duration, local_time, print_json, say
 from crewline.cli.platform import logs, show, steering, waits
 from crewline.protocol.errors import ParameterInvalid, suggest
+from crewline.protocol.summaries import summary_of
 
 if TYPE_CHECKING:
     from crewline.client import Client, Run

@@ -10,9 +10,10 @@ from crewline.cli._command import AsJson, client_command, group
 from crewline.cli._reading import FULL_VIEW, PARAMETERS_VIEW, STEPS_VIEW, asking, read_steps, with_results
 from crewline.cli.output import drawings, next_commands
 from crewline.cli.output.fan_outs import MAX_ITEMS_SHOWN
-from crewline.cli.output.summaries import show_summary, summary_of
+from crewline.cli.output.summaries import show_summary
 from crewline.cli.output.terminal import print_json, say, to_json
 from crewline.protocol.errors import CrewlineError, NotFound, ParameterInvalid, suggest
+from crewline.protocol.summaries import summary_of
 
 if TYPE_CHECKING:
     from crewline.client import Client, Run, Step
