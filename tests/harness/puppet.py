@@ -190,6 +190,18 @@ class Acting:
     async def log(self, text):
         await self.ctx.log(text)
 
+    async def count_aloud(self, last):
+        for number in range(1, last + 1):
+            await self.ctx.log(f"line {number}")
+
+    async def stream(self, label, text, script=()):
+        """Write the text, and end it after the script. If the script fails, the text is discarded."""
+        with self.ctx.stream_text(label) as stream:
+            stream.write(f"{text}\n")
+            # The first piece is sent on the loop's next turn.
+            await asyncio.sleep(0.001)
+            await self.play(script)
+
     async def gap(self, text):
         self.ctx.report_gap(text)
 

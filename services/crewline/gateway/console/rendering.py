@@ -10,9 +10,10 @@ from urllib.parse import quote, urlencode
 import jinja2
 from starlette.responses import HTMLResponse, Response
 
-from crewline.gateway.console import values
+from crewline.gateway.console import summary, values
 from crewline.gateway.console.assets import asset_url
 from crewline.gateway.console.label_search import format_label
+from crewline.protocol.summaries import summary_of
 
 
 def url(*segments: object, **query: object) -> str:
@@ -35,6 +36,12 @@ def duration(seconds: float | None) -> str:
     if days:
         return f"{days} d {hours} h"
     return f"{hours} h {minutes} min" if hours else f"{minutes} min {whole_seconds} s"
+
+
+def size(count: int) -> str:
+    if count < 1024:
+        return f"{count:,} B"
+    return f"{count / 1024:.1f} KiB" if count < 1024**2 else f"{count / 1024**2:,.1f} MiB"
 
 
 def sentence(text: str) -> str:
@@ -60,6 +67,8 @@ templates.globals.update(url=url, asset_url=asset_url, format_label=format_label
 templates.filters.update(
     duration=duration, sentence=sentence, utc=_utc, number="{:,}".format, outline=values.outline
 )
+templates.globals.update(summary_of=summary_of)
+templates.filters.update(size=size, lay_out_summary=summary.lay_out, split_links=summary.split_links)
 
 
 def render(template: str, status: int = 200, /, **context: Any) -> Response:
