@@ -22,5 +22,5 @@ RUN uv pip install --python /opt/crewline --no-cache --compile-bytecode --no-dep
 ENV CREWLINE_HOME=/var/lib/crewline CREWLINE_CACHE=/tmp/crewline-cache
 WORKDIR /var/lib/crewline
 USER 10001:10001
-EXPOSE 7420 7421 9464
+EXPOSE 7420 7421 7422 9464
 ENTRYPOINT ["tini", "--", "crewline"]

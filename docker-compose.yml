@@ -40,6 +40,10 @@ x-agent: &agent
     CREWLINE_AGENT_TOKEN_FILE: /run/secrets/crewline/token
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4317
 
+# Where people reach the gateway. The orchestrator puts it into notifications.
+x-console: &console
+  CREWLINE_CONSOLE_URL: ${CREWLINE_CONSOLE_URL:-https://localhost:7422}
+
 x-index: &index {path: index.env, required: false}
 x-model: &model {path: model.env, required: false}
 
@@ -61,6 +65,7 @@ services:
     volumes:
       - secrets:/secrets
       - orchestrator-secrets:/secrets/orchestrator
+      - gateway-secrets:/secrets/gateway
       - postgres-secrets:/secrets/postgres
       - grafana-secrets:/secrets/grafana
       - deployer-secrets:/secrets/agents/deployer
@@ -82,17 +87,40 @@ services:
       <<: *after-secrets
       postgres: {condition: service_healthy}
     environment:
-      <<: *tls
+      <<: [*tls, *console]
       CREWLINE_TOKEN_FILE: /run/secrets/crewline/token
       CREWLINE_TOKENS_FILE: /run/secrets/crewline/tokens.toml
       CREWLINE_DATABASE_URL: postgresql://crewline@postgres/crewline?sslmode=verify-full&sslrootcert=/run/secrets/crewline/ca.crt
       PGSERVICEFILE: /run/secrets/crewline/pg_service.conf
       PGSERVICE: crewline
       OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4317
-    networks: [default, database]
+    networks: [default, gateway, database]
     ports: ["127.0.0.1:7420:7420"]
     volumes:
       - orchestrator-secrets:/run/secrets/crewline:ro
+      - ./k8s/base/crewline.toml:/var/lib/crewline/crewline.toml:ro
+      - /var/lib/crewline
+      - /tmp
+
+  # It has no token of its own. Browsers' sign-ins are kept in its memory, so there is one of it.
+  gateway:
+    <<: *service
+    command: serve gateway --listen 0.0.0.0:7422 --health-port 7421 --metrics-port 9464
+    depends_on: *after-secrets
+    env_file: [{path: hooks.env, required: false}]
+    environment:
+      <<: [*tls, *console]
+      CREWLINE_ADDRESS: orchestrator:7420
+      # Browsers and the senders of webhooks have no certificate to show.
+      CREWLINE_TLS_CLIENT_CA: ""
+      # The orchestrator is shown these, even if an override gives browsers another CREWLINE_TLS_CERT.
+      CREWLINE_TLS_CLIENT_CERT: /run/secrets/crewline/tls.crt
+      CREWLINE_TLS_CLIENT_KEY: /run/secrets/crewline/tls.key
+      OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4317
+    networks: [gateway]
+    ports: ["127.0.0.1:7422:7422"]
+    volumes:
+      - gateway-secrets:/run/secrets/crewline:ro
       - ./k8s/base/crewline.toml:/var/lib/crewline/crewline.toml:ro
       - /var/lib/crewline
       - /tmp
@@ -198,7 +226,7 @@ services:
     image: jaegertracing/jaeger:2.17.0
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:13133/status"]
-    networks: [default, dashboards]
+    networks: [default, gateway, dashboards]
     ports: ["127.0.0.1:16686:16686"]
 
   prometheus:
@@ -206,7 +234,7 @@ services:
     image: prom/prometheus:v3.5.0
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
-    networks: [default, dashboards]
+    networks: [default, gateway, dashboards]
     ports: ["127.0.0.1:9090:9090"]
     volumes:
       - ./monitoring/prometheus.yml:/etc/prometheus/prometheus.yml:ro
@@ -235,9 +263,10 @@ services:
       - grafana:/var/lib/grafana
       - /tmp
 
-# Agents run projects' code, so they are on neither the database's network nor Grafana's.
+# Agents run projects' code, so they share no network with the database, the gateway or Grafana.
 networks:
   database: {internal: true}
+  gateway:
   dashboards:
 
 volumes:
@@ -247,6 +276,7 @@ volumes:
   deployer-home:
   secrets:
   orchestrator-secrets:
+  gateway-secrets:
   postgres-secrets:
   grafana-secrets:
   deployer-secrets:

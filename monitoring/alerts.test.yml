@@ -85,6 +85,23 @@ tests:
               summary: orchestrator fails 10% of its calls
               description: These are the server's faults, not refusals of bad input. Its log has the cause.
 
+  - name: the gateway refuses requests for half an hour, and then fails some
+    interval: 1m
+    input_series:
+      - series: crewline_http_requests_total{status="401"}
+        values: 0+90x60
+      - series: crewline_http_requests_total{status="503"}
+        values: 0x30 10+10x29
+    alert_rule_test:
+      - {eval_time: 30m, alertname: CrewlineGatewayErrors, exp_alerts: []}
+      - eval_time: 50m
+        alertname: CrewlineGatewayErrors
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The gateway fails 10% of its requests
+              description: With the status 503, it cannot reach the orchestrator. For 500, its log has the cause.
+
   - name: the database keeps failing; one failure is quiet
     interval: 1m
     input_series:

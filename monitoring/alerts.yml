@@ -31,6 +31,16 @@ groups:
           summary: "{{ $labels.service }} fails {{ $value | humanizePercentage }} of its calls"
           description: These are the server's faults, not refusals of bad input. Its log has the cause.
 
+      - alert: CrewlineGatewayErrors
+        expr: |
+          sum(rate(crewline_http_requests_total{status=~"5.."}[5m]))
+          / sum(rate(crewline_http_requests_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: The gateway fails {{ $value | humanizePercentage }} of its requests
+          description: With the status 503, it cannot reach the orchestrator. For 500, its log has the cause.
+
       - alert: CrewlineDatabaseFailing
         expr: sum(increase(crewline_database_failures_total[2m])) > 0
         for: 3m

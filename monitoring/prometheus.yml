@@ -17,6 +17,7 @@ scrape_configs:
         refresh_interval: 15s
         names:
           - orchestrator
+          - gateway
           - deployer
           - designer
           - developer

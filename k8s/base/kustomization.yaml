@@ -3,6 +3,7 @@ resources:
   - namespace.yaml
   - network.yaml
   - orchestrator
+  - gateway
   - agents/deployer
   - agents/designer
   - agents/developer

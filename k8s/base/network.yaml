@@ -21,7 +21,7 @@ spec:
           podSelector: {matchLabels: {k8s-app: kube-dns}}
       ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
 ---
-# Clients call the orchestrator from namespaces with this label, and it calls the agents.
+# Clients call the orchestrator from namespaces with this label, as does the gateway. It calls the agents.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -30,10 +30,27 @@ spec:
   podSelector: {matchLabels: {app.kubernetes.io/component: orchestrator}}
   policyTypes: [Ingress, Egress]
   ingress:
-    - from: [{namespaceSelector: {matchLabels: {crewline/client: "true"}}}]
+    - from:
+        - namespaceSelector: {matchLabels: {crewline/client: "true"}}
+        - podSelector: {matchLabels: {app.kubernetes.io/component: gateway}}
       ports: [{port: 7420}]
   egress:
     - to: [{podSelector: {matchLabels: {app.kubernetes.io/component: agent}}}]
+      ports: [{port: 7420}]
+---
+# The gateway is reached from the same namespaces, such as an ingress controller's, and calls the orchestrator.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: gateway
+spec:
+  podSelector: {matchLabels: {app.kubernetes.io/component: gateway}}
+  policyTypes: [Ingress, Egress]
+  ingress:
+    - from: [{namespaceSelector: {matchLabels: {crewline/client: "true"}}}]
+      ports: [{port: 7422}]
+  egress:
+    - to: [{podSelector: {matchLabels: {app.kubernetes.io/component: orchestrator}}}]
       ports: [{port: 7420}]
 ---
 # An agent's nested calls travel on the orchestrator's stream, so it opens no connection to another service.

@@ -2,6 +2,9 @@
 
 import json
 import re
+import ssl
+
+import httpx
 
 from deployment.containers import Container
 from harness.stacks import ROOT
@@ -19,6 +22,7 @@ class Operator:
     def __init__(self, image, network, credentials):
         self.folder = network.folder / "operator"
         self.folder.mkdir()
+        self._credentials = credentials
         lines = example("sh", "export CREWLINE_ADDRESS").replace("$PWD/secrets", "/secrets")
         env = dict(re.findall(r"(\w+)=(\S+)", lines)) | {"CREWLINE_HOME": "/work/home"}
         # The name stands in for the published port.
@@ -28,6 +32,32 @@ class Operator:
 
     def json(self, *arguments, **options):
         return json.loads(self.container.run("crewline", *arguments, "--json", **options).stdout)
+
+    def https(self, gateway):
+        """A client with no certificate, which comes through the published port."""
+
+        def to_the_container(request):
+            request.url = request.url.copy_with(host=gateway.address)
+            request.extensions["sni_hostname"] = "localhost"
+
+        return httpx.Client(
+            base_url="https://localhost:7422",
+            headers={"host": "localhost:7422"},
+            verify=ssl.create_default_context(cafile=self._credentials / "ca.crt"),
+            event_hooks={"request": [to_the_container]},
+            trust_env=False,
+            timeout=60,
+        )
+
+    def find_in_the_console(self, gateway, run_id):
+        """This also shows that the installed package has the console's templates and static files."""
+        with self.https(gateway) as http:
+            assert http.post("/sign-in", data={"token": "wrong"}).status_code == 401
+            signed_in = http.post("/sign-in", data={"token": (self._credentials / "token").read_text()})
+            cookie = {"cookie": signed_in.headers["set-cookie"].partition(";")[0]}
+            page = http.get("/runs", headers=cookie).raise_for_status().text
+            files = re.findall(r'"(/static/[^"]+)"', page)
+            assert run_id in page and {http.get(path).status_code for path in files} == {200}
 
     def create_the_crm(self):
         run = self.json("create", CRM, "--out", "crm", "--yes")

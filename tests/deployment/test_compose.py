@@ -27,6 +27,7 @@ def test_it_has_every_agent_and_the_services_around_them(services):
     assert set(services) == {
         *AGENTS,
         "orchestrator",
+        "gateway",
         "secrets",
         "postgres",
         "jaeger",
@@ -58,7 +59,7 @@ def test_ports_are_published_on_loopback_only(services):
     ports = {
         (x["host_ip"], x["published"]) for service in services.values() for x in service.get("ports", [])
     }
-    assert ports == {("127.0.0.1", port) for port in ("7420", "16686", "9090", "3000")}
+    assert ports == {("127.0.0.1", port) for port in ("7420", "7422", "16686", "9090", "3000")}
 
 
 def test_a_service_mounts_no_other_services_volume_and_only_the_orchestrator_reaches_the_database(services):
@@ -74,6 +75,13 @@ def test_a_service_mounts_no_other_services_volume_and_only_the_orchestrator_rea
         "orchestrator",
         "postgres",
     }
+
+
+def test_no_agent_reaches_the_gateway_which_takes_no_client_certificate(services):
+    (network,) = services["gateway"]["networks"]
+    members = {x for x in services if network in services[x].get("networks", {})}
+    assert members == {"gateway", "orchestrator", "prometheus", "jaeger"}
+    assert not [name for name in services["gateway"]["environment"] if "TOKEN" in name]
 
 
 def in_postgres(postgres, beginning, **options):
@@ -115,10 +123,11 @@ def test_its_services_create_the_crm_and_a_backup_brings_the_run_back(images, ne
 
     run = operator.create_the_crm()
     assert operator.json("call", "shouter/shout", "-p", "text=hi")["result"] == {"text": "HI"}
+    operator.find_in_the_console(crew["gateway"], run["run_id"])
     check_the_links(operator, secrets, postgres, crew)
     (job,) = YAML(typ="safe").load(ROOT / "monitoring/prometheus.yml")["scrape_configs"]
     (targets,) = job["dns_sd_configs"]
-    assert set(targets["names"]) == {*AGENTS, "orchestrator"}
+    assert set(targets["names"]) == {*AGENTS, "orchestrator", "gateway"}
     for name in targets["names"]:
         page = httpx.get(f"http://{crew[name].address}:{targets['port']}/metrics", trust_env=False)
         assert "crewline_" in page.text
@@ -139,6 +148,7 @@ def test_its_services_create_the_crm_and_a_backup_brings_the_run_back(images, ne
     in_postgres(postgres, "pg_restore", stdin=dump)
     start(orchestrator)
     assert operator.json("runs", "show", run["run_id"])["result"] == run["result"]
+    operator.find_in_the_console(crew["gateway"], run["run_id"])
     operator.json("runs", "files", run["run_id"], "--out", "again")
     lock = "solution/mvp/uv.lock"
     assert (operator.folder / "again" / lock).read_bytes() == (operator.folder / "crm" / lock).read_bytes()

@@ -59,17 +59,18 @@ def test_an_api_server_accepts_every_overlay_and_warns_only_of_a_spoilt_one(tmp_
 
 def test_each_service_has_only_its_own_identity_and_time_to_drain(objects):
     deployments = pods.named(objects, "Deployment")
-    assert set(deployments) - {"shouter"} == {*AGENTS, "orchestrator"}
+    assert set(deployments) - {"shouter"} == {*AGENTS, "orchestrator", "gateway"}
     assert not pods.named(objects, "Secret") and "CREWLINE_PERSONAL" not in json.dumps([*objects.values()])
     for name, deployment in deployments.items():
         pod = deployment["spec"]["template"]["spec"]
         secrets = {x["secret"]["secretName"] for x in pod["volumes"] if "secret" in x}
-        assert secrets - ({"crewline-database"} if name == "orchestrator" else set()) == {f"{name}-identity"}
+        extra = {"orchestrator": "crewline-database", "gateway": "crewline-hooks"}.get(name)
+        assert secrets - {extra} == {f"{name}-identity"}
         assert pod["automountServiceAccountToken"] is False
         assert pod["terminationGracePeriodSeconds"] > 2 * Settings().drain_seconds
-        assert (objects["Service", name]["spec"].get("clusterIP") == "None") == (name != "orchestrator")
+        assert (objects["Service", name]["spec"].get("clusterIP") == "None") == (extra is None)
         assert objects["PodDisruptionBudget", name]["spec"]["selector"] == deployment["spec"]["selector"]
-        if any("persistentVolumeClaim" in x for x in pod["volumes"]):
+        if name == "gateway" or any("persistentVolumeClaim" in x for x in pod["volumes"]):
             assert pods.replicas(objects, name, deployment) == 1
             assert ("HorizontalPodAutoscaler", name) not in objects
 
@@ -101,8 +102,10 @@ def test_the_policies_open_only_the_links_that_are_used(objects):
         for b in labels
         for port in ports(a, "egress", "to", b) & ports(b, "ingress", "from", a)
     }
-    called = set(labels) - {"orchestrator"}
-    assert links == {("orchestrator", name, 5432 if name == "postgres" else 7420) for name in called}
+    called = set(labels) - {"orchestrator", "gateway"}
+    assert links == {("gateway", "orchestrator", 7420)} | {
+        ("orchestrator", name, 5432 if name == "postgres" else 7420) for name in called
+    }
     leaving = {name for name in labels if "ipBlock" in json.dumps(rules(name, "egress"))}
     assert leaving == AGENTS - {"monitor"}
 
@@ -116,6 +119,16 @@ def test_only_the_agents_that_use_a_model_get_its_key(tmp_path):
     (tmp_path / "model.env").write_text("SOME_API_KEY=key\n")
     services = compose.read(folder=tmp_path)["services"]
     assert {name for name, x in services.items() if "SOME_API_KEY" in x.get("environment", {})} == users
+
+
+def test_only_the_gateway_gets_the_hooks_secrets(tmp_path):
+    deployments = pods.named(pods.render(K8S / "overlays/production"), "Deployment")
+    assert {name for name, x in deployments.items() if "crewline-hooks" in json.dumps(x)} == {"gateway"}
+
+    shutil.copy(ROOT / "docker-compose.yml", tmp_path)
+    (tmp_path / "hooks.env").write_text("PAID_SECRET=secret\n")
+    services = compose.read(folder=tmp_path)["services"]
+    assert {name for name, x in services.items() if "PAID_SECRET" in x.get("environment", {})} == {"gateway"}
 
 
 def test_the_service_monitor_gives_every_service_the_job_that_the_alerts_select():

@@ -7,10 +7,12 @@ import pytest
 
 from crewline.config.configuration import plugin_agents
 from deployment import pods
-from deployment.operating import Operator, faults
+from deployment.operating import Operator, example, faults
 from harness.stacks import CREWLINE, ROOT
 
 pytestmark = [pytest.mark.wide, pytest.mark.timeout(900)]
+
+HOOK_SECRET = "known to the sender alone"
 
 
 @pytest.fixture
@@ -42,7 +44,8 @@ def start(crew):
 
 def test_dev_mends_diagnoses_and_deploys_a_project(dev, postgres, secrets, images, network):
     """These use the agents that `create` does not."""
-    names = ["orchestrator", "deployer", "monitor", "optimizer", "recovery", "reviewer", "security", "tester"]
+    agents = ["deployer", "monitor", "optimizer", "recovery", "reviewer", "security", "tester"]
+    names = ["orchestrator", *agents, "gateway"]
     crew = [pods.Pod(dev, dev["Deployment", name], images, network) for name in names]
     crew[1].container.env["CREWLINE_DEPLOY_COMMANDS"] = "true"
     assert not crew[0].passes("livenessProbe")
@@ -69,8 +72,24 @@ def test_dev_mends_diagnoses_and_deploys_a_project(dev, postgres, secrets, image
     assert {x["state"] for run in (diagnosis, release) for x in run["steps"]} == {"COMPLETED"}
     assert next(x for x in diagnosis["steps"] if x["agent"] == "optimizer")["result"]["lines"]
     assert "app.py" in release["result"]["output"]
+    operator.find_in_the_console(crew[-1].container, release["run_id"])
     assert release["run_id"].encode() in postgres.run("pg_dump", "--username=crewline").stdout
     assert {pod.name: faults(pod.container) for pod in crew if faults(pod.container)} == {}
+
+
+def add_the_manuals_hook(objects, secrets):
+    """Its secret is a variable, and its token a file."""
+    tokens = {"CREWLINE_TOKENS_FILE": secrets / "orchestrator/tokens.toml", "CREWLINE_HOME": secrets.parent}
+    token = subprocess.check_output([CREWLINE, "token", "add", "paid", "--role", "run"], env=tokens)
+    objects |= pods.render(secrets)
+    hooks = {"PAID_SECRET": HOOK_SECRET.encode(), "paid.token": token}
+    objects["Secret", "crewline-hooks"] = {"data": {k: base64.b64encode(v) for k, v in hooks.items()}}
+    (files,) = (
+        x for name, x in pods.named(objects, "ConfigMap").items() if name.startswith("crewline-agents")
+    )
+    files["data"]["hooks.toml"] = example("toml", "[hooks.paid]")
+    workflow = "{name: ship, steps: {pack: {sleep: 1ms}}}"
+    objects["ConfigMap", "crewline-workflows"] = {"data": {"ship.yaml": workflow}}
 
 
 def test_production_with_an_agent_of_ones_own_creates_the_crm(postgres, secrets, images, network):
@@ -81,8 +100,9 @@ def test_production_with_an_agent_of_ones_own_creates_the_crm(postgres, secrets,
         "url": b"postgresql://tenant:for-this-test@postgres/runs",
         "ca.crt": (secrets / "authority/ca.crt").read_bytes(),
     }
-    objects = pods.render(ROOT / "k8s/examples/own-agent") | pods.render(secrets)
+    objects = pods.render(ROOT / "k8s/examples/own-agent")
     objects["Secret", "crewline-database"] = {"data": {k: base64.b64encode(v) for k, v in database.items()}}
+    add_the_manuals_hook(objects, secrets)
     crew = [
         pods.Pod(objects, workload, images, network)
         for name, workload in pods.named(objects, "Deployment").items()
@@ -100,5 +120,11 @@ def test_production_with_an_agent_of_ones_own_creates_the_crm(postgres, secrets,
         leaving.terminate()
         assert leaving.process.wait(60) == 0
     assert operator.json("runs", "show", run["run_id"])["result"] == run["result"]
+    (gateway,) = (pod.container for pod in crew if pod.name == "gateway")
+    operator.find_in_the_console(gateway, run["run_id"])
+    with operator.https(gateway) as http:
+        assert http.post("/hooks/paid", headers={"authorization": "Bearer wrong"}).status_code == 401
+        delivery = http.post("/hooks/paid", headers={"authorization": f"Bearer {HOOK_SECRET}"})
+    assert operator.json("runs", "show", delivery.json()["runId"])["started_by"] == "paid"
     assert operator.json("call", "shouter/shout", "-p", "text=hi")["result"] == {"text": "HI"}
     assert {pod.name: faults(pod.container) for pod in crew if faults(pod.container)} == {}

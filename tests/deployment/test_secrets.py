@@ -44,6 +44,7 @@ def test_each_secret_is_only_where_it_is_needed(tmp_path):
     assert holders("orchestrator/token") == {"orchestrator", "client"}
     assert holders("postgres/password") == {"postgres", "orchestrator"}
     assert holders("grafana/password") == {"grafana"}
+    assert set(contents(tmp_path / "gateway")) == {"ca.crt", "tls.crt", "tls.key"}
     for folder in (f"agents/{name}" for name in [*plugin_agents(), "greeter"]):
         assert set(contents(tmp_path / folder)) == {"ca.crt", "tls.crt", "tls.key", "token"}
         assert holders(f"{folder}/token") == {folder, "orchestrator"}
@@ -63,6 +64,14 @@ def test_a_certificate_is_good_only_for_its_own_name_and_use(tmp_path):
     assert accepts(orchestrator, tester, x509.DNSName("tester"))
     assert not accepts(orchestrator, tester, x509.DNSName("reviewer"))
     assert accepts(tester, orchestrator) and not accepts(orchestrator, tester)
+
+
+def test_the_gateway_serves_under_its_own_names_and_may_call_the_orchestrator(tmp_path):
+    provide(tmp_path, hosts=["api.example.com"], gateway_hosts=["console.example.com"])
+    orchestrator, gateway, client = (tmp_path / x for x in ("orchestrator", "gateway", "client"))
+    names = ("gateway", "localhost", "console.example.com", "orchestrator", "api.example.com")
+    assert [accepts(client, gateway, x509.DNSName(name)) for name in names] == [True] * 3 + [False] * 2
+    assert accepts(orchestrator, gateway)
 
 
 def test_a_second_run_changes_nothing_and_a_new_agent_changes_nothing_old(tmp_path):
@@ -125,7 +134,7 @@ def test_the_group_reads_only_what_services_mount(tmp_path):
 
 @pytest.mark.parametrize(
     "options",
-    [{"agents": [x]} for x in ("../up", "My_agent", "orchestrator", "postgres", "a\n", "")]
+    [{"agents": [x]} for x in ("../up", "My_agent", "orchestrator", "gateway", "postgres", "a\n", "")]
     + [{"hosts": [x]} for x in ("example.com:7420", "https://example.com", "пример.рф", "")],
 )
 def test_a_bad_name_is_refused_before_anything_is_written(tmp_path, options):

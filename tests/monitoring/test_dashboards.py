@@ -6,6 +6,7 @@ import re
 import time
 from contextlib import ExitStack
 
+import httpx
 import pytest
 
 from crewline.client import Client
@@ -45,11 +46,12 @@ async def test_a_local_stack_is_one_target(new_stack, tmp_path):
         await watch(stack, server, [port], [metrics])
 
 
-async def test_replicas_and_an_agent_are_each_a_target(new_stack, postgres_url, tmp_path):
+async def test_replicas_an_agent_and_the_gateway_are_each_a_target(new_stack, postgres_url, tmp_path):
     agents = AGENTS.format(nowhere=free_port(), remote=f'address = "127.0.0.1:{free_port()}"')
     shared = {"CREWLINE_DATABASE_URL": postgres_url, "CREWLINE_TOKEN": "the token of both replicas"}
     stack, second = new_stack(agents, **shared), new_stack(agents, **shared)
-    ports, metrics = [free_port(), free_port()], [free_port(), free_port(), free_port()]
+    ports, metrics = [free_port(), free_port()], [free_port() for _ in range(4)]
+    gateway = f"127.0.0.1:{free_port()}"
     commands = [
         stack.command(
             "serve", "orchestrator", "--listen", f"127.0.0.1:{ports[0]}", "--metrics-port", metrics[0]
@@ -60,16 +62,18 @@ async def test_replicas_and_an_agent_are_each_a_target(new_stack, postgres_url, 
         stack.command(
             "serve", "agent", "remote", "--module", f"{PUPPET}:remote", "--metrics-port", metrics[2]
         ),
+        stack.command("serve", "gateway", "--listen", gateway, "--metrics-port", metrics[3]),
     ]
     with ExitStack() as running:
-        targets = {"orchestrator": metrics[:2], "remote": metrics[2:]}
+        targets = {"orchestrator": metrics[:2], "remote": [metrics[2]], "gateway": [metrics[3]]}
         server = running.enter_context(prometheus(tmp_path, "prometheus.yml", targets))
         for process in [running.enter_context(command) for command in commands]:
             assert "listening" in process.stdout.readline()
-        await watch(stack, server, ports, metrics)
+        httpx.get(f"http://{gateway}/sign-in", trust_env=False, timeout=60).raise_for_status()
+        await watch(stack, server, ports, metrics, has_gateway=True)
 
 
-async def watch(stack, server, ports, metrics_ports):
+async def watch(stack, server, ports, metrics_ports, has_gateway=False):
     await eventually(server.is_ready)
     await scrapes(server, 1, len(metrics_ports))
     run_ids = await work(stack, *(f"127.0.0.1:{port}" for port in (ports[0], ports[-1])))
@@ -85,12 +89,13 @@ async def watch(stack, server, ports, metrics_ports):
             assert all(x and all(map(math.isfinite, x.values())) for x in queries), (name, panel["title"])
             values = {legend: value for query in queries for legend, value in query.items()}
             shown[name][panel["title"]] = values.get(panel["title"], values)
-    check_values(len(ports), **shown)
+    check_values(len(ports), has_gateway, **shown)
 
     pages = [Series(f"http://127.0.0.1:{port}/metrics").text for port in metrics_ports]
     for page in pages:
         promtool("check", "metrics", input=page)
-    check_names(server, pages)
+    if has_gateway:
+        check_names(server, pages)
     labels = repr(server.get("series", **{"match[]": '{job="crewline"}'}))
     assert not [text for text in (TEXT, *run_ids) if text in labels]
 
@@ -135,9 +140,10 @@ async def work(stack, first, last):
     return [run.run_id for run in (*ended, *asking, working, *queued)]
 
 
-def check_values(replicas, overview, agent, runs):
+def check_values(replicas, has_gateway, overview, agent, runs):
     assert (overview["Services"]["orchestrator"], overview["Services"]["remote"]) == (replicas, 1)
-    assert overview["Services"].keys() == overview["Memory"].keys() == {"orchestrator", "remote", "a"}
+    services = {"orchestrator", "remote", "a", *(["gateway"] if has_gateway else [])}
+    assert overview["Services"].keys() == overview["Memory"].keys() == services
     # On a busy machine, a scrape just before may have missed its one second.
     overview["Alerts"].pop("CrewlineServiceDown", None)
     assert overview["Alerts"] == {"CrewlineAgentFailed": 1, "CrewlineApprovalsWaiting": 1}

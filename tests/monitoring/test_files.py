@@ -29,7 +29,9 @@ def test_every_alert_is_documented_and_tested_both_firing_and_quiet():
 
 @pytest.mark.wide
 def test_every_replica_of_every_service_is_found_by_its_name(tmp_path):
-    addresses = {name: [f"127.0.1.{n}"] for n, name in enumerate(["orchestrator", *plugin_agents()], 1)}
+    addresses = {
+        name: [f"127.0.1.{n}"] for n, name in enumerate(["orchestrator", "gateway", *plugin_agents()], 1)
+    }
     addresses["orchestrator"].append("127.0.2.1")
     addresses["tester"] += ["127.0.2.2", "127.0.2.3"]
     (tmp_path / "resolv.conf").write_text("nameserver 127.0.0.1\n")

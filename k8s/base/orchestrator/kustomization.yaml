@@ -2,7 +2,7 @@ resources: [../../templates/service]
 labels:
   - pairs: {app.kubernetes.io/name: orchestrator, app.kubernetes.io/component: orchestrator}
     includeSelectors: true
-components: [../../components/autoscaler]
+components: [../../components/autoscaler, ../../components/configuration]
 transformers: [../../templates/named]
 patches:
   - path: deployment.yaml

@@ -17,11 +17,12 @@ from crewline.deployment.certificates import CLIENT, SERVER, Subject
 from crewline.deployment.secret_folder import PEM, SecretFolder
 from crewline.protocol.errors import ConfigurationError
 
-_SUBFOLDERS = ("agents", "authority", "client", "grafana", "orchestrator", "postgres")
+_SUBFOLDERS = ("agents", "authority", "client", "gateway", "grafana", "orchestrator", "postgres")
 _MARKER_FILE = ".crewline-secrets"
 # An agent of one of these names would get a certificate with which to pose as that service.
-_RESERVED_NAMES = ("localhost", "orchestrator", "postgres")
-_ORCHESTRATOR_HOSTS = ("orchestrator", "localhost", "127.0.0.1", "::1")
+_RESERVED_NAMES = ("gateway", "localhost", "orchestrator", "postgres")
+# For a port that Compose publishes, or that kubectl forwards.
+_LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ def provide(
     agents: Collection[str] = (),
     hosts: Collection[str] = (),
     *,
+    gateway_hosts: Collection[str] = (),
     renew: bool = False,
     group_reads: bool = False,
     now: datetime | None = None,
@@ -46,8 +48,7 @@ def provide(
     """Make what `folder` lacks, and renew what is near its end. Earlier agents and hosts are kept."""
     names = sorted({*plugin_agents(), *agents, *(path.name for path in folder.glob("agents/[!.]*"))})
     _check(folder, names)
-    orchestrator_hosts = [*_ORCHESTRATOR_HOSTS, *hosts]
-    for host in hosts:
+    for host in (*hosts, *gateway_hosts):
         certificates.host(host)
     written: list[Path] = []
     top = SecretFolder(folder, written)
@@ -60,8 +61,12 @@ def provide(
         top.put(".gitignore", b"*\n")
         issuer = _Issuer(SecretFolder(folder / "authority", written), now or datetime.now(UTC), renew)
         orchestrator, postgres = mounted("orchestrator"), mounted("postgres")
-        issuer.certify(orchestrator, orchestrator_hosts, SERVER, CLIENT)
+        issuer.certify(orchestrator, ["orchestrator", *_LOOPBACK_HOSTS, *hosts], SERVER, CLIENT)
         orchestrator.put_if_missing("tokens.toml", b"# Named tokens, from `crewline token add`.\n")
+
+        # It calls the orchestrator with its callers' tokens, so it gets none.
+        gateway = mounted("gateway")
+        issuer.certify(gateway, ["gateway", *_LOOPBACK_HOSTS, *gateway_hosts], SERVER, CLIENT)
 
         client = SecretFolder(folder / "client", written)
         issuer.certify(client, [], CLIENT)
@@ -79,7 +84,7 @@ def provide(
             # An agent's certificate is not valid for a client, so it cannot be used to call another service.
             issuer.certify(agent, [name], SERVER)
             orchestrator.put(f"{name}.token", agent.password("token").encode())
-        services = {"orchestrator": orchestrator, "postgres": postgres} | crew
+        services = {"orchestrator": orchestrator, "gateway": gateway, "postgres": postgres} | crew
         top.put("kustomization.yaml", _kustomization(folder, services))
     return Secrets(names, written, min(issuer.expiries))
 

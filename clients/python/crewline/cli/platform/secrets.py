@@ -25,6 +25,10 @@ async def secrets(
             metavar="NAME", help="A further name or IP address by which clients reach the orchestrator."
         ),
     ] = None,
+    gateway_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A further name or IP address by which people reach the gateway."),
+    ] = None,
     renew: Annotated[bool, typer.Option("--renew", help="Renew every certificate now.")] = False,
     group_reads: Annotated[
         bool, typer.Option("--group-reads", help="Let the files' group read those that services mount.")
@@ -36,7 +40,14 @@ async def secrets(
 
     if folder.exists() and not folder.is_dir():
         raise ParameterInvalid(f"{folder} is not a folder")
-    done = provide(folder, agent or (), host or (), renew=renew, group_reads=group_reads)
+    done = provide(
+        folder,
+        agent or (),
+        host or (),
+        gateway_hosts=gateway_host or (),
+        renew=renew,
+        group_reads=group_reads,
+    )
     if as_json:
         written = [file.relative_to(folder).as_posix() for file in done.written]
         print_json({"agents": done.agents, "written": written, "expires": done.expires.isoformat()})
