@@ -4,7 +4,6 @@ import tomlkit
 from crewline.config.settings import Settings
 from crewline.gateway.app import create_app
 from crewline.gateway.http.hooks.senders import SENDERS
-from crewline.gateway.process import discovery
 from crewline.protocol.errors import ConfigurationError, Unauthenticated
 
 GOOD = {"verify": "stripe", "secret_env": "PAID_SECRET", "token_file": "token", "workflow": "order"}
@@ -67,13 +66,6 @@ def test_an_unusable_secret_is_logged_at_the_start(tmp_path, monkeypatch, caplog
     monkeypatch.setenv("PAID_SECRET", secret)
     start(tmp_path, verify=verify)
     assert caplog.messages == [f"hooks.paid refuses every delivery: {words}"]
-
-
-def test_a_background_gateway_is_out_of_date_once_a_hooks_variable_is_set(tmp_path, monkeypatch):
-    start(tmp_path)
-    before = discovery.fingerprint(Settings(home=tmp_path))
-    monkeypatch.setenv("PAID_SECRET", "a secret that is long enough")
-    assert discovery.fingerprint(Settings(home=tmp_path)) != before
 
 
 SECRET = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3"

@@ -18,7 +18,15 @@ import psutil
 import pytest
 
 from crewline.local import find_stack
-from harness.stacks import CREWLINE, eventually, free_port, is_gone
+from harness.stacks import CREWLINE, PUPPETS, eventually, free_port, is_gone
+
+HOOK = """
+[hooks.paid]
+verify = "secret"
+secret_env = "PAID_SECRET"
+token_file = "token"
+workflow = "ship"
+"""
 
 
 def published(stack):
@@ -78,29 +86,31 @@ async def test_commands_at_once_share_a_gateway_that_outlives_the_stack_until_do
 
 @pytest.mark.wide
 async def test_it_is_replaced_for_other_settings_or_after_a_crash_and_keeps_its_port_if_it_can(new_stack):
-    stack = new_stack("")
-    url = stack.json("console")["url"]
-    first = published(stack)["pid"]
-    (stack.home / "crewline.toml").write_text("[agents.tester]\nenabled = false\n")
-    assert stack.json("status")["gateway_out_of_date"] is False
-    other = {"CREWLINE_GATEWAY_IDLE_SECONDS": "500"}
-    assert stack.json("console", **other)["url"] == url
+    stack = new_stack(HOOK)
+    assert "does not have PAID_SECRET" in stack.cli("console").stderr
+    url, first = published(stack)["url"], published(stack)["pid"]
+    assert stack.json("status", CREWLINE_DRAIN_SECONDS="1")["gateway_out_of_date"] is True
+    assert stack.cli("console", PAID_SECRET="a secret that is long enough").stderr == ""
     second = published(stack)["pid"]
-    assert first != second
+    assert first != second and published(stack)["url"] == url
     await eventually(lambda: is_gone(first))
+    # Neither an edit nor a shell without the secret is a reason to sign everyone out.
+    (stack.home / "crewline.toml").write_text(f"{HOOK}labels.edited = 'yes'")
+    assert stack.json("status")["gateway_out_of_date"] is False
+    (stack.home / "crewline.toml").write_text(HOOK)
 
     os.kill(second, signal.SIGKILL)
     await eventually(lambda: is_gone(second))
     assert stack.json("status")["gateway_pid"] is None
     port = httpx.URL(url).port
     with socket.create_server(("127.0.0.1", port)):
-        assert "the port is taken" in stack.cli("console", "--port", port, code=2, **other).stderr
-        assert stack.json("console", **other)["url"] == published(stack)["url"] != url
+        assert "the port is taken" in stack.cli("console", "--port", port, code=2).stderr
+        assert stack.json("console")["url"] == published(stack)["url"] != url
 
 
 @pytest.mark.wide
 async def test_an_unused_gateway_lets_the_stack_leave_and_goes_too_unless_it_may_be_called(new_stack):
-    notify = '[notify]\nskill = "mail/send"\n'
+    notify = f'{PUPPETS}\n[notify]\nskill = "a/do"\nwith.value = 1\n'
     stack = new_stack(notify, CREWLINE_IDLE_SECONDS="1.5", CREWLINE_GATEWAY_IDLE_SECONDS="0.3")
     url = stack.json("console")["url"]
     pid = published(stack)["pid"]

@@ -155,8 +155,10 @@ class Connection:
     async def _locate(self, *, again: bool, revive: bool) -> Stubs:
         settings, home, own = self.settings, self.settings.home, self._of_this_loop()
         async with own.locating:
-            # A gateway outlives many stacks, and another program may have the last one's port by now.
-            if own.stubs and (settings.address or not (again or self._is_for_caller)):
+            if self._is_for_caller:
+                # A gateway outlives many stacks, and another program may have the last one's port by now.
+                again = revive = True
+            if own.stubs and (settings.address or not again):
                 return own.stubs
             address, personal = settings.address, False
             if address is None:

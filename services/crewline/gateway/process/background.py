@@ -59,7 +59,7 @@ async def _serve(settings: Settings, port: int | None, fingerprint: str, parent:
                 if port:
                     raise
                 gateway = await stack.enter_async_context(_on_port(settings, 0))
-            info = GatewayInfo(gateway.url, os.getpid(), fingerprint)
+            info = GatewayInfo(gateway.url, os.getpid(), fingerprint, discovery.hook_digests(settings))
             stack.enter_context(discovery.published(home, info))
         spawning.report(parent, **asdict(info))
         while not (stop.is_set() or _is_unwanted(gateway, settings)):

@@ -26,12 +26,12 @@ _KILL_AFTER_SECONDS = 10
 async def ensure_gateway(settings: Settings, port: int | None = None) -> GatewayInfo:
     """The home's gateway, started if there is none, and replaced if it is out of date or has another `port`."""
     async with _control_lock(settings):
-        info, fingerprint = discovery.find_gateway(settings.home), discovery.fingerprint(settings)
-        if info and info.fingerprint == fingerprint and (not port or info.url.endswith(f":{port}")):
+        info = discovery.find_gateway(settings.home)
+        if info and not discovery.is_stale(info, settings) and (not port or info.url.endswith(f":{port}")):
             return info
         if info:
             await _stop(info, settings)
-        return await _start(settings, fingerprint, port)
+        return await _start(settings, port)
 
 
 async def stop_gateway(settings: Settings) -> GatewayInfo | None:
@@ -45,11 +45,15 @@ def _control_lock(settings: Settings) -> filelock.BaseAsyncFileLock:
     return filelock.AsyncFileLock(settings.make_home() / "gateway-start.lock")
 
 
-async def _start(settings: Settings, fingerprint: str, port: int | None) -> GatewayInfo:
+async def _start(settings: Settings, port: int | None) -> GatewayInfo:
     environment = {**os.environ, "CREWLINE_HOME": str(settings.home)}
     tokens = {name: environment.pop(name) for name in TOKEN_VARIABLES if name in environment}
-    # A local stack must get the same token whoever starts it, or it could not read its runs' environments.
-    orders = {"fingerprint": fingerprint, "port": port, "stack_variables": {} if settings.address else tokens}
+    orders = {
+        "port": port,
+        "fingerprint": discovery.fingerprint(settings),
+        # A local stack must get the same token whoever starts it, or it could not read its runs' environments.
+        "stack_variables": {} if settings.address else tokens,
+    }
     log = settings.log_file("gateway")
     with log.open("ab") as output:
         process = spawning.spawn("crewline.gateway.process.background", "gateway", environment, output)

@@ -30,6 +30,7 @@ class GatewayInfo:
     pid: int | None
     """None once the gateway has begun to stop."""
     fingerprint: str
+    hook_digests: dict[str, str]
 
 
 def find_gateway(home: Path) -> GatewayInfo | None:
@@ -71,30 +72,42 @@ def _write(home: Path, info: GatewayInfo) -> None:
     draft.replace(home / FILE_NAME)
 
 
-def fingerprint(settings: Settings) -> str:
-    """A hash of what a gateway would be started with, to tell that the running one is out of date.
+def is_stale(info: GatewayInfo, settings: Settings) -> bool:
+    """A shell that lacks a hook's variable does not make the gateway stale, since the next one would lack it too."""
+    has_other_secrets = not hook_digests(settings).items() <= info.hook_digests.items()
+    return has_other_secrets or info.fingerprint != fingerprint(settings)
 
-    It covers the stack's variables too, since a gateway passes its own to a stack that it starts. Of crewline.toml
-    it covers only the hooks, with their variables, so that an edit to an agent signs nobody out.
+
+def fingerprint(settings: Settings) -> str:
+    """A hash of the code and the settings that a gateway would be started with.
+
+    It covers the stack's settings too, since a gateway passes its own to a stack that it starts. It leaves out
+    crewline.toml, which the gateway reads again for each delivery to a hook.
     """
     names = [name for name in os.environ if variables.is_setting(name) and name not in TOKEN_VARIABLES]
     facts = [
         sys.prefix,
         settings.address or settings.given_token(),
         sorted((name, os.environ[name]) for name in names),
-        _hooks(settings),
-        code_versions(".py", ".html", ".jinja", ".css", ".js", ".svg"),
+        code_versions(".py", ".html", ".css", ".js", ".svg"),
     ]
     return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()
 
 
-def _hooks(settings: Settings) -> object:
+def hook_variables(settings: Settings) -> set[str]:
+    """The names of the variables that hooks take their secrets and tokens from."""
     try:
-        tables = read_table(settings.project, "hooks")
+        hooks = [x for x in read_table(settings.project, "hooks").values() if isinstance(x, dict)]
     except CrewlineError:
         # The gateway reports a faulty file when it starts.
-        return None
-    names = [
-        x.get(key) for x in tables.values() if isinstance(x, dict) for key in ("secret_env", "token_env")
-    ]
-    return tables, [os.environ.get(name) for name in names if isinstance(name, str)]
+        return set()
+    names = (hook.get(key) for hook in hooks for key in ("secret_env", "token_env"))
+    return {name for name in names if isinstance(name, str)}
+
+
+def hook_digests(settings: Settings) -> dict[str, str]:
+    """A digest of each of those that a gateway would get from this process."""
+    given = (
+        name for name in hook_variables(settings) if os.environ.get(name) and name not in TOKEN_VARIABLES
+    )
+    return {name: hashlib.sha256(os.fsencode(os.environ[name])).hexdigest() for name in given}

@@ -11,6 +11,7 @@ from crewline.client.connection import Connection
 from crewline.config.settings import Settings
 from crewline.files.disks import writing_to
 from crewline.gateway.process.control import ensure_gateway
+from crewline.gateway.process.discovery import GatewayInfo
 from crewline.protocol.errors import Unreachable
 from crewline.v1.orchestrator_pb2 import GetCallerRequest
 
@@ -18,8 +19,8 @@ _PATIENCE_SECONDS = 20
 _ANSWER_SECONDS = 30
 
 
-async def new_link(settings: Settings, port: int | None) -> tuple[str, str]:
-    """The gateway's address, and a one-use link that signs a browser in with this process's token."""
+async def new_link(settings: Settings, port: int | None) -> tuple[GatewayInfo, str]:
+    """The gateway, and a one-use link that signs a browser in with this process's token."""
     with writing_to(settings.home):
         if settings.address:
             # A wrong address or token must not cost a working gateway its sign-ins.
@@ -36,7 +37,7 @@ async def new_link(settings: Settings, port: int | None) -> tuple[str, str]:
             f"the gateway at {gateway.url} gave no link: {error}",
             suggested_fix=f"See {settings.log_file('gateway')}. `crewline down` stops it.",
         ) from None
-    return gateway.url, gateway.url + path
+    return gateway, gateway.url + path
 
 
 async def _checked_authorization(settings: Settings) -> str:

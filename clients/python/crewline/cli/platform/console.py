@@ -23,13 +23,17 @@ async def console(
 ) -> None:
     """Open the web console, signed in. This starts a gateway in the background if none is running."""
     from crewline.config.settings import Settings
+    from crewline.gateway.process.discovery import hook_variables
     from crewline.gateway.process.links import new_link
 
-    url, login_url = await new_link(Settings.load(), port)
+    settings = Settings.load()
+    gateway, login_url = await new_link(settings, port)
+    for name in sorted(hook_variables(settings) - gateway.hook_digests.keys()):
+        note(f"The gateway does not have {name}, so the hook that names it refuses every delivery.")
     if as_json:
-        print_json({"url": url, "login_url": login_url})
+        print_json({"url": gateway.url, "login_url": login_url})
         return
-    say(f"The console is at {url}\nThis link signs you in once, within 10 minutes: {login_url}")
+    say(f"The console is at {gateway.url}\nThis link signs you in once, within 10 minutes: {login_url}")
     if has_person() and not _open_browser(login_url):
         note("No browser was opened. Copy the link into one.")
 

@@ -76,7 +76,7 @@ async def status(as_json: AsJson = False) -> Exit:
     running = discovery.find_gateway(settings.home)
     facts |= {"gateway_url": running and running.url, "gateway_pid": running and running.pid}
     if running:
-        facts["gateway_out_of_date"] = running.fingerprint != discovery.fingerprint(settings)
+        facts["gateway_out_of_date"] = discovery.is_stale(running, settings)
     if as_json:
         print_json(facts)
     else:
