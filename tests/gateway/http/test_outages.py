@@ -36,7 +36,7 @@ def stack(tmp_path, monkeypatch):
     stack.close()
 
 
-async def test_a_broken_link_repeats_no_command_and_fakes_no_download(stack, tmp_path):
+async def test_a_broken_link_loses_no_event_repeats_no_command_and_fakes_no_download(stack, tmp_path):
     (folder := tmp_path / "files").mkdir()
     (folder / "noise").write_bytes(random.Random(1).randbytes(64 * 2**20))
     async with stack.client() as client:
@@ -50,6 +50,7 @@ async def test_a_broken_link_repeats_no_command_and_fakes_no_download(stack, tmp
                     for path in (".zip", "/files/noise"):
                         await break_a_download(http, link, f"/snapshots/{snapshot_id}{path}")
                     await leave_a_stream(http, client, stack)
+                    await outlast_a_long_outage(http, client, link, stack)
             finally:
                 gateway.__exit__()
 
@@ -88,6 +89,25 @@ async def leave_a_stream(http, client, stack):
         await events.aclose()
     # One checked the request, and one followed the run.
     await eventually(lambda: watches_ended() == before + 2)
+
+
+async def outlast_a_long_outage(http, client, link, stack):
+    run = await client.start(stack.job({"one": {"wait_for": "go"}}))
+    address = f"/runs/{run.run_id}/events"
+    async with http.stream("GET", address) as response:
+        link.accept = lambda near: near.transport.abort()
+        link.cut()
+        await client.signal(run.run_id, "go")
+        # So that the open stream runs out of the connection's patience before these two requests do.
+        await asyncio.sleep(1)
+        new, resumed = await asyncio.gather(
+            http.get(address), http.get(address, headers={"last-event-id": "1"})
+        )
+        del link.accept
+        seen = [int(x["id"]) async for x in server_sent_events(response)]
+    assert seen == [x.sequence async for x in client.events(run.run_id)]
+    assert (new.status_code, resumed.status_code) == (503, 200)
+    assert [x["data"]["code"] async for x in server_sent_events(resumed)] == ["unavailable"]
 
 
 async def test_events_and_hooks_carry_on_through_restarts(stack):

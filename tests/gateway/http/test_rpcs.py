@@ -2,11 +2,12 @@ import asyncio
 import base64
 import gzip
 import json
+import tracemalloc
 
 import pytest
 from google.rpc.error_details_pb2 import BadRequest, ErrorInfo
 
-from crewline.gateway.http import rpcs
+from crewline.gateway.http import proto_json, rpcs
 from crewline.v1 import orchestrator_pb2 as pb
 from harness.stacks import unique
 
@@ -59,19 +60,28 @@ async def test_with_plain_values_are_written_bare_and_empty_fields_are_shown(htt
     ("body", "words"),
     [
         ('{"job": {"skil": "a/do"}}', "job.skil: unknown field; did you mean 'skill'?"),
-        ('{"job": {"skill": "a/do", "parameters": {"value": 1}}}', "job.parameters: is not a Json message"),
-        ('{"job": {"parameters": {"fields": {}, "value": 1}}}', "job.parameters: is not a Json message"),
-        ('{"job": {"parameters": {"fields": {"a": 1e999}}}}', "too large"),
+        ('{"job": {"skill": "a/do", "parameters": {"value": 1}}}', "job.parameters: write it as"),
+        ('{"job": {"parameters": {"fields": {}, "value": 1}}}', "job.parameters: write it as"),
+        ('{"job": {"parameters": {"json": {}}}}', "job.parameters: write it as"),
+        ('{"job": {"parameters": [1]}}', "job.parameters: write it as"),
+        ('{"job": {"skill": "a/do", "parameters": {"fields": {"value": 1e999}}}}', "not a finite number"),
+        ('{"job": {"skill": "a/do", "parameters": {"fields": {"a": 1, "a": 2}}}}', "duplicate key"),
+        ('{"job": {"gaps": [[]]}}', "job.gaps: Expected"),
+        ('{"job": {"tokenBudget": 1e999}}', "job.tokenBudget"),
+        ('{"job": {"tokenBudget": -1}}', "token_budget"),
+        ("{} {}", "not valid JSON"),
         ('{"requestId": "a", "request_id": "b"}', "request_id: is given twice"),
-        ('{"view": 1, "view": 2}', "duplicate key"),
+        ('{"view": 1, "view": 2}', "view: is given twice"),
         ('{"view": "BASIC"}', "view: must be one of RUN_VIEW_FULL"),
         ('{"job": {"skill": "a/do", "workflow": "b"}}', "oneof"),
         ('{"job": {"labels": {"a": 1}}}', "labels"),
+        ('{"view": true}', "view: must be one of"),
         ('{"wait": 30}', "wait"),
         ('{"job": []}', "job: must be a JSON object"),
         ('{"requestId": "\\ud800"}', "not valid JSON"),
         ("[]", "must be a JSON object"),
-        ("{job: 1}", "line 1 column 2"),
+        ("{job: 1}", "(byte 1)"),
+        pytest.param("{" + '"a": 1,' * 1000 + '"a": 1}', "over 100 fields", id="wide"),
         pytest.param("[" * 100_000, "not valid JSON", id="deep"),
     ],
 )
@@ -94,6 +104,9 @@ async def test_what_the_protocol_says_of_methods_types_and_encodings(http):
     unknown = await http.post(f"{RUNS}/StartRuns", json={})
     assert (unknown.status_code, unknown.json()["code"]) == (404, "unimplemented")
     assert "did you mean 'StartRun'" in unknown.json()["message"]
+    stream = await http.post(f"{RUNS}/WatchRun", headers={"content-type": "application/connect+json"})
+    assert (stream.status_code, stream.content[:5]) == (200, b"\2" + (len(stream.content) - 5).to_bytes(4))
+    assert json.loads(stream.content[5:])["error"]["code"] == "unimplemented"
     assert (await http.get(f"{RUNS}/ListRuns")).status_code == 405
     assert (await http.post(f"{RUNS}/ListRuns", data={"a": "b"})).status_code == 415
     assert (await http.post(f"{RUNS}/ListRuns?plian", json={})).status_code == 400
@@ -166,6 +179,16 @@ async def test_a_large_body_is_refused_before_it_is_sent(gateway, path, role, si
     assert (await reader.readline()).split()[1] == b"%d" % status
     writer.close()
     await writer.wait_closed()
+
+
+def test_a_large_value_is_passed_on_as_it_was_written_and_never_built():
+    value = b"[2.10, " + b"[]," * 1_000_000 + b"1]"
+    body, request = b' { "value" : %b , "runId": null }\n' % value, pb.SignalRunRequest()
+    tracemalloc.start()
+    proto_json.parse(body, request, plain=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (request.value.json.encode(), peak < 6 * len(body)) == (value, True)
 
 
 async def test_a_body_that_unpacks_past_the_limit_is_refused(http):

@@ -5,12 +5,12 @@ In proto JSON, a `Json` message is {"json": "TEXT"} or {"fields": OBJECT}. In pl
 
 from __future__ import annotations
 
+import itertools
 import json
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-import jiter
+import msgspec
 from google.protobuf import json_format
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
@@ -19,21 +19,30 @@ from crewline.protocol import payloads
 from crewline.protocol.errors import ParameterInvalid, Violation, suggest
 from crewline.v1.values_pb2 import Json
 
-_WRAP_IT = (
-    'Write a value as {"fields": OBJECT} or {"json": "TEXT"}, or add ?plain to the address and write it bare.'
+_Scalar = str | int | float | bool | None
+_NULL = msgspec.Raw(b"null")
+_MAX_MEMBERS = 100
+_WRITE_A_JSON_MESSAGE = (
+    'write it as {"fields": OBJECT} or {"json": "TEXT"}, '
+    "or add ?plain to the address and write the value alone"
 )
+
+
+class _Key:
+    """A key that equals no other, so that one which is given twice is seen twice."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name[:200]
 
 
 def parse(body: bytes, message: Message, *, plain: bool) -> None:
     """Fill in a message. An unknown field is refused."""
     try:
         # PowerShell saves files as UTF-16, or with a byte order mark.
-        text = body.decode(json.detect_encoding(body)) or "{}"
-        data = jiter.from_json(text.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
-    except ValueError as error:
+        whole = msgspec.json.decode(body.decode(json.detect_encoding(body)) or "{}", type=msgspec.Raw)
+        json_format.ParseDict(_read_message(whole, message.DESCRIPTOR, "", plain), message)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise ParameterInvalid(f"the body is not valid JSON: {error}") from None
-    try:
-        json_format.ParseDict(_checked(data, message.DESCRIPTOR, "", plain), message)
     except json_format.ParseError as error:
         raise ParameterInvalid(str(error)) from None
 
@@ -44,49 +53,73 @@ def dump(message: Message, *, plain: bool) -> bytes:
     return (_plain_text(data, message.DESCRIPTOR) if plain else payloads.dump(data)).encode()
 
 
-def _checked(data: Any, descriptor: Any, place: str, plain: bool) -> dict[str, Any]:
+def _read_message(text: msgspec.Raw, descriptor: Any, place: str, plain: bool) -> dict[str, Any]:
     """A message's JSON, with each `Json` as text. Names the mistakes that protobuf lets pass or words poorly."""
-    if not isinstance(data, dict):
-        raise _invalid(place or "the body", "must be a JSON object")
-    fields, checked = _fields(descriptor), {}
-    for name, value in data.items():
-        here = f"{place}.{name[:100]}".removeprefix(".")
+    fields, data = _fields(descriptor), dict[str, Any]()
+    for name, value in _members(text, place or "the body"):
+        here = f"{place}.{name}".removeprefix(".")
         if (field := fields.get(name)) is None:
-            raise _invalid(here, f"unknown field{suggest(name[:100], descriptor.fields_by_camelcase_name)}")
-        if field.name in checked:
+            raise _invalid(here, f"unknown field{suggest(name, descriptor.fields_by_camelcase_name)}")
+        if field.name in data:
             raise _invalid(here, "is given twice")
         if field.message_type is Json.DESCRIPTOR:
-            value = _as_text(value, here, plain)
-        elif _is_own_message(field) and value is not None and not field.is_repeated:
-            value = _checked(value, field.message_type, here, plain)
-        elif field.enum_type:
-            _check_enum(value, field.enum_type.values_by_name, here)
-        checked[field.name] = value
-    return checked
+            data[field.name] = {"json": str(value, "utf-8")} if plain else _read_json_message(value, here)
+        elif value == _NULL:
+            data[field.name] = None
+        elif _is_own_message(field) and not field.is_repeated:
+            data[field.name] = _read_message(value, field.message_type, here, plain)
+        else:
+            data[field.name] = _read_scalars(value, field, here)
+    return data
 
 
-def _as_text(value: Any, place: str, plain: bool) -> Any:
+def _read_json_message(text: msgspec.Raw, place: str) -> dict[str, str] | None:
     """`fields` becomes text too. A Struct is slow to build, and would round large numbers."""
-    if not plain:
-        match value:
-            case {"fields": dict(fields), **rest} if not rest:
-                value = fields
-            case {"json": str(), **rest} if not rest:
-                return value
-            case _ if value in (None, {}):
-                return value
-            case _:
-                raise ParameterInvalid.of([Violation(place, "is not a Json message")], suggested_fix=_WRAP_IT)
+    match [] if text == _NULL else _members(text, place, _WRITE_A_JSON_MESSAGE):
+        case []:
+            return None
+        case [("fields", value)] if memoryview(value)[:1] == b"{":
+            return {"json": str(value, "utf-8")}
+        case [("json", value)] if memoryview(value)[:1] == b'"':
+            return {"json": msgspec.json.decode(value)}
+    raise _invalid(place, _WRITE_A_JSON_MESSAGE)
+
+
+def _read_scalars(text: msgspec.Raw, field: Any, place: str) -> Any:
+    """One value, or a list or map of them."""
+    is_map = field.is_repeated and field.message_type
     try:
-        return {"json": payloads.dump(value)}
-    except ValueError:
-        raise _invalid(place, "holds a number that is too large") from None
+        kind: Any = dict[str, str] if is_map else list[_Scalar] if field.is_repeated else _Scalar
+        value = msgspec.json.decode(text, type=kind)
+    except msgspec.ValidationError as error:
+        raise _invalid(place, str(error)) from None
+    if field.enum_type:
+        known = [x.name for x in field.enum_type.values]
+        if any(type(x) is not int and x not in known for x in (value if field.is_repeated else [value])):
+            raise _invalid(place, f"must be one of {', '.join(known[1:])}")
+    return value
 
 
-def _check_enum(value: Any, known: Mapping[str, object], place: str) -> None:
-    for item in value if isinstance(value, list) else [value]:
-        if isinstance(item, str) and item not in known:
-            raise _invalid(place, f"must be one of {', '.join(list(known)[1:])}")
+def _members(
+    text: msgspec.Raw, place: str, problem: str = "must be a JSON object"
+) -> list[tuple[str, msgspec.Raw]]:
+    """An object's members, with their values unparsed.
+
+    The orchestrator wants parameters as text, and making objects of 16 MiB of them would hold up every other
+    request for seconds.
+    """
+    count = itertools.count(1)
+
+    def read_key(_: type, name: str) -> _Key:
+        if next(count) > _MAX_MEMBERS:
+            raise _invalid(place, f"{problem}; no message has over {_MAX_MEMBERS} fields")
+        return _Key(name)
+
+    try:
+        members = msgspec.json.decode(text, type=dict[_Key, msgspec.Raw], dec_hook=read_key)
+    except msgspec.ValidationError:
+        raise _invalid(place, problem) from None
+    return [(key.name, value) for key, value in members.items()]
 
 
 def _plain_text(data: dict[str, Any], descriptor: Any) -> str:

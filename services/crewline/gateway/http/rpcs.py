@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import struct
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -15,10 +16,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from crewline.client.connection import id_or_random
+from crewline.gateway import refusals
 from crewline.gateway.callers import caller_of
 from crewline.gateway.http import bodies, proto_json, queries
 from crewline.gateway.refusals import HttpRefusal
-from crewline.protocol import limits
+from crewline.protocol import limits, payloads
 from crewline.protocol.errors import ParameterInvalid, suggest
 from crewline.v1 import orchestrator_pb2, session_pb2, workspace_pb2
 
@@ -50,8 +52,8 @@ async def _serve(stub: str, method: MethodDescriptor, request: Request) -> Respo
 async def _call(stub: str, method: MethodDescriptor, request: Request) -> Response:
     caller, media_type = caller_of(request), bodies.media_type(request) or _JSON
     if media_type not in (_JSON, _PROTO):
-        fix = "With curl, use --json in place of -d."
-        raise HttpRefusal(415, "invalid_argument", f"Content-Type must be {_JSON} or {_PROTO}", fix)
+        problem = f"Content-Type must be {_JSON} or {_PROTO}; with curl, use --json in place of -d"
+        raise HttpRefusal(415, "invalid_argument", problem)
     queries.check_names(request, "plain")
     plain = queries.flag(request, "plain")
     if not bodies.is_small(request):
@@ -88,11 +90,18 @@ def _timeout(request: Request) -> float | None:
 
 async def _refuse_other(service: ServiceDescriptor, request: Request) -> Response:
     name = request.path_params["method"][:100]
-    if name in service.methods_by_name:
-        fix = "Use GET /runs/RUN/events, GET /snapshots/ID.zip or POST /snapshots."
-        raise HttpRefusal(501, "unimplemented", f"{name} is a stream, which only gRPC serves", fix)
-    problem = f"{service.name} has no method {name!r}{suggest(name, service.methods_by_name)}"
-    raise HttpRefusal(404, "unimplemented", problem)
+    if name not in service.methods_by_name:
+        problem = f"{service.name} has no method {name!r}{suggest(name, service.methods_by_name)}"
+        raise HttpRefusal(404, "unimplemented", problem)
+    problem = (
+        f"{name} is a stream; over HTTP, use GET /runs/RUN/events, GET /snapshots/ID.zip or POST /snapshots"
+    )
+    refusal = HttpRefusal(501, "unimplemented", problem)
+    if not (media_type := bodies.media_type(request)).startswith("application/connect+"):
+        raise refusal
+    # A streaming client reads an error only from a stream's last message, which is flagged with a 2.
+    last = payloads.dump({"error": refusals.body_of(refusal)}).encode()
+    return Response(struct.pack(">BI", 2, len(last)) + last, media_type=media_type)
 
 
 ROUTES = [

@@ -28,6 +28,7 @@ _MAX_INDEX_BYTES = 64 * limits.MIB
 # Besides its files, a zip lists folders and what is left out.
 _MAX_ENTRIES = 3 * limits.SNAPSHOT_FILES.value
 _ENTRY_MARK = b"PK\x01\x02"
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError, ValueError, NotImplementedError)
 
 
 class _IndexGuard:
@@ -108,7 +109,7 @@ def _naming_damage() -> Iterator[None]:
             "does not say which code page it is in",
             suggested_fix="Rename the file, or make the zip with `git archive` or another tool that writes UTF-8.",
         ) from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError) as error:
+    except _DAMAGE as error:
         raise ParameterInvalid(f"this is not a zip, or it is damaged or cut short: {error}") from None
 
 
