@@ -54,7 +54,7 @@ async def test_an_open_page_lets_agents_stop_and_starts_none(tmp_path, browser):
             await expect(page.locator("#agent-broken")).to_contain_text(HOSTILE[:40])
             await browser.check(page)
             await page.get_by_role("link", name="a", exact=True).click()
-            await expect(page.get_by_role("heading", name="a/review")).to_be_visible()
+            await expect(page.get_by_role("heading", name="a/code-review")).to_be_visible()
             await browser.check(page)
     finally:
         stack.close()

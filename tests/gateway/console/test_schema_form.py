@@ -201,7 +201,8 @@ def test_an_initial_value_keeps_what_was_not_touched():
     ],
 )
 def test_a_secret_is_never_shown(schema, field, typed):
-    form = SchemaForm({"properties": {"x": schema | {"default": "hunter2"}, "n": NUMBER}})
+    default = {"x": "hunter2"} if "properties" in schema else "hunter2"
+    form = SchemaForm({"properties": {"x": schema | {"default": default}, "n": NUMBER}})
     assert "hunter2" not in drawn(form)
 
     with pytest.raises(ParameterInvalid) as refusal:

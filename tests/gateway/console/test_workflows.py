@@ -69,6 +69,13 @@ async def test_a_form_that_starts_nothing_says_why(gateway, add_workflow, client
     assert [run async for run in client.runs(workflow=name)] == []
 
 
+async def test_what_the_preview_refuses_is_not_started(add_workflow, client, http):
+    name = add_workflow(ECHO, preview=step(["fail"]))
+
+    assert "BROKEN on purpose. Try less." in text_of(await http.post(f"/workflows/{name}"))
+    assert [run async for run in client.runs(workflow=name)] == []
+
+
 async def test_uploaded_files_outlast_a_refusal(gateway, add_workflow, client):
     name = add_workflow({"x": step(["note_file", "src/a.txt"])}, inputs=COUNT)
     archive = io.BytesIO()

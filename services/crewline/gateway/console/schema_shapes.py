@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from referencing import Registry
@@ -48,6 +49,9 @@ class Shapes:
         root = DRAFT202012.create_resource(document if isinstance(document, dict) else {})
         self._resolver = Registry[Any]().resolver_with_root(root)
         self._references_left = _MAX_REFERENCES
+        text = payloads.dump(root.contents)
+        self._mentions_secrets = '"writeOnly"' in text or '"password"' in text
+        self._look_up = cache(self._resolve)
 
     def of(self, schema: Any, references: tuple[str, ...] = ()) -> Shape:
         keywords, references = self._merged(schema, references)
@@ -63,7 +67,7 @@ class Shapes:
 
     def has_secrets(self, schema: Any) -> bool:
         """Whether a value of this schema may hold a secret anywhere within it."""
-        waiting, seen = [schema], set()
+        waiting, seen = [schema] if self._mentions_secrets else [], set()
         while waiting:
             schema = waiting.pop()
             if isinstance(schema, dict) and id(schema) not in seen:
@@ -113,7 +117,7 @@ class Shapes:
         kept = {key: x for key, x in inner.items() if key != "title"}
         return kept | {key: x for key, x in schema.items() if key != used}, references
 
-    def _look_up(self, reference: str) -> Any:
+    def _resolve(self, reference: str) -> Any:
         try:
             return self._resolver.lookup(reference).contents
         except (Unresolvable, ValueError):

@@ -67,10 +67,11 @@ async def _workflow(visit: Visit) -> Response:
     if visit.is_post:
         try:
             job = await start.read()
+            # The workflow's preview may refuse what StartRun would take, and here the form can still be corrected.
+            plan = await visit.client.plan(job)
             if visit.field("action") != "check":
                 run = await visit.client.start(job, request_id=visit.request_id, view=RunView.BASIC)
                 return visit.redirect(url("runs", run.run_id))
-            plan = await visit.client.plan(job)
         except Unauthenticated:
             raise
         except CrewlineError as refusal:
