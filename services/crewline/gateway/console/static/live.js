@@ -20,7 +20,9 @@ function update(old, fresh) {
   if (old.isEqualNode(fresh)) return;
   if (old.nodeName !== fresh.nodeName || old.id !== fresh.id) return old.replaceWith(fresh);
   if (old.nodeType !== Node.ELEMENT_NODE) return void (old.nodeValue = fresh.nodeValue);
-  if (old.matches("form[data-edited], form:focus-within") && old.action === fresh.action) return;
+  // A field that is named "action" hides its form's property of that name.
+  const isInUse = old.matches("form[data-edited], form:focus-within");
+  if (isInUse && old.getAttribute("action") === fresh.getAttribute("action")) return;
   if (old.nodeName === "DETAILS") fresh.open = old.open;
   for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
