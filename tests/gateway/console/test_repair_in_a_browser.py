@@ -49,6 +49,7 @@ async def test_a_failed_run_is_repaired_and_its_step_followed_to_the_end(gateway
 async def test_hostile_text_is_shown_as_text_on_every_page(gateway, stack, client, browser):
     name = HOSTILE.replace("/", "|")
     script = [
+        ["before_attempt", 2, [["crash", HOSTILE]]],
         ["log", HOSTILE],
         ["partial", HOSTILE],
         ["stream", HOSTILE, HOSTILE],
@@ -78,7 +79,7 @@ async def test_hostile_text_is_shown_as_text_on_every_page(gateway, stack, clien
     pages = [
         (failed, "", {}, ["#summary"]),
         (failed, "/step", {"id": "work"}, ["#parameters", "#summary", "#output", "#partials", "#log"]),
-        (failed, "/step", {"id": "crash"}, ["#error", "#attempts"]),
+        (failed, "/step", {"id": "crash"}, ["#error", "#log"]),
         (failed, "/files", {"folder": name, **in_files}, ["#files table"]),
         (failed, "/files/view", {"path": f"{name}/{name}", **in_files}, [".source"]),
         (failed, "/files/changes", {"step": "work"}, [".source"]),
