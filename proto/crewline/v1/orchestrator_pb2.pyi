@@ -476,6 +476,7 @@ class GetRunRequest(_message.Message):
     STEP_IDS_FIELD_NUMBER: _builtins.int
     PARENT_ID_FIELD_NUMBER: _builtins.int
     STATES_FIELD_NUMBER: _builtins.int
+    STEPS_ONLY_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     view: _run_pb2.RunView.ValueType
@@ -486,6 +487,8 @@ class GetRunRequest(_message.Message):
     """From the previous page. Later pages leave out the run's inputs, result and summary."""
     parent_id: _builtins.str
     """Only the steps that this step made. Empty gives those of the plan, and unset gives all."""
+    steps_only: _builtins.bool
+    """Leave out the run's inputs, result and summary, as later pages do. They can be large."""
     @_builtins.property
     def step_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only these steps; at most 100. An id that the run lacks is passed over."""
@@ -506,10 +509,11 @@ class GetRunRequest(_message.Message):
         step_ids: _abc.Iterable[_builtins.str] | None = ...,
         parent_id: _builtins.str | None = ...,
         states: _abc.Iterable[_run_pb2.State.ValueType] | None = ...,
+        steps_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "parent_id", b"parent_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "page_size", b"page_size", "page_token", b"page_token", "parent_id", b"parent_id", "run_id", b"run_id", "states", b"states", "step_ids", b"step_ids", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id", "page_size", b"page_size", "page_token", b"page_token", "parent_id", b"parent_id", "run_id", b"run_id", "states", b"states", "step_ids", b"step_ids", "steps_only", b"steps_only", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__parent_id: _TypeAlias = _typing.Literal["parent_id"]  # noqa: Y015
     _WhichOneofArgType__parent_id: _TypeAlias = _typing.Literal["_parent_id", b"_parent_id"]  # noqa: Y015

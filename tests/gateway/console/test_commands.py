@@ -91,7 +91,7 @@ async def test_an_old_resume_button_does_not_retry_a_run_that_has_since_failed(s
 async def test_a_budget_is_raised_and_a_bad_one_stays_in_the_form(stack, client, person):
     run = await client.run(stack.job({"one": step(["spend", 5000])}, job={"token_budget": 10}))
     form, label = await form_of(person, run, "resume"), "New budget, in model tokens"
-    assert form[label] == "5,000"
+    assert form[label] == "5000"
     for typed, message in (
         ("20", "at least 5,000 tokens"),
         ("1,5", "a whole number"),
@@ -100,8 +100,10 @@ async def test_a_budget_is_raised_and_a_bad_one_stays_in_the_form(stack, client,
         form[label] = typed
         refused = await form.send(person)
         assert (refused.status_code, Form(refused)[label]) == (400, typed) and message in refused.text
-    form[label] = " 12 000 "
+    form[label] = " 12000 "
     assert notice(await form.send(person)) == "Resumed, with a budget of 12,000 tokens."
+    form[label] = "6000"
+    assert notice(await form.send(person)).startswith("The budget has been changed to 12,000 tokens.")
     assert (await ended(client, run.run_id)).state == "COMPLETED"
 
 

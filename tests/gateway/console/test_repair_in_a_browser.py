@@ -66,7 +66,10 @@ async def test_hostile_text_is_shown_as_text_on_every_page(gateway, stack, clien
     ]
     steps = {
         "work": step(
-            *script, value={HOSTILE: HOSTILE, "run_summary": summary}, undo=step(["crash", HOSTILE])
+            *script,
+            value={HOSTILE: HOSTILE, "run_summary": summary},
+            undo=step(["crash", HOSTILE]),
+            retry={"on": "SKILL_EXECUTION_FAILED", "attempts": 2, "delay": "1ms"},
         ),
         "crash": step(["crash", HOSTILE], value=HOSTILE, needs="work"),
     }
@@ -78,7 +81,12 @@ async def test_hostile_text_is_shown_as_text_on_every_page(gateway, stack, clien
     in_files = {"version": "abandoned"}
     pages = [
         (failed, "", {}, ["#summary"]),
-        (failed, "/step", {"id": "work"}, ["#parameters", "#summary", "#output", "#partials", "#log"]),
+        (
+            failed,
+            "/step",
+            {"id": "work"},
+            ["#parameters", "#summary", "#output", "#partials", "#attempts", "#log"],
+        ),
         (failed, "/step", {"id": "crash"}, ["#error", "#log"]),
         (failed, "/files", {"folder": name, **in_files}, ["#files table"]),
         (failed, "/files/view", {"path": f"{name}/{name}", **in_files}, [".source"]),

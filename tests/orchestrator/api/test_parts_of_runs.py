@@ -87,6 +87,13 @@ async def test_a_filter_reaches_past_many_steps_and_events(stack, client, raw):
     assert [x.message for x in read_back(step_id="last", types=["log"])] == ["here"]
 
 
+async def test_the_runs_own_values_can_be_left_out(stack, client, raw):
+    job = stack.job({"one": step(value=1)}, {"n": 2}, inputs={"n": {}}, output="out", summary="sum")
+    [run] = pages(raw, (await client.run(job)).run_id, steps_only=True)
+    assert (run.inputs.json, run.result.json, run.summary.json) == ("", "null", "")
+    assert (run.steps[0].parameters.json, run.steps[0].result.json) == ('{"script":[],"value":1}', "1")
+
+
 async def test_a_watch_of_one_step_follows_a_live_run_to_its_end(stack, client, raw):
     gate = unique("gate")
     steps = {

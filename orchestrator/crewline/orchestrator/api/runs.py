@@ -43,7 +43,7 @@ class Runs:
     async def GetRun(self, request: pb.GetRunRequest, context: Any) -> pb.GetRunResponse | bytes:
         fields.check(required={"run_id": request.run_id})
         size = min(request.page_size, limits.STEPS.value)
-        page = Page(fields.page_start(request.page_token), size, _step_filter(request))
+        page = Page(fields.page_start(request.page_token), size, _step_filter(request), request.steps_only)
         shown = await self._queries.get(request.run_id, RunView.from_wire(request.view), page)
         return await replies.with_run(
             pb.GetRunResponse, shown, next_page_token=str(shown.next_position or "")

@@ -30,7 +30,7 @@ class RunQueries:
         page = page or Page()
         shown = await self._store.database.run(partial(showing.read, run_id=run_id, view=view, page=page))
         if shown.unmasked_plan:
-            await self._masker.mask(shown, with_inputs=page.first == 0)
+            await self._masker.mask(shown, with_inputs=page.has_run_values)
         return shown
 
     async def page(self, wanted: RunFilter, size: int, after: Cursor | None) -> tuple[list[Run], bool]:

@@ -31,7 +31,9 @@ _RECORD_OFFSET = 1000
 _ROWS = sa.union_all(
     sa.select((runs.c.format - _RECORD_OFFSET).label("position"), runs.c.body).where(runs.c.id == RUN_ID),
     sa.select(sa.case((documents.c.name == "result", _RESULT), else_=_SUMMARY), documents.c.body).where(
-        documents.c.run_id == RUN_ID, documents.c.name.in_(["result", "summary"]), _FIRST == 0
+        documents.c.run_id == RUN_ID,
+        documents.c.name.in_(["result", "summary"]),
+        sa.bindparam("with_values", type_=sa.Boolean),
     ),
     sa.select(sa.literal(_PLAN), documents.c.body).where(
         documents.c.run_id == RUN_ID, documents.c.name == "plan", sa.bindparam("with_plan", type_=sa.Boolean)
@@ -49,6 +51,12 @@ class Page:
     size: int = 0
     """0 is for all the steps."""
     only: StepFilter = field(default_factory=StepFilter)
+    steps_only: bool = False
+
+    @property
+    def has_run_values(self) -> bool:
+        """Whether it holds the run's inputs, result and summary."""
+        return self.first == 0 and not self.steps_only
 
 
 @dataclass(slots=True)
@@ -95,9 +103,16 @@ def _read(connection: sa.Connection, run_id: str, view: RunView, page: Page, *, 
     end = -1 if page.only else page.first + page.size if page.size else 2**31 - 1
     # The plan holds the inputs, and says which parameters are secret.
     with_parameters, with_results = view in (RunView.FULL, RunView.PARAMETERS), view is RunView.FULL
-    with_plan = page.first == 0 or with_parameters
+    with_plan = page.has_run_values or with_parameters
     rows = connection.execute(
-        _ROWS, {"run_id": run_id, "first": page.first, "end": end, "with_plan": with_plan}
+        _ROWS,
+        {
+            "run_id": run_id,
+            "first": page.first,
+            "end": end,
+            "with_plan": with_plan,
+            "with_values": page.has_run_values,
+        },
     )
     bodies: dict[int, str | None] = {row.position: row.body for row in rows}
     if not bodies:

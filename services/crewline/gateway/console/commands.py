@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from crewline.client import Run, RunView, State
 from crewline.gateway import refusals
-from crewline.gateway.console import captions
+from crewline.gateway.console import captions, typed_values
 from crewline.gateway.console.rendering import url
 from crewline.gateway.console.run_reading import read_steps
 from crewline.gateway.console.visit import Visit, page
@@ -19,7 +19,6 @@ from crewline.protocol.errors import (
 )
 
 _MAX_STEPS_READ = 500
-_MAX_BUDGET_DIGITS = 18
 _REFUSALS = {
     "pause": "cannot be paused",
     "resume": "has no pause to lift",
@@ -97,6 +96,12 @@ async def _resume(visit: Visit) -> Response:
     if visit.is_post:
         try:
             budget = _budget(visit.field("budget")) if "budget" in visit.form else None
+            # An old form must not lower the budget that someone has given since.
+            if budget is not None and visit.field("old_budget") != str(run.token_budget):
+                notice = f"The budget has been changed to {run.token_budget:,} tokens. Nothing more was done."
+                return visit.redirect(
+                    url("runs", run.run_id), notice, "done" if budget == run.token_budget else "warning"
+                )
             await visit.client.resume(
                 run.run_id, token_budget=budget, request_id=visit.request_id, view=RunView.BASIC
             )
@@ -105,19 +110,19 @@ async def _resume(visit: Visit) -> Response:
             if answer := await after_refusal(visit, "resume", error):
                 return answer
             problem = error
-    suggested = f"{max(2 * run.token_budget, run.token_budget_needed):,}"
+    suggested = max(2 * run.token_budget, run.token_budget_needed)
     typed = visit.field("budget") if "budget" in visit.form else suggested
     return await visit.render("resume.html", status_for(problem), run=run, problem=problem, budget=typed)
 
 
 def _budget(typed: str) -> int:
-    """People group digits, with commas or spaces."""
-    first, *groups = typed.replace(",", " ").split() or [""]
-    digits = first + "".join(groups)
-    is_number = digits.isascii() and digits.isdigit() and all(len(group) == 3 for group in groups)
-    if not (is_number and len(digits) <= _MAX_BUDGET_DIGITS):
-        raise ParameterInvalid("the budget must be a whole number of tokens, such as 200,000")
-    return int(digits)
+    try:
+        budget = typed_values.integer(typed)
+    except ValueError as error:
+        raise ParameterInvalid(f"the budget {error}") from None
+    if not 0 <= budget <= typed_values.MAX_TOKEN_BUDGET:
+        raise ParameterInvalid(f"a budget is from 0 to {typed_values.MAX_TOKEN_BUDGET:,} tokens")
+    return budget
 
 
 async def _cancel(visit: Visit) -> Response:

@@ -7,15 +7,13 @@ from functools import partial
 from starlette.responses import Response
 
 from crewline.client import RunView
-from crewline.gateway.console.run_reading import read_message, read_step
+from crewline.gateway.console.run_reading import read_step, read_values
 from crewline.gateway.console.visit import Visit, page
-from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1.values_pb2 import Json
 
 
 async def _of_run(name: str, visit: Visit) -> Response:
-    request = pb.GetRunRequest(run_id=visit.path("run_id"), view=RunView.STEPS.wire, page_size=1)
-    run = (await read_message(visit.client, request)).run
+    run = await read_values(visit.client, visit.path("run_id"))
     return _download(getattr(run, name), f"{run.run_id}-{name}.json")
 
 

@@ -13,7 +13,7 @@ from crewline.client.connection import Stubs
 from crewline.gateway.callers import Caller
 from crewline.gateway.console import line_diff
 from crewline.gateway.console.rendering import url
-from crewline.gateway.console.run_reading import read_step, read_steps, without_values
+from crewline.gateway.console.run_reading import read_step, read_steps
 from crewline.gateway.console.visit import Visit, page, unchanged
 from crewline.protocol.errors import NotFound, ParameterInvalid
 from crewline.v1 import workspace_pb2 as pb
@@ -149,7 +149,7 @@ async def _file(visit: Visit) -> Response:
 
 async def _changes(visit: Visit) -> Response:
     client, path, page_token = visit.client, visit.query("path"), visit.query("page")
-    run = without_values(await read_step(client, visit.path("run_id"), visit.query("step"), RunView.STEPS))
+    run = Run.from_message(await read_step(client, visit.path("run_id"), visit.query("step"), RunView.STEPS))
     [step] = run.steps
     changes = await list_changes(client, step, 1 if path else _DIFFS_A_PAGE, page_token, prefix=path)
     if path and [x.path for x in changes.files] != [path]:
@@ -186,7 +186,7 @@ async def _compare(client: Caller, step: Step, change: Change, max_lines: int) -
 async def _version(visit: Visit) -> Version:
     run_id, name = visit.path("run_id"), visit.query("version")
     if step_id := visit.query("step"):
-        run = without_values(await read_step(visit.client, run_id, step_id, RunView.STEPS))
+        run = Run.from_message(await read_step(visit.client, run_id, step_id, RunView.STEPS))
         if run.steps[0].snapshot_id == run.steps[0].start_snapshot_id:
             raise NotFound(f"the step {step_id} changed no files")
         return Version(run, run.steps[0].snapshot_id, {"step": step_id})

@@ -9,7 +9,7 @@ from crewline.client.connection import id_or_random
 from crewline.gateway.console.commands import after_refusal, done, moved_on, run_to_command, status_for
 from crewline.gateway.console.corrections import CorrectionForm, Corrections
 from crewline.gateway.console.rendering import url
-from crewline.gateway.console.run_reading import read_message, read_step, read_steps
+from crewline.gateway.console.run_reading import read_step, read_steps, read_values
 from crewline.gateway.console.visit import Visit, page
 from crewline.protocol import payloads
 from crewline.protocol.errors import CrewlineError, ParameterInvalid
@@ -112,8 +112,9 @@ async def _fork(visit: Visit) -> Response:
 
 
 async def _form_of_inputs(visit: Visit) -> CorrectionForm:
-    request = pb.GetRunRequest(run_id=visit.path("run_id"), view=RunView.STEPS.wire, page_size=1)
-    return CorrectionForm.showing(payloads.unwrap((await read_message(visit.client, request)).run.inputs))
+    return CorrectionForm.showing(
+        payloads.unwrap((await read_values(visit.client, visit.path("run_id"))).inputs)
+    )
 
 
 def _what_changed(corrections: Corrections) -> str:

@@ -1,4 +1,4 @@
-"""Reading a few of a run's steps, without the cost of parsing the run's own values."""
+"""Reading only the part of a run that a page needs. Its values and its steps may each be many megabytes."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1 import run_pb2
 
 
-async def read_message(client: Caller, request: pb.GetRunRequest) -> pb.GetRunResponse:
-    """The reply as it came, with every value still as JSON text."""
-    return await client.connection.call(lambda x: x.runs.GetRun, request)
+async def read_values(client: Caller, run_id: str) -> run_pb2.Run:
+    """The run with its inputs, result and summary, still as JSON text."""
+    request = pb.GetRunRequest(run_id=run_id, view=RunView.STEPS.wire, page_size=1)
+    return (await client.connection.call(lambda x: x.runs.GetRun, request)).run
 
 
 async def read_steps(
@@ -35,27 +36,17 @@ async def read_steps(
         parent_id=parent_id,
         states=[state.wire for state in states],
         step_ids=ids,
+        steps_only=True,
     )
-    response = await read_message(client, request)
-    return without_values(response.run), response.next_page_token
+    return await client.read_run(request)
 
 
 async def read_step(client: Caller, run_id: str, step_id: str, view: RunView) -> run_pb2.Run:
-    """The run with this step alone."""
+    """The run with this step alone. Its values are still JSON text, since parsing them may take long."""
     if not step_id:
         raise ParameterInvalid("this address names no step")
-    request = pb.GetRunRequest(run_id=run_id, view=view.wire, step_ids=[step_id])
-    run = (await read_message(client, request)).run
+    request = pb.GetRunRequest(run_id=run_id, view=view.wire, step_ids=[step_id], steps_only=True)
+    run = (await client.connection.call(lambda x: x.runs.GetRun, request)).run
     if not run.steps:
         raise NotFound(f"the run {run_id} has no step {step_id[:200]!r}")
     return run
-
-
-def without_values(run: run_pb2.Run) -> Run:
-    """This clears the values in the message too."""
-    for value in (run.inputs, run.result, run.summary):
-        value.Clear()
-    for step in run.steps:
-        step.parameters.Clear()
-        step.result.Clear()
-    return Run.from_message(run)

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from crewline.client import Run, RunView, State, Step, Wait
 from crewline.gateway.console.commands import after_refusal, done, moved_on, run_to_command, status_for
 from crewline.gateway.console.rendering import url
-from crewline.gateway.console.run_reading import read_step, read_steps, without_values
+from crewline.gateway.console.run_reading import read_step, read_steps
 from crewline.gateway.console.schema_form import SchemaForm
 from crewline.gateway.console.visit import Visit, page
 from crewline.protocol import payloads
@@ -42,7 +42,7 @@ def _signal_wait(step: Step) -> Wait | None:
 
 
 async def _awaited_signal(visit: Visit, run: Run, awaited: dict[str, str], step_id: str) -> Response:
-    [step] = without_values(await read_step(visit.client, run.run_id, step_id, RunView.STEPS)).steps
+    [step] = Run.from_message(await read_step(visit.client, run.run_id, step_id, RunView.STEPS)).steps
     wait, problem = _signal_wait(step), None
     if wait is None or (visit.is_post and visit.field("name") != wait.key):
         notice = f"The step {step_id} has had its signal, or no longer waits for one. Nothing more was sent."

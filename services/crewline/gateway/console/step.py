@@ -10,13 +10,13 @@ from typing import Any
 
 from starlette.responses import Response
 
-from crewline.client import RunView, Step
+from crewline.client import Run, RunView, Step
 from crewline.gateway.callers import Caller
 from crewline.gateway.console import captions, step_events
 from crewline.gateway.console.files import list_changes
 from crewline.gateway.console.rendering import url
 from crewline.gateway.console.reruns import can_be_corrected
-from crewline.gateway.console.run_reading import read_step, read_steps, without_values
+from crewline.gateway.console.run_reading import read_step, read_steps
 from crewline.gateway.console.step_events import ANSWERS, STARTS_AND_STOPS, TEXTS
 from crewline.gateway.console.visit import Visit, page, unchanged
 from crewline.protocol.errors import ParameterInvalid
@@ -61,7 +61,9 @@ async def _show(visit: Visit) -> Response:
 
     message = await read_step(client, run_id, step_id, RunView.FULL)
     parameters, result = Value.of(message.steps[0].parameters.json), Value.of(message.steps[0].result.json)
-    run = without_values(message)
+    message.steps[0].parameters.Clear()
+    message.steps[0].result.Clear()
+    run = Run.from_message(message)
     [step] = run.steps
 
     # Every part is read as of the same event, so that the page does not contradict itself.
