@@ -78,9 +78,9 @@ def _read_json_message(text: msgspec.Raw, place: str) -> dict[str, str] | None:
     match [] if text == _NULL else _members(text, place, _WRITE_A_JSON_MESSAGE):
         case []:
             return None
-        case [("fields", value)] if memoryview(value)[:1] == b"{":
+        case [("fields", value)] if memoryview(value)[0] == ord("{"):
             return {"json": str(value, "utf-8")}
-        case [("json", value)] if memoryview(value)[:1] == b'"':
+        case [("json", value)] if memoryview(value)[0] == ord('"'):
             return {"json": msgspec.json.decode(value)}
     raise _invalid(place, _WRITE_A_JSON_MESSAGE)
 
