@@ -19,6 +19,11 @@ ROWS = {
         "1,000 stored runs: one run by a label",
         "1,000 stored runs: CPU a step",
     ],
+    "console": [
+        "1,000 runs: all",
+        "50 steps in a line, live: the run",
+        "50 steps as a `for_each`, ended: one step",
+    ],
     "memory": ["An idle agent: a minimal one", "The orchestrator: growth over 50 runs"],
     "latency": ["An event, from agent to watcher: the median of 15", "A cancel, to the deepest subprocess"],
     "paused": ["20 paused runs: share of a core"],

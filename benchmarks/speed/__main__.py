@@ -13,6 +13,7 @@ from benchmarks.speed import (
     checkouts,
     commands,
     comparison,
+    console,
     large_runs,
     latency,
     memory,
@@ -39,6 +40,7 @@ PARTS = {
     "values": large_runs.values,
     "replicas": replicas.replicas,
     "stored": stored.stored,
+    "console": console.console,
     "memory": memory.memory,
     "create": commands.create,
 }

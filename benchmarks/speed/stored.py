@@ -14,12 +14,14 @@ from benchmarks.speed.rig import Rig, completed, new_rig
 from benchmarks.speed.tables import Table, growth
 from benchmarks.speed.work import chain, expect, repeat, seconds
 
+from crewline import client
 from crewline.client import Job, State
 from crewline.transport.channels import call_metadata
 from crewline.v1.orchestrator_pb2 import ListRunsRequest, ListRunsResponse
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from crewline.v1.run_pb2 import Run
 
+_TEAM = {"team": "all"}
 _CANCELLED = [State.CANCELLED.wire]
 _FILTERS: dict[str, dict[str, Any]] = {
     "all runs": {},
@@ -61,18 +63,23 @@ async def _in_turns(times: int, *measures: _Measure) -> list[float]:
     return list(map(statistics.median, zip(*turns, strict=True)))
 
 
-async def _prepare(rig: Rig, count: int, size: int, channels: AsyncExitStack) -> dict[str, _Measure]:
-    """Store this many runs, and give a way to time each kind of page."""
-    team = {"team": "all"}
-    done = completed(await rig.client.run(Job("bench/rotate", {"text": "ab"}, labels=team)))
-    cancelled = await rig.client.run(Job("approved", {"given": "ab"}, labels=team | {"ending": "cancelled"}))
+async def store_runs(rig: Rig, count: int) -> client.Run:
+    """Store this many runs, a second apart, and then one with the label order=42. Gives the usual kind."""
+    done = completed(await rig.client.run(Job("bench/rotate", {"text": "ab"}, labels=_TEAM)))
+    cancelled = await rig.client.run(Job("approved", {"given": "ab"}, labels=_TEAM | {"ending": "cancelled"}))
     await rig.client.cancel(cancelled.run_id)
     await rig.client.wait(cancelled.run_id, until_paused=False)
     rig.stack.kill()
     _fill(rig, count, done.run_id, cancelled.run_id)
     await rig.client.run(
-        Job("bench/rotate", {"text": "ab"}, labels=team | {"order": "42"}), request_id="order 42"
+        Job("bench/rotate", {"text": "ab"}, labels=_TEAM | {"order": "42"}), request_id="order 42"
     )
+    return done
+
+
+async def _prepare(rig: Rig, count: int, size: int, channels: AsyncExitStack) -> dict[str, _Measure]:
+    """Store this many runs, and give a way to time each kind of page."""
+    done = await store_runs(rig, count)
     channel = await channels.enter_async_context(grpc.aio.insecure_channel(rig.stack.info["address"]))
     stub = OrchestratorServiceStub(channel)
 
@@ -93,7 +100,7 @@ async def _prepare(rig: Rig, count: int, size: int, channels: AsyncExitStack) ->
         for name, filters in _FILTERS.items()
         for place, token in {"the first": "", "a deep": deep.next_page_token}.items()
     }
-    order = {"labels": team | {"order": "42"}, "workflow": done.workflow, "states": [State.COMPLETED.wire]}
+    order = {"labels": _TEAM | {"order": "42"}, "workflow": done.workflow, "states": [State.COMPLETED.wire]}
     return pages | {
         "a page of the runs before a time": partial(timed, "", {"before": deep.runs[-1].start_time}),
         "one run by a label of its own and three common filters": partial(timed, "", order, 1),
