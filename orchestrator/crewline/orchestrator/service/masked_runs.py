@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from crewline.orchestrator.attempts.registry import AgentRegistry
-from crewline.orchestrator.core.records import Plan, Unreadable
+from crewline.orchestrator.core.records import Plan, Run, Unreadable
 from crewline.orchestrator.core.step import Step
 from crewline.orchestrator.service.planner import agents_of, children_of
 from crewline.orchestrator.store import reading
@@ -28,6 +28,9 @@ _T = TypeVar("_T")
 
 _ANY = Schema({})
 _MAX_BYTES_ON_THE_LOOP = 64 * 1024
+# Up to this size, hashing a plan takes a millisecond, and keeping its inputs takes little memory. On a busy event loop,
+# each trip to a thread takes far longer.
+_MAX_MEDIUM_BYTES = 1024 * 1024
 _MANY_STEPS = 500
 _MAX_KNOWN = 4
 
@@ -57,7 +60,7 @@ class RunMasker:
         text, shown.unmasked_plan = shown.unmasked_plan or "", None
         size = len(text) + sum(len(x.unmasked_parameters or "") for x in shown.steps)
         try:
-            secrets = await self._secrets_in(text, shown.record.id)
+            secrets = await self._secrets_in(text, shown.record)
         except Unreadable as error:
             shown.omissions = list(dict.fromkeys([*shown.omissions, error.message]))
             return
@@ -75,21 +78,25 @@ class RunMasker:
 
         await _compute(mask, size)
 
-    async def _secrets_in(self, text: str, run_id: str) -> RunSecrets:
-        digest = await _compute(partial(_digest, text), len(text))
+    async def _secrets_in(self, text: str, run: Run) -> RunSecrets:
+        digest = _digest(text) if len(text) <= _MAX_MEDIUM_BYTES else await asyncio.to_thread(_digest, text)
         if (known := self._known.get(digest)) and known.crew == await self._registry.known_crew(
             known.crew.agents
         ):
             return known.secrets
         plan = await _compute(
-            partial(reading.parse, Plan.model_validate_json, text, "the plan", run_id), len(text)
+            partial(reading.parse, Plan.model_validate_json, text, "the plan", run.id), len(text)
         )
-        return await self._learn(digest, plan, len(text))
+        # A run with many steps is read in many parts.
+        keep = run.step_count >= _MANY_STEPS and _MAX_BYTES_ON_THE_LOOP < len(text) <= _MAX_MEDIUM_BYTES
+        return await self._learn(digest, plan, len(text), keep=keep)
 
-    async def _learn(self, digest: bytes, plan: Plan, size: float = math.inf) -> RunSecrets:
+    async def _learn(
+        self, digest: bytes, plan: Plan, size: float = math.inf, *, keep: bool = False
+    ) -> RunSecrets:
         crew = await self._registry.known_crew(agents_of(plan))
         secrets = await _compute(partial(_secrets_of, plan, crew), size)
-        if len(plan.workflow.steps) >= _MANY_STEPS:
+        if len(plan.workflow.steps) >= _MANY_STEPS or keep:
             self._known[digest] = _KnownSecrets(crew, secrets)
             if len(self._known) > _MAX_KNOWN:
                 del self._known[next(iter(self._known))]
