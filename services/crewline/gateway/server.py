@@ -18,6 +18,7 @@ from crewline.gateway.process.redaction import redact_logs
 from crewline.gateway.process.tls import ServerTls
 from crewline.protocol.errors import ConfigurationError
 from crewline.server import report_ready, serve_metrics, server_certificates, settle_memory
+from crewline.transport.channels import certificates_for
 
 _log = logging.getLogger("crewline.gateway")
 
@@ -40,6 +41,10 @@ class Gateway:
 @asynccontextmanager
 async def run_gateway(settings: Settings, listen: str, metrics_port: int | None) -> AsyncIterator[Gateway]:
     """Serve until the block ends. Port 0 picks a free port. With `metrics_port=None` there are no metrics."""
+    if settings.address:
+        # A mistake in these would otherwise show only at each request.
+        split_address(settings.address)
+        certificates_for(settings.address, settings)
     certificates = server_certificates(listen, settings)
     tls = ServerTls(certificates, settings) if certificates else None
     host, written_host = split_address(listen)[0], listen.rpartition(":")[0]

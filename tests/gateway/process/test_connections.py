@@ -3,7 +3,9 @@
 import asyncio
 import functools
 import logging
+import re
 import socket
+import sys
 from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
@@ -29,7 +31,7 @@ async def count(request):
 
 async def stream(request):
     async def lines():
-        yield "first"
+        yield "first" * int(request.query_params.get("times", 1))
         await asyncio.Event().wait()
 
     return StreamingResponse(lines())
@@ -73,8 +75,8 @@ def post(length, path="/", connection="close"):
 
 @on_uvloop
 async def test_no_slow_or_silent_client_keeps_its_connection(monkeypatch, caplog):
-    monkeypatch.setattr(connections, "READ_SECONDS", 0.5)
-    monkeypatch.setattr(connections, "IDLE_SECONDS", 0.5)
+    monkeypatch.setattr(connections, "READ_SECONDS", 1)
+    monkeypatch.setattr(connections, "IDLE_SECONDS", 1)
     get, drops = b"GET / HTTP/1.1\r\n\r\n", 10_000
     clients = {
         "silent": ([], b""),
@@ -94,12 +96,12 @@ async def test_no_slow_or_silent_client_keeps_its_connection(monkeypatch, caplog
 
 @on_uvloop
 async def test_a_steady_upload_and_a_slow_handler_may_take_longer_than_a_slow_client(monkeypatch):
-    monkeypatch.setattr(connections, "READ_SECONDS", 0.6)
+    monkeypatch.setattr(connections, "READ_SECONDS", 1)
     async with serving() as (address, _):
         steady, unread, waiting = await asyncio.gather(
-            exchange(address, post(70 * 2000), *[b"x" * 2000] * 70, pause=0.02),
-            exchange(address, post(3_000_000, "/?after=1.4") + b"x" * 3_000_000),
-            exchange(address, post(0, "/?after=1.4")),
+            exchange(address, post(70 * 2000), *[b"x" * 2000] * 70, pause=0.03),
+            exchange(address, post(3_000_000, "/?after=2.1") + b"x" * 3_000_000),
+            exchange(address, post(0, "/?after=2.1")),
         )
     assert [x.rpartition(b"\n")[2] for x in (steady, unread, waiting)] == [
         b"140000 bytes",
@@ -115,6 +117,34 @@ async def test_headers_are_taken_up_to_their_limit(extra, status):
     filling = b"x" * (connections.MAX_HEADER_BYTES - len(start + end) + extra)
     async with serving() as (address, _):
         assert (await exchange(address, start + filling + end)).split()[1] == status
+
+
+@pytest.mark.parametrize("cut", [0, 30, -5])
+@on_uvloop
+async def test_a_request_that_offers_http_2_keeps_its_body(cut, caplog):
+    offer = post(5, connection="Upgrade, HTTP2-Settings\r\nupgrade: h2c") + b"hello"
+    async with serving() as (address, _):
+        answers = await exchange(address, offer[:cut], offer[cut:], post(2) + b"hi", pause=0.02)
+    assert re.findall(rb"\d+ bytes", answers) == [b"5 bytes", b"2 bytes"] and caplog.records == []
+
+
+@pytest.mark.parametrize("sent", [b"CONNECT localhost:1 HTTP/1.1\r\n\r\n", b"\x16\x03\x01 a TLS handshake"])
+@on_uvloop
+async def test_what_is_no_request_for_a_page_is_refused(sent):
+    async with serving() as (address, _):
+        assert (await exchange(address, sent)).startswith(b"HTTP/1.1 400")
+
+
+@pytest.mark.wide
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs TCP_USER_TIMEOUT")
+@on_uvloop
+async def test_a_client_that_stops_reading_loses_its_connection(monkeypatch):
+    monkeypatch.setattr(connections, "WRITE_SECONDS", 1)
+    async with serving() as (address, app):
+        with socket.create_connection(address) as client:
+            client.sendall(b"GET /stream?times=5000000 HTTP/1.1\r\n\r\n")
+            await eventually(lambda: app.idle_seconds() == 0)
+            await eventually(app.idle_seconds)
 
 
 @on_uvloop

@@ -28,6 +28,7 @@ def addresses(process):
     return found
 
 
+@pytest.mark.wide
 def test_behind_a_proxy_it_signs_in_reports_by_route_and_stops_with_a_request_open(stack):
     token, health = stack.cli("token").stdout.strip(), free_port()
     stack.cli("runs", "list")
@@ -83,6 +84,8 @@ async def test_an_address_or_a_certificate_that_cannot_be_served_is_named(tmp_pa
             ("192.0.2.1:0", None, {"mesh_tls": True}, "the host is not this machine"),
             ("7422", None, {}, "write host:port"),
             ("127.0.0.1:0", None, for_a_client, "names no host"),
+            ("127.0.0.1:0", None, {"address": "orchestrator"}, "'orchestrator' is not an address"),
+            ("127.0.0.1:0", None, {"address": "localhost:1", "tls_ca": __file__}, "whole PEM certificates"),
         ]:
             with pytest.raises(ConfigurationError, match=words):
                 async with run_gateway(Settings(home=tmp_path, **settings), listen, metrics_port):

@@ -14,6 +14,7 @@ from enum import Enum, auto
 from http import HTTPStatus
 from typing import Any
 
+import httptools
 from starlette.types import ASGIApp
 from uvicorn import Config
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -28,7 +29,7 @@ MIN_BODY_BYTES = 1024
 # Longer than the minute for which proxies keep a connection, so that they never reuse one that is being closed.
 IDLE_SECONDS = 75
 # How long a client may take nothing of a response. Only Linux has the socket option.
-_WRITE_SECONDS = 60
+WRITE_SECONDS = 60
 # At a stop, a GET gets little time: most are streams and long polls, and any can be repeated.
 _STOP_GET_SECONDS = 0.25
 _STOP_SECONDS = 5
@@ -62,7 +63,7 @@ async def serve_http(
     )
     state = ServerState()
     if hasattr(socket, "TCP_USER_TIMEOUT"):
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _WRITE_SECONDS * 1000)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, WRITE_SECONDS * 1000)
     server = await asyncio.get_running_loop().create_server(
         lambda: _Connection(config, state, app_state),
         sock=listener,
@@ -135,7 +136,7 @@ class _Connection(HttpToolsProtocol):
             room = MAX_HEADER_BYTES - self._header_bytes
             piece, data = data[:room], data[room:]
             self._header_bytes += len(piece)
-            super().data_received(piece)
+            data = self._parse(piece) + data
             if self._header_bytes >= MAX_HEADER_BYTES:
                 self._refuse(
                     HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE,
@@ -147,6 +148,8 @@ class _Connection(HttpToolsProtocol):
         self._start_headers()
 
     def on_headers_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         self._reading, self._header_bytes = _Reading.BODY, 0
         self._set_timer(READ_SECONDS)
         self.server_state.default_headers = [(b"date", formatdate(usegmt=True).encode())]
@@ -158,10 +161,37 @@ class _Connection(HttpToolsProtocol):
         super().on_body(body)
 
     def on_message_complete(self) -> None:
+        if self.parser.should_upgrade():
+            return
         super().on_message_complete()
         self._reading, self._header_bytes = _Reading.NOTHING, 0
         # uvicorn times the idle connection itself, unless the response was complete before its request.
         self._set_timer(IDLE_SECONDS if self.cycle.response_complete else None)
+
+    def _parse(self, data: bytes) -> bytes:
+        """Returns what is still to be parsed."""
+        self._unset_keepalive_if_required()
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserError:
+            self._refuse(HTTPStatus.BAD_REQUEST, "This is not a valid HTTP/1.1 request.")
+        except httptools.HttpParserUpgrade as upgrade:
+            rest: bytes = data[upgrade.args[0] :]
+            return self._decline_upgrade() + rest
+        return b""
+
+    def _decline_upgrade(self) -> bytes:
+        """The request's headers without `Upgrade`, to be parsed again.
+
+        Java's HttpClient and `curl --http2` offer HTTP/2 with that header, and the parser would drop their body.
+        """
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        if method == b"CONNECT":
+            self._refuse(HTTPStatus.BAD_REQUEST, "This is not a proxy.")
+        self.parser, self._header_bytes = httptools.HttpRequestParser(self), 0
+        self.parser.set_dangerous_leniencies(lenient_data_after_close=True)
+        headers = b"".join(b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade")
+        return b"%b %b HTTP/%b\r\n%b\r\n" % (method, self.url, version, headers)
 
     def _start_headers(self) -> None:
         if self._reading is _Reading.NOTHING:
