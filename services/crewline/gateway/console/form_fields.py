@@ -108,10 +108,10 @@ class Field:
 
     def can_show(self, value: Any) -> bool:
         """Whether the value survives being shown in this kind of field, and read again."""
+        if self.widget == "text":
+            return isinstance(value, str) and "\0" not in value
         try:
-            return bool(self._read(self._write(value)) == value) or (
-                self.widget == "text" and isinstance(value, str)
-            )
+            return bool(self._read(self._write(value)) == value)
         except (ValueError, TypeError):
             return False
 

@@ -43,11 +43,11 @@ class Item:
 
     @property
     def wait(self) -> Wait | None:
-        return None if self.outcome else question_of(self.step)
+        return _question_of(self.step) if self.asking and not self.outcome else None
 
     @property
     def id(self) -> str:
-        return self.wait.id if self.wait else self.asking.data["id"] if self.asking else ""
+        return self.wait.id if self.wait else str(self.asking.sequence) if self.asking else ""
 
     @property
     def question(self) -> str:
@@ -73,7 +73,7 @@ class Stakes:
     """If there is none, the nearest steps before it that gave something."""
 
 
-def question_of(step: Step) -> Wait | None:
+def _question_of(step: Step) -> Wait | None:
     return step.wait if step.wait and step.wait.kind in ("approval", "answer") else None
 
 
@@ -90,11 +90,13 @@ async def read_item(client: Caller, run_id: str, step_id: str, asking_id: str = 
     askings = [x for x in events if x.type in _ASKINGS]
     if not askings:
         return Item(run, step, None, None, is_latest=True)
-    asking = next((x for x in askings if x.data["id"] == asking_id), askings[-1])
+    # An asking's id is the sequence number of its event.
+    asking = next((x for x in askings if str(x.sequence) == asking_id), askings[-1])
     is_latest = asking is askings[-1]
-    if answer := next((x for x in events if x.type in _ANSWERS and x.data["id"] == asking.data["id"]), None):
-        return Item(run, step, asking, _outcome_of(asking, answer), is_latest)
-    if (wait := question_of(step)) and wait.id == asking.data["id"]:
+    following = next((x for x in events if x.sequence > asking.sequence), None)
+    if following and following.type in _ANSWERS:
+        return Item(run, step, asking, _outcome_of(asking, following), is_latest)
+    if is_latest and (wait := _question_of(step)) and not _child_that_asks(wait):
         return Item(run, step, asking, None, is_latest)
     if is_latest and isinstance(step.error, WaitTimeout):
         return Item(run, step, asking, Outcome("expired", time=step.end_time), is_latest)
@@ -104,13 +106,12 @@ async def read_item(client: Caller, run_id: str, step_id: str, asking_id: str = 
 
 async def find_in_child(client: Caller, step: Step) -> tuple[str, str] | None:
     """The run and the step that really ask, if this step only shows its child workflow's question."""
-    wait = question_of(step)
-    run_id, _, own_id = wait.id.rpartition(".") if wait else ("", "", "")
-    if not run_id:
+    wait = _question_of(step)
+    if not (wait and (run_id := _child_that_asks(wait))):
         return None
     request = pb.GetRunRequest(run_id=run_id, view=RunView.STEPS.wire, states=[State.PAUSED.wire])
     child, _ = await client.read_run(request)
-    return next(((run_id, x.id) for x in child.steps if x.wait and x.wait.id == own_id), None)
+    return next(((run_id, x.id) for x in child.steps if x.wait and f"{run_id}.{x.wait.id}" == wait.id), None)
 
 
 async def read_stakes(client: Caller, item: Item) -> Stakes:
@@ -131,6 +132,11 @@ async def read_stakes(client: Caller, item: Item) -> Stakes:
             return Stakes(None, earlier)
         needs = list(dict.fromkeys(name for x in before for name in x.needs))
     return Stakes(None, [])
+
+
+def _child_that_asks(wait: Wait) -> str:
+    """In a parent, a question's id begins with that of the run that asks it."""
+    return wait.id.rpartition(".")[0]
 
 
 async def _with_steps(client: Caller, run_id: str, step_ids: list[str]) -> Run:

@@ -117,7 +117,9 @@ class SchemaForm:
         }
         has_value = start is not NOTHING and start is not None
         if self._has_field_for_each_key(shape) and (isinstance(start, dict) or not has_value):
-            return self._group(Group(**common | ({} if location else {"may_be_skipped": False})))
+            # The form as a whole cannot be left out.
+            common["may_be_skipped"] &= bool(location)
+            return self._group(Group(**common))
         common["is_secret"] |= self._shapes.has_secrets(schema)
         field = self._simple_field(shape, common)
         if field and (field.is_secret or not has_value or field.can_show(start)):

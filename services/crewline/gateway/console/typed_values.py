@@ -100,7 +100,7 @@ def _plain(text: str) -> str:
     text = lookalikes.retyped(text).strip().replace("\N{MINUS SIGN}", "-")
     if len(text) > _MAX_DIGITS:
         raise ValueError(f"must have at most {_MAX_DIGITS:,} digits")
-    return "".join(str(unicodedata.decimal(x, x)) for x in text)  # type: ignore[arg-type]
+    return "".join(str(unicodedata.decimal(x, x)) for x in text)
 
 
 def _zone(name: str) -> tzinfo | None:
