@@ -3,13 +3,13 @@
 import asyncio
 import html
 import re
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 from playwright.async_api import expect
 
 from crewline.gateway.console.rendering import url
-from crewline.protocol.errors import ApprovalRejected
+from crewline.protocol.errors import ApprovalRejected, IllegalTransition
 from harness.browser import PHONE
 from harness.gateways import HOSTILE, hidden_fields, text_of
 from harness.stacks import ended, history, run_when, step, unique, waiting
@@ -29,7 +29,7 @@ async def start(stack, client):
 
     yield start
     for run in started:
-        if not (await client.get(run.run_id)).state.ended:
+        with suppress(IllegalTransition):
             await client.cancel(run.run_id)
 
 

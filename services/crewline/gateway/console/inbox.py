@@ -108,7 +108,8 @@ async def _held_run(visit: Visit, run_id: str) -> Response:
     run, _ = await visit.client.read_run(
         pb.GetRunRequest(run_id=run_id, view=RunView.STEPS.wire, page_size=1)
     )
-    schema = {"type": "integer", "minimum": 0, "description": "In tokens, with those that it has used."}
+    about = "In tokens, counting those that it has used."
+    schema = {"type": "integer", "minimum": run.token_budget_needed, "description": about}
     form = SchemaForm(schema, max(2 * run.token_budget, run.token_budget_needed), label="New budget")
     error = None
     if visit.is_post:

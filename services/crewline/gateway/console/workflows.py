@@ -32,7 +32,7 @@ _OPTIONS = {
         "labels": {
             "type": "string",
             "maxLength": 200,
-            "description": "To find the run by, such as: order=42 customer=Ann Lee",
+            "description": "To find the run by, such as: order=42 region=north",
         },
         "session": {
             "type": "string",
