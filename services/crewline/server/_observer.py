@@ -95,6 +95,10 @@ class RpcObserver(grpc.aio.ServerInterceptor):
                 except asyncio.CancelledError:
                     code = _why_cancelled(context)
                     raise
+                except grpc.aio.InternalError:
+                    # A write fails like this if the caller leaves during it, a moment before the handler is cancelled.
+                    code = _why_cancelled(context)
+                    raise asyncio.CancelledError from None
                 except Exception as error:
                     refusal = _as_refusal(error, method)
                     code = status.status_code(refusal)
