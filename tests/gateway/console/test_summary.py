@@ -11,7 +11,8 @@ from harness.pages import link, part, words
 from harness.stacks import step
 
 FINDING = {"file": "a.py", "line": 2, "severity": "high", "message": "Bad", "rule": "x/1", "fix": "Mend it"}
-PAGE = templates.from_string('{% import "summary.html" as x %}{{ x.draw(summary, "run", none) }}')
+RUN = {"run_id": "1", "snapshot_id": "", "abandoned_snapshot_id": ""}
+PAGE = templates.from_string('{% import "summary.html" as x %}{{ x.draw(summary, run) }}', {"run": RUN})
 
 
 def rows(markup):
