@@ -33,7 +33,7 @@ async def test_a_failed_run_is_repaired_and_its_step_followed_to_the_end(gateway
     await expect(action).to_have_value("nite")
     await browser.check(page)
     await action.fill("note")
-    await page.get_by_role("button", name="Retry").dblclick()
+    await page.get_by_role("button", name="Retry").click()
     await page.locator("#timeline").get_by_role("link", name="ship", exact=True).click()
 
     await expect(page.locator("#output .counts")).to_contain_text("Writing")
