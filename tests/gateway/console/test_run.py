@@ -56,7 +56,7 @@ async def test_a_childs_question_is_offered_on_its_parents_page(stack, client, h
     response = await http.get(f"/runs/{run.run_id}")
 
     assert response.text.count(">Answer<") == 1
-    assert "Ship it?" in (await http.get(link(response, "Answer"))).text
+    assert "Ship it?" in (await http.get(link(response, "Answer"), follow_redirects=True)).text
     await client.cancel(run.run_id)
 
 

@@ -7,6 +7,7 @@ from playwright.async_api import expect
 from crewline.gateway import sign_ins
 from harness.browser import PHONE
 from harness.gateways import Gateway, hidden_fields
+from harness.stacks import until
 
 
 async def is_signed_in(http):
@@ -151,3 +152,18 @@ async def test_an_open_page_asks_to_sign_in_once_its_token_is_removed(gateway, s
     stack.cli("token", "remove", name)
 
     await expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+@pytest.mark.wide
+async def test_what_was_typed_outlasts_a_new_sign_in(gateway, stack, client, browser):
+    run = await client.run(stack.job({"gate": {"approval": "Ship it?"}}))
+    page = await browser.open(gateway, f"/inbox/{run.run_id}?step=gate")
+    await page.get_by_label("Comment").fill("Checked by phone")
+
+    await page.context.clear_cookies()
+    await expect(page.get_by_text("You have been signed out")).to_be_visible()
+    await page.context.request.get(await gateway.link(), max_redirects=0)
+    await expect(page.get_by_text("You have been signed out")).to_be_hidden()
+    await page.get_by_role("button", name="Approve").click()
+
+    assert "Checked by phone" in (await until(client, run.run_id, "approval_resolved")).message

@@ -108,11 +108,10 @@ async def test_pings_and_filtered_events_are_acknowledged_and_ignored(hook):
     assert [x["seen"] for x in await hook.inputs()] == [{"ref": "main"}]
 
 
-async def test_repeats_count_once_at_the_same_time_under_a_new_id_and_after_an_edit(hook):
+async def test_repeats_count_once_at_the_same_time_and_after_an_edit(hook):
     hook.declare(PUSH)
     answers = await asyncio.gather(*(hook.from_github({"n": 1}) for _ in range(8)))
     assert len({x.json()["runId"] for x in answers}) == 1
-    assert "repeats an earlier" in (await hook.from_github({"n": 1}, delivery="2")).json()["ignored"]
     hook.declare(PUSH | {"with": {"seen": "edited"}})
     assert "ignored" in (await hook.from_github({"n": 1})).json()
     await hook.from_github({"n": 1}, "create")
@@ -120,11 +119,14 @@ async def test_repeats_count_once_at_the_same_time_under_a_new_id_and_after_an_e
     assert [x["seen"] for x in await hook.inputs()] == [{"n": 1}, "edited", "edited"]
 
 
-async def test_equal_bodies_are_distinct_events_when_their_ids_can_be_trusted(hook):
-    hook.declare(PUSH | {"id": "${{ headers.x_github_delivery }}"})
+async def test_equal_bodies_are_distinct_events_unless_the_hook_names_an_id_in_the_body(hook):
+    hook.declare(PUSH)
     first, again, second = [(await hook.from_github({}, delivery=x)).json()["runId"] for x in "112"]
     assert first == again != second
-    assert (await hook.from_github({}, delivery="")).status_code == 400
+    hook.declare(PUSH | {"id": "${{ body.n }}"})
+    await hook.from_github({"n": 1})
+    assert "repeats an earlier" in (await hook.from_github({"n": 1}, delivery="2")).json()["ignored"]
+    assert (await hook.from_github({})).status_code == 400
     hook.declare({"verify": "secret"})
     keys = [{}, {}, {"idempotency-key": "a"}, {"idempotency-key": "a"}]
     runs = [(await hook.with_secret(b"", **x)).json()["runId"] for x in keys]

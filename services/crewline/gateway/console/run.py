@@ -30,7 +30,9 @@ async def _overview(visit: Visit) -> Response:
 
     under, state, page_token = visit.query("under"), visit.query("state"), visit.query("page")
     is_large = basic.step_count > _STEPS_A_PAGE
-    plan, more = await client.read_run(_steps(run_id, parent_id="" if is_large else None))
+    request = _steps(run_id, parent_id="" if is_large else None)
+    request.steps_only = False
+    plan, more = await client.read_run(request)
     shown = plan
     if under or state or page_token:
         if state and state.upper() not in State.__members__:
@@ -67,7 +69,9 @@ async def _overview(visit: Visit) -> Response:
 
 
 def _steps(run_id: str, parent_id: str | None, page_size: int = _STEPS_A_PAGE) -> pb.GetRunRequest:
-    return pb.GetRunRequest(run_id=run_id, view=RunView.STEPS.wire, page_size=page_size, parent_id=parent_id)
+    return pb.GetRunRequest(
+        run_id=run_id, view=RunView.STEPS.wire, page_size=page_size, parent_id=parent_id, steps_only=True
+    )
 
 
 def _questions(run: Run) -> list[tuple[str, str]]:
@@ -119,7 +123,7 @@ async def _events(client: Caller, run_id: str, after: int, last: int) -> list[Ev
     request = pb.WatchRunRequest(run_id=run_id, after_sequence=after, stored_only=True)
     async with aclosing(client.watch(request)) as events:
         async for event in events:
-            data = {key: event.data[key] for key in ("level", "by", "text") if key in event.data}
+            data = {key: value for key, value in event.data.items() if key in ("level", "by", "text")}
             found.append(replace(event, data=data))
             if event.sequence >= last:
                 break

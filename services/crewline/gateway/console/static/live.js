@@ -55,7 +55,11 @@ function removeAndGetNext(node) {
 async function refresh(version) {
   const options = { headers: { "Crewline-Version": version || "none" }, signal: AbortSignal.timeout(30_000) };
   const response = await fetch(document.getElementById("main").dataset.source ?? location.href, options);
-  if (response.status === 401 || response.redirected) return location.reload();
+  const isSignedOut = response.status === 401;
+  if (isSignedOut) document.getElementById("signed-out").hidden = false;
+  // Loading the sign-in page would lose what has been typed.
+  if (isSignedOut && document.querySelector("form[method=post][data-edited]")) return;
+  if (isSignedOut || response.redirected) return location.reload();
   if (response.status >= 500) throw new Error(response.statusText);
   if (response.status === 204) return;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
@@ -63,6 +67,9 @@ async function refresh(version) {
   if (!document.getElementById("menu")) return location.reload();
   localizeTimes(fresh);
   document.title = fresh.title;
+  // After a new sign-in, a form that was kept needs the new secret.
+  for (const field of document.querySelectorAll("[name=_csrf]")) field.value = fresh.querySelector("[name=_csrf]").value;
+  document.getElementById("signed-out").hidden = true;
   for (const id of ["menu", "main"]) update(document.getElementById(id), fresh.getElementById(id));
 }
 
@@ -74,11 +81,11 @@ async function keepCurrent() {
     await new Promise((resolve) => setTimeout(resolve, main.dataset.version ? pause : 2 * pause));
     if (document.hidden) continue;
     const start = Date.now();
-    const isOld = start - fetchedWhole > MAX_AGE_MS;
+    const isOld = start - fetchedWhole > MAX_AGE_MS || !document.getElementById("signed-out").hidden;
     if (isOld) fetchedWhole = start;
     const answered = await refresh(isOld ? "" : main.dataset.version).then(() => true, () => false);
     document.getElementById("offline").hidden = answered || !document.getElementById("menu");
-    pause = answered ? Math.min(Math.max(MIN_PAUSE_MS, 2 * (Date.now() - start)), 3000) : MIN_PAUSE_MS;
+    pause = answered ? Math.min(Math.max(MIN_PAUSE_MS, 2 * (Date.now() - start)), MAX_AGE_MS) : MIN_PAUSE_MS;
   }
 }
 

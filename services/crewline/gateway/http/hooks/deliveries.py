@@ -106,8 +106,7 @@ def command(name: str, hook: HookEntry, delivery: Delivery) -> pb.StartRunReques
             value=payloads.encode(delivery.fill(hook.value), "value"),
             **options,
         )
-    sent_id = delivery.headers.get(header_key(hook.sender.delivery_header), "")
-    labels |= {"hook": name, "delivery": sent_id[:_MAX_DELIVERY_ID_CHARACTERS]}
+    labels |= {"hook": name, "delivery": _sent_id(hook, delivery)[:_MAX_DELIVERY_ID_CHARACTERS]}
     # An input that is left out takes its default.
     inputs = {key: value for key, value in delivery.fill(hook.inputs).items() if value is not None}
     # A form has only text, which the workflow's input types convert as they do the command line's.
@@ -124,15 +123,19 @@ def command(name: str, hook: HookEntry, delivery: Delivery) -> pb.StartRunReques
 def _request_id(name: str, hook: HookEntry, delivery: Delivery) -> str:
     """The same for a delivery and its repeats, so the orchestrator applies it once, whichever gateway sends it.
 
-    Whoever has seen a signed delivery can send it again with other headers. So an unsigned delivery id does not
-    count, unless the hook's `id` says so, and an unsigned type counts only because `events` lists the few allowed.
+    Two events can have equal bodies, so the sender's delivery id counts beside the body, even if it is not signed.
     """
     sender = hook.sender
     known_as = _text(delivery.fill(hook.id), "id") if hook.id else delivery.fill(sender.id)
-    # With a plain secret and no id, equal bodies are more likely a timer or a button than a repeat.
-    known_as = known_as or (delivery.digest if sender.signature else id_or_random(""))
+    if not known_as:
+        # With a plain secret and no id, equal bodies are more likely a timer or a button than a repeat.
+        known_as = [delivery.digest, _sent_id(hook, delivery)] if sender.signature else id_or_random("")
     event = delivery.fill(sender.event) if sender.has_unsigned_event else None
     return f"hook:{name}:{hashlib.sha256(payloads.canonical([known_as, event])).hexdigest()}"
+
+
+def _sent_id(hook: HookEntry, delivery: Delivery) -> str:
+    return delivery.headers.get(header_key(hook.sender.delivery_header), "")
 
 
 def _text(value: Any, key: str) -> str:

@@ -116,7 +116,7 @@ SENDERS = {
         id="${{ headers.webhook_id }}",
         event="${{ body.type }}",
     ),
-    "hmac": Sender("x-signature", r"^(?:sha256=)?(\S+)$"),
+    "hmac": Sender("x-signature", r"^(?:sha256=)?(\S+)$", delivery_header="idempotency-key"),
     # Whoever can repeat such a delivery has the secret, so its headers are as trusted as its body.
     "secret": Sender("authorization", delivery_header="idempotency-key", id="${{ headers.idempotency_key }}"),
 }
