@@ -97,15 +97,3 @@ def test_what_cannot_be_said_is_listed_and_never_guessed(definition, said, expec
 def test_a_required_timestamp_that_a_framework_fills_starts_as_now():
     spec, _ = column(LITE, "created_at datetime NOT NULL, due_at datetime NOT NULL, updated_at datetime")
     assert [x.default for x in spec.entities["t"].fields.values()] == [None, "now", None, None]
-
-
-def test_secrets_are_told_from_columns_about_them():
-    secret = "password PasswordHash user_pass encrypted_password password_digest salt remember_token api_key"
-    secret += (
-        " apiKey client_secret otp_secret private_key user_activation_key refresh_token recovery_codes pwd"
-    )
-    plain = "passport compass token_type password_changed_at key sort_key public_key hashtag secretary"
-    spec, _ = column(LITE, ", ".join(f"{x} text" for x in f"{secret} {plain}".split()) + ", token_count int")
-    assert {x.column or key for key, x in spec.entities["t"].fields.items() if x.secret} == set(
-        secret.split()
-    )

@@ -15,6 +15,7 @@ A = "CREATE TABLE a (id integer PRIMARY KEY, code text, name text);\n"
             "CREATE TABLE b (id int PRIMARY KEY, x int REFERENCES gone);",
             "table that is not there: b.x (to gone)",
         ),
+        ("CREATE TABLE b (id int PRIMARY KEY REFERENCES login.a);", "not there: b.id (to login.a)"),
         ("CREATE TABLE b (id int PRIMARY KEY, x int REFERENCES a (no));", "column that is not there: b.x"),
         ("CREATE TABLE b (id int PRIMARY KEY, x text REFERENCES a (code));", "not unique: b.x"),
         (

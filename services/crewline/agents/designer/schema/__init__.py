@@ -15,6 +15,7 @@ from crewline.agents.designer.schema import (
     selection,
     statements,
 )
+from crewline.agents.designer.schema.credentials import Credentials
 from crewline.agents.designer.schema.cursor import refusal
 from crewline.agents.designer.schema.database import Database
 from crewline.agents.designer.schema.drafts import Draft
@@ -74,13 +75,13 @@ def _drafts(database: Database) -> list[Draft]:
             f"{database.dump.source} has {len(tables):,} tables, which is over the limit of {MAX_ENTITIES}",
             suggested_fix="Dump only the tables that the app needs.",
         )
-    drafts = {}
+    drafts, credentials = {}, Credentials(tables)
     for table in tables:
         owner = conventions.framework(table)
         draft = Draft(table, database.notes, owner, internal=bool(owner))
         columns.add_fields(draft, database)
         keys.add_own_keys(draft, database)
-        columns.mark_secrets(draft)
+        credentials.mark(draft)
         if not draft.fields:
             draft.lose("tables with no column that the app can hold")
             continue

@@ -86,17 +86,3 @@ def _add_default(column: SqlColumn, draft: Draft) -> None:
         settings["default"] = value
     else:
         draft.lose(LOST_DEFAULTS, column.name)
-
-
-def mark_secrets(draft: Draft) -> None:
-    """Once the primary key is known. A reference holds no secret of its own."""
-    referring = {draft.table.column(x) for key in draft.table.of_kind("foreign") for x in key.columns}
-    for column, settings in draft.fields.items():
-        is_key = column in draft.primary_key
-        if column.auto or column in referring:
-            continue
-        if conventions.is_secret(draft.table.name, column.name, settings["type"], is_key=is_key):
-            settings["secret"] = True
-            draft.assume("secret, so never shown or exported", column.name)
-        elif settings["type"] == "binary":
-            draft.assume("binary, so kept in the database and not shown", column.name)

@@ -44,19 +44,6 @@ _FRAMEWORKS = {
         "spatial_ref_sys|android_metadata|room_master_table|hibernate_sequences?",
     ),
 }
-_SECRET = re.compile(
-    r"(.*_)?(\w*(password|passwd|passphrase|secret|apikey|token)|pwd|pass|pw|passcode|passhash|salt|otp|totp"
-    r"|credential|cvv|cvc|pin|parol|mi_ma|jwt"
-    r"|(api|private|priv|access|auth|activation|encryption|signing|session|licen[cs]e|reset|master|app|client"
-    r"|consumer|recovery|security|ssh|deploy|confirmation|verification|stream|webhook)_?key"
-    r"|(recovery|backup|reset|verification|activation|confirmation|auth|security|access|remember|otp)_code"
-    r"|security_(answer|stamp)|session_data|snmp_community)s?(_.*|\d+)?"
-)
-_DIGEST = re.compile(r"(.*_)?(hash|hashed|digest|encrypted|ciphertext)(_.*)?")
-_ABOUT_A_SECRET = re.compile(
-    r".*_(type|name|label|status|algorithm|method|policy|scopes?|at|date|expires|expiry)"
-)
-_KEY_STORE = re.compile(r"(.*_)?((api_?|crypto)?keys?|(auth)?tokens?|secrets?|credentials?)")
 _PROSE = re.compile(
     r"(.*_)?(desc|description|notes?|body|content|comments?|text|message|summary|bio|biography|details?|remarks?"
     r"|html|markdown|data|payload|json|excerpt|abstract|instructions|opisanie|kommentariy|primechanie)(_.*)?"
@@ -77,20 +64,9 @@ def is_bookkeeping(table: SqlTable) -> bool:
     return table.name.lower().startswith(("sqlite_", names.OWN_PREFIX)) or table.name == "alembic_version"
 
 
-def is_secret(table: str, column: str, kind: str, *, is_key: bool) -> bool:
-    name = names.identifier(column)
-    if kind == "integer":
-        return not is_key and bool(
-            re.fullmatch(r"(.*_)?(pin(_code)?|otp|passcode|password|cvv|cvc|salt)", name)
-        )
-    if kind not in ("string", "text", "json", "uuid") or _ABOUT_A_SECRET.fullmatch(name):
-        return False
-    if name in ("key", "value", "content") and _KEY_STORE.fullmatch(names.identifier(table)):
-        return True
-    if kind != "uuid" and re.fullmatch("sess(ion)?_?id", name):
-        return True
-    # A key that is a hash names its content, as a commit's does.
-    return bool(_SECRET.fullmatch(name) or (_DIGEST.fullmatch(name) and not is_key))
+def subject(table: SqlTable) -> str:
+    """What one of its rows is, as a column that points at it would say: `order_item` for `OrderItems`."""
+    return names.singular(names.identifier(table.name))
 
 
 def is_stamp(column: str) -> bool:

@@ -61,7 +61,7 @@ def add_foreign_keys(draft: Draft, drafts: dict[SqlTable, Draft], database: Data
     for key in draft.table.of_kind("foreign"):
         rule = _foreign_key(key, draft, drafts, database)
         if isinstance(rule, str):
-            draft.lose(f"foreign keys {rule}", *key.columns, detail=f"to {key.target[-1]}")
+            draft.lose(f"foreign keys {rule}", *key.columns, detail=f"to {'.'.join(key.target)}")
             continue
         known = [*draft.references.values(), *draft.rules]
         if any((x.columns, x.to) == (rule.columns, rule.to) for x in known):

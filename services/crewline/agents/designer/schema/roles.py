@@ -2,6 +2,7 @@
 
 import re
 
+from crewline.agents.designer.schema.conventions import subject
 from crewline.agents.designer.schema.database import SqlColumn
 from crewline.agents.designer.schema.drafts import Draft
 from crewline.agents.shared.spec import names
@@ -42,10 +43,6 @@ def _only_joins(draft: Draft) -> bool:
     return all(x["type"] == "datetime" and ("default" in x or not column.not_null) for column, x in others)
 
 
-def _own_name(draft: Draft) -> str:
-    return names.singular(names.identifier(draft.table.name))
-
-
 def _parent_column(draft: Draft) -> SqlColumn | None:
     found = [
         column
@@ -53,7 +50,7 @@ def _parent_column(draft: Draft) -> SqlColumn | None:
         if (parent := rule.to)
         and draft.is_required(column)
         and not (parent.internal or parent.link or parent.part_of)
-        and re.fullmatch(rf"{_own_name(parent)}s?_?{_LINES}", names.identifier(draft.table.name))
+        and re.fullmatch(rf"{subject(parent.table)}s?_?{_LINES}", names.identifier(draft.table.name))
     ]
     # With one row for each parent, as in user_details, it is not a list.
     single = [draft.primary_key, *(x.columns for x in draft.rules if x.kind == "unique")]
@@ -66,7 +63,7 @@ def display(draft: Draft) -> SqlColumn | None:
         for column, x in draft.fields.items()
         if x["type"] in ("string", "text") and not x.get("secret") and column not in draft.references
     ]
-    own = _own_name(draft)
+    own = subject(draft.table)
     for pattern in _DISPLAY:
         pattern = pattern.replace("OWN", f"(?:{own}|{own.rpartition('_')[2]})")
         if found := [x for x in texts if re.fullmatch(pattern, names.identifier(x.name))]:
