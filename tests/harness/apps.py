@@ -13,7 +13,7 @@ import psutil
 import pytest
 import uv
 
-from crewline.agents.shared.spec import parse_spec
+from crewline.agents.shared.spec import catalogue, parse_spec
 from harness.stacks import free_port
 
 # Without bytecode, each start would compile Streamlit and pandas again.
@@ -24,6 +24,12 @@ UNSET = (
     "PYTHONDONTWRITEBYTECODE",
     "HOST",
     "PYTEST_ADDOPTS",
+)
+# An app takes seconds to run, so most kinds are only rendered. Set TEST_ALL_KINDS after changing the catalogue.
+KINDS_TO_RUN = (
+    list(catalogue.kinds())
+    if os.environ.get("TEST_ALL_KINDS")
+    else ["crm", "shop", "inventory", "helpdesk", "library", "blog", "booking", "task_tracker", "analytics"]
 )
 AWKWARD = parse_spec(
     (Path(__file__).parents[1] / "agents/developer/awkward.yaml").read_text("utf-8"), "awkward.yaml"

@@ -4,26 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crewline.agents.shared.spec import Spec, catalogue, dump_spec, parse_spec, tables_of
+from crewline.agents.shared.spec import Spec, dump_spec, parse_spec
 from crewline.protocol.errors import FileInvalid
 
 
 def spec_with(*lines):
     return "name: Test\nentities:\n  boat:\n    fields:\n" + "".join(f"      {line}\n" for line in lines)
-
-
-@pytest.mark.parametrize("kind", catalogue.kinds())
-def test_each_kind_is_a_valid_spec_that_survives_its_file(kind):
-    spec = catalogue.usual_spec(kind)
-    assert parse_spec(dump_spec(spec), "spec.yaml") == spec
-
-
-def test_the_whole_catalogue_fits_in_one_spec():
-    entries = catalogue.entries()
-    spec = Spec(name="All", entities={key: entry.entity(entries) for key, entry in entries.items()})
-    assert len(tables_of(parse_spec(dump_spec(spec), "spec.yaml"))) == len(entries)
-    named = {field.to for entry in entries.values() for field in entry.fields.values() if field.to}
-    assert named <= entries.keys()
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)

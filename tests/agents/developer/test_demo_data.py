@@ -13,7 +13,7 @@ import pytest
 from crewline.agents.designer.interpretation import from_request
 from crewline.agents.developer.project import write_project
 from crewline.agents.shared.spec import catalogue, parse_spec
-from harness.apps import succeed
+from harness.apps import KINDS_TO_RUN, succeed
 
 pytestmark = pytest.mark.wide
 
@@ -60,7 +60,7 @@ def by_id(rows):
     return {row["id"]: row for row in rows}
 
 
-@pytest.mark.parametrize("kind", catalogue.kinds())
+@pytest.mark.parametrize("kind", KINDS_TO_RUN)
 def test_nothing_is_a_placeholder_or_reaches_a_real_person(demo, kind):
     tables = dict(demo(kind))
     history = tables.pop("_crewline_history")

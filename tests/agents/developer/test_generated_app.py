@@ -9,7 +9,7 @@ import pytest
 from crewline.agents.developer.project import write_project
 from crewline.agents.shared.spec import Spec, catalogue
 from harness import schemas
-from harness.apps import AWKWARD, run, running, succeed
+from harness.apps import AWKWARD, KINDS_TO_RUN, run, running, succeed
 
 pytestmark = pytest.mark.wide
 
@@ -56,7 +56,7 @@ def test_the_crms_tests_pass_on_postgresql(installed_crm, app_python, postgres_u
     succeed(app_python, installed_crm[0], *PYTEST, TEST_DATABASE_URL=postgres_url)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in catalogue.kinds() if kind != "crm"])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS_TO_RUN if kind != "crm"])
 def test_each_kind_passes_its_own_tests_which_cover_it(app_python, tmp_path, kind):
     write_project(catalogue.usual_spec(kind), tmp_path)
     succeed(app_python, tmp_path, *PYTEST, "--cov", "--cov-fail-under=85", "--cov-precision=2")

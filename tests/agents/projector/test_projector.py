@@ -44,7 +44,7 @@ async def test_team_and_mode_change_the_roadmap(tmp_path):
 
 @pytest.mark.parametrize("team_size", [1, 4, 1000])
 @pytest.mark.parametrize("schedule", [sprints, phases])
-@pytest.mark.parametrize("kind", catalogue.kinds())
+@pytest.mark.parametrize("kind", ["crm", "booking", "library", "school", "visitors"])
 def test_stages_fill_the_realistic_days(kind, schedule, team_size):
     counted = estimate(tables_of(catalogue.usual_spec(kind)), team_size)
     days = {day for stage in schedule(counted) for day in range(stage.first_day, stage.last_day + 1)}

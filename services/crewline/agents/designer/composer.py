@@ -11,7 +11,7 @@ Fields = dict[str, FieldSpec]
 
 _PLAIN = {"name": FieldSpec(type="string", required=True), "notes": FieldSpec(type="text")}
 # What can be booked, besides things that the catalogue does not know.
-_BOOKABLE = ("room", "service", "doctor", "teacher", "event", "book")
+_BOOKABLE = ("room", "service", "doctor", "teacher", "event", "book", "vehicle", "property", "stylist")
 
 
 def compose(wishes: Wishes, *, is_new_app: bool = True) -> dict[str, Entity]:
@@ -28,7 +28,7 @@ def compose(wishes: Wishes, *, is_new_app: bool = True) -> dict[str, Entity]:
     for loose in wishes.loose_fields:
         _settle(loose, tables, wishes.report)
     _note_limits(wishes, tables)
-    entities = {key: _entity(key, x, wishes.tables.get(key, TableWish())) for key, x in tables.items()}
+    entities = {key: _entity(key, x, wishes) for key, x in tables.items()}
     _drop_lost_sources(entities, wishes.report)
     return entities
 
@@ -42,7 +42,7 @@ def _subjects(wishes: Wishes) -> list[tuple[str, str]]:
 
 def _choose(wishes: Wishes, subjects: list[tuple[str, str]]) -> list[str]:
     """The app's entities: those named, those usual for its kind, and those that they need."""
-    report, entries = wishes.report, catalogue.entries()
+    report, entries = wishes.report, catalogue.entries(wishes.kinds)
     named = [key for key in wishes.tables if key not in wishes.excluded]
     usual: list[str] = []
     for kind in (catalogue.kinds()[key] for key in wishes.kinds):
@@ -51,13 +51,13 @@ def _choose(wishes: Wishes, subjects: list[tuple[str, str]]) -> list[str]:
         offered = [*offered, kind.subject] if kind.subject else offered
         usual += [key for key in offered if not (subjects and key == kind.subject)]
     excluded = set(wishes.excluded)
-    for key in catalogue.complete([*usual, *named]):
+    for key in catalogue.complete([*usual, *named], in_kinds=wishes.kinds):
         lost = [x for x in entries[key].part_of if x in excluded] if key in entries else []
         if lost and key not in named and key not in excluded:
             excluded.add(key)
             report.assumed.append(f"{title(key)}: left out too, because they need {title(lost[0])}")
     first = [*usual, *named] if len(named) < 2 else [*named, *usual]
-    keys = catalogue.complete((key for key in first if key not in excluded), excluded)
+    keys = catalogue.complete((key for key in first if key not in excluded), excluded, wishes.kinds)
     for key in dict.fromkeys(wishes.excluded):
         report.built.append(f"{title(key)}: left out, as asked")
         if key in wishes.tables:
@@ -65,12 +65,11 @@ def _choose(wishes: Wishes, subjects: list[tuple[str, str]]) -> list[str]:
     if added := [title(key) for key in keys if key in usual and key not in named]:
         report.assumed.append(f"{', '.join(added)}: usual in this kind of app")
     for key in (key for key in keys if key not in usual and key not in named):
-        report.assumed.append(f"{title(key)}: added {_why(key, keys)}")
+        report.assumed.append(f"{title(key)}: added {_why(key, keys, entries)}")
     return keys
 
 
-def _why(key: str, keys: list[str]) -> str:
-    entries = catalogue.entries()
+def _why(key: str, keys: list[str], entries: dict[str, catalogue.Entry]) -> str:
     if entries[key].automatic:
         return f"to link {' and '.join(map(title, entries[key].part_of))}"
     return f"because {title(next(x for x in keys if x in entries and key in entries[x].needs))} refer to them"
@@ -78,7 +77,7 @@ def _why(key: str, keys: list[str]) -> str:
 
 def _fields(key: str, keys: list[str], wishes: Wishes) -> Fields:
     wish, report = wishes.tables.get(key, TableWish()), wishes.report
-    entry = catalogue.entries().get(key)
+    entry = catalogue.entries(wishes.kinds).get(key)
     usual = dict(entry.entity(keys).fields) if entry else {}
     if entry and (lost := [title(x) for x in entry.needs if x not in keys]):
         report.assumed.append(f"{title(key)} do not refer to {' or '.join(lost)}, which are left out")
@@ -160,7 +159,7 @@ def _settle(loose: LooseField, tables: dict[str, Fields], report: Report) -> Non
 
 
 def _note_limits(wishes: Wishes, tables: dict[str, Fields]) -> None:
-    entries, assumed = catalogue.entries(), wishes.report.assumed
+    entries, assumed = catalogue.entries(wishes.kinds), wishes.report.assumed
     if any(key in entries and not wishes.tables.get(key, TableWish()).listed for key in tables):
         assumed.append("fields that the request does not name come from the catalogue")
     assumed += [note for key in wishes.kinds if (note := catalogue.kinds()[key].note)]
@@ -175,8 +174,8 @@ def _note_limits(wishes: Wishes, tables: dict[str, Fields]) -> None:
         assumed.append(f"{', '.join(map(title, alone))}: not linked to any other table")
 
 
-def _entity(key: str, fields: Fields, wish: TableWish) -> Entity:
-    entry = catalogue.entries().get(key)
+def _entity(key: str, fields: Fields, wishes: Wishes) -> Entity:
+    entry, wish = catalogue.entries(wishes.kinds).get(key), wishes.tables.get(key, TableWish())
     return entry.with_fields(fields, wish.label) if entry else Entity(label=wish.label, fields=fields)
 
 

@@ -114,9 +114,7 @@ def checked_name(name: str) -> str:
 
 
 def _unsupported(reason: str, not_built: list[str]) -> ParameterInvalid:
-    kinds = ", ".join(
-        kind.title if kind.title.isupper() else kind.title.lower() for kind in catalogue.kinds().values()
-    )
+    kinds = ", ".join(kind.words[0] for kind in catalogue.kinds().values())
     return ParameterInvalid(
         "\n  ".join([reason, *not_built]),
         suggested_fix=(

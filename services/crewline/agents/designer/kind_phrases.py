@@ -19,6 +19,11 @@ def read_kind(reading: Reading, phrase: Phrase) -> bool:
         reading.opened_strangely and phrase.link != "start"
     ):
         return False
+    is_trade = catalogue.kinds()[term.roles["kind"]].trade
+    is_listed = wishes.tables and phrase.link not in ("start", "for", "to")
+    # A trade is no kind of app in "a CRM for my gym", "track schools" or "students and their school".
+    if is_trade and (wishes.kinds or is_listed or (names.is_plural(term.text) and " " not in term.text)):
+        return False
     # "Warehouse" is a kind of app where it opens a request, and a table anywhere else.
     if term.has("entity") and (not reading.opening or names.is_plural(term.text)):
         return False
@@ -32,6 +37,8 @@ def read_kind(reading: Reading, phrase: Phrase) -> bool:
     wishes.kinds.append(term.roles["kind"])
     for other in _runs(others, reading.request):
         _read_modifier(reading, other, term)
+    # "Keys for my gym" and "gym equipment" ask for no more than they name.
+    wishes.only |= is_trade and bool(wishes.tables)
     reading.previous = None
     reading.open_brackets(phrase)
     return True
@@ -74,7 +81,7 @@ def _read_modifier(reading: Reading, term: Term, kind: Term) -> None:
         reading.not_built(term.text, NO_SUCH_FEATURE)
     elif term.has("provided"):
         reading.provided(term.text)
-    elif term.has("kind"):
+    elif term.has("kind") and not term.has("domain"):
         wishes.kinds.append(term.roles["kind"])
     elif (key := nouns.table_key(term)) and not term.has("domain") and (takes_a_subject or after):
         reading.add_table(key, term.text)

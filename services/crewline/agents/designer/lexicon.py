@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 
@@ -78,6 +78,22 @@ def terms_of(text: str, offset: int = 0) -> list[Term]:
     return terms
 
 
+def in_kinds(terms: list[Term], kinds: Iterable[str]) -> list[Term]:
+    """The terms as these kinds of app mean them: in a garage, "jobs" are work orders."""
+    own = {stems(word): key for word, key in catalogue.own_words(kinds).items()}
+
+    def meant(term: Term) -> Term:
+        shared = term.roles.get("entity") or term.roles.get("thing") or ""
+        key = own.get(stems(term.text)) or own.get(stems(shared))
+        # "A score" is a field, and "scores" are a table.
+        is_a_field = term.has("field") and not names.is_plural(term.text)
+        if key is None or is_a_field or term.has("kind", "connector", "brackets", "quoted"):
+            return term
+        return replace(term, roles={"entity": key})
+
+    return [meant(term) for term in terms]
+
+
 def _longest(tokens: list[re.Match[str]]) -> tuple[int, Mapping[str, str]]:
     first = tokens[0]
     if first.lastgroup == "mark":
@@ -109,6 +125,7 @@ def _meanings() -> Iterator[tuple[list[str], str, str]]:
     for key, kind in catalogue.kinds().items():
         yield kind.words + kind.ambiguous, "kind", key
         yield kind.ambiguous, "ambiguous", key
+        yield kind.words if kind.trade else [], "domain", ""
     for link, words in data["connectors"].items():
         yield split(words), "connector", link
     for role, words in data["roles"].items():

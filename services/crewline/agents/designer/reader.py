@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from crewline.agents.designer import nouns
 from crewline.agents.designer.kind_phrases import is_audience, is_other_software, read_kind
+from crewline.agents.designer.lexicon import Term, in_kinds
 from crewline.agents.designer.phrases import Phrase, phrases_of, take_name
 from crewline.agents.designer.reading import NO_SUCH_FEATURE, NOT_UNDERSTOOD, OtherSoftware, Reading
 from crewline.agents.designer.table_phrases import read_field, read_listed_table, read_tables
@@ -13,6 +14,13 @@ from crewline.agents.designer.wishes import LooseField, Wishes
 def read_request(request: str) -> Wishes:
     """Raises OtherSoftware when the request is for a game, a code library or the like."""
     name, terms = take_name(request)
+    wishes = _read_terms(request, name, terms)
+    # The kind of app decides what some words mean, wherever the request names it.
+    meant = in_kinds(terms, wishes.kinds)
+    return wishes if meant == terms else _read_terms(request, name, meant)
+
+
+def _read_terms(request: str, name: str, terms: list[Term]) -> Wishes:
     wishes = Wishes(name=name, only=any(term.has("nothing_else") for term in terms))
     reading = Reading(request, wishes, phrases_of(terms))
     while reading.ahead:

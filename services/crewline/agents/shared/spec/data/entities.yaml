@@ -1,55 +1,46 @@
-# Common business entities. Fields and rules are written as in a spec. A required reference brings its
-# target into the app, and an optional one is kept only when its target is there.
-#   words           what a request may call it besides its key, in any inflected form
-#   part_of         it makes no sense without these, and is left out when one of them is
-#   automatic       it is added when everything in part_of is there
-#   lines_of        the reference that it is `part_of`, in the sense of a spec
-#   link            it only joins its two references, as in a spec
-#   comments        its records are comments, so it refers to whichever table the request says they are on
-#   fields_without  fields that stand in for an entity that the app lacks
-#   note            a limit that whoever asks for it should hear
+# The tables that many kinds of app share. README.md explains the keys.
 
 customer:
   words: client, buyer, клиент, покупатель, заказчик, клиентская база
   fields:
-    name: &name {required: true}
-    email: &email {type: email, unique: true}
-    phone: &phone {max_length: 40}
+    name: $name
+    email: $email
+    phone: $phone
     address: string
     notes: text
 company:
   words: organization, organisation, компания, организация, контрагент
-  fields: {name: &unique_name {required: true, unique: true}, website: string, phone: *phone, address: string}
+  fields: {name: $unique_name, website: string, phone: $phone, address: string}
 contact:
   words: address book, contact book, phone book, контакт, записная книжка
-  fields: {name: *name, company: {to: company}, customer: {to: customer}, email: email, phone: *phone, notes: text}
+  fields: {name: $name, company: {to: company}, customer: {to: customer}, email: email, phone: $phone, notes: text}
 lead:
   words: prospect, лид
   fields:
-    name: *name
+    name: $name
     email: email
-    phone: *phone
+    phone: $phone
     source: string
     status: {choices: [new, contacted, qualified, lost], required: true, default: new}
 deal:
   words: opportunity, сделка
   fields:
-    title: *name
+    title: $name
     customer: {to: customer}
     company: {to: company}
     contact: {to: contact}
-    amount: &money {type: decimal, min: 0}
+    amount: $money
     stage: {choices: [new, proposal, negotiation, won, lost], required: true, default: new}
     close_date: date
 category:
   words: категория, рубрика
-  fields: {name: *unique_name, description: text}
+  fields: {name: $unique_name, description: text}
 product:
   words: goods, item, merchandise, товар, продукт, продукция, номенклатура
   fields:
-    name: *name
+    name: $name
     sku: {label: SKU, unique: true, max_length: 40}
-    price: &price {type: decimal, required: true, min: 0}
+    price: $price
     category: {to: category}
     supplier: {to: supplier}
     description: text
@@ -57,7 +48,7 @@ order:
   words: заказ
   fields:
     customer: {to: customer, required: true}
-    order_date: &today {type: date, required: true, default: today}
+    order_date: $today
     status:
       choices: [new, paid, shipped, completed, cancelled]
       required: true
@@ -66,7 +57,7 @@ order:
     total: {compute: sum(order_line.amount)}
     notes: text
   fields_without:
-    order_line: {amount: *money}
+    order_line: {amount: $money}
 order_line:
   words: order item, line item, позиция заказа, строка заказа
   part_of: [order, product]
@@ -84,8 +75,13 @@ invoice:
     number: {required: true, unique: true, max_length: 40}
     customer: {to: customer, required: true}
     order: {to: order}
-    amount: *price
-    issue_date: *today
+    job: {to: job}
+    case: {to: case}
+    project: {to: project}
+    work_order: {to: work_order}
+    repair: {to: repair}
+    amount: $price
+    issue_date: $today
     due_date: date
     status:
       choices: [draft, sent, paid, cancelled]
@@ -100,15 +96,21 @@ payment:
     customer: {to: customer}
     order: {to: order}
     invoice: {to: invoice}
-    amount: *price
-    date: *today
+    lease: {to: lease}
+    booking: {to: booking}
+    rental: {to: rental}
+    student: {to: student}
+    member: {to: member}
+    tenant: {to: tenant}
+    amount: $price
+    date: $today
     method: {choices: [cash, card, transfer], required: true, default: transfer}
 expense:
   words: spending, расход, трата
-  fields: {title: *name, amount: *price, date: *today, category: {to: category}, employee: {to: employee}}
+  fields: {title: $name, amount: $price, date: $today, category: {to: category}, employee: {to: employee}}
 contract:
   words: договор, контракт
-  fields: {number: *unique_name, customer: {to: customer}, amount: *money, start_date: date, end_date: date}
+  fields: {number: $unique_name, customer: {to: customer}, amount: $money, start_date: date, end_date: date}
   rules: [ordered: [start_date, end_date]]
 review:
   words: отзыв
@@ -121,13 +123,13 @@ review:
 shipment:
   words: delivery, отгрузка, доставка
   part_of: [order]
-  fields: {order: {to: order, required: true}, carrier: string, tracking_number: string, date: *today}
+  fields: {order: {to: order, required: true}, carrier: string, tracking_number: string, date: $today}
 supplier:
   words: vendor, поставщик
-  fields: &person {name: *name, email: *email, phone: *phone}
+  fields: {name: $name, email: $email, phone: $phone}
 warehouse:
   words: склад
-  fields: {name: *unique_name, address: string}
+  fields: {name: $unique_name, address: string}
 stock_movement:
   words: movement, движение товаров, движение, перемещение
   part_of: [product]
@@ -136,32 +138,32 @@ stock_movement:
     warehouse: {to: warehouse}
     direction: {choices: [in, out], required: true, default: in}
     quantity: {type: integer, required: true, min: 1}
-    date: *today
+    date: $today
     notes: text
 department:
   words: отдел, подразделение
-  fields: {name: *unique_name}
+  fields: {name: $unique_name}
 employee:
   words: staff, staff member, team member, worker, assignee, сотрудник, работник, персонал, исполнитель
-  fields: {name: *name, email: *email, phone: *phone, position: string, department: {to: department}}
+  fields: {name: $name, email: $email, phone: $phone, position: string, department: {to: department}}
 user:
   words: пользователь
   note: users are plain records, apart from the accounts that sign in
-  fields: {name: *name, email: *email}
+  fields: {name: $name, email: $email}
 agent:
   words: support agent, operator, агент, оператор
-  fields: {name: *name, email: *email}
+  fields: {name: $name, email: $email}
 ticket:
   words: support ticket, support request, тикет, заявка, обращение
   note: tickets are support requests, unless their fields are listed
   fields:
-    subject: *name
+    subject: $name
     customer: {to: customer}
     user: {to: user}
     agent: {to: agent, on_delete: set_null}
     category: {to: category}
     status: {choices: [open, pending, solved, closed], required: true, default: open}
-    priority: &priority {choices: [low, normal, high, urgent], required: true, default: normal}
+    priority: $priority
     description: text
 reply:
   words: ответ
@@ -170,22 +172,22 @@ reply:
   fields:
     ticket: {to: ticket, required: true, on_delete: cascade}
     written_by: string
-    body: &body {type: text, required: true}
-    written_at: &now {type: datetime, required: true, default: now}
+    body: $body
+    written_at: $now
 author:
   words: writer, автор, писатель
-  fields: {name: *name, biography: text}
+  fields: {name: $name, biography: text}
 book:
   words: книга
   fields:
-    title: *name
+    title: $name
     author: {to: author}
     category: {to: category}
     isbn: {label: ISBN, unique: true, max_length: 20}
     year: integer
 member:
   words: reader, borrower, patron, читатель, участник
-  fields: *person
+  fields: {name: $name, email: $email, phone: $phone}
 loan:
   words: borrowing, lending, выдача, выдача книг
   part_of: [book, member]
@@ -193,20 +195,20 @@ loan:
   fields:
     book: {to: book, required: true}
     member: {to: member, required: true}
-    loan_date: *today
+    loan_date: $today
     due_date: date
     return_date: date
   rules: [ordered: [loan_date, due_date], ordered: [loan_date, return_date]]
 post:
   words: article, blog post, пост, статья, публикация
   fields:
-    title: *name
+    title: $name
     author: {to: author}
     user: {to: user}
     category: {to: category}
     status: {choices: [draft, published], required: true, default: draft}
     published_at: datetime
-    body: *body
+    body: $body
 comment:
   words: комментарий
   comments: true
@@ -215,30 +217,30 @@ comment:
     task: {to: task, on_delete: cascade}
     ticket: {to: ticket, on_delete: cascade}
     written_by: string
-    body: *body
-    written_at: *now
+    body: $body
+    written_at: $now
 tag:
   words: label, тег, метка
-  fields: {name: *unique_name}
+  fields: {name: $unique_name}
 post_tag:
   part_of: [post, tag]
   automatic: true
   fields:
     post: {to: post, required: true, on_delete: cascade}
-    tag: &tag {to: tag, required: true, on_delete: cascade}
+    tag: {to: tag, required: true, on_delete: cascade}
   link: true
 resource:
   words: ресурс
-  fields: {name: *unique_name, capacity: &capacity {type: integer, min: 1}, description: text}
+  fields: {name: $unique_name, capacity: $count, description: text}
 room:
   words: meeting room, hotel room, conference room, комната, переговорная, переговорка, зал, номер отеля
-  fields: {name: *unique_name, capacity: *capacity, price: *money, description: text}
+  fields: {name: $unique_name, capacity: $count, price: $money, description: text}
 guest:
   words: гость, постоялец
-  fields: *person
+  fields: {name: $name, email: $email, phone: $phone}
 service:
   words: услуга
-  fields: {name: *unique_name, price: *money, duration_minutes: {type: integer, min: 1}, description: text}
+  fields: {name: $unique_name, price: $money, duration_minutes: {type: integer, min: 1}, description: text}
 booking:
   words: reservation, бронирование, бронь
   note: bookings that overlap are not refused
@@ -249,21 +251,21 @@ booking:
     customer: {to: customer}
     guest: {to: guest}
     member: {to: member}
-    starts_at: &moment {type: datetime, required: true}
-    ends_at: *moment
+    starts_at: $moment
+    ends_at: $moment
     status: {choices: [requested, confirmed, cancelled], required: true, default: requested}
     notes: text
   rules: [ordered: [starts_at, ends_at]]
 rental:
   words: аренда, прокат
-  fields: {customer: {to: customer}, start_date: *today, end_date: date, price: *money, notes: text}
+  fields: {customer: {to: customer}, start_date: $today, end_date: date, price: $money, notes: text}
   rules: [ordered: [start_date, end_date]]
 patient:
   words: пациент
-  fields: {name: *name, birth_date: date, phone: *phone, email: email, notes: text}
+  fields: {name: $name, birth_date: date, phone: $phone, email: email, notes: text}
 doctor:
   words: physician, dentist, vet, врач, доктор
-  fields: {name: *name, specialty: string, phone: *phone}
+  fields: {name: $name, specialty: string, phone: $phone}
 appointment:
   words: visit, прием, визит, запись на прием
   fields:
@@ -271,22 +273,23 @@ appointment:
     customer: {to: customer}
     pet: {to: pet}
     doctor: {to: doctor}
+    stylist: {to: stylist}
     service: {to: service}
-    starts_at: *moment
+    starts_at: $moment
     notes: text
 owner:
   words: владелец, хозяин
-  fields: *person
+  fields: {name: $name, email: $email, phone: $phone}
 pet:
   words: питомец
-  fields: {name: *name, species: string, birth_date: date, owner: {to: owner}, customer: {to: customer}}
+  fields: {name: $name, species: string, birth_date: date, owner: {to: owner}, customer: {to: customer}}
 project:
   words: проект
-  fields: {name: *unique_name, customer: {to: customer}, due_date: date, description: text}
+  fields: {name: $unique_name, customer: {to: customer}, due_date: date, description: text}
 task:
   words: issue, bug, задача
   fields:
-    title: *name
+    title: $name
     project: {to: project}
     category: {to: category}
     customer: {to: customer}
@@ -294,35 +297,35 @@ task:
     assignee: {to: employee, on_delete: set_null}
     user: {to: user, on_delete: set_null}
     status: {choices: [to do, in progress, done], required: true, default: to do}
-    priority: *priority
+    priority: $priority
     due_date: date
     description: text
 task_tag:
   part_of: [task, tag]
   automatic: true
-  fields: {task: {to: task, required: true, on_delete: cascade}, tag: *tag}
+  fields: {task: {to: task, required: true, on_delete: cascade}, tag: {to: tag, required: true, on_delete: cascade}}
   link: true
 note:
   words: заметка
   fields:
-    title: *name
+    title: $name
     customer: {to: customer, on_delete: cascade}
     contact: {to: contact}
     task: {to: task, on_delete: cascade}
     body: text
 event:
   words: событие, мероприятие
-  fields: {title: *name, starts_at: *moment, ends_at: datetime, location: string, description: text}
+  fields: {title: $name, starts_at: $moment, ends_at: datetime, location: string, description: text}
   rules: [ordered: [starts_at, ends_at]]
 teacher:
   words: instructor, tutor, учитель, преподаватель
-  fields: *person
+  fields: {name: $name, email: $email, phone: $phone}
 student:
   words: pupil, студент, ученик
-  fields: *person
+  fields: {name: $name, email: $email, phone: $phone}
 course:
   words: курс
-  fields: {title: *name, teacher: {to: teacher}, start_date: date, description: text}
+  fields: {title: $name, teacher: {to: teacher}, start_date: date, description: text}
 enrollment:
   words: enrolment, зачисление
   part_of: [student, course]
@@ -330,15 +333,15 @@ enrollment:
   fields:
     student: {to: student, required: true, on_delete: cascade}
     course: {to: course, required: true}
-    date: *today
+    date: $today
   rules: [unique: [student, course]]
 data_source:
   words: источник данных
-  fields: {name: *unique_name, description: text}
+  fields: {name: $unique_name, description: text}
 metric:
   words: kpi, метрика, показатель
-  fields: {name: *unique_name, data_source: {to: data_source}, unit: string, description: text}
+  fields: {name: $unique_name, data_source: {to: data_source}, unit: string, description: text}
 measurement:
   words: data point, измерение, замер
   part_of: [metric]
-  fields: {metric: {to: metric, required: true}, value: {type: float, required: true}, measured_at: *now}
+  fields: {metric: {to: metric, required: true}, value: {type: float, required: true}, measured_at: $now}
