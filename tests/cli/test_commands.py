@@ -121,6 +121,21 @@ def test_a_person_at_the_terminal_is_asked_in_place(stack):
     assert code == 0 and "send asks: Send it?" in screen and 'value = "sent"' in screen
     assert '"sent"' in screen.partition("[y/n/later]")[2]
     assert on_a_terminal(stack, ["run", job.target], [("[y/n/later]", "")])[0] == 5
+
+
+@pytest.mark.wide
+def test_a_person_chooses_which_relations_of_a_schema_to_link(stack, tmp_path):
+    (tmp_path / "my.sql").write_text("CREATE TABLE user (id int PRIMARY KEY, parent_id int, added_by int);")
+    answers = [
+        ("Link them?", "c"),
+        ("Link user.parent_id", "n"),
+        ("Link user.added_by", "y"),
+        ("Start?", "n"),
+    ]
+    _, screen = on_a_terminal(stack, ["create", "--schema", tmp_path / "my.sql"], answers)
+    said = " ".join(screen.split())
+    assert "no foreign key in the database: user.added_by to user" in said
+    assert "--link TABLE.COLUMN): user.parent_id to user" in said
     code, screen = on_a_terminal(
         stack, ["create", "a blog", "--out", stack.folder / "blog"], [("Start?", "n")]
     )

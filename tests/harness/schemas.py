@@ -9,10 +9,10 @@ from crewline.agents.shared.spec import dump_spec, parse_spec, tables_of
 from crewline.protocol import sqldump
 
 
-def read(sql, dialect=""):
+def read(sql, dialect="", links=()):
     """The spec and the report, by way of the outline that the client sends."""
     text = f"-- dialect: {dialect}\n{sql}" if dialect else sql
-    spec, report = from_schema(sqldump.outline(sqldump.parse(text, "my.sql")), "my.sql")
+    spec, report = from_schema(sqldump.outline(sqldump.parse(text, "my.sql")), "my.sql", links=links)
     assert parse_spec(dump_spec(spec), "spec.yaml") == spec
     return spec, report
 
@@ -35,7 +35,7 @@ def shape_of_spec(spec):
         table.sql_name: {
             "columns": {x.sql_name: x.nullable for x in table.columns},
             "primary_key": [x.sql_name for x in table.primary_key],
-            "foreign_keys": {key(table, link) for link in table.links},
+            "foreign_keys": {key(table, link) for link in table.foreign_keys},
             "unique": {frozenset(x.sql_name for x in y) for y in table.unique}
             - {frozenset(x.sql_name for x in table.primary_key)},
         }

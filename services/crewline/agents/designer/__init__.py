@@ -25,6 +25,9 @@ class Brief(BaseModel):
     spec_name: str = Field(default="spec.yaml", description="What messages call the spec")
     sql: str = Field(default="", description="A SQL schema without its rows, in place of `request`")
     sql_name: str = Field(default="schema.sql", description="What messages call the schema")
+    links: list[str] = Field(
+        default=[], description="The schema's relations by name to link: each `table.column`, or `all`"
+    )
     name: str = Field(
         default="", description="The project's name, in place of the one in the request or spec"
     )
@@ -37,6 +40,11 @@ class Design(BaseModel):
     built: list[str] = Field(description="What the app will have")
     assumed: list[str] = Field(description="What was decided without being asked for")
     not_built: list[str] = Field(description="What was asked for and will not be there")
+    link_offers: dict[str, str] = Field(
+        default={},
+        exclude_if=lambda offers: not offers,
+        description="What `links` could add: for each `table.column`, the table that it seems to point at",
+    )
     model: str = Field(default="", exclude_if=lambda name: not name, description="The model that made it")
 
 
@@ -77,7 +85,9 @@ def _read(brief: Brief) -> tuple[Spec, Report]:
             f"both {given[0]} and {given[1]} were given", suggested_fix="Give one of them."
         )
     if sql:
-        return from_schema(brief.sql, brief.sql_name, brief.name)
+        return from_schema(brief.sql, brief.sql_name, brief.name, brief.links)
+    if brief.links:
+        raise ParameterInvalid("--link goes with a SQL schema", suggested_fix="Add --schema FILE.sql.")
     if request:
         return from_request(request, brief.name)
     if spec:
@@ -96,5 +106,6 @@ def _result(spec: Spec, report: Report) -> Design:
         built=report.built,
         assumed=report.assumed,
         not_built=report.not_built,
+        link_offers=report.link_offers,
         model=report.model,
     )

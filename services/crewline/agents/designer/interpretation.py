@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Collection
 
 from pydantic import ValidationError
 
@@ -61,8 +62,8 @@ def from_spec(text: str, source: str, name: str = "") -> tuple[Spec, Report]:
     return spec, finished(spec, Report())
 
 
-def from_schema(text: str, source: str, name: str = "") -> tuple[Spec, Report]:
-    found = translate(text, source, name and checked_name(name))
+def from_schema(text: str, source: str, name: str = "", links: Collection[str] = ()) -> tuple[Spec, Report]:
+    found = translate(text, source, name and checked_name(name), links)
 
     def account(*, whole: bool) -> Report:
         assumed, lost = (notes.lines(x, whole=whole) for x in (found.notes.assumed, found.notes.lost))
@@ -70,6 +71,7 @@ def from_schema(text: str, source: str, name: str = "") -> tuple[Spec, Report]:
 
     report = finished(found.spec, account(whole=False))
     report.whole = account(whole=True)
+    report.link_offers = found.offers
     return found.spec, report
 
 

@@ -13,6 +13,8 @@ class Report:
     not_built: list[str] = field(default_factory=list)
     # For a SQL file, whose long lists are cut: the same account with nothing cut.
     whole: Report | None = None
+    # For a SQL file: the relations by name that the user could still agree to.
+    link_offers: dict[str, str] = field(default_factory=dict)
     # The model that made the design, if one did.
     model: str = ""
 

@@ -21,7 +21,7 @@ def refused(column: Column) -> list[Case]:
     cases = [] if column.nullable or column.filled_in else [("is empty", "None")]
     if field.type in ("string", "text"):
         cases.append(("is too long", f'"x" * {field.length + 1}'))
-        if cases[0][1] == "None":
+        if cases[0][1] == "None" and not column.takes_empty_text:
             cases.append(("is blank", '" "'))
     elif field.type in NUMBERS:
         cases += _bad_numbers(column)
@@ -49,6 +49,8 @@ def accepted(column: Column) -> list[Case]:
     cases = [("is empty", "None")] if column.nullable else []
     if field.type in ("string", "text"):
         cases.append(("is longest", f'"x" * {field.length}'))
+    if column.takes_empty_text:
+        cases.append(("is blank", '""'))
     for reason, limit in (("is least", field.min), ("is greatest", field.max)):
         if limit is not None:
             cases.append((reason, literal(as_json(column, limit))))

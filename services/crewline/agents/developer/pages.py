@@ -162,6 +162,7 @@ def _label(table: Table, link: Link) -> str:
 
 def _reference(table: Table, link: Link) -> Call:
     columns = [table.column(name) for name in link.columns]
+    none = columns[0].none if len(columns) == 1 else None
     shared = {name for other in table.links if other != link for name in other.columns}
     return _call(
         "Reference",
@@ -169,8 +170,9 @@ def _reference(table: Table, link: Link) -> Call:
         _label(table, link),
         link.table,
         dict(zip(link.columns, link.targets, strict=True)),
-        required=link.required or _is_only_parent(table, link),
-        default=columns[0].default if len(columns) == 1 else None,
+        required=(link.required and none is None) or _is_only_parent(table, link),
+        default=columns[0].default if len(columns) == 1 and none is None else None,
+        none=none,
         fixed=all(x in table.primary_key for x in columns),
         kept=[x.name for x in columns if len(columns) > 1 and not link.required and _needed(x, shared)],
     )
@@ -194,6 +196,9 @@ def _field(table: Table, column: Column, shown: Tables) -> Call:
             call.options["preview"] = f"lambda x: {preview}"
         return call
     generated = value.type == "uuid" and column.default == "random"
+    # Though the API takes them empty, a form asks for a record's name and a comment's text.
+    is_asked_for = column == table.display or column.name == (table.conversation and table.conversation.text)
+    allow_empty = column.takes_empty_text and not is_asked_for
     return _call(
         _KINDS.get(value.type, "Field"),
         column.name,
@@ -201,7 +206,8 @@ def _field(table: Table, column: Column, shown: Tables) -> Call:
         *([value.choices] if value.choices else []),
         places=value.scale if value.type == "decimal" else None,
         naive=value.type == "datetime" and not value.timezone,
-        required=not (column.nullable or column.field.auto or column.signed or generated),
+        required=not (column.nullable or column.field.auto or column.signed or generated or allow_empty),
+        allow_empty=allow_empty,
         default=None if generated or value.secret else column.default,
         auto=column.field.auto or column.signed,
         fixed=column in table.primary_key and not column.field.auto,

@@ -88,6 +88,7 @@ def _context(spec: Spec) -> dict[str, Any]:
         "distribution": _distribution(spec),
         "start_command": START_COMMAND,
         "own_prefix": names.OWN_PREFIX,
+        "row_number": names.ROW_NUMBER,
         "tables": tables,
         "served": [table for table in tables if not table.internal],
         "addable": [table for table in tables if cases.can_add(table, by_name)],

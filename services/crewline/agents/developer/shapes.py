@@ -39,9 +39,9 @@ def allows_one(table: Table, link: Link) -> bool:
 
 
 def indexes(table: Table) -> list[Group]:
-    """Those of the spec, and one for each reference that no other index begins with."""
+    """Those of the spec, and one for each foreign key that no other index begins with."""
     found = list(table.indexes)
-    for link in table.links:
+    for link in table.foreign_keys:
         group = tuple(columns(table, link.columns))
         if not any(x[: len(group)] == group for x in (table.primary_key, *table.unique, *found)):
             found.append(group)

@@ -14,6 +14,11 @@ inputs:
   spec_name: {type: string, default: spec.yaml, description: "The spec file's name, for messages."}
   sql: {type: string, default: "", description: "A SQL schema without its rows, in place of a request."}
   sql_name: {type: string, default: schema.sql, description: "The SQL file's name, for messages."}
+  links:
+    type: array
+    items: {type: string}
+    default: []
+    description: "The SQL schema's relations by name to link: each TABLE.COLUMN, or all."
   name: {type: string, default: "", description: "The project's name, if not the one in the request."}
   team_size: {type: integer, minimum: 1, default: 1, description: "People on the team, for the estimate."}
   mode: {enum: [agile, waterfall], default: agile, description: "How the roadmap is laid out."}
@@ -26,6 +31,7 @@ preview:
     spec_name: ${{ inputs.spec_name }}
     sql: ${{ inputs.sql }}
     sql_name: ${{ inputs.sql_name }}
+    links: ${{ inputs.links }}
     name: ${{ inputs.name }}
 
 steps:

@@ -97,3 +97,22 @@ def test_what_cannot_be_said_is_listed_and_never_guessed(definition, said, expec
 def test_a_required_timestamp_that_a_framework_fills_starts_as_now():
     spec, _ = column(LITE, "created_at datetime NOT NULL, due_at datetime NOT NULL, updated_at datetime")
     assert [x.default for x in spec.entities["t"].fields.values()] == [None, "now", None, None]
+
+
+@pytest.mark.parametrize(
+    ("definition", "allowed", "gaps"),
+    [
+        ("c text NOT NULL", True, 0),
+        ("c varchar(9) NOT NULL DEFAULT ''", True, 0),
+        ("c text NOT NULL CHECK (length(c) < 9)", True, 0),
+        ("c text", False, 0),
+        ("c inet NOT NULL", False, 0),
+        ("password text NOT NULL", False, 0),
+        ("c text NOT NULL CHECK (c <> ''::text)", False, 0),
+        ("c text NOT NULL CHECK (length(btrim(c)) > 0)", False, 0),
+        ("c text NOT NULL CHECK (c <> 'x' AND length(c) > 2)", False, 1),
+    ],
+)
+def test_required_text_may_be_empty_where_the_database_allows_it(definition, allowed, gaps):
+    spec, lost = column(PG, definition)
+    assert (spec.entities["t"].fields[definition.split()[0]].allow_empty, len(lost)) == (allowed, gaps)

@@ -22,7 +22,7 @@ A = "CREATE TABLE a (id integer PRIMARY KEY, code text, name text);\n"
             "CREATE TABLE b (id int PRIMARY KEY, x int REFERENCES a ON DELETE SET DEFAULT);",
             "b.x (SET DEFAULT)",
         ),
-        ("CREATE TABLE b (x int);", "no primary key: b"),
+        ("CREATE TABLE b (rowid int);", "no primary key: b"),
         ("CREATE TABLE b (token text PRIMARY KEY);", "secret or binary: b"),
         ("CREATE TABLE b (x point);", "no column that the app can hold: b"),
         ("CREATE TABLE b AS SELECT 1;", "from a query or a type: b"),
@@ -117,6 +117,14 @@ def test_keys_that_only_refer_to_each_other_are_kept():
     assert [x["foreign_keys"] for x in shape_of_spec(spec).values()] == [
         {(("id",), x, ("id",))} for x in "ba"
     ]
+    assert report.not_built == []
+
+
+def test_a_table_with_no_key_is_served_by_its_row_numbers():
+    spec, report = read("CREATE TABLE vets (name varchar(40) NOT NULL, fee int NOT NULL);", "MySQL")
+    vets = spec.entities["vets"]
+    assert (vets.internal, vets.primary_key, vets.fields["rowid"].auto) == (False, ["rowid"], True)
+    assert "with no primary key, read-only in the existing MySQL database: vets" in report.assumed
     assert report.not_built == []
 
 

@@ -18,6 +18,7 @@ from crewline.cli._report import (
     report_detached,
     report_summary,
 )
+from crewline.cli.crew._links import with_agreed_links
 from crewline.cli.output import drawings
 from crewline.cli.output.summaries import show_summary
 from crewline.cli.output.terminal import columns, duration, note, say
@@ -40,6 +41,12 @@ async def create(
     schema: Annotated[
         Path | None,
         typer.Option(metavar="FILE.sql", help="A SQLite, PostgreSQL or MySQL dump, in place of a sentence."),
+    ] = None,
+    link: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TABLE.COLUMN", help="Link a relation that the schema has by name only, or `all`."
+        ),
     ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A new or empty folder. [default: the project's name]")
@@ -72,7 +79,9 @@ async def create(
     else:
         source = {"request": request}
     job = Job(
-        "create", {**source, "name": name, "team_size": team_size, "mode": mode}, token_budget=token_budget
+        "create",
+        {**source, "links": link or [], "name": name, "team_size": team_size, "mode": mode},
+        token_budget=token_budget,
     )
     return await create_project(client, job, out, yes=yes, detach=detach, as_json=as_json)
 
@@ -85,6 +94,8 @@ async def create_project(
     if out:
         check_destination(out)
     plan = await client.plan(job)
+    if not yes and (linked := with_agreed_links(job, plan)):
+        job, plan = linked, await client.plan(linked)
     folder = out or Path(re.sub(r"\W+", "-", plan.preview["name"].lower()).strip("-")[:60] or "project")
     if not detach:
         check_destination(folder)

@@ -1,5 +1,6 @@
 """From a SQL dump to a checked spec. Nothing in the dump is run."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -10,6 +11,7 @@ from crewline.agents.designer.schema import (
     conventions,
     generated,
     keys,
+    named_relations,
     notes,
     roles,
     selection,
@@ -17,7 +19,7 @@ from crewline.agents.designer.schema import (
 )
 from crewline.agents.designer.schema.credentials import Credentials
 from crewline.agents.designer.schema.cursor import refusal
-from crewline.agents.designer.schema.database import Database
+from crewline.agents.designer.schema.database import Database, SqlTable
 from crewline.agents.designer.schema.drafts import Draft
 from crewline.agents.designer.schema.entities import Entities
 from crewline.agents.shared.spec import Entity, Spec, names
@@ -48,12 +50,17 @@ class Translation:
     # What holds for the whole dump.
     remarks: list[str]
     notes: notes.Notes
+    # The relations by name that were not linked: for each `table.column`, the table that it seems to point at.
+    offers: dict[str, str]
 
 
-def translate(text: str, source: str, name: str = "") -> Translation:
-    """Raises FileInvalid, which names `source` and the line."""
+def translate(text: str, source: str, name: str = "", links: Collection[str] = ()) -> Translation:
+    """`links` are the offers that the user has agreed to. Raises FileInvalid, which names `source` and the line."""
     database = statements.follow(sqldump.parse(text, source))
-    drafts = _drafts(database)
+    by_table = _drafts(database)
+    drafts = list(by_table.values())
+    offers = {x.name: x.target.table.name for x in named_relations.link(drafts, links)}
+    _relate(by_table, database)
     entities = Entities(drafts)
     built = {}
     for draft in drafts:
@@ -65,10 +72,10 @@ def translate(text: str, source: str, name: str = "") -> Translation:
     for at, fault in problems(spec):
         raise _unbuildable(next(x for x in drafts if entities.keys[x] == at[1]), fault, database)
     remarks = [] if name else [f"the project is called {spec.name}"]
-    return Translation(spec, remarks + _remarks(database, drafts), database.notes)
+    return Translation(spec, remarks + _remarks(database, drafts), database.notes, offers)
 
 
-def _drafts(database: Database) -> list[Draft]:
+def _drafts(database: Database) -> dict[SqlTable, Draft]:
     tables = selection.app_tables(database)
     if len(tables) > MAX_ENTITIES:
         raise FileInvalid(
@@ -88,6 +95,12 @@ def _drafts(database: Database) -> list[Draft]:
         if owner:
             database.notes.assume(f"no pages for the tables of {owner}", table.name)
         drafts[table] = draft
+    return drafts
+
+
+def _relate(drafts: dict[SqlTable, Draft], database: Database) -> None:
+    for draft in drafts.values():
+        keys.add_missing_key(draft, database)
     for draft in drafts.values():
         keys.add_foreign_keys(draft, drafts, database)
     for draft in drafts.values():
@@ -97,10 +110,9 @@ def _drafts(database: Database) -> list[Draft]:
         reasons = [*notes.lines(database.notes.assumed), *notes.lines(database.notes.lost)]
         raise FileInvalid(
             "\n  ".join([f"{database.dump.source} has no table that can have a page", *reasons]),
-            suggested_fix="Give a dump with CREATE TABLE statements, and primary keys.",
+            suggested_fix="Give a dump with the CREATE TABLE statements of your own tables.",
         )
     roles.assign(list(drafts.values()))
-    return list(drafts.values())
 
 
 def _unbuildable(draft: Draft, reason: str, database: Database) -> FileInvalid:

@@ -58,6 +58,7 @@ def _textlike(column: SqlColumn, draft: Draft) -> Settings | None:
     if kind.name == "uuid":
         return {"type": "uuid"}
     if re.fullmatch("inet[46]?|cidr|macaddr8?", kind.name):
+        draft.never_empty.add(column)
         draft.assume("network addresses are text", column.name)
         return {"type": "string", "max_length": 50}
     if kind.name in ("char", "character") and not kind.arguments:
@@ -99,6 +100,8 @@ def _enum(column: SqlColumn, draft: Draft, database: Database) -> Settings:
     values = list(dict.fromkeys(column.type.arguments if native is None else native))
     if not are_choices(values):
         draft.lose("enums with an empty, padded or very long value, which take any text", column.name)
+        if "" not in values:
+            draft.never_empty.add(column)
         return {"type": "string", "max_length": UNSTATED_LENGTH}
     return {"type": "choice", "choices": values} | (
         {} if native is None else {"sql_enum": column.type.path[-1]}

@@ -20,6 +20,7 @@ def add_fields(draft: Draft, database: Database) -> None:
     for check in table.of_kind("check", "exclude"):
         if not conditions.apply(expressions.uncast(check.condition, database.dump), draft):
             draft.lose(LOST_CHECKS, detail=f"line {check.line}")
+            draft.never_empty.update(filter(None, (table.column(x.value) for x in check.condition)))
     for column in draft.fields:
         _add_default(column, draft)
 

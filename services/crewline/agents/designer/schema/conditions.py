@@ -14,6 +14,8 @@ from crewline.agents.shared.spec.fields import NUMBERS
 from crewline.protocol.sqldump import Token
 
 _TEXTS = ("string", "text", "choice")
+# A shape, and then its value.
+_NOT_EMPTY = re.compile(r"(B?TRIM )?c (<>|!=) v ''|(CHAR_|CHARACTER_)?LENGTH (B?TRIM )?c (> v '0'|>= v '1')")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _MOST_TOKENS, _MOST_DEPTH = 5000, 20
 _EXACT = Context(prec=400)
@@ -97,6 +99,9 @@ def _apply_comparison(shape: str, columns: list[SqlColumn], values: list[str], d
         return False
     column, words = columns[0], shape.split()
     kind = draft.fields[column]["type"]
+    if kind in _TEXTS and _NOT_EMPTY.fullmatch(" ".join([shape, *map(repr, values)])):
+        draft.never_empty.add(column)
+        return True
     if re.fullmatch(r"c (IN|==?|= ANY ARRAY) v( , v)*", shape):
         return _limit_to(column, values, draft)
     if re.fullmatch(r"c [<>]=? v|v [<>]=? c", shape):

@@ -49,6 +49,8 @@ class Constraint:
     target_columns: list[str] = field(default_factory=list)
     on_delete: str = ""
     on_update: str = ""
+    # A foreign key that is not in the dump: the column's name suggested it, and the user agreed.
+    by_name: bool = False
     condition: list[Token] = field(default_factory=list)
 
 

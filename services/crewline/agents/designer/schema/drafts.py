@@ -19,6 +19,8 @@ class DraftRule:
     to: Draft | None = None
     to_columns: list[SqlColumn] = field(default_factory=list)
     on_delete: str | None = None
+    # The SQL declares no such key: the column's name suggested it, and the user agreed.
+    by_name: bool = False
 
 
 @dataclass(eq=False)
@@ -32,6 +34,8 @@ class Draft:
     computed: dict[SqlColumn, Settings] = field(default_factory=dict)
     # Those whose settings a CHECK has narrowed.
     checked: set[SqlColumn] = field(default_factory=set)
+    # Those that a CHECK keeps from holding empty text, or may.
+    never_empty: set[SqlColumn] = field(default_factory=set)
     primary_key: list[SqlColumn] = field(default_factory=list)
     rules: list[DraftRule] = field(default_factory=list)
     # The foreign keys that become reference fields. The others are among the rules.

@@ -43,7 +43,9 @@ class Entities:
         if rule := draft.references.get(column):
             settings = {"type": "reference", "default": settings.get("default"), **self._target(rule)}
             settings["to_field"] = settings.pop("to_fields", [None])[0]
+            settings["foreign_key"] = not rule.by_name
         settings["required"] = draft.is_required(column)
+        settings["allow_empty"] = settings["type"] in ("string", "text") and _takes_empty_text(column, draft)
         settings["nullable"] = settings["type"] == "boolean" and not settings["required"]
         settings["unique"] = [column] != draft.primary_key and any(
             x.kind == "unique" and x.columns == [column] for x in draft.rules
@@ -65,7 +67,7 @@ class Entities:
 
     def _rules(self, draft: Draft, fields: dict[str, FieldSpec]) -> Iterator[Settings]:
         """Without those that a key, a field or an earlier rule implies."""
-        indexed = [draft.primary_key, *([x] for x in draft.references)]
+        indexed = [draft.primary_key, *(x.columns for x in draft.references.values() if not x.by_name)]
         indexed += [x.columns for x in draft.rules if x.kind == "unique"]
         seen = {("unique", code_names(key, x)[0]): [key] for key, x in fields.items() if x.unique}
         for rule in draft.rules:
@@ -81,3 +83,10 @@ class Entities:
                 yield {rule.kind: keys, **self._target(rule)}
             elif seen[signature] != keys:
                 draft.lose("rules that would share a name with another", *(x.name for x in rule.columns))
+
+
+def _takes_empty_text(column: SqlColumn, draft: Draft) -> bool:
+    """NOT NULL allows ''. The app still wants a value in a key, a reference or a secret."""
+    keys = [draft.primary_key, *(x.columns for x in draft.rules if x.kind == "reference")]
+    is_excepted = any(column in x for x in keys) or draft.fields[column].get("secret")
+    return column.not_null and column not in draft.never_empty and not is_excepted

@@ -1,10 +1,12 @@
 """Primary keys, uniqueness, indexes and foreign keys."""
 
 from crewline.agents.designer.schema.columns import LOST_CHECKS, LOST_DEFAULTS
-from crewline.agents.designer.schema.database import Constraint, Database, SqlColumn, SqlTable
+from crewline.agents.designer.schema.database import Constraint, Database, SqlColumn, SqlTable, SqlType
 from crewline.agents.designer.schema.drafts import Draft, DraftRule, Settings
 from crewline.agents.shared.spec import FieldSpec
+from crewline.agents.shared.spec.names import ROW_NUMBER
 
+_STAND_INS = "with no primary key, records are told apart by"
 _MOST_COLUMNS = 16
 _LONGEST_CHAIN = 30
 _TEXTS = {"string", "text", "choice"}
@@ -45,16 +47,33 @@ def _columns(names: list[str], key: Constraint, draft: Draft, database: Database
 
 def _stand_in_key(draft: Draft) -> list[SqlColumn]:
     """What tells the rows of a table apart when it declares no primary key."""
-    pairs = [draft.table.column(x.columns[0]) for x in draft.table.of_kind("foreign") if len(x.columns) == 1]
     candidates = [
         *(x.columns for x in draft.rules if x.kind == "unique" and all(y.not_null for y in x.columns)),
         *([x] for x in draft.fields if x.auto),
-        *([list(draft.fields)] if len(draft.table.columns) == 2 and set(pairs) == set(draft.fields) else []),
     ]
-    if not candidates or not candidates[0]:
+    if not candidates:
         return []
-    draft.assume("with no primary key, records are told apart by", *(x.name for x in candidates[0]))
+    draft.assume(_STAND_INS, *(x.name for x in candidates[0]))
     return candidates[0]
+
+
+def add_missing_key(draft: Draft, database: Database) -> None:
+    """For a table that has nothing unique: the two foreign keys that are all of it, or else a row number."""
+    table = draft.table
+    if draft.primary_key:
+        return
+    ends = {table.column(x.columns[0]) for x in table.of_kind("foreign") if len(x.columns) == 1}
+    if len(table.columns) == len(ends) == 2 and ends == set(draft.fields):
+        draft.primary_key = list(draft.fields)
+        draft.assume(_STAND_INS, *(x.name for x in draft.primary_key))
+    elif table.has_rowid and not (draft.framework or table.column(ROW_NUMBER)):
+        number = SqlColumn(ROW_NUMBER, table.line, SqlType("bigint"), not_null=True, auto=True)
+        table.columns.insert(0, number)
+        draft.fields = {number: {"type": "integer", "label": "#"}} | draft.fields
+        draft.primary_key = [number]
+        draft.assume("with no primary key, rows are told apart by their number")
+        if database.dump.dialect != "SQLite":
+            draft.assume(f"with no primary key, read-only in the existing {database.dump.dialect} database")
 
 
 def add_foreign_keys(draft: Draft, drafts: dict[SqlTable, Draft], database: Database) -> None:
@@ -97,7 +116,7 @@ def _foreign_key(
     unique = [target.primary_key, *(x.columns for x in target.rules if x.kind == "unique")]
     if len(columns) != len(to_columns) or set(to_columns) not in map(set, unique):
         return "to columns that are not unique"
-    return DraftRule("reference", columns, target, to_columns)
+    return DraftRule("reference", columns, target, to_columns, by_name=key.by_name)
 
 
 def _add_actions(key: Constraint, rule: DraftRule, draft: Draft) -> None:

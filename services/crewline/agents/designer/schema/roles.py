@@ -26,7 +26,11 @@ def assign(drafts: list[Draft]) -> None:
             draft.assume("link tables, edited from the pages of the two that they join")
     parents = set()
     for draft in drafts:
-        column = None if draft.internal or draft.link or draft in parents else _parent_column(draft)
+        column = (
+            None
+            if draft.internal or draft.link or draft in parents or _is_keyless(draft)
+            else _parent_column(draft)
+        )
         if column and (parent := draft.references[column].to):
             draft.part_of = column
             parents.add(parent)
@@ -41,6 +45,11 @@ def _only_joins(draft: Draft) -> bool:
         return False
     others = [(column, x) for column, x in draft.fields.items() if column not in ends]
     return all(x["type"] == "datetime" and ("default" in x or not column.not_null) for column, x in others)
+
+
+def _is_keyless(draft: Draft) -> bool:
+    """Such a table may be read-only, so it cannot be saved with another."""
+    return [x.name for x in draft.primary_key] == [names.ROW_NUMBER]
 
 
 def _parent_column(draft: Draft) -> SqlColumn | None:

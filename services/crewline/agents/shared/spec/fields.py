@@ -50,12 +50,14 @@ APPLIES_TO = {
     "digits": ("decimal",),
     "places": ("decimal",),
     "max_length": ("string", "text", "email"),
+    "allow_empty": ("string", "text"),
     "choices": ("choice",),
     "transitions": ("choice",),
     "sql_enum": ("choice",),
     "to": ("reference",),
     "to_field": ("reference",),
     "on_delete": ("reference",),
+    "foreign_key": ("reference",),
     "many": ("many",),
     "auto": ("integer",),
     "nullable": ("boolean",),
@@ -73,6 +75,7 @@ _EXCLUDES = {
     "copy_from": ("default", "secret", "auto", "unique"),
     "auto": ("default", "secret"),
     "nullable": ("required",),
+    "foreign_key": ("to_field",),
 }
 
 
@@ -87,6 +90,7 @@ class FieldSpec(Part):
     to_field: Name | None = None
     many: Name | None = None
     required: bool = False
+    allow_empty: bool = False
     nullable: bool = False
     unique: bool = False
     auto: bool = False
@@ -104,6 +108,7 @@ class FieldSpec(Part):
     copy_from: Annotated[str, Field(max_length=3 * MAX_NAME)] | None = None
     compute: Annotated[str, Field(max_length=1000)] | None = None
     on_delete: OnDelete | None = None
+    foreign_key: bool = True
 
     @property
     def length(self) -> int:
@@ -156,6 +161,8 @@ class FieldSpec(Part):
         self._check_keys()
         if self.on_delete == "set_null" and self.required:
             raise ValueError("a required reference cannot be emptied; use on_delete: restrict or cascade")
+        if not self.foreign_key and self.on_delete not in (None, "restrict"):
+            raise ValueError(f"on_delete: {self.on_delete} needs a foreign key in the database")
         if self.type == "choice":
             self._check_choices()
         if self.type in NUMBERS:

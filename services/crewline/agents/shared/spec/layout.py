@@ -101,6 +101,7 @@ def _links(key: str, entities: Entities, cyclic: dict[str, str]) -> Iterator[tup
                 on_delete=reference.on_delete,
                 required=required,
                 deferred=required and cyclic[key] == cyclic[reference.to],
+                foreign_key=reference.field is None or entity.fields[reference.field].foreign_key,
             ),
         )
 

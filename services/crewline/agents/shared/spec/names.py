@@ -33,6 +33,8 @@ _TAKEN_TABLES = re.compile(
     r"|con|prn|aux|nul|(com|lpt)\d"
 )
 _TAKEN_TABLE_PREFIXES = ("sqlite_", "pg_")
+# The key of a table that SQL gave none. SQLite has such a number for every row, even where no column is declared.
+ROW_NUMBER = "rowid"
 
 
 def identifier(name: str) -> str:

@@ -65,7 +65,8 @@ def column_rules(column: Column) -> str:
     shown = json.dumps(default) if isinstance(default, bool) else default
     rules = {
         "required": column.must_be_given,
-        "never empty": field.required and not column.must_be_given,
+        "never empty": field.required and not (column.must_be_given or column.takes_empty_text),
+        "may be empty text": column.takes_empty_text,
         "unique": field.unique,
         f"one of {', '.join(field.choices or ())}": field.choices,
         f"at least {field.min}": field.min is not None,
@@ -76,6 +77,7 @@ def column_rules(column: Column) -> str:
         f"moves {_moves(field.transitions or {})}": field.transitions,
         f"computed as {field.compute}": field.compute,
         f"copied from {field.copy_from} unless given": field.copy_from,
+        "no foreign key in the database": not field.foreign_key,
         "numbered by the database": field.auto,
         "set by admins and never shown": field.secret,
         "never served": field.type == "binary",

@@ -26,6 +26,8 @@ class Link:
     required: bool
     # Required references form a cycle through it, so their first records can only be saved together.
     deferred: bool
+    # Whether the database has a constraint for it. If not, the app alone checks it.
+    foreign_key: bool = True
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,17 @@ class Column:
     def must_be_given(self) -> bool:
         supplied = self.field.auto or self.formula is not None or self.filled_in or self.default is not None
         return not (self.nullable or supplied)
+
+    @property
+    def takes_empty_text(self) -> bool:
+        """Whether blank text is stored as "". In any other column it counts as no value."""
+        return self.field.allow_empty and not (self.nullable or self.filled_in or self.field.secret)
+
+    @property
+    def none(self) -> int | None:
+        """The number that stands for no record, in a reference that the database does not check."""
+        is_marker = not self.field.foreign_key and isinstance(self.default, int) and self.default <= 0
+        return int(self.default or 0) if is_marker else None
 
     @property
     def served(self) -> bool:
@@ -145,6 +158,10 @@ class Table:
     def entered(self) -> list[Column]:
         """The columns that a person can fill in."""
         return [column for column in self.stored if not column.field.auto]
+
+    @property
+    def foreign_keys(self) -> list[Link]:
+        return [link for link in self.links if link.foreign_key]
 
     @property
     def references(self) -> list[Column]:
