@@ -37,6 +37,8 @@ entities:
     fields:
       user_id: {to: user, required: true}
       order: {type: integer, required: true}
+      remark: {required: true, allow_empty: true}
+      checked_by: {to: user, foreign_key: false, required: true, default: 0}
   user:
     display: group
     fields:
