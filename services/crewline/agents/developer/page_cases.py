@@ -38,7 +38,7 @@ def page_cases(pages: dict[str, Page], by_name: Tables) -> PageCases:
         for table in plain.values()
         for link in cases.free_links(table, by_name)
         if link.required
-        and table.column(link.columns[0]).none is None
+        and table.column(link.columns[0]).field.none is None
         and link.on_delete == "restrict"
         and link.table in plain
         and plain[link.table].display

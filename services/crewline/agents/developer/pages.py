@@ -162,7 +162,7 @@ def _label(table: Table, link: Link) -> str:
 
 def _reference(table: Table, link: Link) -> Call:
     columns = [table.column(name) for name in link.columns]
-    none = columns[0].none if len(columns) == 1 else None
+    none = columns[0].field.none if len(columns) == 1 else None
     shared = {name for other in table.links if other != link for name in other.columns}
     return _call(
         "Reference",

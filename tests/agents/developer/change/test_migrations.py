@@ -120,3 +120,10 @@ def test_a_database_older_than_the_app_keeps_what_the_spec_does_not_describe(pro
     if on_sqlite:
         query = """SELECT days FROM rentals, "Boat" WHERE "Name" = 'BEA'"""
         assert database.run('UPDATE "Boat" SET size = 1', query) == [(0,)]
+
+
+def test_linking_a_column_without_a_foreign_key_needs_no_migration(project):
+    app = project(SPEC + "      spare_boat_id: integer\n")
+    app.change(SPEC + "      spare_boat_id: {to: boat, foreign_key: false}\n")
+    assert 'Reference("spare_boat"' in (app.app / "pages/rentals.py").read_text()
+    assert len(list((app.app / "migrations/versions").glob("*.py"))) == 1

@@ -134,6 +134,12 @@ class FieldSpec(Part):
         )
 
     @property
+    def none(self) -> int | None:
+        """The number that stands for no record, in a reference that the database does not check."""
+        default = self.default
+        return default if not self.foreign_key and type(default) is int and default <= 0 else None
+
+    @property
     def _largest(self) -> Decimal:
         if self.type == "decimal":
             return Decimal(10**self.precision - 1).scaleb(-self.scale, _EXACT)

@@ -109,5 +109,7 @@ def _type_problems(at: Location, entity: Entity, entities: Entities) -> _Problem
                 yield here, "its references never reach a field with a type"
             elif ours.type != theirs.type and not {ours.type, theirs.type} <= _TEXTS:
                 yield here, f"{name} is of type {ours.type}, and {reference.to}.{other} of type {theirs.type}"
+            elif field.none is not None and theirs.type == "integer":
+                continue
             elif field.to and field.default is not None and not theirs.allows(field.default):
                 yield here, f"the default {field.default!r} is not a value of {reference.to}.{other}"

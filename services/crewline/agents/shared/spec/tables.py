@@ -74,12 +74,6 @@ class Column:
         return self.field.allow_empty and not (self.nullable or self.filled_in or self.field.secret)
 
     @property
-    def none(self) -> int | None:
-        """The number that stands for no record, in a reference that the database does not check."""
-        is_marker = not self.field.foreign_key and isinstance(self.default, int) and self.default <= 0
-        return int(self.default or 0) if is_marker else None
-
-    @property
     def served(self) -> bool:
         """Whether its value may ever leave the database."""
         return not self.value.secret and self.value.type != "binary"
