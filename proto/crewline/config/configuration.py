@@ -13,7 +13,9 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from crewline.config import durations, lookalikes, providers, variables
+from crewline.config.a2a_agents import A2aAgent
 from crewline.config.addresses import split_address
+from crewline.config.mcp_servers import McpServer
 from crewline.config.plugins import installed_plugins
 from crewline.config.settings import Settings, read_token
 from crewline.files import textfiles
@@ -24,7 +26,7 @@ from crewline.protocol.names import NAME, NAME_RULE
 FILE_NAME = "crewline.toml"
 _TABLES = ("agents", "hooks", "notify")
 # An entry has exactly one of these, which says what the agent is.
-_KINDS = ("module", "address", "command", "instructions", "skills")
+_KINDS = ("module", "address", "command", "instructions", "skills", "mcp", "a2a")
 # The keys that mean nothing to other kinds.
 _KINDS_OF_A_KEY = {
     "python": ("module", "skills"),
@@ -51,6 +53,8 @@ class AgentEntry(BaseModel):
     address: str = ""
     instructions: str = ""
     skills: str = ""
+    mcp: McpServer | None = None
+    a2a: A2aAgent | None = None
     description: str = ""
     shell: bool = False
     install_packages: bool = False
@@ -108,7 +112,7 @@ class AgentEntry(BaseModel):
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if sum(bool(getattr(self, key)) for key in _KINDS) != 1:
-            raise ValueError("give one of `module`, `address`, `command`, `instructions` and `skills`")
+            raise ValueError(f"give one of {', '.join(f'`{x}`' for x in _KINDS[:-1])} and `{_KINDS[-1]}`")
         for key, kinds in _KINDS_OF_A_KEY.items():
             if key in self.model_fields_set and not any(getattr(self, kind) for kind in kinds):
                 raise ValueError(f"`{key}` is only for an agent with `{'` or `'.join(kinds)}`")
@@ -117,7 +121,7 @@ class AgentEntry(BaseModel):
     @property
     def is_adapter(self) -> bool:
         """Whether the agent has no code of its own, and crewline.adapters makes it from this entry."""
-        return bool(self.instructions or self.skills)
+        return bool(self.instructions or self.skills or self.mcp or self.a2a)
 
     @property
     def has_own_python(self) -> bool:

@@ -3,14 +3,18 @@
 They are written with the SDK, and have no privilege that another agent lacks.
 """
 
+import importlib
+
 from crewline.config.configuration import AgentEntry
 from crewline.sdk import Agent
 
-from . import instructions, skill_folder
-
 __all__ = ["make_agent"]
+
+# Each is imported only when it is used, since each has large libraries of its own.
+_MODULES = {"instructions": "instructions", "skills": "skill_folder", "mcp": "mcp_server", "a2a": "a2a_agent"}
 
 
 def make_agent(name: str, entry: AgentEntry) -> Agent:
-    make = skill_folder.make_agent if entry.skills else instructions.make_agent
-    return make(name, entry)
+    module = next(module for key, module in _MODULES.items() if getattr(entry, key))
+    agent: Agent = importlib.import_module(f"{__name__}.{module}").make_agent(name, entry)
+    return agent
