@@ -11,6 +11,8 @@ from crewline.v1.agent_pb2 import AgentMessage
 from crewline.v1.values_pb2 import FileEntry
 
 ORCHESTRATOR = "orchestrator"
+UNDO_CHECKPOINT = "crewline.undo/"
+"""Before a skill's name, it names the checkpoint that holds the parameters for the undo of an unfinished step."""
 
 _TYPES = {
     **dict.fromkeys(

@@ -710,6 +710,8 @@ class Checkpoint(_message.Message):
     name: _builtins.str
     """Each name keeps its own state, apart from the unnamed one, so a library can save beside the skill that uses
     it. A step's named states may have 16 MiB in all. Names that start with "crewline." are Crewline's.
+    Under "crewline.undo/SKILL", the state is the parameters for that skill of this agent. It runs as the step's undo
+    if the run fails or is cancelled before the step has succeeded.
     """
     keep_running: _builtins.bool
     """Work is under way that must not be cut short, so acknowledge this even in a paused run."""
@@ -941,12 +943,19 @@ class Stop(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    ABANDONED_FIELD_NUMBER: _builtins.int
+    abandoned: _builtins.bool
+    """The step is cancelled, or has passed its deadline, so also end any work that it has started elsewhere. Without
+    this, the step may well go on from its checkpoint.
+    """
     def __init__(
         self,
+        *,
+        abandoned: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abandoned", b"abandoned"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

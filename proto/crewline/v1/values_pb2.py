@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import struct_pb2 as google_dot_protobuf_dot_struct__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63rewline/v1/values.proto\x12\x0b\x63rewline.v1\x1a\x1cgoogle/protobuf/struct.proto\"I\n\x04Json\x12)\n\x06\x66ields\x18\x01 \x01(\x0b\x32\x17.google.protobuf.StructH\x00\x12\x0e\n\x04json\x18\x02 \x01(\tH\x00\x42\x06\n\x04\x66orm\"\x81\x02\n\nSkillError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\"\n\x07\x64\x65tails\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x15\n\rsuggested_fix\x18\x04 \x01(\t\x12\x11\n\tretryable\x18\x05 \x01(\x08\x12\x19\n\x11recovery_possible\x18\x06 \x01(\x08\x12!\n\x06result\x18\x07 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x15\n\rafter_success\x18\x08 \x01(\x08\x12\x0c\n\x04gaps\x18\t \x03(\t\x12\x11\n\ttraceback\x18\n \x01(\t\x12\x10\n\x08location\x18\x0b \x01(\t\"\xb2\x01\n\x05Skill\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\'\n\x0cinput_schema\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12(\n\routput_schema\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x14\n\x0c\x63ontext_keys\x18\x05 \x03(\t\x12\x1d\n\x15optional_context_keys\x18\x06 \x03(\t\"\x8a\x01\n\tFileEntry\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\x12\x0c\n\x04size\x18\x03 \x01(\x04\x12\x12\n\nexecutable\x18\x04 \x01(\x08\x12\x13\n\x0blink_target\x18\x05 \x01(\t\x12\x0f\n\x07private\x18\x06 \x01(\x08\x12\x17\n\x0fprivate_folders\x18\x07 \x03(\r\"=\n\x08Snapshot\x12\n\n\x02id\x18\x01 \x01(\t\x12%\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x16.crewline.v1.FileEntry\"\xb9\x01\n\tFileChunk\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0c\n\x04more\x18\x03 \x01(\x08\x12\x12\n\nexecutable\x18\x04 \x01(\x08\x12\x13\n\x0blink_target\x18\x05 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x06 \x01(\x08\x12\x13\n\x06offset\x18\x07 \x01(\x04H\x00\x88\x01\x01\x12\x0f\n\x07private\x18\x08 \x01(\x08\x12\x17\n\x0fprivate_folders\x18\t \x03(\rB\t\n\x07_offset*u\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x15\n\x11PRIORITY_CRITICAL\x10\x01\x12\x11\n\rPRIORITY_HIGH\x10\x02\x12\x13\n\x0fPRIORITY_MEDIUM\x10\x03\x12\x10\n\x0cPRIORITY_LOW\x10\x04\x42\x41\n\x0b\x63rewline.v1B\x0bValuesProtoP\x01Z#crewline/gen/crewline/v1;crewlinev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63rewline/v1/values.proto\x12\x0b\x63rewline.v1\x1a\x1cgoogle/protobuf/struct.proto\"I\n\x04Json\x12)\n\x06\x66ields\x18\x01 \x01(\x0b\x32\x17.google.protobuf.StructH\x00\x12\x0e\n\x04json\x18\x02 \x01(\tH\x00\x42\x06\n\x04\x66orm\"\x95\x02\n\nSkillError\x12\x0c\n\x04\x63ode\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\"\n\x07\x64\x65tails\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x15\n\rsuggested_fix\x18\x04 \x01(\t\x12\x11\n\tretryable\x18\x05 \x01(\x08\x12\x19\n\x11recovery_possible\x18\x06 \x01(\x08\x12!\n\x06result\x18\x07 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x15\n\rafter_success\x18\x08 \x01(\x08\x12\x0c\n\x04gaps\x18\t \x03(\t\x12\x11\n\ttraceback\x18\n \x01(\t\x12\x10\n\x08location\x18\x0b \x01(\t\x12\x12\n\nstart_over\x18\x0c \x01(\x08\"\xb2\x01\n\x05Skill\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\'\n\x0cinput_schema\x18\x03 \x01(\x0b\x32\x11.crewline.v1.Json\x12(\n\routput_schema\x18\x04 \x01(\x0b\x32\x11.crewline.v1.Json\x12\x14\n\x0c\x63ontext_keys\x18\x05 \x03(\t\x12\x1d\n\x15optional_context_keys\x18\x06 \x03(\t\"\x8a\x01\n\tFileEntry\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\x12\x0c\n\x04size\x18\x03 \x01(\x04\x12\x12\n\nexecutable\x18\x04 \x01(\x08\x12\x13\n\x0blink_target\x18\x05 \x01(\t\x12\x0f\n\x07private\x18\x06 \x01(\x08\x12\x17\n\x0fprivate_folders\x18\x07 \x03(\r\"=\n\x08Snapshot\x12\n\n\x02id\x18\x01 \x01(\t\x12%\n\x05\x66iles\x18\x02 \x03(\x0b\x32\x16.crewline.v1.FileEntry\"\xb9\x01\n\tFileChunk\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x0c\n\x04more\x18\x03 \x01(\x08\x12\x12\n\nexecutable\x18\x04 \x01(\x08\x12\x13\n\x0blink_target\x18\x05 \x01(\t\x12\x0f\n\x07\x64\x65leted\x18\x06 \x01(\x08\x12\x13\n\x06offset\x18\x07 \x01(\x04H\x00\x88\x01\x01\x12\x0f\n\x07private\x18\x08 \x01(\x08\x12\x17\n\x0fprivate_folders\x18\t \x03(\rB\t\n\x07_offset*u\n\x08Priority\x12\x18\n\x14PRIORITY_UNSPECIFIED\x10\x00\x12\x15\n\x11PRIORITY_CRITICAL\x10\x01\x12\x11\n\rPRIORITY_HIGH\x10\x02\x12\x13\n\x0fPRIORITY_MEDIUM\x10\x03\x12\x10\n\x0cPRIORITY_LOW\x10\x04\x42\x41\n\x0b\x63rewline.v1B\x0bValuesProtoP\x01Z#crewline/gen/crewline/v1;crewlinev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,18 +33,18 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'crewline.v1.values_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\013crewline.v1B\013ValuesProtoP\001Z#crewline/gen/crewline/v1;crewlinev1'
-  _globals['_PRIORITY']._serialized_start=979
-  _globals['_PRIORITY']._serialized_end=1096
+  _globals['_PRIORITY']._serialized_start=999
+  _globals['_PRIORITY']._serialized_end=1116
   _globals['_JSON']._serialized_start=71
   _globals['_JSON']._serialized_end=144
   _globals['_SKILLERROR']._serialized_start=147
-  _globals['_SKILLERROR']._serialized_end=404
-  _globals['_SKILL']._serialized_start=407
-  _globals['_SKILL']._serialized_end=585
-  _globals['_FILEENTRY']._serialized_start=588
-  _globals['_FILEENTRY']._serialized_end=726
-  _globals['_SNAPSHOT']._serialized_start=728
-  _globals['_SNAPSHOT']._serialized_end=789
-  _globals['_FILECHUNK']._serialized_start=792
-  _globals['_FILECHUNK']._serialized_end=977
+  _globals['_SKILLERROR']._serialized_end=424
+  _globals['_SKILL']._serialized_start=427
+  _globals['_SKILL']._serialized_end=605
+  _globals['_FILEENTRY']._serialized_start=608
+  _globals['_FILEENTRY']._serialized_end=746
+  _globals['_SNAPSHOT']._serialized_start=748
+  _globals['_SNAPSHOT']._serialized_end=809
+  _globals['_FILECHUNK']._serialized_start=812
+  _globals['_FILECHUNK']._serialized_end=997
 # @@protoc_insertion_point(module_scope)

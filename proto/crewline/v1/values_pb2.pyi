@@ -101,6 +101,7 @@ class SkillError(_message.Message):
     GAPS_FIELD_NUMBER: _builtins.int
     TRACEBACK_FIELD_NUMBER: _builtins.int
     LOCATION_FIELD_NUMBER: _builtins.int
+    START_OVER_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     """Stable and in UPPER_SNAKE_CASE: one of Crewline's codes, or the agent's own. Required."""
     message: _builtins.str
@@ -121,6 +122,8 @@ class SkillError(_message.Message):
     """
     location: _builtins.str
     """Where the code of the skill's author raised it, as "FILE:LINE"; cut at 1,000 characters."""
+    start_over: _builtins.bool
+    """From an agent: drop all that the step has saved, in the commit that records this failure. A retry starts over."""
     @_builtins.property
     def details(self) -> Global___Json:
         """An object with facts for programs."""
@@ -147,10 +150,11 @@ class SkillError(_message.Message):
         gaps: _abc.Iterable[_builtins.str] | None = ...,
         traceback: _builtins.str = ...,
         location: _builtins.str = ...,
+        start_over: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["details", b"details", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_success", b"after_success", "code", b"code", "details", b"details", "gaps", b"gaps", "location", b"location", "message", b"message", "recovery_possible", b"recovery_possible", "result", b"result", "retryable", b"retryable", "suggested_fix", b"suggested_fix", "traceback", b"traceback"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_success", b"after_success", "code", b"code", "details", b"details", "gaps", b"gaps", "location", b"location", "message", b"message", "recovery_possible", b"recovery_possible", "result", b"result", "retryable", b"retryable", "start_over", b"start_over", "suggested_fix", b"suggested_fix", "traceback", b"traceback"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

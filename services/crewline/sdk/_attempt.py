@@ -48,6 +48,8 @@ class Attempt:
         self.gaps: list[str] = []
         self.succeeded = False
         """The skill's function has returned."""
+        self.start_over = False
+        """It has failed, and has asked that what the step has saved be dropped."""
         self.secrets = NO_SECRETS
         """Those among its parameters."""
         self._skill = skill
@@ -110,6 +112,7 @@ class Attempt:
             with self._leftovers.collecting(), capture.capturing():
                 return await self._call_function(parameters, ctx)
         except Exception as error:
+            self.start_over = ctx._saving.start_over
             await ctx._saving.finish_steps()
             if isinstance(cause := cause_of(error), CrewlineError) and cause.keeps_files:
                 await workspace.send_changes()

@@ -103,7 +103,13 @@ class SkillContext:
         """Until the attempt's deadline, if it has one."""
         return self._link.seconds_left()
 
-    async def progress(self, percent: float, message: str = "") -> None:
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether the attempt is being stopped by a cancel or its deadline, as against a pause, a wait or a crash."""
+        return self._link.is_abandoned
+
+    async def progress(self, percent: float | None, message: str = "") -> None:
+        """Tell watchers how far the skill is. With None, the percentage stays as it was."""
         await self._link.send(
             AgentMessage(progress=agent_pb2.Progress(percent=percent, message=mask(message)))
         )
@@ -187,6 +193,18 @@ class SkillContext:
         Each `name` keeps its own state, which the next attempt finds in `last_checkpoints`.
         """
         await self._saving.checkpoint(state, name, files=files)
+
+    async def undo_if_unfinished(self, skill: str, parameters: Any) -> None:
+        """Have this skill of the same agent called if the run fails or is cancelled before the step has succeeded.
+
+        It is for work that goes on elsewhere while the step waits, when no attempt is there to clean up. A step has
+        one such skill; a later call replaces its parameters.
+        """
+        await self._saving.save_undo(skill, parameters)
+
+    def start_over_on_failure(self) -> None:
+        """If the skill now raises, its checkpoints and steps are dropped, so that a retry does the work anew."""
+        self._saving.start_over = True
 
     @overload
     async def step(

@@ -57,6 +57,8 @@ class Link:
         """No more answers can come."""
         self.stopped_at: float | None = None
         """When `stop` came, by the monotonic clock."""
+        self.is_abandoned = False
+        """`stop` has said that the step will not go on."""
 
     def seconds_left(self) -> float | None:
         if self._deadline is None:
@@ -145,6 +147,7 @@ class Link:
         try:
             while isinstance(message := await self._stream.read(), AgentMessage):
                 if message.HasField("stop"):
+                    self.is_abandoned = message.stop.abandoned
                     self._stop()
                 elif question := self._questions.get(message.context.request_id):
                     await self._deliver(message, question)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
 from typing import Any
 
 from crewline.protocol import limits, messages, payloads, values
+from crewline.protocol.names import NAME
 from crewline.protocol.payloads import JsonObject
 from crewline.sdk._cancelling import see_through
 from crewline.sdk._link import Link
@@ -31,6 +33,7 @@ class Saving:
         self.counts = Counter[str]()
         self.gaps: list[str] = []
         self.context_updates: JsonObject = {}
+        self.start_over = False
         self.guard = StopGuard()
         self._link = link
         self._files = files
@@ -60,6 +63,16 @@ class Saving:
             if files:
                 await self.send_files()
             await self._save(checkpoint)
+
+    async def save_undo(self, skill: str, parameters: Any) -> None:
+        if not re.fullmatch(NAME, skill):
+            raise ValueError(f"{skill!r} is not a skill's name; give it without the agent's")
+        state = values.encode_input(parameters, "the parameters of the undo")
+        payloads.decode_object(state, "the parameters of the undo")
+        name = messages.UNDO_CHECKPOINT + skill
+        # No pause stops the attempt here, since the skill has yet to save what it has begun.
+        checkpoint = Checkpoint(name=name, state=state, state_only=True, keep_running=True)
+        await self._link.ask(AgentMessage(checkpoint=checkpoint))
 
     async def run_step(
         self,

@@ -126,6 +126,7 @@ class _Servicer:
             reply = AgentMessage(error=error_message(error, attempt.secrets if attempt else NO_SECRETS))
             # This is about the attempt itself, whatever a nested call's error that it passes on has said.
             reply.error.after_success = attempt is not None and attempt.succeeded
+            reply.error.start_over = attempt is not None and attempt.start_over
             reply.error.gaps.extend(attempt.gaps if attempt else ())
             return reply
 

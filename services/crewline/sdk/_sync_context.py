@@ -55,6 +55,7 @@ class SyncSkillContext:
     log = _blocking(SkillContext.log)
     spend_tokens = _blocking(SkillContext.spend_tokens)
     checkpoint = _blocking(SkillContext.checkpoint)
+    undo_if_unfinished = _blocking(SkillContext.undo_if_unfinished)
     require_approval = _blocking(SkillContext.require_approval)
     call = _blocking(SkillContext.call)
     run = _blocking(SkillContext.run)
@@ -70,6 +71,13 @@ class SyncSkillContext:
     def seconds_left(self) -> float | None:
         self._thread.check()
         return self._ctx.seconds_left
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self._ctx.is_abandoned
+
+    def start_over_on_failure(self) -> None:
+        self._ctx.start_over_on_failure()
 
     def report_gap(self, gap: str) -> None:
         self.run_async(_without_await, SkillContext.report_gap, gap)

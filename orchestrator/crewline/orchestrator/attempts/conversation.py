@@ -19,6 +19,7 @@ from crewline.orchestrator.attempts.reports import Reports
 from crewline.orchestrator.attempts.stream import Stream
 from crewline.orchestrator.attempts.working_files import WorkingFiles
 from crewline.orchestrator.core import effects, inputs
+from crewline.orchestrator.core.open_attempt import StopReason
 from crewline.orchestrator.core.payload import Payload, value_of
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.step import Kind, Step
@@ -66,6 +67,7 @@ class Conversation:
         self.context = contextvars.copy_context()
         """With the attempt's span, which is the parent of its nested calls'."""
         self.kept_snapshot = ""
+        self.start_over = False
         self.late_result: Payload | None = None
         self.gaps_of_failure: list[str] = []
         self.input_tokens = self.output_tokens = 0
@@ -87,12 +89,20 @@ class Conversation:
         self._stream = stream
         self._reading = self._spawn(self._read(request))
         timer = stream.on_deadline(self._fail)
+        abandoned = False
         try:
             return await self._outcome
+        except errors.SkillTimeout:
+            abandoned = True
+            raise
         finally:
             timer.cancel()
             self._reports.flush()
-            stream.stop()
+            stream.stop(abandoned=abandoned or self._is_cancelled())
+
+    def _is_cancelled(self) -> bool:
+        attempt = self._host.run.attempts.get(self._step.id)
+        return attempt is not None and attempt.stop in (StopReason.CANCEL, StopReason.REJECT)
 
     def stop(self) -> None:
         """An answer that has already come is seen through, since its skill has had its effect."""
@@ -172,6 +182,7 @@ class Conversation:
             case "error":
                 self.gaps_of_failure = _read_gaps(message.error.gaps[:_MAX_GAPS_OF_A_FAILURE])
                 error = status.masked(status.from_message(message.error), self.secrets)
+                self.start_over = message.error.start_over
                 if error.keeps_files:
                     self.kept_snapshot = await self._working.save()
                 raise error

@@ -117,6 +117,7 @@ class Dispatch:
                 blameless=lost is not None and lost.blameless,
                 outdated=self._is_outdated(error),
                 kept_snapshot=self.conversation.kept_snapshot if self.conversation else "",
+                start_over=self.conversation is not None and self.conversation.start_over,
             )
 
     async def _attempt(self, held: AsyncExitStack) -> inputs.Outcome:

@@ -131,13 +131,13 @@ class Stream:
         self._metrics.sent.inc()
         return True
 
-    def stop(self) -> None:
+    def stop(self, *, abandoned: bool) -> None:
         """Have an agent that is still at work stop."""
         if self.answered or self._call.done():
             return
         if self._confirms_stop:
             self._stopped_at = time.monotonic()
-            _in_background(self.send(AgentMessage(stop=agent_pb2.Stop())))
+            _in_background(self.send(AgentMessage(stop=agent_pb2.Stop(abandoned=abandoned))))
         else:
             self._call.cancel()
 

@@ -61,6 +61,9 @@ def undo_next(run: RunState) -> bool:
         )
         undoable = (x for x in done if x.kind is not Kind.FALLBACK and not run.is_undoing(x))
         schedule.undos = [step.id for step in sorted(undoable, key=lambda step: step.succeeded_at)]
+        # Unfinished work is the newest, and may still be going on, so it is undone first.
+        begun = (x for x in run.steps.values() if lifecycle.undo_if_unfinished(x))
+        schedule.undos += [x.id for x in begun if not run.is_undoing(x)]
     while schedule.undos:
         undo = _undo_of(run, run.steps[schedule.undos[-1]])
         if undo and not undo.ended:
@@ -94,7 +97,7 @@ def _cancel_the_rest(run: RunState) -> None:
 
 
 def _undo_of(run: RunState, step: Step) -> Step | None:
-    if (call := lifecycle.undo_of(run, step)) is None:
+    if (call := lifecycle.undo_if_unfinished(step) or lifecycle.undo_of(run, step)) is None:
         return None
     undo = lifecycle.child(run, step, Kind.UNDO, call)
     if undo.phase is Phase.CANCELLED:

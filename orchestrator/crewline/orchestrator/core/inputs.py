@@ -304,6 +304,8 @@ class Failed:
     kept_snapshot: str = ""
     outdated: bool = False
     """The skill has gone, or has changed its schema, since the plan was checked."""
+    start_over: bool = False
+    """The skill asks that its next attempt start with nothing saved."""
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,14 @@ from typing import Any
 
 from crewline.orchestrator.core import effects, waits
 from crewline.orchestrator.core.open_attempt import StopReason
+from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.size import size_of
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import NOTHING_SAVED, PLANNED_OR_ITEM, UNDOABLE, Kind, Phase, Step
-from crewline.orchestrator.workflow.definition import Call
+from crewline.orchestrator.workflow.definition import Call, agent_of
 from crewline.protocol.errors import LimitExceeded
+from crewline.protocol.messages import UNDO_CHECKPOINT
 from crewline.protocol.states import EventType, State
 
 UNDO_CHILD = Call.model_construct(skill="")
@@ -31,13 +33,33 @@ def definition(run: RunState, step: Step) -> Call | None:
         case Kind.RECOVER:
             return run.node(step).recover
         case Kind.UNDO:
-            return undo_of(run, run.steps[step.parent_id])
+            owner = run.steps[step.parent_id]
+            return undo_if_unfinished(owner) or undo_of(run, owner)
     return run.node(step)
 
 
 def undo_of(run: RunState, step: Step) -> Call | None:
     """The undo of a planned step or an item, for whichever of its skill and its fallback has had the effect."""
     return None if step.skipped or step.inherited else undo_for_skill(run, _source_of_effect(run, step))
+
+
+def undo_if_unfinished(step: Step) -> Call | None:
+    """The undo that a skill has named for the work that it began, while its step has not succeeded."""
+    if (name := _undo_checkpoint(step)) is None:
+        return None
+    return Call.model_construct(skill=f"{agent_of(step.skill)}/{name.removeprefix(UNDO_CHECKPOINT)}")
+
+
+def undo_parameters(step: Step) -> Payload | None:
+    """Those that are stored for the step's undo, in place of the workflow's expressions."""
+    name = _undo_checkpoint(step)
+    return step.saved.states[name] if name else step.undo_parameters
+
+
+def _undo_checkpoint(step: Step) -> str | None:
+    if step.succeeded_at:
+        return None
+    return next((name for name in step.saved.states if name.startswith(UNDO_CHECKPOINT)), None)
 
 
 def undo_for_skill(run: RunState, step: Step) -> Call | None:

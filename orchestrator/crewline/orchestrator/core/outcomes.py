@@ -21,7 +21,7 @@ from crewline.orchestrator.core.payload import Payload
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.scope import Scope
 from crewline.orchestrator.core.state import RunState
-from crewline.orchestrator.core.step import UNDOABLE, Kind, Phase, Step
+from crewline.orchestrator.core.step import NOTHING_SAVED, UNDOABLE, Kind, Phase, Step
 from crewline.orchestrator.workflow.definition import Node, agent_of
 from crewline.protocol import errors, limits
 from crewline.protocol.payloads import JsonObject
@@ -117,6 +117,8 @@ def failed(run: RunState, step: Step, outcome: inputs.Failed, *, may_have_run: b
     # A skill whose reply was lost may have had its effect, which is undone only if it answers again.
     unfinished = may_have_run and failure.code == errors.AgentUnavailable.code
     run.update(step, unfinished=unfinished, failed_snapshot=outcome.kept_snapshot)
+    if outcome.start_over:
+        run.update(step, saved=NOTHING_SAVED)
     if outcome.lost:
         run.update(step, losses=step.losses + 1)
     if failure.after_success:

@@ -81,7 +81,7 @@ def _written(run: RunState, step: Step, owner: Step) -> _Written:
     if call is lifecycle.UNDO_CHILD:
         return _Written(step.id, parameters={})
     if step is not owner:
-        given = owner.undo_parameters if step.kind is Kind.UNDO else None
+        given = lifecycle.undo_parameters(owner) if step.kind is Kind.UNDO else None
         corrections = _shared_corrections(owner, node.parameters, call.parameters)
         return _Written(step.id, parameters=call.parameters, given=given, corrections=corrections)
     if step.parameters:

@@ -125,11 +125,11 @@ class Stream:
                 break
         transcript.seconds = time.monotonic() - self._started
 
-    async def stop(self) -> Transcript:
+    async def stop(self, *, abandoned: bool = True) -> Transcript:
         """Send `stop`, and give the agent its time to clean up and end the RPC. Returns what followed the stop."""
         for call in self._open_calls.values():
             call.cancel()
-        self._start_sender(self._write([AgentMessage(stop=Stop())]))
+        self._start_sender(self._write([AgentMessage(stop=Stop(abandoned=abandoned))]))
         after, until = Transcript(self._transcript.request_id), time.monotonic() + limits.CLEAN_UP_SECONDS
         while await self._read(until, after):
             pass
@@ -217,4 +217,4 @@ async def exchange(
         stream.begin(request, seconds)
         await stream.listen(seconds, answerer)
         if callee.confirms_stop and not transcript.ended:
-            await stream.stop()
+            await stream.stop(abandoned=transcript.unanswered is None)
