@@ -124,6 +124,11 @@ class AgentEntry(BaseModel):
         return bool(self.instructions or self.skills or self.mcp or self.a2a)
 
     @property
+    def stands_for_a_server(self) -> bool:
+        """Whether its skills are those of another program, which can change them at any time."""
+        return bool(self.mcp or self.a2a)
+
+    @property
     def has_own_python(self) -> bool:
         """Whether the agent's process runs on another interpreter than Crewline's."""
         return bool(self.module and self.python)

@@ -12,7 +12,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from crewline.protocol.errors import ConfigurationError, CrewlineError, DatabaseUnusable, DiskFull
+from crewline.protocol.errors import (
+    AgentUnavailable,
+    ConfigurationError,
+    CrewlineError,
+    DatabaseUnusable,
+    DiskFull,
+)
 
 START_SECONDS = 60
 MAX_LOG_BYTES = 10_000_000
@@ -61,7 +67,8 @@ async def read_report(process: subprocess.Popen[bytes]) -> dict[str, Any] | None
         transport.close()
     report: dict[str, Any] | None = json.loads(line) if line.endswith(b"\n") else None
     if report and "error" in report:
-        kind = {x.code: x for x in (DatabaseUnusable, DiskFull)}.get(report["code"], ConfigurationError)
+        kinds = {x.code: x for x in (AgentUnavailable, DatabaseUnusable, DiskFull)}
+        kind = kinds.get(report["code"], ConfigurationError)
         raise kind(report["error"], suggested_fix=report["suggested_fix"])
     return report
 

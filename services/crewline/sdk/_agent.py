@@ -6,10 +6,10 @@ import inspect
 import re
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -36,8 +36,10 @@ class Skill:
     function: Callable[..., Any]
     signature: Signature
     context_keys: tuple[str, ...]
-    files: bool
+    files: bool | Literal["new"]
     optional_context_keys: tuple[str, ...] = ()
+    given_input_schema: JsonObject | None = None
+    given_output_schema: JsonObject | None = None
 
     @property
     def parameters(self) -> type[BaseModel]:
@@ -49,10 +51,14 @@ class Skill:
 
     @cached_property
     def input_schema(self) -> JsonObject:
+        if self.given_input_schema is not None:
+            return self.given_input_schema
         return _closed(self.parameters.model_json_schema())
 
     @cached_property
     def output_schema(self) -> JsonObject:
+        if self.given_output_schema is not None:
+            return self.given_output_schema
         return _closed(self.result.json_schema(mode="serialization"))
 
     @cached_property
@@ -74,7 +80,8 @@ class Skill:
     def read_parameters(self, given: JsonObject) -> BaseModel:
         found = []
         schema = self.input_schema
-        if "properties" in schema and schema["additionalProperties"] is False:
+        is_closed = "properties" in schema and schema.get("additionalProperties") is False
+        if is_closed and self.given_input_schema is None:
             known = schema["properties"]
             found = [Violation(key, f"unknown key{suggest(key, known)}") for key in given if key not in known]
             given = {key: value for key, value in given.items() if key in known}
@@ -110,11 +117,22 @@ class Skill:
 
 
 class Agent:
-    """A set of skills that is served as one gRPC service."""
+    """A set of skills that is served as one gRPC service.
 
-    def __init__(self, name: str, description: str = "") -> None:
+    `lifespan(agent)` is entered before the agent takes calls, and left after its last attempt. It may declare
+    skills. If it raises ConfigurationError or AgentUnavailable, that is the reason why the agent did not start.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        description: str = "",
+        *,
+        lifespan: Callable[[Agent], AbstractAsyncContextManager[Any]] = nullcontext,
+    ) -> None:
         self.name = _checked(name)
         self.description = description
+        self.lifespan = lifespan
         self.skills: dict[str, Skill] = {}
 
     def skill(
@@ -123,14 +141,20 @@ class Agent:
         *,
         context: Sequence[str] = (),
         optional_context: Sequence[str] = (),
-        files: bool = True,
+        files: bool | Literal["new"] = True,
+        input_schema: JsonObject | None = None,
+        output_schema: JsonObject | None = None,
     ) -> Callable[[_Function], _Function]:
         """Declare a function as a skill. A plain `def` runs in a thread, and an `async def` on the event loop.
 
         It takes typed arguments or one pydantic model, and `ctx` if it needs the context.
 
         `context` names the context keys that it needs, and `optional_context` those that are None if the run lacks
-        them. `files=False` spares it the copy of the run's files.
+        them. `files=False` spares it the copy of the run's files. So does `files="new"`, with which it can still
+        add files: its workspace starts empty.
+
+        `input_schema` and `output_schema` are published in place of the schemas of its types, and the orchestrator
+        checks them. A function with one argument of the type `RootModel[dict[str, Any]]` takes any parameters.
         """
         if callable(name):
             raise TypeError("write @agent.skill() with its brackets")
@@ -144,7 +168,15 @@ class Agent:
             optional = (optional_context,) if isinstance(optional_context, str) else tuple(optional_context)
             description = inspect.getdoc(signature.written if isinstance(function, partial) else function)
             self.skills[skill_name] = Skill(
-                skill_name, description or "", function, signature, keys, files, optional
+                skill_name,
+                description or "",
+                function,
+                signature,
+                keys,
+                files,
+                optional,
+                input_schema,
+                output_schema,
             )
             return function
 

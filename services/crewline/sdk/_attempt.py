@@ -102,7 +102,7 @@ class Attempt:
         values = payloads.decode_object(self._message.context.values, "context.values")
         if missing := [key for key in skill.context_keys if key not in values]:
             raise errors.ContextNotFound(f"{skill.name} needs the context keys {', '.join(missing)}")
-        if skill.files and request.workspace.files:
+        if skill.files is True and request.workspace.files:
             await workspace.fetch_all()
         context = {key: values.get(key) for key in skill.context_keys + skill.optional_context_keys}
         files = workspace if skill.files else None

@@ -186,13 +186,16 @@ class SkillContext:
         finally:
             settle(usage)
 
-    async def checkpoint(self, state: Any, *, name: str = "", files: bool = True) -> None:
+    async def checkpoint(
+        self, state: Any, *, name: str = "", files: bool = True, keep_running: bool = False
+    ) -> None:
         """Save `state` and the workspace for the next attempt. In a paused run, the attempt stops here.
 
         With `files=False` only `state` is saved, for a skill that does its work on the files again.
         Each `name` keeps its own state, which the next attempt finds in `last_checkpoints`.
+        With `keep_running` a pause does not stop the attempt here, so the state can say what it is about to do.
         """
-        await self._saving.checkpoint(state, name, files=files)
+        await self._saving.checkpoint(state, name, files=files, keep_running=keep_running)
 
     async def undo_if_unfinished(self, skill: str, parameters: Any) -> None:
         """Have this skill of the same agent called if the run fails or is cancelled before the step has succeeded.

@@ -52,9 +52,9 @@ class Saving:
             step.context_updates |= context_updates
             step = step.outer
 
-    async def checkpoint(self, state: Any, name: str, *, files: bool) -> None:
+    async def checkpoint(self, state: Any, name: str, *, files: bool, keep_running: bool = False) -> None:
         saved = values.encode_input(state, "the checkpoint")
-        checkpoint = Checkpoint(state=saved, state_only=not files, name=name)
+        checkpoint = Checkpoint(state=saved, state_only=not files, name=name, keep_running=keep_running)
         if messages.may_skip_work(checkpoint):
             checkpoint.gaps.extend(self.gaps)
             checkpoint.context_updates.CopyFrom(values.encode_output(self.context_updates, "the context"))
@@ -124,7 +124,7 @@ class Saving:
 
     async def _save(self, checkpoint: Checkpoint) -> None:
         self.counts[checkpoint.name] += 1
-        checkpoint.keep_running = self.guard.steps > 0
+        checkpoint.keep_running |= self.guard.steps > 0
         with nullcontext() if checkpoint.keep_running else self.guard.request():
             await self._link.ask(AgentMessage(checkpoint=checkpoint))
 

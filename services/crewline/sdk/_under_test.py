@@ -28,11 +28,13 @@ async def serving(agent: Agent, token: str) -> AsyncIterator[str]:
     """Yields its address."""
     # The default settings, whatever the environment says.
     settings, drain = Settings.model_construct(), Drain()
-    try:
-        async with serve([agent_service(agent, drain)], settings, token=token, metrics_port=None) as server:
-            yield server.address
-    finally:
-        await drain.unwound()
+    async with agent.lifespan(agent):
+        try:
+            services = [agent_service(agent, drain)]
+            async with serve(services, settings, token=token, metrics_port=None) as server:
+                yield server.address
+        finally:
+            await drain.unwound()
 
 
 def source_of(workflow: str | os.PathLike[str]) -> Path | str:

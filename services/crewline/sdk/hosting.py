@@ -156,11 +156,14 @@ async def host(
     threading.Thread(target=remove_abandoned, daemon=True).start()
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MAX_THREADS))
     drain = Drain()
-    services = [agent_service(agent, drain)]
     longer = settings.model_copy(update={"drain_seconds": settings.drain_seconds + HAND_BACK_SECONDS})
-    async with serve(services, longer, token=token, listen=listen, metrics_port=metrics_port) as listening:
-        settle_memory()
-        on_ready(listening)
-        await stop.wait()
-        drain.begin(settings.drain_seconds)
-    await drain.unwound()
+    async with agent.lifespan(agent):
+        services = [agent_service(agent, drain)]
+        async with serve(
+            services, longer, token=token, listen=listen, metrics_port=metrics_port
+        ) as listening:
+            settle_memory()
+            on_ready(listening)
+            await stop.wait()
+            drain.begin(settings.drain_seconds)
+        await drain.unwound()

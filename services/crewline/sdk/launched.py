@@ -19,7 +19,7 @@ from typing import IO
 from crewline.config.configuration import AgentEntry
 from crewline.config.settings import Settings
 from crewline.files.versions import package_roots, versions
-from crewline.protocol.errors import ConfigurationError
+from crewline.protocol.errors import AgentUnavailable, ConfigurationError
 from crewline.sdk import Agent
 from crewline.sdk._forks import allow_forks
 from crewline.sdk._loaded_paths import module_files, record_paths
@@ -82,7 +82,14 @@ async def _serve(
     stop = stop_signal()
     draining = asyncio.create_task(stop.wait())
     draining.add_done_callback(lambda _: parent.close())
-    await host(agent, settings, stop, token=token, listen="127.0.0.1:0", metrics_port=0, on_ready=on_ready)
+    try:
+        await host(
+            agent, settings, stop, token=token, listen="127.0.0.1:0", metrics_port=0, on_ready=on_ready
+        )
+    except (ConfigurationError, AgentUnavailable) as error:
+        if not parent.closed:
+            spawning.report_error(parent, error)
+        sys.exit(1)
 
 
 def _own_sources() -> set[Path]:

@@ -107,8 +107,9 @@ class AgentRegistry:
     async def describe(self, name: str) -> AgentInfo:
         """The agent's current skills. It is started only if they are not known."""
         entry = self.entry(name)
-        # Nothing tells what a `command` reads to decide on its skills, so it is always asked.
-        if entry.is_launched and not entry.command and not self._launcher.running(name):
+        # Nothing tells what another program reads to decide on its skills, so it is always asked.
+        is_stored = entry.is_launched and not (entry.command or entry.stands_for_a_server)
+        if is_stored and not self._launcher.running(name):
             settings_digest = self._launcher.settings_digest(name)
             if stored := await asyncio.to_thread(self._stored.current, name, settings_digest):
                 return self._remember(name, stored)
@@ -193,8 +194,9 @@ class AgentRegistry:
         info = self._remember(name, answer)
         if target.process:
             await asyncio.to_thread(self._stored.save, name, target.process.origin, answer)
-        # A process that this orchestrator started is replaced when its skills change.
-        connection.fresh_until = math.inf if target.process else time.monotonic() + _FRESH_SECONDS
+        # A process that this orchestrator started is replaced when its skills change, unless they are a server's.
+        is_fixed = target.process and not self.entries[name].stands_for_a_server
+        connection.fresh_until = math.inf if is_fixed else time.monotonic() + _FRESH_SECONDS
         return info
 
     def _remember(self, name: str, answer: agent_pb2.DescribeResponse) -> AgentInfo:

@@ -18,9 +18,9 @@ from crewline.config.configuration import AgentEntry
 from crewline.config.settings import Settings
 from crewline.orchestrator.attempts.processes import Fault, Origin
 from crewline.orchestrator.launcher import programs
-from crewline.orchestrator.launcher.groups import ProcessGroup
 from crewline.orchestrator.launcher.logs import AgentLog, Output
 from crewline.orchestrator.launcher.sources import Sources
+from crewline.transport.process_groups import ProcessGroup
 
 _log = logging.getLogger("crewline.launcher")
 
