@@ -20,6 +20,8 @@ HOSTILE = """</pre></script></textarea>"'><img src=x onerror="alert(1)"><script>
 class Gateway:
     def __init__(self, stack, **environment):
         self.stack, self.environment, self.port = stack, environment, free_port()
+        # The usual port for A2A over gRPC may be one that another test has claimed.
+        self.environment.setdefault("CREWLINE_A2A_GRPC_PORT", str(free_port()))
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = stack.folder / f"gateway-{self.port}.log"
         self._tokens = {}

@@ -187,6 +187,12 @@ class Acting:
     async def partial(self, value):
         await self.ctx.partial(value)
 
+    async def stream(self, *words):
+        with self.ctx.stream_text("draft") as text:
+            for word in words:
+                text.write(word)
+                await asyncio.sleep(0)
+
     async def log(self, text):
         await self.ctx.log(text)
 

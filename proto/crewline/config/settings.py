@@ -8,7 +8,7 @@ import secrets
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
 import platformdirs
@@ -48,6 +48,8 @@ class Settings(BaseSettings):
     mesh_tls: bool = False
     health_port: int | None = Field(default=None, ge=1, le=65535)
     console_url: str | None = None
+    a2a_grpc_port: Annotated[int, Field(ge=0, le=65535)] | Literal["off"] | None = None
+    a2a_grpc_address: str | None = Field(default=None, pattern=r"^[^\s/]+:[0-9]{1,5}$")
     personal: bool = False
     deploy_commands: bool = False
     token_budget: int = Field(default=1_000_000, ge=0, lt=2**63)

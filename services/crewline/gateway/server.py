@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from crewline.config.addresses import split_address
 from crewline.config.settings import Settings
+from crewline.gateway.a2a.grpc_port import serve_grpc
 from crewline.gateway.app import create_app
 from crewline.gateway.process.connections import serve_http
 from crewline.gateway.process.observer import RequestObserver
@@ -55,6 +56,7 @@ async def run_gateway(settings: Settings, listen: str, metrics_port: int | None)
         # Entered here, so that a fault in the configuration is one message. uvicorn would log a traceback and exit.
         state = await stack.enter_async_context(app.router.lifespan_context(app))
         requests = RequestObserver(app)
+        await stack.enter_async_context(serve_grpc(app, url, hosts, requests.counting))
         await stack.enter_async_context(
             serve_http(
                 requests, dict(state or {}), listener, tls.context if tls else None, settings.drain_seconds

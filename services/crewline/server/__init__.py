@@ -1,7 +1,7 @@
 """The one server bootstrap, used by every agent and by the orchestrator. The gateway uses its parts."""
 
 from crewline.server._access import caller, callers_roles
-from crewline.server._binding import server_certificates
+from crewline.server._binding import bind, server_certificates
 from crewline.server._metrics import metrics_from, serve_metrics
 from crewline.server._observer import untimed
 from crewline.server._probes import answer_probes, report_ready
@@ -19,6 +19,7 @@ __all__ = [
     "Listening",
     "Service",
     "answer_probes",
+    "bind",
     "caller",
     "callers_roles",
     "mask_printing",

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from http import HTTPMethod
 
 from opentelemetry import trace
@@ -48,6 +49,16 @@ class RequestObserver:
     def idle_seconds(self) -> float:
         """How long no request has been open. Health checks do not count."""
         return 0 if self._open else time.monotonic() - self._last_end
+
+    @contextmanager
+    def counting(self) -> Iterator[None]:
+        """Counts a call that does not come over HTTP as an open request."""
+        self._open += 1
+        try:
+            yield
+        finally:
+            self._open -= 1
+            self._last_end = time.monotonic()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"] == _HEALTH_PATH:

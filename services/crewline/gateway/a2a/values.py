@@ -1,0 +1,81 @@
+"""JSON values in A2A's parts. A data part has only doubles, so JSON as text carries what a double cannot."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import Any
+
+from a2a.types import a2a_pb2 as a2a
+from google.protobuf import json_format, struct_pb2
+
+from crewline.gateway.console.schema_shapes import Shape, Shapes
+from crewline.protocol import payloads
+from crewline.protocol.errors import ParameterInvalid, Violation
+from crewline.protocol.limits import MIB
+
+JSON = "application/json"
+
+_EXACT_IN_A_DOUBLE = 2**53
+# Protobuf parsers stop at 100 nested messages, and each level of an object takes three.
+_MAX_DATA_DEPTH = 25
+# A data part is converted value by value, at each end. Past this size that would stall the gateway.
+_MAX_DATA_CHARACTERS = MIB // 4
+
+
+def holds_value(part: a2a.Part) -> bool:
+    is_json = part.media_type.partition(";")[0].strip().lower() == JSON
+    return part.HasField("data") or (part.HasField("text") and is_json)
+
+
+def read_part(part: a2a.Part, field: str) -> Any:
+    """The value of a part that `holds_value`."""
+    return read(part.data, field) if part.HasField("data") else payloads.parse(part.text, field)
+
+
+def read(value: struct_pb2.Value, field: str) -> Any:
+    """Whole numbers become integers. One that may have been rounded on its way is refused."""
+    match value.WhichOneof("kind"):
+        case "struct_value":
+            return {key: read(x, f"{field}.{key}") for key, x in sorted(value.struct_value.fields.items())}
+        case "list_value":
+            return [read(x, f"{field}[{i}]") for i, x in enumerate(value.list_value.values)]
+        case "number_value":
+            number = value.number_value
+            if abs(number) >= _EXACT_IN_A_DOUBLE:
+                raise ParameterInvalid.of(
+                    [Violation(field[:200], "is 2^53 or more, so A2A's doubles may have rounded it")],
+                    suggested_fix=f"Send the JSON in a text part with the media type {JSON}.",
+                )
+            return int(number) if number.is_integer() else number
+        case "string_value":
+            return value.string_value
+        case "bool_value":
+            return value.bool_value
+    return None
+
+
+def part_of(json_text: str) -> a2a.Part:
+    """A data part if it can hold the value exactly, and otherwise the JSON as text."""
+    if len(json_text) <= _MAX_DATA_CHARACTERS and _fits_data(value := payloads.parse(json_text, "value")):
+        return a2a.Part(data=json_format.ParseDict(value, struct_pb2.Value()), media_type=JSON)
+    return a2a.Part(text=json_text, media_type=JSON)
+
+
+def takes_text(schema: Any, root: Any) -> bool:
+    """Whether the schema, which is `root` or a part of it, declares text."""
+    return _is_text(Shapes(root).of(schema))
+
+
+def _is_text(shape: Shape) -> bool:
+    return "string" in shape.types or any(isinstance(value, str) for value, _ in shape.choices)
+
+
+def _fits_data(value: Any) -> bool:
+    level = [value]
+    for _ in range(_MAX_DATA_DEPTH):
+        if any(isinstance(x, int) and abs(x) >= _EXACT_IN_A_DOUBLE for x in level):
+            return False
+        nested = (x.values() if isinstance(x, dict) else x for x in level if isinstance(x, dict | list))
+        if not (level := [*chain.from_iterable(nested)]):
+            return True
+    return False
