@@ -27,7 +27,8 @@ from crewline.protocol.states import State
 from crewline.v1 import orchestrator_pb2 as pb
 from crewline.v1 import run_pb2
 
-_T, _U = TypeVar("_T"), TypeVar("_U")
+_T = TypeVar("_T")
+_U = TypeVar("_U")
 
 _RUNS_A_READ = 1000
 _CALLS_AT_ONCE = 16
