@@ -20,6 +20,8 @@ for name in [
 os.environ["CREWLINE_ADVISORY_URL"] = "off"
 # Nor does any reach a real model, from this process or from a stack that it starts.
 os.environ["CREWLINE_MODEL_LOOPBACK_ONLY"] = "true"
+# The A2A SDK warns on import unless its deprecated tracing is off, as it is in Crewline's own processes.
+os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 
 
 def pytest_configure(config):

@@ -30,7 +30,7 @@ _KINDS = ("module", "address", "command", "instructions", "skills", "mcp", "a2a"
 # The keys that mean nothing to other kinds.
 _KINDS_OF_A_KEY = {
     "python": ("module", "skills"),
-    "directory": ("module", "command"),
+    "directory": ("module", "command", "a2a"),
     "description": ("instructions", "skills"),
     "max_turns": ("instructions", "skills"),
     "shell": ("skills",),
@@ -261,7 +261,7 @@ def _with_absolute_paths(entry: AgentEntry, folder: Path) -> AgentEntry:
 
     paths = {
         "module": entry.file and absolute(entry.module, directory),
-        "directory": (entry.directory or entry.command) and os.fspath(directory),
+        "directory": (entry.directory or entry.command or entry.stands_for_a_server) and os.fspath(directory),
         "token_file": entry.token_file and absolute(entry.token_file),
         "skills": entry.skills and absolute(entry.skills),
         "python": program(entry.python),

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, PlainSerializer, PlainValidator, model_validator
 
 from crewline.config import variables
 from crewline.files import textfiles
 from crewline.protocol import limits, masking
 from crewline.protocol.errors import ConfigurationError
+
+NAME_IT = 'holds a secret; name it instead, as {variable = "NAME"} or {file = "path"}'
 
 
 class Reference(BaseModel):
@@ -44,6 +47,26 @@ Value = Annotated[
     PlainSerializer(lambda value: value if isinstance(value, str) else value.model_dump()),
 ]
 """A plain text, or a reference to a secret."""
+
+
+def _holding_no_secret(values: dict[str, Value]) -> dict[str, Value]:
+    for name, value in values.items():
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+            raise ValueError(f"{name!r} cannot be the name of a variable or a header")
+        if isinstance(value, str) and _is_secret(name, value):
+            raise ValueError(f"{name} {NAME_IT}")
+    return values
+
+
+def _is_secret(name: str, value: str) -> bool:
+    if name.lower() in ("authorization", "proxy-authorization", "cookie"):
+        return True
+    # A shorter value is a switch, as in USE_TOKEN = "false".
+    return len(value) >= 8 and bool(masking.secrets_in(name.replace("-", "_"), value))
+
+
+NamedValues = Annotated[dict[str, Value], AfterValidator(_holding_no_secret)]
+"""Variables or headers, of which no secret one is written out."""
 
 
 def read(value: str | Reference, folder: Path, key: str) -> str:
