@@ -254,6 +254,11 @@ class Dispatch:
         except errors.ConfigurationError as error:
             # Its source may have been saved with a typo, which is soon mended.
             raise _Away(error.message, suggested_fix=error.suggested_fix) from None
+        except errors.AgentUnavailable as error:
+            if not registry.entry(self._agent).stands_for_a_server:
+                raise
+            # Its process starts only if its server answers.
+            raise _Away(error.message, suggested_fix=error.suggested_fix) from None
         observing.note_address(target.connection.address)
         try:
             return target, await health.describe(registry, target)
