@@ -31,6 +31,10 @@ def started(served, late_port, tmp_path_factory, no_crew):
         url = "{served.url()}"
         headers.Authorization = {{file = "key", prefix = "Bearer "}}
 
+        [agents.clerk]
+        module = "{Path(__file__).with_name("clerk.py")}:agent"
+        may_call = ["partner/ask"]
+
         [agents.late]
         a2a = "http://127.0.0.1:{late_port}/cards/rest"
     """
@@ -115,6 +119,17 @@ async def test_a_cancel_reaches_the_task_and_a_retry_starts_another(moment, clie
     assert (await ended(client, run_id)).result["text"] == "one two"
 
 
+async def test_a_retry_after_a_cancel_repeats_only_the_nested_call_that_was_cut_off(client, partner):
+    run_id = (await client.start(Job("clerk/consult"))).run_id
+    await waiting(client, run_id, "answer")
+    await client.cancel(run_id)
+    assert ((await ended(client, run_id)).gaps, len(partner.cancelled)) == ([], 1)
+    await client.retry(run_id)
+    await answer(client, run_id, "yes")
+    assert (await ended(client, run_id)).result == "yes"
+    assert [x.parts[0].text for x in partner.received] == ["echo", "interview 1", "interview 1", "yes"]
+
+
 async def test_a_pause_leaves_the_task_at_work(client, partner):
     partner.faults["SendStreamingMessage"] = ["lose"]
     partner.faults["ListTasks"] = [Response(status_code=503)] * 2
@@ -144,6 +159,7 @@ async def test_a_session_keeps_its_conversation_and_a_renewed_key_is_used(stack,
     async def context_of(**options):
         return (await ended(client, await start(client, "echo", **options))).result["context_id"]
 
+    stack.cli("sessions", "create", "chat")
     first = await context_of(session="chat")
     (stack.home / "key").write_text("second-key-0123")
     assert await context_of(session="chat") == first != await context_of()
@@ -174,10 +190,13 @@ async def test_an_agent_on_the_javascript_sdk_asks_streams_and_is_cancelled(js_o
     (tmp_path / "crewline.toml").write_text(cards)
     for agent in ("jsonrpc", "rest"):
         greet = {"skill": f"{agent}/greet", "with": {"text": "Hi"}}
-        workflow = json.dumps({"name": "w", "steps": {"a": greet}})
+        workflow = json.dumps({"name": "w", "steps": {"a": greet}}, indent=1)
         outcome = await run_workflow(workflow, home=tmp_path, answers={f"{agent} asks: Who are you?": "Ada"})
         result = outcome.steps["a"].result
         assert (result["text"], result["data"]) == ("Hello, Ada", [{"count": 3}])
+        # Another step fails the run while the question is open.
+        steps = {"a": greet, "b": {"wait_for": "nothing", "timeout": "1h"}}
+        workflow = json.dumps({"name": "w", "steps": steps}, indent=1)
         outcome = await run_workflow(workflow, home=tmp_path, answers={"1.1": WaitTimeout})
         assert ([skill for skill, _ in outcome.undos], outcome.gaps) == ([f"{agent}/cancel-task"], [])
     async with httpx.AsyncClient() as http:

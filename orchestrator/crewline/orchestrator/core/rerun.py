@@ -200,7 +200,9 @@ def with_dependents(run: RunState, step_ids: set[str]) -> set[str]:
 def undone(run: RunState) -> set[str]:
     """The planned steps and items that have been undone, in whole or in a child workflow that their skill ran."""
     found = [step for step in run.steps.values() if lifecycle.is_undone(run, step)]
-    current = (x for x in found if x.kind is not Kind.CALL or _is_current(run, x))
+    current = (
+        x for x in found if x.kind is not Kind.CALL or (x.action == "workflow" and _is_current(run, x))
+    )
     return {run.unit_of(step).id for step in current}
 
 
@@ -220,6 +222,9 @@ def _wait_again(run: RunState, call: Step) -> None:
 def _clear(run: RunState, step: Step, redone: set[str]) -> None:
     if step.kind is Kind.CALL:
         _wait_again(run, step)
+        if step.action == "skill" and lifecycle.is_undone(run, step):
+            # Only this call's unfinished work was taken back, so its caller keeps its key and its other calls.
+            lifecycle.renew(run, step)
     elif step.kind is Kind.UNDO and step.phase is Phase.FAILED:
         # Its step still stands, so the undo is owed again should the run fail again.
         run.move(step, Phase.CANCELLED)

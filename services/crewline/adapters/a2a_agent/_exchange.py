@@ -101,7 +101,7 @@ class Exchange:
             state = outcome.status.state
             if state == a2a.TASK_STATE_INPUT_REQUIRED:
                 message = await self._get_answer(outcome)
-            elif state == a2a.TASK_STATE_CANCELED and not message and outcome.id in self._remote.cancelled:
+            elif state == a2a.TASK_STATE_CANCELED and outcome.id in self._remote.cancelled:
                 # An earlier attempt was cancelled or timed out, and this one is its retry.
                 message = self._start_over()
             else:
@@ -195,14 +195,12 @@ class Exchange:
                 return self._listener.task.id
         return await self._look_up(self._request) if self._saved.sends else ""
 
-    async def _follow(self) -> a2a.Task | a2a.Message:
+    async def _follow(self) -> a2a.Task:
         """Wait until the task has ended or needs something. A stream only says when to look."""
         pause, complaint = _FIRST_POLL_SECONDS, ""
         while True:
             if listener := self._listener:
                 await listener.wait_for_news(_SECONDS_BETWEEN_CHECKS_OF_A_STREAM)
-                if listener.reply and not listener.task.artifacts:
-                    return listener.reply
             try:
                 task = await self._fetch()
             except CrewlineError as error:
