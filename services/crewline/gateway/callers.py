@@ -17,27 +17,12 @@ from crewline.v1 import run_pb2
 _MAX_TOKEN_CHARACTERS = 1000
 
 
-class Caller(Client):
-    """A client with one caller's token, on the gateway's shared channels. It needs no closing."""
+class ApiClient(Client):
+    """A client that also takes the API's own requests, for what Client's methods do not offer."""
 
-    def __init__(self, request: Request, token: str) -> None:
-        # gRPC raises on metadata that is not printable ASCII.
-        if not (0 < len(token) <= _MAX_TOKEN_CHARACTERS and token.isascii() and token.isprintable()):
-            raise Unauthenticated(
-                "the token is missing or wrong", suggested_fix="Send 'Authorization: Bearer TOKEN'."
-            )
-        self.token = token
-        self.connection: Connection = request.app.state.connection.for_caller(token)
-        self._sign_ins = sign_ins_of(request)
-        self._attach(self.connection)
-
-    async def identify(self) -> pb.GetCallerResponse:
-        """The token's name and roles. One that the orchestrator no longer knows is signed out everywhere."""
-        try:
-            return await self.connection.call(lambda x: x.runs.GetCaller, pb.GetCallerRequest())
-        except Unauthenticated:
-            self._sign_ins.remove_token(self.token)
-            raise
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._attach(connection)
 
     async def read_run(self, request: pb.GetRunRequest) -> tuple[Run, str]:
         """A run with the steps that the request selects, and the token of their next page."""
@@ -49,6 +34,28 @@ class Caller(Client):
 
     def watch_messages(self, request: pb.WatchRunRequest) -> AsyncGenerator[run_pb2.Event]:
         return self._watch_messages(request)
+
+
+class Caller(ApiClient):
+    """A client with one caller's token, on the gateway's shared channels. It needs no closing."""
+
+    def __init__(self, request: Request, token: str) -> None:
+        # gRPC raises on metadata that is not printable ASCII.
+        if not (0 < len(token) <= _MAX_TOKEN_CHARACTERS and token.isascii() and token.isprintable()):
+            raise Unauthenticated(
+                "the token is missing or wrong", suggested_fix="Send 'Authorization: Bearer TOKEN'."
+            )
+        self.token = token
+        self._sign_ins = sign_ins_of(request)
+        super().__init__(request.app.state.connection.for_caller(token))
+
+    async def identify(self) -> pb.GetCallerResponse:
+        """The token's name and roles. One that the orchestrator no longer knows is signed out everywhere."""
+        try:
+            return await self.connection.call(lambda x: x.runs.GetCaller, pb.GetCallerRequest())
+        except Unauthenticated:
+            self._sign_ins.remove_token(self.token)
+            raise
 
 
 def caller_of(request: Request) -> Caller:

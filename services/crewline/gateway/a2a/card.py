@@ -10,9 +10,9 @@ from a2a.types import a2a_pb2 as a2a
 from a2a.utils.constants import PROTOCOL_VERSION_1_0
 
 from crewline.gateway.a2a.addresses import PATH, Addresses
-from crewline.gateway.a2a.catalogue import Offer
 from crewline.gateway.a2a.jobs import ANY_SKILL
 from crewline.gateway.a2a.values import JSON
+from crewline.gateway.catalogue import Offer
 from crewline.protocol import payloads
 
 _DESCRIPTION = (

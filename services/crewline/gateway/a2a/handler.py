@@ -18,7 +18,8 @@ from a2a.utils.errors import (
 from a2a.utils.task import validate_history_length
 
 from crewline.client.connection import id_or_random
-from crewline.gateway.a2a import answers, card, catalogue, listing, runs, tasks, updates
+from crewline.gateway import catalogue
+from crewline.gateway.a2a import answers, card, listing, runs, tasks, updates
 from crewline.gateway.a2a.calls import Call, answering
 from crewline.protocol.errors import IllegalTransition, ParameterInvalid
 from crewline.v1 import orchestrator_pb2 as pb

@@ -18,8 +18,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import Message
 
-from crewline.gateway import refusals
-from crewline.gateway.a2a import addresses, card, catalogue
+from crewline.gateway import catalogue, refusals
+from crewline.gateway.a2a import addresses, card
 from crewline.gateway.a2a.addresses import PATH
 from crewline.gateway.a2a.calls import Call, describe
 from crewline.gateway.a2a.handler import Handler

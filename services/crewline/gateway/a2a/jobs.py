@@ -10,7 +10,8 @@ from typing import Any
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import ContentTypeNotSupportedError
 
-from crewline.gateway.a2a import catalogue, values
+from crewline.gateway import catalogue
+from crewline.gateway.a2a import values
 from crewline.gateway.callers import Caller
 from crewline.gateway.http.unzipping import chunks_of
 from crewline.protocol import payloads, snapshots
