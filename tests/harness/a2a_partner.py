@@ -79,6 +79,14 @@ class Executor(AgentExecutor):
         await updater.add_artifact([Part(text=", ".join(x.parts[0].text for x in said[1:]))])
         return await updater.complete()
 
+    async def terse(self, updater, count, said):
+        """Likewise, with no message and no timestamp."""
+        if len(said) > int(count):
+            return await self.interview(updater, count, said)
+        ids = {"task_id": updater.task_id, "context_id": updater.context_id}
+        status = a2a.TaskStatus(state=a2a.TASK_STATE_INPUT_REQUIRED)
+        return await updater.event_queue.enqueue_event(a2a.TaskStatusUpdateEvent(**ids, status=status))
+
     async def form(self, updater, rest, said):
         if len(said) == 1:
             form = ParseDict({"data": {"fields": ["seats"]}}, Part())

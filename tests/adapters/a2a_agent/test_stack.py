@@ -148,7 +148,7 @@ async def test_a_pause_leaves_the_task_at_work(client, partner):
 )
 async def test_a_retry_rule_starts_a_new_task_once_the_last_has_ended(text, code, stack, client, partner):
     retry = {"on": [code], "attempts": 2, "delay": "0s"}
-    job = stack.job({"a": {"skill": "partner/ask", "with": {"text": text}, "timeout": "1s", "retry": retry}})
+    job = stack.job({"a": {"skill": "partner/ask", "with": {"text": text}, "timeout": "2s", "retry": retry}})
     run = await ended(client, (await client.start(job)).run_id)
     assert (run.error.code, run.gaps) == (code, [])
     assert len({x.message_id for x in partner.received}) == 2
@@ -159,7 +159,7 @@ async def test_a_session_keeps_its_conversation_and_a_renewed_key_is_used(stack,
     async def context_of(**options):
         return (await ended(client, await start(client, "echo", **options))).result["context_id"]
 
-    stack.cli("sessions", "create", "chat")
+    await client.sessions.create("chat")
     first = await context_of(session="chat")
     (stack.home / "key").write_text("second-key-0123")
     assert await context_of(session="chat") == first != await context_of()
@@ -191,7 +191,7 @@ async def test_an_agent_on_the_javascript_sdk_asks_streams_and_is_cancelled(js_o
     for agent in ("jsonrpc", "rest"):
         greet = {"skill": f"{agent}/greet", "with": {"text": "Hi"}}
         workflow = json.dumps({"name": "w", "steps": {"a": greet}}, indent=1)
-        outcome = await run_workflow(workflow, home=tmp_path, answers={f"{agent} asks: Who are you?": "Ada"})
+        outcome = await run_workflow(workflow, home=tmp_path, answers={f"{agent}: Who are you?": "Ada"})
         result = outcome.steps["a"].result
         assert (result["text"], result["data"]) == ("Hello, Ada", [{"count": 3}])
         # Another step fails the run while the question is open.

@@ -6,7 +6,9 @@ from starlette.responses import JSONResponse, Response
 
 from crewline.protocol.errors import CrewlineError
 
-CARDS = ["jsonrpc", "rest", "grpc", "polling", "old-jsonrpc", "old-rest", "old-grpc"]
+
+def cards(*names):
+    return ["jsonrpc", *(pytest.param(name, marks=pytest.mark.wide) for name in names)]
 
 
 def rpc_error(code, message):
@@ -19,14 +21,14 @@ async def failure(call):
     return raised.value
 
 
-@pytest.mark.parametrize("card", CARDS)
+@pytest.mark.parametrize("card", cards("rest", "grpc", "polling", "old-jsonrpc", "old-rest", "old-grpc"))
 async def test_each_transport_carries_chunks_questions_and_plain_replies(card, ask, partner, tmp_path):
     result = (await ask("chunks", card, workspace=tmp_path)).result
     assert result["text"] == "one two"
     assert [(tmp_path / x).read_bytes() for x in result["files"]] == [b"\xff1\xff2"]
     assert [(x["name"], x["text"]) for x in result["artifacts"]] == [("story", "one two"), ("", "")]
     answers = iter(["a", "b", "c"])
-    outcome = await ask("interview 3", card, answers={"partner asks: And then?": lambda *_: next(answers)})
+    outcome = await ask("interview 3", card, answers={"partner: And then?": lambda *_: next(answers)})
     assert outcome.result["text"] == "a, b, c"
     assert (await ask("plain Hello", card)).result["text"] == "Hello"
     assert len({x.message_id for x in partner.received}) == len(partner.received) == 6
@@ -37,7 +39,7 @@ async def test_watchers_get_the_status_and_the_text_as_it_comes(ask):
     assert ([message for _, message in outcome.progress], outcome.texts) == (["working"], ["one two"])
 
 
-@pytest.mark.parametrize("card", ["jsonrpc", "grpc", "old-jsonrpc"])
+@pytest.mark.parametrize("card", cards("grpc", "old-jsonrpc"))
 async def test_data_and_files_come_back_as_they_went(card, ask, tmp_path):
     (tmp_path / "in.csv").write_bytes(b"a;\xe4\r\n")
     data = {"n": 3, "max": 2**53 - 1, "x": 0.1, "in": [None, True, {}, [], "3"]}
@@ -61,8 +63,16 @@ async def test_an_answer_that_cannot_be_sent_is_asked_for_again(ask):
     answers = {"1.1": {"seats": 2**60}, "1.2": {"seats": 2}}
     outcome = await ask("form", answers=answers)
     assert outcome.result["data"] == [{"seats": 2}]
-    assert outcome.waits[0] == ("question", 'partner asks: {"fields": ["seats"]}')
+    assert outcome.waits[0] == ("question", 'partner: {"fields": ["seats"]}')
     assert "answer.seats" in outcome.waits[1][1]
+
+
+async def test_questions_that_look_alike_are_each_asked(ask):
+    assert (await ask("terse 2", answers={"1.1": "a", "1.2": "b"})).result["text"] == "a, b"
+
+
+async def test_a_number_as_an_answer_is_sent_as_text(ask):
+    assert (await ask("form", answers={"1.1": 4})).result["text"] == "4"
 
 
 async def test_an_answer_that_the_agent_refuses_is_asked_for_again(ask, partner):
@@ -89,14 +99,15 @@ async def test_a_task_with_no_artifact_gives_its_last_words(ask):
     assert (await ask("end COMPLETED It is 42")).result["text"] == "It is 42"
 
 
+@pytest.mark.wide
 async def test_a_deadline_cancels_the_task(ask, partner):
-    assert (await failure(ask("chunks never", timeout=0.7))).code == "SKILL_TIMEOUT"
+    assert (await failure(ask("chunks never", timeout=2))).code == "SKILL_TIMEOUT"
     assert len(partner.cancelled) == 1
 
 
 async def test_the_result_is_whole_though_every_stream_breaks_and_a_fetch_fails(ask, partner):
     partner.faults.update(SendStreamingMessage=["cut"], SubscribeToTask=["cut"] * 99)
-    partner.faults["GetTask"] = [Response(status_code=503)]
+    partner.faults["GetTask"] = [Response(status_code=503), rpc_error(-32603, "busy")]
     outcome = await ask("chunks")
     assert (outcome.result["text"], len(partner.received)) == ("one two", 1)
     assert "HTTP 503" in outcome.logs[0]

@@ -32,7 +32,7 @@ _POLL_GROWTH = 1.3
 _MAX_POLL_SECONDS = 2
 _SECONDS_BETWEEN_CHECKS_OF_A_STREAM = 5
 # A message that was on its way at a crash may take a moment to show.
-_SEARCH_DELAYS = (0, 0.25, 1, 2)
+_SEARCH_DELAYS = (0, 0.25, 1)
 # Both are within the time that a stopped skill has to clean up.
 _SECONDS_TO_LEARN_THE_TASK = 3
 _SECONDS_TO_CANCEL = 8
@@ -163,11 +163,11 @@ class Exchange:
 
     async def _note_delivery(self, task_id: str) -> None:
         saved = self._saved
-        saved.delivered = True
-        if not saved.task_id:
-            saved.task_id = task_id
-            await self._ctx.undo_if_unfinished(CANCEL_SKILL, {"task_id": task_id})
-        await self._save()
+        is_new = not saved.task_id
+        saved.task_id, saved.delivered = saved.task_id or task_id, True
+        # Side by side, the two share one commit.
+        undo = [self._ctx.undo_if_unfinished(CANCEL_SKILL, {"task_id": task_id})] if is_new else []
+        await asyncio.gather(*undo, self._save())
 
     async def _search(self, message: a2a.Message) -> str:
         for delay in _SEARCH_DELAYS:
@@ -204,7 +204,8 @@ class Exchange:
             try:
                 task = await self._fetch()
             except CrewlineError as error:
-                if not error.retryable:
+                # An internal error in looking the task up says nothing of the task.
+                if not (error.retryable or error.code == _errors.FAILED):
                     raise
                 if complaint != error.message:
                     complaint = error.message

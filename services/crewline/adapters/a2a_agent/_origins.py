@@ -48,6 +48,7 @@ class Origins:
 
     def resolve(self, written: str) -> httpx.URL:
         """A URL as the agent wrote it. gRPC's have no scheme, and many agents call themselves localhost."""
+        written = written.removeprefix("grpc://")
         url = httpx.URL(written if "://" in written else f"{self._home.scheme}://{written}")
         if _is_own_machine(url.host) and Origin.of(url) not in self._for_files:
             url = url.copy_with(host=self._home.host)

@@ -37,13 +37,14 @@ class Question(BaseModel):
 
 async def ask(ctx: SkillContext, name: str, question: a2a.Message, objection: str, key: str) -> a2a.Part:
     """The answer is text. If the question has structured data, such as a form, it may be an object too."""
-    words = f"{name} asks: {words_of(question)}" if question.parts else f"{name} needs more input."
+    words = f"{name}: {words_of(question)}" if question.parts else f"{name} needs more input."
     if objection:
         words = f"Your last answer was not taken ({objection}). {words}"
     has_data = any(part.HasField("data") for part in question.parts)
-    answer_type: Any = str | dict[str, Any] if has_data else str
+    answer_type: Any = str | int | float | dict[str, Any] if has_data else str
     answer = await ctx.ask(status.cut(mask(words), limits.QUESTION.value), answer_type, key=key)
-    return part_of(answer, "answer")
+    # Where an object would do, a terminal reads 4 as a number.
+    return part_of(answer if isinstance(answer, dict) else str(answer), "answer")
 
 
 def words_of(message: a2a.Message) -> str:
