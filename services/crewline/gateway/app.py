@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from crewline.client.connection import Connection
 from crewline.config.settings import Settings
-from crewline.gateway import a2a, console, http, refusals
+from crewline.gateway import a2a, console, http, mcp, refusals
 from crewline.gateway.guard import HEALTH_PATH, Guard
 from crewline.gateway.sign_ins import SignIns
 from crewline.protocol import limits
@@ -26,7 +26,13 @@ _PATIENCE_SECONDS = 5
 def create_app(settings: Settings, hosts: Sequence[str] = ()) -> Starlette:
     """`hosts` are the names that it answers to besides loopback and CREWLINE_CONSOLE_URL's."""
     app = Starlette(
-        routes=[Route(HEALTH_PATH, _health), *http.routes(settings), *a2a.routes(), *console.routes()],
+        routes=[
+            Route(HEALTH_PATH, _health),
+            *http.routes(settings),
+            *a2a.routes(),
+            *mcp.routes(),
+            *console.routes(),
+        ],
         middleware=[Middleware(Guard, hosts=hosts, console_url=settings.console_url)],
         exception_handlers={CrewlineError: refusals.as_json, 404: console.not_found},
         lifespan=_lifespan,

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from crewline.cli._command import Exit, group
-from crewline.cli.crew import ask, change, create, deploy, fix, review, test
+from crewline.cli.crew import ask, change, create, deploy, fix, mcp, review, test
 from crewline.cli.output.terminal import note
 from crewline.cli.platform import catalogue, console, init, jobs, runs, schedules, secrets, sessions, stack
 
@@ -48,6 +48,7 @@ for _commands in (
     init.app,
     jobs.app,
     console.app,
+    mcp.app,
     stack.app,
     secrets.app,
 ):

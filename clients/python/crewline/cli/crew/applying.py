@@ -37,10 +37,7 @@ async def offer(
     """
     with tempfile.TemporaryDirectory() as staging:
         old, new = Path(staging, "old"), Path(staging, "new")
-        await client.download(uploaded, old)
-        await client.download(run.snapshot_id, new)
-        found = (Change(x, _read(old, x), _read(new, x)) for x in sorted(_paths(old) | _paths(new)))
-        if not (changes := [x for x in found if x.before != x.after]):
+        if not (changes := await _fetch_changes(client, uploaded, run, old, new)):
             note("There is nothing to change.")
             return Exit.DONE
         if all(_read(folder, x.path) == x.after for x in changes):
@@ -58,6 +55,19 @@ async def offer(
         _replace_all(folder, old, new, paths)
     note(f"Changed {len(paths)} {'file' if len(paths) == 1 else 'files'} in {folder}.")
     return Exit.DONE
+
+
+async def short_diff(client: "Client", uploaded: str, run: "Run", first: Sequence[str]) -> str:
+    with tempfile.TemporaryDirectory() as staging:
+        changes = await _fetch_changes(client, uploaded, run, Path(staging, "old"), Path(staging, "new"))
+    return describe(changes, first)[0] if changes else "There is nothing to change."
+
+
+async def _fetch_changes(client: "Client", uploaded: str, run: "Run", old: Path, new: Path) -> list[Change]:
+    await client.download(uploaded, old)
+    await client.download(run.snapshot_id, new)
+    found = (Change(x, _read(old, x), _read(new, x)) for x in sorted(_paths(old) | _paths(new)))
+    return [x for x in found if x.before != x.after]
 
 
 def _say_how_to_accept(folder: Path, again: str, *, diff_was_cut: bool) -> None:

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 app = group()
 
+WORKFLOWS = ("change", "implement")
+
 _SPEC = "design/spec.yaml"
 _RECORD = ".crewline/generated.json"
 _NEEDS_MODEL = (
@@ -66,7 +68,7 @@ async def change(
     """Change a created project, keeping its data and hand edits. With a model, change any Python project."""
     lacks_model = False
     if not run_id:
-        job, lacks_model = await _choose_job(
+        job, lacks_model = await choose_job(
             client, folder, " ".join(sentence or ()).strip(), keep or [], take or []
         )
         run = await client.start(replace(job, token_budget=token_budget), view=BASIC_VIEW)
@@ -74,7 +76,7 @@ async def change(
         raise ParameterInvalid(
             "--run goes on with a run as it was started, so it takes no sentence, --keep or --take"
         )
-    elif (run := await client.get(run_id, view=BASIC_VIEW)).workflow not in ("change", "implement"):
+    elif (run := await client.get(run_id, view=BASIC_VIEW)).workflow not in WORKFLOWS:
         raise ParameterInvalid(f"{run_id} is not a run of `crewline change`")
     elif token_budget is not None and not run.state.ended:
         run = await client.resume(run_id, token_budget=token_budget, view=BASIC_VIEW)
@@ -83,7 +85,7 @@ async def change(
     code = await report_state(client, run)
     again = f"crewline change {shlex.quote(str(folder))} --run {run.run_id}"
     if run.state == "COMPLETED":
-        code = await _offer(client, folder, run, again, yes=yes, full=full) or code
+        code = await offer(client, folder, run, again, yes=yes, full=full) or code
     else:
         if run.state == "PAUSED":
             note(f"Then see the diff, and accept it:\n  {again}")
@@ -95,7 +97,7 @@ async def change(
     return Exit.BAD_INPUT if input_was_refused(run) else code
 
 
-async def _choose_job(
+async def choose_job(
     client: "Client", folder: Path, request: str, keep: list[str], take: list[str]
 ) -> "tuple[Job, bool]":
     """The job for this request, and whether the request needs a model that is not configured."""
@@ -143,14 +145,19 @@ def _within(folder: Path, file: str) -> str:
     return (path.relative_to(root) if is_typed else Path(file)).as_posix()
 
 
-async def _offer(client: "Client", folder: Path, run: "Run", again: str, *, yes: bool, full: bool) -> Exit:
-    offer = partial(applying.offer, client, folder, run.result["snapshot"], run, yes=yes, again=again)
+async def offer(client: "Client", folder: Path, run: "Run", again: str, *, yes: bool, full: bool) -> Exit:
+    show = partial(applying.offer, client, folder, run.result["snapshot"], run, yes=yes, again=again)
     if run.workflow == "implement":
         # Every line is shown, since a model wrote it.
-        return await offer(full=True)
+        return await show(full=True)
     build = run.result["build"]
     migrations = f"{build['path']}/migrations/versions/**/*.py"
-    code = await offer(first=[_SPEC, build["migration"] or ""], watched=[migrations], full=full)
+    code = await show(first=shown_first(run), watched=[migrations], full=full)
     if code == Exit.DONE and build["migration"]:
         note("The app migrates its database at its next start.")
     return code
+
+
+def shown_first(run: "Run") -> list[str]:
+    """The files whose diff says most about a change."""
+    return [_SPEC, run.result["build"]["migration"] or ""] if run.workflow == "change" else []

@@ -57,7 +57,7 @@ async def create(
     """Turn a request into a tested, documented project."""
     from crewline.client import Job
     from crewline.files import textfiles
-    from crewline.protocol import limits, sqldump
+    from crewline.protocol import limits
 
     request = " ".join(sentence or ()).strip()
     if sum(map(bool, (request, spec, schema))) != 1:
@@ -66,7 +66,7 @@ async def create(
             suggested_fix='For example: crewline create "Create a CRM with customers, products and orders"',
         )
     if schema:
-        source = {"sql": sqldump.outline(sqldump.read(schema)), "sql_name": str(schema)}
+        source = sql_source(schema)
     elif spec:
         source = {"spec": textfiles.read(spec, limits.YAML_BYTES), "spec_name": str(spec)}
     else:
@@ -75,6 +75,13 @@ async def create(
         "create", {**source, "name": name, "team_size": team_size, "mode": mode}, token_budget=token_budget
     )
     return await create_project(client, job, out, yes=yes, detach=detach, as_json=as_json)
+
+
+def sql_source(file: Path) -> dict[str, str]:
+    """The workflow's inputs for a dump. Its rows are not sent."""
+    from crewline.protocol import sqldump
+
+    return {"sql": sqldump.outline(sqldump.read(file)), "sql_name": str(file)}
 
 
 async def create_project(
@@ -109,14 +116,17 @@ async def create_project(
 
 def _how_to_start(run: "Run", folder: Path) -> str:
     """What only this command knows: where the project was saved, and how to start it on this machine."""
-    build = run.result["build"]
     rows = [
         ("Agents", ", ".join(dict.fromkeys(step.agent for step in run.steps))),
         ("Time", duration(run.seconds)),
         ("Tokens", str(run.tokens_used)),
     ]
-    start = f"cd {shlex.quote(str(folder / build['path']))} && {_runnable(build['start_command'])}"
-    return f"\nSaved in {folder}:\n{columns(rows, '  ')}\n\nStart it:\n  {start}\n"
+    return f"\nSaved in {folder}:\n{columns(rows, '  ')}\n\nStart it:\n  {start_command(run, folder)}\n"
+
+
+def start_command(run: "Run", folder: Path) -> str:
+    build = run.result["build"]
+    return f"cd {shlex.quote(str(folder / build['path']))} && {_runnable(build['start_command'])}"
 
 
 def _runnable(command: str) -> str:

@@ -43,15 +43,23 @@ async def review(
     as_json: AsJson = False,
 ) -> Exit:
     """Review Python code, its docs and its security. Exits 1 if it finds faults."""
+    check_sarif_file(sarif)
+    seconds = _inputs.seconds(timeout, "--timeout")
+    job, root = await review_job(client, path, seconds, strict=strict, remarks=remarks)
+    return await _check(client, job, root, sarif, as_json=as_json)
+
+
+async def review_job(
+    client: "Client", path: Path, seconds: float | None, *, strict: bool, remarks: bool = True
+) -> "tuple[Job, Path]":
+    """The job, and the folder that its findings' paths start from."""
     from crewline.client import Job
 
-    check_sarif_file(sarif)
-    seconds, target = _inputs.seconds(timeout, "--timeout"), _existing(path)
+    target = _existing(path)
     root, snapshot, ignored = await _upload_around(client, target)
     parameters = {"file": target.relative_to(root).as_posix(), "strict": strict}
     parameters |= {"remarks": remarks, "ignored": ignored}
-    job = Job("reviewer/code-review", parameters, files=snapshot, timeout=seconds)
-    return await _check(client, job, root, sarif, as_json=as_json)
+    return Job("reviewer/code-review", parameters, files=snapshot, timeout=seconds), root
 
 
 @app.command()

@@ -5,12 +5,16 @@ import json
 import re
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 
 from crewline.protocol.errors import CrewlineError
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 def plain(text: str) -> str:
@@ -28,7 +32,21 @@ def say(text: str = "") -> None:
 
 def note(text: str = "") -> None:
     """Print progress or a message, apart from the results."""
-    print(plain(text), file=sys.stderr, flush=True)
+    if (notes := _collected.get()) is None:
+        print(plain(text), file=sys.stderr, flush=True)
+    else:
+        notes.append(text)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """Keep this task's notes for a reader who is not at the terminal."""
+    notes: list[str] = []
+    before = _collected.set(notes)
+    try:
+        yield notes
+    finally:
+        _collected.reset(before)
 
 
 def to_json(value: object, indent: int | None = None) -> str:
