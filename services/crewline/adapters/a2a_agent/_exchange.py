@@ -131,7 +131,8 @@ class Exchange:
         message.message_id = str(uuid.uuid5(uuid.NAMESPACE_OID, name))
         if saved.sends and not self._remote.entry.safe_to_repeat:
             if task_id := await self._search(message):
-                return await self._note_delivery(task_id)
+                await self._note_delivery(task_id)
+                return None
             what = "your answer" if saved.turn else "the request"
             await ctx.require_approval(
                 f"{self._name} may have received {what} (message {message.message_id}, try {saved.sends}), "
@@ -144,7 +145,8 @@ class Exchange:
         listener = self._listener = Listener(self._remote.send(message), self._watchers)
         await listener.begun.wait()
         if listener.task.id:
-            return await self._note_delivery(listener.task.id)
+            await self._note_delivery(listener.task.id)
+            return None
         if listener.reply:
             return listener.reply
         error = listener.error or SkillError(_errors.INVALID_REPLY, f"{self._name} sent an empty reply")
@@ -156,7 +158,8 @@ class Exchange:
             await ctx.log(error.message, "warning")
             return await self._deliver(message)
         if not error.retryable and (task_id := await self._look_up(message)):
-            return await self._note_delivery(task_id)
+            await self._note_delivery(task_id)
+            return None
         if error.code == _errors.FAILED and not saved.turn:
             ctx.start_over_on_failure()
         raise error

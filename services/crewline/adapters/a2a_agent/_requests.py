@@ -34,11 +34,16 @@ class Request(BaseModel):
         return self
 
 
-def parts_of(request: Request, workspace: Path) -> list[a2a.Part]:
+def value_parts(request: Request) -> list[a2a.Part]:
     parts = [part_of(request.text, "text")] if request.text else []
     if request.data is not None:
         parts.append(part_of(request.data, "data"))
-    files = [_file(workspace, path, f"files[{i}]") for i, path in enumerate(request.files)]
+    return parts
+
+
+def file_parts(paths: list[str], workspace: Path) -> list[a2a.Part]:
+    parts = []
+    files = [_file(workspace, path, f"files[{i}]") for i, path in enumerate(paths)]
     _FILES.check(sum(file.stat().st_size for file in files), "the total of `files`")
     for file in files:
         media_type, encoding = mimetypes.guess_type(file.name)

@@ -15,7 +15,7 @@ from crewline.sdk import Agent, SkillContext
 from ._cancelling import CANCEL_SKILL, cancel_task
 from ._exchange import Exchange
 from ._remote import Remote
-from ._requests import Request, parts_of
+from ._requests import Request, file_parts, value_parts
 from ._results import Reply, ReplyReader, failure_of
 
 _MAX_DESCRIPTION_BYTES = 4000
@@ -55,10 +55,9 @@ async def _call(remote: Remote, skill_id: str, params: Request, ctx: SkillContex
     earlier = ctx.context[key] if in_session else None
     is_same_agent = isinstance(earlier, dict) and earlier.get("url") == url
     context_id = earlier.get("context_id") if earlier and is_same_agent else params.context_id
+    parts = value_parts(params)
     if params.files:
-        parts = await asyncio.to_thread(parts_of, params, ctx.workspace)
-    else:
-        parts = parts_of(params, ctx.workspace)
+        parts += await asyncio.to_thread(file_parts, params.files, ctx.workspace)
     message = a2a.Message(role=a2a.ROLE_USER, context_id=context_id, parts=parts)
     if skill_id:
         # A2A has no field for it. An agent that does not read this decides by the parts.
