@@ -104,7 +104,8 @@ class Partner:
     """Serves in a thread. `url(NAME)` has the card of that name in `cards`.
 
     `faults` has, for each JSON-RPC method, what happens to its next requests: a Response is sent in place of the
-    agent's; "lose" drops the reply; "hold" never sends it; "cut" ends it after its first event.
+    agent's; "lose" drops the reply; "hold" never sends it; "cut" ends it after its first event;
+    "delay" keeps the request back until the gate "link" is open.
     """
 
     def __init__(self, port=0):
@@ -192,12 +193,15 @@ class Partner:
         faults = self.faults[(await request.json())["method"]]
         fault, passed = faults.pop(0) if faults else None, []
 
+        while fault == "delay" and "link" not in self.open_gates:
+            await asyncio.sleep(0.01)
+
         async def receive_again():
             return unread.pop() if unread else await receive()
 
         async def send_or_not(message):
             passed.append(message)
-            if fault is None or (fault == "cut" and len(passed) <= 2):
+            if fault in (None, "delay") or (fault == "cut" and len(passed) <= 2):
                 await send(message)
             if len(passed) == 2 and fault == "cut":
                 await send({"type": "http.response.body"})

@@ -131,11 +131,11 @@ async def test_a_retry_after_a_cancel_repeats_only_the_nested_call_that_was_cut_
 
 
 async def test_a_pause_leaves_the_task_at_work(client, partner):
-    partner.faults["SendStreamingMessage"] = ["lose"]
-    partner.faults["ListTasks"] = [Response(status_code=503)] * 2
+    partner.faults["SendStreamingMessage"] = ["delay"]
     run_id = await start(client, "chunks gate")
-    await eventually(lambda: partner.received)
+    await eventually(lambda: not partner.faults["SendStreamingMessage"])
     await client.pause(run_id)
+    partner.open_gates.add("link")
     await until(client, run_id, "skill_paused")
     partner.open_gates.add("gate")
     await client.resume(run_id)
