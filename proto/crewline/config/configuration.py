@@ -30,8 +30,8 @@ _KINDS = ("module", "address", "command", "instructions", "skills", "mcp", "a2a"
 # The keys that mean nothing to other kinds.
 _KINDS_OF_A_KEY = {
     "python": ("module", "skills"),
-    "directory": ("module", "command", "a2a"),
-    "description": ("instructions", "skills"),
+    "directory": ("module", "command", "mcp", "a2a"),
+    "description": ("instructions", "skills", "mcp"),
     "max_turns": ("instructions", "skills"),
     "shell": ("skills",),
     "install_packages": ("skills",),

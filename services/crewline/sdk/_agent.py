@@ -153,8 +153,8 @@ class Agent:
         them. `files=False` spares it the copy of the run's files. So does `files="new"`, with which it can still
         add files: its workspace starts empty.
 
-        `input_schema` and `output_schema` are published in place of the schemas of its types, and the orchestrator
-        checks them. A function with one argument of the type `RootModel[dict[str, Any]]` takes any parameters.
+        `input_schema` and `output_schema` are published in place of the schemas of its types. The orchestrator
+        checks parameters against the first. A function with one argument of the type `RootModel[dict[str, Any]]` takes any parameters.
         """
         if callable(name):
             raise TypeError("write @agent.skill() with its brackets")

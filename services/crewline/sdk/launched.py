@@ -54,7 +54,7 @@ def main() -> None:
         sys.exit(1)
     # A folder's time changes when a skill is added to it or removed from it.
     skills = [x for x in loaded if Path(x).is_relative_to(entry.skills)] if entry and entry.skills else []
-    sources = versions([*_own_sources(), *skills])
+    sources = versions([*_own_sources(), *skills, *_server_scripts(entry)])
     asyncio.run(_serve(agent, settings, order["token"], parent, watchdog, sorted(loaded), sources))
 
 
@@ -97,6 +97,12 @@ def _own_sources() -> set[Path]:
     installed = (*LIBRARY_FOLDERS, *package_roots())
     folders = {Path(file).parent for file in module_files() if not file.startswith(installed)}
     return {file for folder in folders for file in folder.glob("*.py")}
+
+
+def _server_scripts(entry: AgentEntry | None) -> list[Path]:
+    """The scripts that an MCP server's command names, so that an edit to one starts the server anew."""
+    words = entry.mcp.command if entry and entry.mcp else []
+    return [Path(x).absolute() for x in words if x.endswith((".py", ".js", ".mjs", ".cjs", ".ts", ".sh"))]
 
 
 def _answer_parent(lifeline: IO[str], parent: IO[str], watchdog: Future[Watchdog]) -> None:
