@@ -86,6 +86,6 @@ def read(value: str | Reference, folder: Path, key: str) -> str:
         raise ConfigurationError(f"{key}: {problem}")
     masking.remember(secret)
     # A server may quote the token of "Bearer TOKEN" alone, or the password of an address.
-    for part in (secret.rpartition(" ")[2], *masking.secrets_in("", secret)):
-        masking.remember(part)
+    masking.remember(secret.rpartition(" ")[2])
+    masking.remember_variables({"": secret})
     return value.prefix + secret

@@ -154,7 +154,8 @@ class Agent:
         add files: its workspace starts empty.
 
         `input_schema` and `output_schema` are published in place of the schemas of its types. The orchestrator
-        checks parameters against the first. A function with one argument of the type `RootModel[dict[str, Any]]` takes any parameters.
+        checks parameters against the first. A function with one argument of the type
+        `RootModel[dict[str, Any]]` takes any parameters.
         """
         if callable(name):
             raise TypeError("write @agent.skill() with its brackets")

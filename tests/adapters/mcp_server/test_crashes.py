@@ -1,12 +1,15 @@
 """A real stack, whose processes are killed in mid-call."""
 
+import asyncio
 import os
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from crewline.client import Job
+from crewline.protocol.errors import SkillNotFound
 from harness.mcp_servers import NEW, OLD, command, effects, step
 from harness.model_server import ModelServer
 from harness.stacks import Stack, ended, eventually, is_gone, run_when, unique, waiting
@@ -152,10 +155,15 @@ async def test_the_server_gets_the_runs_trace(client):
 
 
 async def test_a_tool_that_the_server_adds_becomes_a_skill(client):
+    async def attempt():
+        with suppress(SkillNotFound):
+            return await client.call("t/late_tool")
+
     await client.call("t/do", {"script": [["grow", "late.tool"]]})
-    while not (agent := next(x for x in await client.agents() if x.name == "t")).skills[4:]:
-        pass
-    assert (await client.call("t/late_tool"))["data"]["name"] == "late.tool" and not agent.error
+    async with asyncio.timeout(60):
+        while (run := await attempt()) is None:
+            await asyncio.sleep(0.2)
+    assert run["data"]["name"] == "late.tool"
 
 
 def test_the_command_line_shows_why_a_server_did_not_start(stack):

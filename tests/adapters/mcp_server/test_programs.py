@@ -51,6 +51,14 @@ async def test_a_secret_stays_out_of_logs_results_and_errors(tmp_path, monkeypat
     assert (outcome.result["text"], outcome.logs) == ("***", ["***"]) and "sesame" not in caplog.text
 
 
+async def test_a_secret_that_the_server_was_not_given_is_the_tools_data(tmp_path):
+    masking.remember_variables({"DB_PASSWORD": "postgres"})
+    outcome = await Project(tmp_path).call(
+        ["return", {"content": [{"type": "text", "text": "image: postgres"}]}]
+    )
+    assert outcome.result["text"] == "image: postgres"
+
+
 @pytest.mark.parametrize(
     ("script", "message", "shown"),
     [

@@ -15,7 +15,7 @@ async def test_questions_suspend_the_step_and_repeat_no_effect(revision, tmp_pat
         {"action": "decline"},
     ]
     assert project.effects == ["1", "2", "3"]
-    assert questions(outcome) == ["t/do asks: Who?\nAnswer null to decline."] * 2
+    assert questions(outcome) == ["t/do: Who?\nAnswer null to decline."] * 2
 
 
 @pytest.mark.parametrize("revision", [OLD, NEW])

@@ -16,6 +16,7 @@ from mcp import types
 from pydantic import BaseModel, Field
 
 from crewline.protocol.errors import CrewlineError
+from crewline.protocol.masking import mask
 from crewline.protocol.payloads import JsonObject
 from crewline.sdk import SkillContext, SkillError
 
@@ -112,7 +113,7 @@ class Invocation:
                 raise _unavailable(f"the MCP server of {self._server.agent} did not take the call: {failure}")
         elif self._is_state_refused(failure) and (is_first or not self._is_repeatable):
             # The earlier rounds may have had effects. A new call gets the answers that they had.
-            reason = f"the server no longer knows the call that it asked about ({str(failure)[:200]})"
+            reason = f"the server no longer knows the call that it asked about ({mask(str(failure))[:200]})"
             await self._save(unknown=reason, requested=None, asked=Counter())
         else:
             self._fail(failure)
@@ -195,7 +196,7 @@ class Invocation:
 
     async def _convert(self, result: types.CallToolResult) -> Any:
         assert self._connection
-        files = _results.Files(self._ctx, self._server.agent)
+        files = _results.Files(self._ctx, self._server.agent, self._server.secrets)
         return await _results.convert(result, self._tool.output_schema, files, self._connection.read_resource)
 
     async def _result_from_a_person(self) -> Any:

@@ -7,6 +7,7 @@ from mcp import types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from crewline.protocol.errors import PermissionDenied
+from crewline.protocol.masking import mask
 from crewline.sdk import SkillError
 
 
@@ -40,7 +41,7 @@ def classify(error: Exception, response: httpx2.Response | None) -> Exception:
     if is_cut or isinstance(error, ConnectionClosedError):
         return UnknownOutcome("the connection to the server was lost")
     if error.code in (types.PARSE_ERROR, types.REQUEST_TIMEOUT):
-        return UnknownOutcome(f"the request ended with: {error.message[:200]}")
+        return UnknownOutcome(f"the request ended with: {mask(error.message)[:200]}")
     return Refused(error)
 
 

@@ -41,13 +41,17 @@ _MAX_SHOWN_BYTES = 850
 _LEAVE_SECONDS = 0.5
 
 
+def is_always_inherited(name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in _ALWAYS_INHERITED)
+
+
 def environment(settings: McpServer, folder: Path, key: str) -> dict[str, str]:
     """A secret is inherited only by its exact name, and never through a `*`."""
 
     def is_inherited(name: str, value: str) -> bool:
         if name in settings.inherit_env:
             return True
-        is_matched = any(fnmatchcase(name, x) for x in (*_ALWAYS_INHERITED, *settings.inherit_env))
+        is_matched = is_always_inherited(name) or any(fnmatchcase(name, x) for x in settings.inherit_env)
         return is_matched and masking.secrets_in(name, value) != [value]
 
     inherited = {k: v for k, v in os.environ.items() if is_inherited(k, v) and not variables.is_crewlines(k)}
@@ -152,6 +156,8 @@ class Program:
                 except ValueError:
                     self._note(line, "on standard output, which is only for MCP: ")
                     self._on_junk()
+                    # Reading lines that have already arrived lets no other task run, however many they are.
+                    await asyncio.sleep(0)
                     # The call that this answered would otherwise wait until its deadline.
                     if b'"jsonrpc"' in line and (b'"result"' in line or b'"error"' in line):
                         self.ending = "sent an answer that is not valid JSON-RPC"
@@ -167,6 +173,7 @@ class Program:
             # A line past the reader's limit is dropped.
             with suppress(ValueError):
                 self._note(await stderr.readline())
+            await asyncio.sleep(0)
 
     def _note(self, line: bytes, lead: str = "") -> None:
         if text := line.decode(errors="replace").rstrip():

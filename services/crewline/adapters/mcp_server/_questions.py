@@ -10,6 +10,7 @@ from mcp import types
 from pydantic import WithJsonSchema
 
 from crewline.protocol import payloads
+from crewline.protocol.masking import mask
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.status import cut
 from crewline.sdk import SkillContext
@@ -33,7 +34,7 @@ def key_of(request: types.ElicitRequestParams, asked: Counter[str]) -> str:
 async def ask_for_input(
     ctx: SkillContext, skill: str, request: types.ElicitRequestParams, key: str
 ) -> types.ElicitResult:
-    said = f"{skill} asks: {cut(request.message, _MAX_QUOTED_BYTES)}"
+    said = f"{skill}: {cut(mask(request.message), _MAX_QUOTED_BYTES)}"
     if isinstance(request, types.ElicitRequestURLParams):
         question = f"{said}\nOpen {request.url} and answer true when you are done there, or false to decline."
         return types.ElicitResult(action="accept" if await ctx.ask(question, bool, key=key) else "decline")

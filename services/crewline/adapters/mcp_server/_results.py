@@ -7,7 +7,7 @@ import base64
 import hashlib
 import mimetypes
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
@@ -56,16 +56,17 @@ async def convert(
         with suppress(CrewlineError):
             data = payloads.parse(text, "the text")
     if schema is None:
-        return _masked(unstructured(text, data) | {"files": files.paths, "links": links})
+        return _masked(unstructured(text, data) | {"files": files.paths, "links": links}, files.secrets)
     if files.paths and isinstance(data, dict) and _schemas.has_room_for_files(schema):
         data = {"files": files.paths} | data
-    return _masked(data)
+    return _masked(data, files.secrets)
 
 
 class Files:
     """Writes a call's files. A name holds a digest of the content, so no two calls can clash over one."""
 
-    def __init__(self, ctx: SkillContext, agent: str) -> None:
+    def __init__(self, ctx: SkillContext, agent: str, secrets: Sequence[str]) -> None:
+        self.secrets = secrets
         self.paths: list[str] = []
         self._ctx = ctx
         self._folder = f"mcp-files/{agent}"
@@ -84,7 +85,7 @@ class Files:
             await self.add_encoded(name, resource.mime_type, resource.blob)
         else:
             await self._add(
-                name, resource.mime_type or "text/plain", masking.mask_known(resource.text).encode()
+                name, resource.mime_type or "text/plain", _masked(resource.text, self.secrets).encode()
             )
 
     async def add_linked(self, links: list[str], read_resource: ReadResource) -> None:
@@ -100,7 +101,7 @@ class Files:
         # A link to the web is for whoever reads the result to follow.
         if missing := [x for x in unread if not x.startswith(("http://", "https://"))]:
             self._ctx.report_gap(
-                f"Of the linked resources, {len(missing)} could not be read, such as {missing[0][:200]}"
+                f"Of the linked resources, {len(missing)} could not be read, such as {masking.mask(missing[0])[:200]}"
             )
 
     async def _add(self, name: str, mime_type: str | None, content: bytes) -> None:
@@ -121,10 +122,13 @@ def _text_of(result: types.CallToolResult) -> str:
     return "\n".join(x.text for x in result.content if isinstance(x, types.TextContent))
 
 
-def _masked(value: Any) -> Any:
-    """Hides the secrets that this process knows. What only looks like one is the tool's data, and stays."""
+def _masked(value: Any, secrets: Sequence[str]) -> Any:
+    if not secrets:
+        return value
     if isinstance(value, dict):
-        return {masking.mask_known(key): _masked(item) for key, item in value.items()}
+        return {_masked(key, secrets): _masked(item, secrets) for key, item in value.items()}
     if isinstance(value, list):
-        return [_masked(item) for item in value]
-    return masking.mask_known(value) if isinstance(value, str) else value
+        return [_masked(item, secrets) for item in value]
+    for secret in secrets if isinstance(value, str) else ():
+        value = value.replace(secret, masking.MASK)
+    return value

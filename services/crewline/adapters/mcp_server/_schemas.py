@@ -12,6 +12,7 @@ from referencing.jsonschema import DRAFT202012
 
 from crewline.protocol import payloads
 from crewline.protocol.errors import CrewlineError
+from crewline.protocol.masking import mask
 from crewline.protocol.payloads import JsonObject
 
 _TEXTS = {"type": "array", "items": {"type": "string"}}
@@ -70,7 +71,7 @@ def has_room_for_files(schema: JsonObject) -> bool:
 
 def check(value: Any, schema: JsonObject) -> None:
     if error := best_match(Draft202012Validator(schema, registry=Registry()).iter_errors(value)):
-        raise ValueError(f"{error.json_path}: {error.message[:500]}")
+        raise ValueError(f"{error.json_path}: {mask(error.message)[:500]}")
 
 
 def _is_valid(schema: JsonObject) -> bool:

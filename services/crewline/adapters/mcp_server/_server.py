@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import httpx2
 
 from crewline.config.mcp_servers import McpServer
+from crewline.protocol import masking
 from crewline.protocol.errors import AgentUnavailable, ConfigurationError, CrewlineError
-from crewline.protocol.masking import mask
 from crewline.protocol.status import cut
 
 from ._calls import Call
 from ._connection import Connection
-from ._program import Program, environment
+from ._program import Program, environment, is_always_inherited
 from ._tools import Listing
 from ._web import Endpoint
 
@@ -31,6 +31,8 @@ class Server:
         self, agent: str, settings: McpServer, folder: Path, on_listing: Callable[[Listing], None]
     ) -> None:
         self.agent = agent
+        self.secrets: list[str] = []
+        """Those that the server was given. No others are masked in a result, where they would be the tool's data."""
         self._key = f"agents.{agent}.mcp"
         self._settings, self._folder, self._on_listing = settings, folder, on_listing
         self._connecting: asyncio.Task[Connection] | None = None
@@ -89,6 +91,10 @@ class Server:
             self._is_old = not self._is_old
             return connection
 
+    def _note_secrets(self, given: Iterable[str]) -> None:
+        forms = [form for text in given for form in masking.written_forms(text)]
+        self.secrets = [x for x in masking.known_secrets() if any(x in form for form in forms)]
+
     def _new_connection(self) -> Connection:
         self._take_turns |= any(x.calls.take_turns for x in self._connections)
         return Connection(self._on_listing, take_turns=self._take_turns)
@@ -107,6 +113,7 @@ class Server:
                 limit.reschedule(min(limit.when() or deadline, loop.time() + _SECONDS_AFTER_JUNK))
 
         given = environment(self._settings, self._folder, self._key)
+        self._note_secrets(value for name, value in given.items() if not is_always_inherited(name))
         program = connection.program = Program(
             self._settings.command,
             given,
@@ -138,6 +145,7 @@ class Server:
 
     async def _reach_url(self, deadline: float, is_old: bool) -> Connection:
         connection, endpoint = self._new_connection(), Endpoint(self._settings, self._folder, self._key)
+        self._note_secrets(endpoint.given)
         transport = endpoint.sse(connection.retire) if is_old else endpoint.streamable(connection.on_response)
         subject = f"the MCP server of {self.agent} at {endpoint.host}"
         try:
@@ -180,4 +188,4 @@ def _cause(error: BaseException) -> BaseException:
 
 
 def _text(error: BaseException) -> str:
-    return cut(mask(str(error) or type(error).__name__), 500)
+    return cut(masking.mask(str(error) or type(error).__name__), 500)

@@ -38,6 +38,7 @@ class Endpoint:
         for name, value in self._headers.items():
             if not (value.isascii() and value.isprintable()):
                 raise ConfigurationError(f"{key}.headers.{name} must be one line of printable ASCII")
+        self.given = [self._url, *self._headers.values()]
         self.host = httpx2.URL(self._url).netloc.decode()
         """For messages, since the rest of a URL may hold a secret."""
 
@@ -67,19 +68,20 @@ class Endpoint:
             return httpx2.AsyncClient(headers=self._headers, timeout=_TIMEOUT, limits=_LIMITS)
 
         async def pass_on() -> None:
-            with to_client:
-                async for message in from_server:
-                    await to_client.send(message)
-                on_end()
+            async for message in from_server:
+                await to_client.send(message)
+            on_end()
+            to_client.close()
 
-        to_client, received = anyio.create_memory_object_stream[Any]()
         transport = sse_client(
             self._url, httpx_client_factory=client, max_sse_event_size=limits.MESSAGE_BYTES
         )
         async with transport as (from_server, sent):
+            to_client, received = anyio.create_memory_object_stream[Any]()
             passing = asyncio.create_task(pass_on())
             try:
                 yield received, sent
             finally:
                 passing.cancel()
+                to_client.close()
                 await asyncio.gather(passing, return_exceptions=True)
