@@ -6,6 +6,7 @@ import hashlib
 import mimetypes
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from anyascii import anyascii
@@ -13,9 +14,20 @@ from anyascii import anyascii
 from crewline.protocol import masking
 
 
-def save_file(workspace: Path, folder: str, name: str, media_type: str | None, content: bytes) -> str:
-    """Returns its path. That holds a digest of the content, so no two calls can clash over one."""
-    for secret in masking.known_secrets():
+def save_file(
+    workspace: Path,
+    folder: str,
+    name: str,
+    media_type: str | None,
+    content: bytes,
+    *,
+    secrets: Sequence[str] | None = None,
+) -> str:
+    """Returns its path. That holds a digest of the content, so no two calls can clash over one.
+
+    `secrets` are masked in the content. By default they are all that this process knows.
+    """
+    for secret in masking.known_secrets() if secrets is None else secrets:
         content = content.replace(os.fsencode(secret), masking.MASK.encode())
     name = re.split(r"[/\\]", masking.mask_known(name))[-1]
     plain = PurePosixPath(re.sub(r"[^A-Za-z0-9_.-]+", "_", anyascii(name)).strip("._-") or "resource")

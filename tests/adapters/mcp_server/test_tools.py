@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from crewline.adapters.mcp_server._tools import skill_names
+from crewline.adapters._skill_names import skill_names
 from crewline.protocol.names import NAME
 from crewline.sdk import SkillError
 from crewline.sdk.testing import run_skill

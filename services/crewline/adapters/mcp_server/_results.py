@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import asyncio
 import base64
-import hashlib
-import mimetypes
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from pathlib import PurePosixPath
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
-from anyascii import anyascii
 from mcp import types
 
+from crewline.adapters._received_files import save_file
 from crewline.protocol import masking, payloads
 from crewline.protocol.errors import CrewlineError
 from crewline.protocol.payloads import JsonObject
@@ -84,9 +82,7 @@ class Files:
         if isinstance(resource, types.BlobResourceContents):
             await self.add_encoded(name, resource.mime_type, resource.blob)
         else:
-            await self._add(
-                name, resource.mime_type or "text/plain", _masked(resource.text, self.secrets).encode()
-            )
+            await self._add(name, resource.mime_type or "text/plain", resource.text.encode())
 
     async def add_linked(self, links: list[str], read_resource: ReadResource) -> None:
         """Only the server is asked for them. The tool has run, so nothing here may cost the step its result."""
@@ -105,17 +101,8 @@ class Files:
             )
 
     async def _add(self, name: str, mime_type: str | None, content: bytes) -> None:
-        def write() -> str:
-            plain = PurePosixPath(re.sub(r"[^A-Za-z0-9_.-]+", "_", anyascii(name)).strip("._-") or "resource")
-            guessed = mimetypes.guess_extension((mime_type or "").partition(";")[0].strip()) or ""
-            digest = hashlib.sha256(content).hexdigest()[:12]
-            path = f"{self._folder}/{plain.stem[:80]}-{digest}{plain.suffix[:16] or guessed}"
-            file = self._ctx.workspace / path
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content)
-            return path
-
-        self.paths.append(await asyncio.to_thread(write))
+        save = partial(save_file, self._ctx.workspace, self._folder, secrets=self.secrets)
+        self.paths.append(await asyncio.to_thread(save, name, mime_type, content))
 
 
 def _text_of(result: types.CallToolResult) -> str:

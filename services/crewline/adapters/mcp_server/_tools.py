@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
-import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from anyascii import anyascii
-
+from crewline.adapters._skill_names import skill_names
 from crewline.protocol.masking import mask
-from crewline.protocol.names import NAME
 from crewline.protocol.payloads import JsonObject
 
 from . import _schemas
@@ -62,23 +57,6 @@ def read_tools(listed: Sequence[Any]) -> list[Tool]:
 
 def is_named(tool: Any) -> bool:
     return isinstance(tool, dict) and isinstance(tool.get("name"), str) and tool["name"] != ""
-
-
-def skill_names(tools: Collection[str]) -> dict[str, str]:
-    """A skill's name for each tool's. It does not depend on their order, and a name that is valid never changes."""
-    plain = {
-        name: re.sub(r"[^A-Za-z0-9_-]", "_", anyascii(name)).replace("-", "_", name[0] == "-")
-        for name in tools
-    }
-    uses = Counter(plain.values())
-
-    def choose(name: str) -> str:
-        if re.fullmatch(NAME, plain[name]) and (plain[name] == name or uses[plain[name]] == 1):
-            return plain[name]
-        digest = hashlib.sha256(name.encode()).hexdigest()[:8]
-        return f"{plain[name][:55].lstrip('-') or 'tool'}-{digest}"
-
-    return {name: choose(name) for name in tools}
 
 
 def _read(tool: JsonObject, skill: str) -> Tool:
