@@ -88,6 +88,7 @@ async def test_malformed_requests_get_the_protocol_s_errors(http, gateway):
     assert "secret-value" not in gateway.log.read_text()
 
 
+@pytest.mark.wide
 def test_the_gateway_starts_without_the_sdk():
     code = "import sys, crewline.gateway.server; sys.exit('a2a' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

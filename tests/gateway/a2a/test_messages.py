@@ -4,6 +4,7 @@ import asyncio
 import json
 
 import pytest
+from a2a.client import A2AClientError
 from a2a.types import Part
 from a2a.utils.errors import (
     ContentTypeNotSupportedError,
@@ -40,6 +41,7 @@ async def test_a_message_runs_a_skill_and_gets_its_result_files_and_gaps(each_pe
         assert (await client.get(task.id)).workflow == "a/do"
 
 
+@pytest.mark.wide
 async def test_a_large_file_comes_as_a_link_that_the_token_opens(peer, http):
     task = await peer.send(script(["write", "big #1.csv", "x" * 1_100_000], ["write", "small", "y"]))
     big, small = artifact(task, "files").parts
@@ -67,6 +69,7 @@ async def test_integers_are_never_changed_by_doubles(each_peer):
     ]
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("depth", [24, 25, 60])
 async def test_a_deep_result_reaches_a_grpc_client(gateway, depth):
     value = json.loads('{"a":' * depth + "1" + "}" * depth)
@@ -76,6 +79,16 @@ async def test_a_deep_result_reaches_a_grpc_client(gateway, depth):
     assert result(listed) == (value if depth < 25 else json.dumps(value, separators=(",", ":")))
 
 
+@pytest.mark.wide
+async def test_too_many_values_are_refused_and_fit_as_json_text(each_peer):
+    many = list(range(50_001))
+    with pytest.raises((InvalidParamsError, A2AClientError), match=r"50,000 values|400"):
+        await each_peer.send(script(value=many))
+    task = await each_peer.send(message(as_json_text({"value": [*many, '\\",[{']}), skill="a/do"))
+    assert json.loads(result(task)) == [*many, '\\",[{']
+
+
+@pytest.mark.wide
 async def test_a_workflow_is_chosen_by_metadata_by_data_or_by_a_certain_sentence(peer, stack):
     name = "greet" + unique("x").replace("-", "")
     workflow = {"name": name, "inputs": {"who": {"type": "string"}}, "output": "${{ steps.s.result }}"}
@@ -114,7 +127,7 @@ async def test_a_workflow_is_chosen_by_metadata_by_data_or_by_a_certain_sentence
         (message([1], skill="a/do"), InvalidParamsError, "must hold an object"),
         (message({"value": 1}, {"value": 2}, skill="a/do"), InvalidParamsError, "two data parts"),
         (message(Part(), skill="a/do"), InvalidParamsError, "part 1 has no"),
-        (message(skill="a/do"), InvalidParamsError, "Validation failed"),
+        (message(skill="a/do"), InvalidParamsError, "at least one part"),
         (script(context="two\nlines"), InvalidParamsError, "contextId"),
         (script(files=[Part(raw=b"", filename="../up")]), InvalidParamsError, r"\.\./up"),
         (script(files=[Part(raw=b"", filename="a")] * 2), InvalidParamsError, "two files"),

@@ -61,6 +61,7 @@ async def test_an_approval_needs_a_plain_yes_or_no(peer, stack):
 @pytest.mark.parametrize(
     ("transport", "refusal"), [("JSONRPC", "403"), ("HTTP+JSON", "403"), ("GRPC", "PERMISSION_DENIED")]
 )
+@pytest.mark.wide
 async def test_only_a_token_with_the_role_answers(gateway, transport, refusal):
     async with (
         a2a_client(gateway, transport, gateway.token("run")) as starter,
@@ -121,6 +122,7 @@ async def test_one_of_several_questions_must_be_named(peer, stack):
     assert result(await peer.send(message("12", task=task.id))) == ["12", 12]
 
 
+@pytest.mark.wide
 async def test_other_pauses_say_why_and_link_to_the_console(peer, stack, gateway):
     held = await peer.send(message({}, skill=workflow(stack, {"s": step(["fail"])}, on_failure="pause")))
     costly = await peer.send(script(["spend", 2_000_000]))

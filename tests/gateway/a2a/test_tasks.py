@@ -65,6 +65,7 @@ async def test_a_sender_s_stream_ends_at_a_question_and_a_subscriber_s_at_the_en
         await anext(each_peer.subscribe(task.id))
 
 
+@pytest.mark.wide
 async def test_a_subscriber_that_races_with_the_end_never_misses_it(peer):
     async def race(delay):
         task = await peer.send(script(["sleep", delay], value=1), return_immediately=True)
@@ -126,6 +127,7 @@ async def test_tasks_are_listed_by_their_last_change_with_filters_and_pages(each
     await each_peer.cancel(asking.id)
 
 
+@pytest.mark.wide
 async def test_a_blocking_call_ends_when_its_client_leaves_and_the_run_goes_on(each_peer, stack, gateway):
     gate = unique("gate")
     asking = script(["wait", gate])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import mimetypes
 from collections import defaultdict
 from collections.abc import Sequence
@@ -40,7 +41,7 @@ def _value(json_text: str) -> list[a2a.Part]:
     if json_text in ("", "null"):
         return []
     if json_text.startswith('"'):
-        return [a2a.Part(text=payloads.parse(json_text, "the result"), media_type="text/plain")]
+        return [a2a.Part(text=json.loads(json_text), media_type="text/plain")]
     return [values.part_of(json_text)]
 
 

@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 from typing import Any, NoReturn
 
 from a2a.server.context import ServerCallContext
-from a2a.server.request_handlers import RequestHandler, validate_request_params
+from a2a.server.request_handlers import RequestHandler
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import (
     PushNotificationNotSupportedError,
@@ -19,7 +19,7 @@ from a2a.utils.task import validate_history_length
 
 from crewline.client.connection import id_or_random
 from crewline.gateway import catalogue
-from crewline.gateway.a2a import answers, card, listing, runs, tasks, updates
+from crewline.gateway.a2a import answers, card, listing, runs, tasks, updates, values
 from crewline.gateway.a2a.calls import Call, answering
 from crewline.protocol.errors import IllegalTransition, ParameterInvalid
 from crewline.v1 import orchestrator_pb2 as pb
@@ -32,7 +32,6 @@ _CANCEL_SECONDS = 3
 class Handler(RequestHandler):
     """Keeps no state. Each call has its caller in its context."""
 
-    @validate_request_params
     async def on_message_send(self, params: a2a.SendMessageRequest, context: ServerCallContext) -> a2a.Task:
         with answering(context) as call:
             blocks = not params.configuration.return_immediately
@@ -42,7 +41,6 @@ class Handler(RequestHandler):
             # The message has had its effect, so the caller must get the task even if the orchestrator restarts now.
             return await runs.patiently(lambda: tasks.task_of(call, run))
 
-    @validate_request_params
     async def on_message_send_stream(
         self, params: a2a.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[updates.Update]:
@@ -53,7 +51,6 @@ class Handler(RequestHandler):
                 async for update in stream:
                     yield update
 
-    @validate_request_params
     async def on_subscribe_to_task(
         self, params: a2a.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[updates.Update]:
@@ -65,7 +62,6 @@ class Handler(RequestHandler):
                 async for update in stream:
                     yield update
 
-    @validate_request_params
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
         with answering(context) as call:
             validate_history_length(params)
@@ -78,7 +74,6 @@ class Handler(RequestHandler):
             validate_history_length(params)
             return await listing.list_tasks(call, params)
 
-    @validate_request_params
     async def on_cancel_task(self, params: a2a.CancelTaskRequest, context: ServerCallContext) -> a2a.Task:
         with answering(context) as call:
             run = await runs.read(call, params.id)
@@ -117,8 +112,11 @@ async def _accept(call: Call, request: a2a.SendMessageRequest, *, hold: bool) ->
     validate_history_length(request.configuration)
     if request.configuration.HasField("task_push_notification_config"):
         raise PushNotificationNotSupportedError
-    if request.message.role != a2a.ROLE_USER:
-        raise ParameterInvalid("a client's message must have the role ROLE_USER")
-    if request.message.task_id:
+    message = request.message
+    # The SDK's own check of required fields would visit every value of every data part.
+    if not (message.message_id and message.parts and message.role == a2a.ROLE_USER):
+        raise ParameterInvalid("a message needs a messageId, at least one part, and the role ROLE_USER")
+    values.check_count(message.parts)
+    if message.task_id:
         return await answers.answer(call, request)
     return await runs.start(call, request, hold=hold)

@@ -19,7 +19,7 @@ from starlette.routing import Match, Route
 from starlette.types import Message
 
 from crewline.gateway import catalogue, refusals
-from crewline.gateway.a2a import addresses, card
+from crewline.gateway.a2a import addresses, card, values
 from crewline.gateway.a2a.addresses import PATH
 from crewline.gateway.a2a.calls import Call, describe
 from crewline.gateway.a2a.handler import Handler
@@ -69,6 +69,7 @@ async def serve_call(request: Request) -> Response:
     try:
         call = await Call.of(Caller(request, bearer_token(request)), addresses.of_http_caller(request))
         body = await bodies.read(request, BODY_SIZE)
+        values.check_count_in_json(body)
     except CrewlineError as error:
         return _refusal(request, error)
     if body and bodies.media_type(request) not in ("", JSON, A2A_JSON_MEDIA_TYPE):

@@ -86,6 +86,8 @@ async def _open_session(call: Call, job: pb.Job) -> None:
 
 async def read(call: Call, task_id: str) -> run_pb2.Run:
     """The run with its result. Of its steps it has only those that are paused, among which are its questions."""
+    if not task_id:
+        raise ParameterInvalid("the task's id is missing")
     request = pb.GetRunRequest(run_id=task_id, view=run_pb2.RUN_VIEW_STEPS, states=[run_pb2.STATE_PAUSED])
     try:
         return (await call.caller.connection.call(lambda x: x.runs.GetRun, request)).run

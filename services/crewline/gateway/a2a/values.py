@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from itertools import chain
+import json
+import re
+from collections.abc import Sequence
+from itertools import chain, islice
 from typing import Any
 
 from a2a.types import a2a_pb2 as a2a
@@ -11,15 +14,37 @@ from google.protobuf import json_format, struct_pb2
 from crewline.gateway.console.schema_shapes import Shape, Shapes
 from crewline.protocol import payloads
 from crewline.protocol.errors import ParameterInvalid, Violation
-from crewline.protocol.limits import MIB
+from crewline.protocol.limits import MIB, Limit
 
 JSON = "application/json"
 
+# The SDK and `read` convert a request value by value, while the gateway's other requests wait.
+VALUE_COUNT = Limit(
+    "value count", 50_000, "50,000 values", f"Send large JSON in a text part with the media type {JSON}."
+)
+# JSON up to the start of its next value. It matches whatever comes, so it never searches twice.
+_TO_NEXT_VALUE = re.compile(rb'(?:"(?:[^"\\]++|\\.?)*+"?|[^",\[{]++)*+(?:[,\[{]|\Z)', re.DOTALL)
 _EXACT_IN_A_DOUBLE = 2**53
 # Protobuf parsers stop at 100 nested messages, and each level of an object takes three.
 _MAX_DATA_DEPTH = 25
 # A data part is converted value by value, at each end. Past this size that would stall the gateway.
 _MAX_DATA_CHARACTERS = MIB // 4
+
+
+def check_count_in_json(body: bytes) -> None:
+    if len(body) > VALUE_COUNT.value and any(islice(_TO_NEXT_VALUE.finditer(body), VALUE_COUNT.value, None)):
+        raise VALUE_COUNT.exceeded("the request")
+
+
+def check_count(parts: Sequence[a2a.Part]) -> None:
+    count, waiting = 0, list[Any]([parts])
+    while waiting:
+        found = waiting.pop()
+        if (count := count + len(found)) > VALUE_COUNT.value:
+            raise VALUE_COUNT.exceeded("the request")
+        for item in found:
+            value = item.data if isinstance(item, a2a.Part) else item
+            waiting += filter(len, (value.list_value.values, value.struct_value.fields.values()))
 
 
 def holds_value(part: a2a.Part) -> bool:
@@ -56,7 +81,7 @@ def read(value: struct_pb2.Value, field: str) -> Any:
 
 def part_of(json_text: str) -> a2a.Part:
     """A data part if it can hold the value exactly, and otherwise the JSON as text."""
-    if len(json_text) <= _MAX_DATA_CHARACTERS and _fits_data(value := payloads.parse(json_text, "value")):
+    if len(json_text) <= _MAX_DATA_CHARACTERS and _fits_data(value := json.loads(json_text)):
         return a2a.Part(data=json_format.ParseDict(value, struct_pb2.Value()), media_type=JSON)
     return a2a.Part(text=json_text, media_type=JSON)
 
