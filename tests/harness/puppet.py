@@ -187,7 +187,7 @@ class Acting:
     async def partial(self, value):
         await self.ctx.partial(value)
 
-    async def stream(self, *words):
+    async def stream_words(self, *words):
         with self.ctx.stream_text("draft") as text:
             for word in words:
                 text.write(word)

@@ -27,7 +27,7 @@ async def test_a_stream_has_the_task_its_progress_its_text_its_result_and_its_en
         ["progress", 40, "Reading"],
         ["partial", {"rows": 2}],
         ["wait", gate],
-        ["stream", "one ", "two ", "three"],
+        ["stream_words", "one ", "two ", "three"],
     )
     async for update in each_peer.stream(script(*actions, value="done")):
         updates.append(update)
