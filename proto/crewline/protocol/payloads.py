@@ -10,15 +10,15 @@ from itertools import chain
 from typing import Any
 
 import jiter
-from google.protobuf import struct_pb2
 
+from crewline.protocol import structs
 from crewline.protocol.errors import ParameterInvalid, Violation
 from crewline.protocol.limits import JSON_DEPTH, PAYLOAD
 from crewline.v1.values_pb2 import Json
 
 JsonObject = dict[str, Any]
 
-_EXACT_IN_A_DOUBLE = 2**53
+_ROUNDED = "`fields` rounds numbers of 2^53 and above; send it as text in `json`"
 _MAX_DIGITS = 4300
 _ALWAYS_FINE = frozenset({str, int, bool, type(None)})
 _COMPACT = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
@@ -100,7 +100,7 @@ def decode(message: Json, field: str) -> Any:
     """Read and check a Json message that holds either text or a protobuf Struct. An unset message is None."""
     if message.HasField("fields"):
         PAYLOAD.check(message.ByteSize(), field)
-        value = {key: _from_struct(item, f"{field}.{key}") for key, item in message.fields.fields.items()}
+        value = {key: structs.read(x, f"{field}.{key}", _ROUNDED) for key, x in message.fields.fields.items()}
         _check_values(value, field)
         return value
     return parse(message.json, field) if message.json else None
@@ -111,25 +111,6 @@ def decode_object(message: Json, field: str) -> JsonObject:
     if value is not None and not isinstance(value, dict):
         raise _invalid(field, "must be a JSON object")
     return value or {}
-
-
-def _from_struct(value: struct_pb2.Value, field: str) -> Any:
-    match value.WhichOneof("kind"):
-        case "struct_value":
-            members = value.struct_value.fields.items()
-            return {key: _from_struct(item, f"{field}.{key}") for key, item in members}
-        case "list_value":
-            return [_from_struct(item, f"{field}[{i}]") for i, item in enumerate(value.list_value.values)]
-        case "number_value":
-            number = value.number_value
-            if abs(number) >= _EXACT_IN_A_DOUBLE:
-                raise _invalid(field, "`fields` rounds numbers of 2^53 and above; send it as text in `json`")
-            return int(number) if number.is_integer() else number
-        case "string_value":
-            return value.string_value
-        case "bool_value":
-            return value.bool_value
-    return None
 
 
 def refuse_equal_keys(keys: Collection[str]) -> None:

@@ -25,6 +25,7 @@ async def test_the_public_card_names_no_workflow_or_skill(gateway):
         assert (await stranger.get(CARD, headers={"authorization": "Bearer wrong"})).status_code == 401
     card = response.json()
     assert [x["id"] for x in card["skills"]] == ["crewline.request"]
+    assert [x["uri"] for x in card["capabilities"].pop("extensions")] == ["urn:crewline:a2a:1"]
     assert card["capabilities"] == {"streaming": True, "pushNotifications": False, "extendedAgentCard": True}
     assert card["securitySchemes"]["bearer"]["httpAuthSecurityScheme"]["scheme"] == "Bearer"
 

@@ -115,7 +115,9 @@ class Exchange:
             question = f"{self._name} no longer knows the task {saved.task_id}, which it may have carried out"
             await self._ctx.require_approval(f"{question}. Start another?", key="send-again", once=True)
             return self._start_over()
-        if refusal.code == _errors.REFUSED and message and message.task_id and not saved.delivered:
+        # Credentials that may start a task need not be allowed to answer it. Someone may yet do so at the agent.
+        is_declined = refusal.code in (_errors.REFUSED, _errors.AUTH_REQUIRED)
+        if is_declined and message and message.task_id and not saved.delivered:
             await self._next_turn(saved.question, refusal.message)
             return None
         raise refusal
@@ -129,7 +131,7 @@ class Exchange:
         saved, ctx = self._saved, self._ctx
         name = f"{ctx.idempotency_key}/{saved.series}/{saved.turn}"
         message.message_id = str(uuid.uuid5(uuid.NAMESPACE_OID, name))
-        if saved.sends and not self._remote.entry.safe_to_repeat:
+        if saved.sends and not self._remote.is_safe_to_repeat:
             if task_id := await self._search(message):
                 await self._note_delivery(task_id)
                 return None
@@ -154,7 +156,7 @@ class Exchange:
             saved.sends -= 1
             await self._save(keep_running=True)
             raise error
-        if error.retryable and not self._remote.entry.safe_to_repeat:
+        if error.retryable and not self._remote.is_safe_to_repeat:
             await ctx.log(error.message, "warning")
             return await self._deliver(message)
         if not error.retryable and (task_id := await self._look_up(message)):
@@ -257,13 +259,9 @@ class Exchange:
         while True:
             key = f"{saved.series}.{saved.turn}"
             try:
-                part = await _questions.ask(self._ctx, self._name, task.status.message, saved.objection, key)
+                return await _questions.ask(self._ctx, self._remote, task, saved.objection, key)
             except ParameterInvalid as error:
                 await self._next_turn(saved.question, error.message)
-            else:
-                return a2a.Message(
-                    role=a2a.ROLE_USER, task_id=task.id, context_id=task.context_id, parts=[part]
-                )
 
     async def _next_turn(self, question: Question | None, objection: str = "") -> None:
         saved = self._saved

@@ -17,6 +17,7 @@ from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH, TransportProtocol
 
 from crewline.config.a2a_agents import A2aAgent
 from crewline.protocol import limits, payloads
+from crewline.protocol.a2a import EXTENSION
 from crewline.protocol.errors import AgentUnavailable, CrewlineError
 from crewline.transport import telemetry
 
@@ -56,6 +57,16 @@ class Remote:
         self._channels: dict[str, grpc.aio.Channel] = {}
         self._channel: grpc.aio.Channel | None = None
         self._client: Client
+
+    @property
+    def is_crewline(self) -> bool:
+        """Whether its card makes the promises of Crewline's gateway."""
+        return any(x.uri == EXTENSION for x in self.card.capabilities.extensions)
+
+    @property
+    def is_safe_to_repeat(self) -> bool:
+        """Whether it ignores a message id that it has seen."""
+        return self.entry.safe_to_repeat or self.is_crewline
 
     async def aclose(self) -> None:
         await self._http.aclose()

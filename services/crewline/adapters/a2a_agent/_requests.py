@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, model_validator
 from crewline.protocol import limits
 from crewline.protocol.errors import ParameterInvalid, Violation
 
-from . import _numbers
+from ._parts import json_part, part_of
 
 # In base64, with the text and the data, they still fit a reply that repeats them in the task's history.
 _FILES = limits.Limit("A2A file size", 48 * limits.MIB, "48 MiB a message", "Give the agent a URL instead.")
@@ -34,10 +34,10 @@ class Request(BaseModel):
         return self
 
 
-def value_parts(request: Request) -> list[a2a.Part]:
+def value_parts(request: Request, *, as_json_text: bool) -> list[a2a.Part]:
     parts = [part_of(request.text, "text")] if request.text else []
     if request.data is not None:
-        parts.append(part_of(request.data, "data"))
+        parts.append(json_part(request.data) if as_json_text else part_of(request.data, "data"))
     return parts
 
 
@@ -51,14 +51,6 @@ def file_parts(paths: list[str], workspace: Path) -> list[a2a.Part]:
             media_type = "application/octet-stream"
         parts.append(a2a.Part(raw=file.read_bytes(), filename=file.name, media_type=media_type))
     return parts
-
-
-def part_of(value: Any, place: str) -> a2a.Part:
-    if isinstance(value, str):
-        return a2a.Part(text=value)
-    part = a2a.Part(media_type="application/json")
-    _numbers.write(value, part.data, place)
-    return part
 
 
 def _file(workspace: Path, path: str, place: str) -> Path:

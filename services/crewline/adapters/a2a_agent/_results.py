@@ -18,11 +18,11 @@ from crewline.protocol.errors import CrewlineError, LimitExceeded, SkillError
 from crewline.protocol.masking import mask, mask_known
 from crewline.sdk import SkillContext
 
-from . import _errors, _numbers
+from . import _errors
 from ._origins import Origin
+from ._parts import read_parts
 from ._questions import words_of
 from ._remote import Remote
-from ._watchers import text_of
 
 _FAILURES = {
     a2a.TASK_STATE_FAILED: (_errors.FAILED, "failed"),
@@ -92,6 +92,8 @@ class ReplyReader:
 
     async def _contents_of(self, task: a2a.Task) -> list[Artifact]:
         contents = [await self._content(x.parts, x.name) for x in task.artifacts]
+        if self._remote.is_crewline:
+            return self._without_gaps(contents)
         last_words = task.status.message
         if not (contents or last_words.parts):
             history = (await self._remote.get(task.id, history=True)).history
@@ -103,14 +105,19 @@ class ReplyReader:
             closing.text = ""
         return [*contents, closing] if closing != Artifact(name="") else contents
 
+    def _without_gaps(self, contents: list[Artifact]) -> list[Artifact]:
+        """What the other run did not do or check is a gap of this one."""
+        for gaps in (value for x in contents if x.name == "gaps" for value in x.data):
+            for gap in gaps if isinstance(gaps, list) else [gaps]:
+                self._ctx.report_gap(f"{self._remote.name}: {gap}")
+        return [x for x in contents if x.name != "gaps"]
+
     async def _content(self, parts: Sequence[a2a.Part], name: str) -> Artifact:
-        content = Artifact(name=mask_known(name), text=mask_known(text_of(parts)))
+        text, data = read_parts(parts, name[:100] or "result")
+        content = Artifact(name=mask_known(name), text=text, data=data)
         files: list[_File] = []
         for part in parts:
             match part.WhichOneof("content"):
-                case "data":
-                    place = f"{name[:100] or 'result'}.data[{len(content.data)}]"
-                    content.data.append(_numbers.read(part.data, place))
                 case "raw" | "text" if part.filename or part.HasField("raw"):
                     if not (files and _continues(part, files[-1], name)):
                         files.append(_File(part.filename or name, part.media_type, []))

@@ -55,7 +55,7 @@ async def _call(remote: Remote, skill_id: str, params: Request, ctx: SkillContex
     earlier = ctx.context[key] if in_session else None
     is_same_agent = isinstance(earlier, dict) and earlier.get("url") == url
     context_id = earlier.get("context_id") if earlier and is_same_agent else params.context_id
-    parts = value_parts(params)
+    parts = value_parts(params, as_json_text=remote.is_crewline)
     if params.files:
         parts += await asyncio.to_thread(file_parts, params.files, ctx.workspace)
     message = a2a.Message(role=a2a.ROLE_USER, context_id=context_id, parts=parts)

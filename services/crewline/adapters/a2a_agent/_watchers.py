@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack
 from io import StringIO
 
@@ -11,6 +10,8 @@ from a2a.types import a2a_pb2 as a2a
 from crewline.protocol import status
 from crewline.protocol.masking import mask
 from crewline.sdk import SkillContext
+
+from ._parts import text_of
 
 _MAX_PROGRESS_BYTES = 2000
 
@@ -72,8 +73,3 @@ class _Text:
             self._stream.discard()
             self._shown = StringIO()
         self.add(text[self._shown.tell() :])
-
-
-def text_of(parts: Iterable[a2a.Part]) -> str:
-    """Parts are joined with nothing between them, since a streamed text has one for each chunk."""
-    return "".join(part.text for part in parts if not part.filename)

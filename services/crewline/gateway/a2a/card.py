@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
@@ -9,11 +10,13 @@ from importlib.metadata import version
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.constants import PROTOCOL_VERSION_1_0
 
+from crewline.gateway import catalogue
 from crewline.gateway.a2a.addresses import PATH, Addresses
 from crewline.gateway.a2a.jobs import ANY_SKILL
-from crewline.gateway.a2a.values import JSON
+from crewline.gateway.callers import Caller
 from crewline.gateway.catalogue import Offer
 from crewline.protocol import payloads
+from crewline.protocol.a2a import EXTENSION, JSON
 
 _DESCRIPTION = (
     "Runs durable workflows and the skills of its agents. The extended card lists them. To run one, put its id in "
@@ -24,7 +27,20 @@ _BY_SENTENCE = (
     "Runs the workflow or skill that a short sentence names, with the parameters in the sentence. "
     "If it could mean anything else, nothing is run, and the error lists what came close."
 )
+_PROMISES = (
+    f"A repeated message id gives the same task. A text part of the type {JSON} does for a data part, and keeps "
+    'large integers exact. An answer may name its question in the metadata as "question". The artifact "gaps" '
+    "lists what was not done or not checked."
+)
 _MODES = ("text/plain", JSON, "*/*")
+
+
+async def offers(caller: Caller) -> list[Offer]:
+    """Clients read a card again and again, which must not keep idle agents running."""
+    workflows, skills = await asyncio.gather(
+        catalogue.workflows(caller, ""), catalogue.skills_of(caller, lambda _: True)
+    )
+    return [*workflows, *skills]
 
 
 def card(addresses: Addresses, offers: Sequence[Offer] = ()) -> a2a.AgentCard:
@@ -41,7 +57,10 @@ def card(addresses: Addresses, offers: Sequence[Offer] = ()) -> a2a.AgentCard:
             if address
         ],
         capabilities=a2a.AgentCapabilities(
-            streaming=True, push_notifications=False, extended_agent_card=True
+            streaming=True,
+            push_notifications=False,
+            extended_agent_card=True,
+            extensions=[a2a.AgentExtension(uri=EXTENSION, description=_PROMISES)],
         ),
         security_schemes={"bearer": a2a.SecurityScheme(http_auth_security_scheme=bearer)},
         security_requirements=[a2a.SecurityRequirement(schemes={"bearer": a2a.StringList()})],

@@ -9,22 +9,19 @@ from itertools import chain, islice
 from typing import Any
 
 from a2a.types import a2a_pb2 as a2a
-from google.protobuf import json_format, struct_pb2
 
 from crewline.gateway.console.schema_shapes import Shape, Shapes
-from crewline.protocol import payloads
-from crewline.protocol.errors import ParameterInvalid, Violation
+from crewline.protocol import payloads, structs
+from crewline.protocol.a2a import JSON, is_json
 from crewline.protocol.limits import MIB, Limit
 
-JSON = "application/json"
-
-# The SDK and `read` convert a request value by value, while the gateway's other requests wait.
+# The SDK and `read_part` convert a request value by value, while the gateway's other requests wait.
 VALUE_COUNT = Limit(
     "value count", 50_000, "50,000 values", f"Send large JSON in a text part with the media type {JSON}."
 )
 # JSON up to the start of its next value. It matches whatever comes, so it never searches twice.
 _TO_NEXT_VALUE = re.compile(rb'(?:"(?:[^"\\]++|\\.?)*+"?|[^",\[{]++)*+(?:[,\[{]|\Z)', re.DOTALL)
-_EXACT_IN_A_DOUBLE = 2**53
+_ROUNDED = f"is 2^53 or more, so A2A's doubles may have rounded it; send the JSON as text of the type {JSON}"
 # Protobuf parsers stop at 100 nested messages, and each level of an object takes three.
 _MAX_DATA_DEPTH = 25
 # A data part is converted value by value, at each end. Past this size that would stall the gateway.
@@ -48,42 +45,24 @@ def check_count(parts: Sequence[a2a.Part]) -> None:
 
 
 def holds_value(part: a2a.Part) -> bool:
-    is_json = part.media_type.partition(";")[0].strip().lower() == JSON
-    return part.HasField("data") or (part.HasField("text") and is_json)
+    return part.HasField("data") or (part.HasField("text") and is_json(part.media_type))
 
 
 def read_part(part: a2a.Part, field: str) -> Any:
     """The value of a part that `holds_value`."""
-    return read(part.data, field) if part.HasField("data") else payloads.parse(part.text, field)
-
-
-def read(value: struct_pb2.Value, field: str) -> Any:
-    """Whole numbers become integers. One that may have been rounded on its way is refused."""
-    match value.WhichOneof("kind"):
-        case "struct_value":
-            return {key: read(x, f"{field}.{key}") for key, x in sorted(value.struct_value.fields.items())}
-        case "list_value":
-            return [read(x, f"{field}[{i}]") for i, x in enumerate(value.list_value.values)]
-        case "number_value":
-            number = value.number_value
-            if abs(number) >= _EXACT_IN_A_DOUBLE:
-                raise ParameterInvalid.of(
-                    [Violation(field[:200], "is 2^53 or more, so A2A's doubles may have rounded it")],
-                    suggested_fix=f"Send the JSON in a text part with the media type {JSON}.",
-                )
-            return int(number) if number.is_integer() else number
-        case "string_value":
-            return value.string_value
-        case "bool_value":
-            return value.bool_value
-    return None
+    if part.HasField("data"):
+        return structs.read(part.data, field, _ROUNDED)
+    return payloads.parse(part.text, field)
 
 
 def part_of(json_text: str) -> a2a.Part:
-    """A data part if it can hold the value exactly, and otherwise the JSON as text."""
+    """A data part if its reader can be sure of every number, and otherwise the JSON as text."""
+    part = a2a.Part(media_type=JSON)
     if len(json_text) <= _MAX_DATA_CHARACTERS and _fits_data(value := json.loads(json_text)):
-        return a2a.Part(data=json_format.ParseDict(value, struct_pb2.Value()), media_type=JSON)
-    return a2a.Part(text=json_text, media_type=JSON)
+        structs.write(value, part.data, "the value")
+    else:
+        part.text = json_text
+    return part
 
 
 def takes_text(schema: Any, root: Any) -> bool:
@@ -98,7 +77,7 @@ def _is_text(shape: Shape) -> bool:
 def _fits_data(value: Any) -> bool:
     level = [value]
     for _ in range(_MAX_DATA_DEPTH):
-        if any(isinstance(x, int) and abs(x) >= _EXACT_IN_A_DOUBLE for x in level):
+        if any(isinstance(x, int | float) and abs(x) >= structs.EXACT_BELOW for x in level):
             return False
         nested = (x.values() if isinstance(x, dict) else x for x in level if isinstance(x, dict | list))
         if not (level := [*chain.from_iterable(nested)]):
