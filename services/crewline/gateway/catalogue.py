@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,39 +22,34 @@ class Offer:
 
 async def everything(caller: ApiClient) -> list[Offer]:
     """Leaves out a workflow whose file is broken, and the skills of an agent that does not answer."""
-    declared, skills = await asyncio.gather(workflows(caller, ""), _skills(caller, passive=False))
-    return [*declared, *skills]
+    declared, found = await asyncio.gather(workflows(caller), _agents(caller))
+    return [*declared, *_skills_of(found)]
 
 
 async def find(caller: ApiClient, name: str) -> Offer | None:
-    if "/" not in name:
-        return next(iter(await workflows(caller, name)), None)
-    # The second try starts every idle agent, so it is only for one that has never been described.
-    for passive in (True, False):
-        if found := [x for x in await _skills(caller, passive=passive) if x.name == name]:
-            return found[0]
-    return None
+    agent, slash, _ = name.partition("/")
+    offers = await (skills(caller, [agent]) if slash else workflows(caller, name))
+    return next((x for x in offers if x.name == name), None)
 
 
-async def skills_of(caller: ApiClient, is_wanted: Callable[[str], bool]) -> list[Offer]:
-    """The skills of the agents whose names are wanted. No agent is started unless one of those was never described."""
-    agents = await _agents(caller, passive=True)
-    if any(is_wanted(x.name) and not (x.skills or x.error) for x in agents):
-        agents = await _agents(caller, passive=False)
-    return _skills_of([x for x in agents if is_wanted(x.name)])
-
-
-async def workflows(caller: ApiClient, name: str) -> list[Offer]:
+async def workflows(caller: ApiClient, name: str = "") -> list[Offer]:
     reply = await caller.connection.call(lambda x: x.runs.ListWorkflows, pb.ListWorkflowsRequest(name=name))
     return [_offer(x.name, x) for x in reply.workflows if not x.error]
 
 
-async def _skills(caller: ApiClient, *, passive: bool) -> list[Offer]:
-    return _skills_of(await _agents(caller, passive=passive))
+async def skills(caller: ApiClient, agents: Sequence[str], *, passive: bool = False) -> list[Offer]:
+    """The skills of these agents. With `passive`, they are as last described, and no agent is started."""
+    found = await _agents(caller, agents, passive=passive) if agents else ()
+    # An older orchestrator ignores the names.
+    return _skills_of([x for x in found if x.name in agents])
 
 
-async def _agents(caller: ApiClient, *, passive: bool) -> Sequence[pb.AgentInfo]:
-    request = pb.ListAgentsRequest(passive=passive)
+async def agent_names(caller: ApiClient) -> list[str]:
+    return [x.name for x in await _agents(caller, passive=True)]
+
+
+async def _agents(caller: ApiClient, names: Sequence[str] = (), *, passive: bool = False) -> Sequence[pb.AgentInfo]:
+    request = pb.ListAgentsRequest(passive=passive, names=names)
     return (await caller.connection.call(lambda x: x.runs.ListAgents, request)).agents
 
 

@@ -32,7 +32,8 @@ class Catalogue:
 
     async def ListAgents(self, request: pb.ListAgentsRequest, context: Any) -> pb.ListAgentsResponse:
         response = pb.ListAgentsResponse()
-        for name, agent in (await self._agents.describe_all(passive=request.passive)).items():
+        agents = await self._agents.describe_all(passive=request.passive, only=set(request.names))
+        for name, agent in agents.items():
             info = response.agents.add(
                 name=name,
                 address=self._agents.address(name),

@@ -144,8 +144,10 @@ class AgentRegistry:
                     await asyncio.gather(*map(self.describe, unseen), return_exceptions=True)
         return Crew({name: self.last_known(name) for name in names})
 
-    async def describe_all(self, *, passive: bool = False) -> dict[str, AgentInfo | errors.CrewlineError]:
-        """Every configured agent, or why it could not be described.
+    async def describe_all(
+        self, *, passive: bool = False, only: Collection[str] = ()
+    ) -> dict[str, AgentInfo | errors.CrewlineError]:
+        """Every configured agent, or those in `only`, or why it could not be described.
 
         With `passive`, one that starts on demand is taken as it last was. Asking would start it, or keep it up.
         """
@@ -159,7 +161,8 @@ class AgentRegistry:
                 self._failures[name] = error
                 return error
 
-        return dict(zip(self.entries, await asyncio.gather(*map(describe, self.entries)), strict=True))
+        names = [name for name in self.entries if not only or name in only]
+        return dict(zip(names, await asyncio.gather(*map(describe, names)), strict=True))
 
     async def crew(self, needed: Collection[str]) -> Crew:
         """Describe these agents at once. One that is down is taken as it last was, if it ever answered."""

@@ -14,15 +14,12 @@ from crewline.orchestrator.service.callable_skills import find_callable
 from crewline.orchestrator.service.planner import Arguments, Checked, Planner
 from crewline.orchestrator.workflow.definition import Workflow
 from crewline.orchestrator.workflow.skills import AgentInfo, SkillInfo
-from crewline.protocol import errors
+from crewline.protocol import consent, errors
 from crewline.protocol.names import DESCRIBE_SKILLS
 from crewline.protocol.payloads import JsonObject
 
 LIST_SKILLS = "orchestrator/list-skills"
 CHECK_PLAN = "orchestrator/check-plan"
-
-_CONSENT = "x-consent"
-"""Marks a parameter that stands for a person's word, so that no drafted plan may set it."""
 
 
 class SystemSkills:
@@ -62,32 +59,15 @@ class SystemSkills:
         return [_listed(skill) for x in agents if isinstance(x, AgentInfo) for skill in x.skills.values()]
 
 
-def _reserved(properties: JsonObject) -> set[str]:
-    return {name for name, x in properties.items() if isinstance(x, dict) and x.get(_CONSENT)}
-
-
-def _parameters_schema(skill: SkillInfo) -> JsonObject:
-    """The input schema with its properties at the top. Pydantic puts those of a recursive model behind a `$ref`."""
-    schema = dict(skill.input.document)
-    target = schema.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"))
-    if isinstance(target, dict):
-        del schema["$ref"]
-        schema |= target
-    return {"properties": {}} | schema
-
-
 def _consent_of(skill: SkillInfo) -> set[str]:
-    return _reserved(_parameters_schema(skill)["properties"])
+    return consent.reserved_in(skill.input.document)
 
 
 def _listed(skill: SkillInfo) -> JsonObject:
-    schema = _parameters_schema(skill)
-    properties = schema["properties"]
-    offered = {name: x for name, x in properties.items() if name not in _reserved(properties)}
     return {
         "skill": skill.reference,
         "description": skill.description,
-        "input_schema": schema | {"properties": offered},
+        "input_schema": consent.schema_for_a_model(skill.input.document),
         "output_schema": skill.output.document,
         "context_keys": list(skill.context_keys),
     }
@@ -107,7 +87,7 @@ def _overreach(checked: Checked) -> Iterator[str]:
 
 def _consent_given(workflow: Workflow, checked: Checked, prefix: str) -> Iterator[str]:
     for name, node in workflow.child_steps().items():
-        reserved = _reserved(checked.plan.children[node.workflow].workflow.inputs)
+        reserved = consent.reserved(checked.plan.children[node.workflow].workflow.inputs)
         yield from _reserved_given(f"{prefix}steps.{name}", node.parameters, reserved)
     for location, call in workflow.calls():
         skill, place = checked.crew.skill(call.skill), prefix + ".".join(map(str, location))

@@ -4,101 +4,82 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from typing import Any
 
-import mcp_types as types
+from mcp import types
 from mcp.server.context import ServerRequestContext
 
 from crewline.client import EventType, Job, Run, RunView, State
-from crewline.gateway.callers import ApiClient
-from crewline.gateway.mcp import replies
+from crewline.gateway.mcp import progress, replies
 from crewline.gateway.mcp.people import Person
 from crewline.gateway.mcp.replies import Reply
-from crewline.protocol.errors import CrewlineError, PermissionDenied
+from crewline.gateway.mcp.session import Session
+from crewline.protocol.errors import CrewlineError, NotFound
 from crewline.v1 import orchestrator_pb2 as pb
 
 WAIT_SECONDS = 45
 """Many clients give up on a call after 60 s."""
 
-_MAX_WAITS = 10
-_PROGRESS_SECONDS = 0.25
-_QUESTIONS = (EventType.APPROVAL_REQUESTED, EventType.QUESTION_ASKED)
-_PROGRESS = (
-    EventType.SKILL_STARTED,
-    EventType.SKILL_PROGRESS,
-    EventType.SKILL_COMPLETED,
-    EventType.SKILL_WAITING,
+_MAX_PAUSED_STEPS = 10
+_CHANGES = (
+    EventType.RUN_STATE,
+    EventType.APPROVAL_REQUESTED,
+    EventType.APPROVAL_RESOLVED,
+    EventType.QUESTION_ASKED,
+    EventType.QUESTION_ANSWERED,
 )
-
-
-@dataclass(frozen=True)
-class Session:
-    """What holds for all of one client's calls."""
-
-    client: ApiClient
-    only: Sequence[str]
-    """Patterns of the workflows and skills to offer. Empty offers all."""
-    console: Callable[[], Awaitable[str]]
-    """Gives the console's address."""
-    is_local: bool
-    """Whether the caller is on this machine, and may name its folders."""
-
-    def allows(self, target: str) -> bool:
-        return not self.only or any(fnmatchcase(target, pattern) for pattern in self.only)
 
 
 class Call:
     def __init__(
         self, session: Session, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> None:
-        self.session, self._client, self._context = session, session.client, context
+        self.session, self._client = session, session.client
         self._person = Person(session.client, context, params)
+        self._progress = progress.Progress(context.session)
         self._began = time.monotonic()
-        self._reports = 0
 
-    async def run(self, job: Job | Callable[[], Awaitable[Job]]) -> Reply:
+    async def run(self, make_job: Callable[[], Awaitable[Job]]) -> Reply:
         """Start the job and follow it. A call that comes back with a person's answer goes on with its run instead."""
         if run_id := self._person.run_asked_about:
-            return await self.follow((await self.find_run(run_id)).run_id)
-        job = job if isinstance(job, Job) else await job()
-        self._check(str(job.target))
+            return await self.follow(run_id)
+        job = await make_job()
+        self.session.check(str(job.target))
         run = await self._client.start(job, view=RunView.BASIC)
-        await self._report(f"Started the run {run.run_id}")
-        return await self.follow(run.run_id)
+        await self._progress.report(f"Started the run {run.run_id}")
+        return await self.follow(run.run_id, is_new=True)
 
-    async def find_run(self, run_id: str) -> Run:
-        run = await self._client.get(run_id, view=RunView.BASIC)
-        self._check(run.workflow)
+    async def find_run(self, run_id: str, view: RunView = RunView.BASIC) -> Run:
+        try:
+            run = await self._client.get(run_id, view=view)
+        except NotFound as error:
+            raise NotFound(error.message, suggested_fix="list_runs gives the ids.") from None
+        self.session.check(run.workflow)
         return run
 
     async def follow(
-        self, run_id: str, seconds: float = WAIT_SECONDS, *, wait_for_person: bool = False
+        self, run_id: str, seconds: float = WAIT_SECONDS, *, is_new: bool = False, link_was_given: bool = False
     ) -> Reply:
-        """Reply when the run ends, the time is up, or it starts to wait for a person who cannot be asked here.
+        """Reply when the run ends, the time is up, or it waits for a person who cannot be asked here.
 
-        With `wait_for_person`, a wait that had begun before this call is waited out too.
+        With `link_was_given`, a wait for a person that began before this call is waited out.
         """
         try:
-            await self._person.apply_answer(run_id)
+            await self._person.apply_answer()
+            if is_new:
+                await self._watch(run_id, 0, seconds)
             while True:
-                run = await self._read(run_id)
-                asked_at = time.monotonic()
-                if await self._person.ask(run):
+                run, asked_at = await self._read(run_id), time.monotonic()
+                if seconds and not link_was_given and await self._person.ask(run):
                     self._began += time.monotonic() - asked_at
-                    wait_for_person = False
                     continue
-                left = self._began + seconds - time.monotonic()
-                needs_person = run.state is State.PAUSED or any(replies.questions(run))
-                if run.state.ended or left <= 0 or (needs_person and not wait_for_person):
+                is_late = time.monotonic() - self._began >= seconds
+                if run.state.ended or is_late or (replies.needs_person(run) and not link_was_given):
                     return await self._reply(run)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(left):
-                        await self._watch(run)
-                wait_for_person = False
+                if await self._watch(run_id, run.last_sequence, seconds):
+                    link_was_given = False
         except CrewlineError as error:
             # The model needs the handle most when the orchestrator has gone away.
             advice = "This call failed, and the run may be going on. Do not start it again: call get_run."
@@ -107,37 +88,28 @@ class Call:
     async def _read(self, run_id: str) -> Run:
         """The run, with the steps that wait for a person."""
         request = pb.GetRunRequest(
-            run_id=run_id, view=RunView.PARAMETERS.wire, states=[State.PAUSED.wire], page_size=_MAX_WAITS
+            run_id=run_id, view=RunView.PARAMETERS.wire, states=[State.PAUSED.wire], page_size=_MAX_PAUSED_STEPS
         )
         return (await self._client.read_run(request))[0]
 
-    async def _watch(self, run: Run) -> None:
-        """Report progress until the run changes its state or asks something."""
-        wanted = [EventType.RUN_STATE, *_QUESTIONS, *_PROGRESS]
-        reported = 0.0
-        async with aclosing(self._client.events(run.run_id, after=run.last_sequence, types=wanted)) as events:
-            async for event in events:
-                if event.type not in _PROGRESS:
-                    return
-                if time.monotonic() - reported >= _PROGRESS_SECONDS:
-                    reported = time.monotonic()
-                    await self._report(f"{event.step_id}: {event.message[:200]}")
-
-    async def _report(self, message: str) -> None:
-        # MCP's progress must only grow, and a run's can fall back, so this counts the reports.
-        self._reports += 1
-        await self._context.session.report_progress(self._reports, message=message)
+    async def _watch(self, run_id: str, after: int, seconds: float) -> bool:
+        """Report progress until the run has changed enough to be read again. False if the time is up first."""
+        events = self._client.events(run_id, after=after, types=[*_CHANGES, *progress.EVENT_TYPES])
+        sending = asyncio.create_task(self._progress.send_held())
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._began + seconds - time.monotonic()), aclosing(events):
+                    async for event in events:
+                        if event.type not in _CHANGES:
+                            await self._progress.report_event(event)
+                        elif after or event.data.get("state") not in (State.PENDING, State.RUNNING):
+                            break
+                return True
+            return False
+        finally:
+            sending.cancel()
 
     async def _reply(self, run: Run) -> Reply:
-        has_links = not self.session.is_local or run.state is State.PAUSED or any(replies.questions(run))
-        reply = replies.of_run(run, await self.session.console() if has_links else "")
-        if not self.session.is_local and run.state is State.COMPLETED and run.snapshot_id:
-            address = f"{await self.session.console()}/snapshots/{run.snapshot_id}.zip"
-            reply |= {"snapshot_id": run.snapshot_id, "files": address}
-        return reply | ({"note": self._person.note} if self._person.note else {})
-
-    def _check(self, target: str) -> None:
-        if not self.session.allows(target):
-            raise PermissionDenied(
-                f"this server offers only {', '.join(self.session.only)}, and not {target}"
-            )
+        reply = replies.of_run(run, await self.session.console() if replies.needs_person(run) else "")
+        note = {"note": self._person.note} if self._person.note else {}
+        return reply | note | await self.session.files_of(self.session, run)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,9 @@ from crewline.client import Run, Step, Wait
 DECISIONS = ("approve", "reject")
 FIELD = "answer"
 
-_MAX_VALUE_CHARACTERS = 4000
+_MAX_MESSAGE = 6000
+# With these, a value that a model wrote could be shown as another.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _SIMPLE_TYPES = ("string", "number", "integer", "boolean")
 _FORMATS = ("email", "uri", "date", "date-time")
 _KEYWORDS = ("type", "title", "description", "minimum", "maximum", "minLength", "maxLength", "default")
@@ -28,22 +31,25 @@ _APPROVAL = {
 
 @dataclass(frozen=True)
 class Form:
+    message: str
     schema: dict[str, Any]
     is_wrapped: bool = False
     """Whether the answer is the form's one field, and not the whole form."""
 
 
-def form_for(wait: Wait) -> Form | None:
-    """None if only the console's form can hold the answer."""
+def form_for(run: Run, step: Step, wait: Wait) -> Form | None:
+    """None if only the console can take the answer, or show all that is at stake."""
+    if len(message := _message(run, step, wait)) > _MAX_MESSAGE:
+        return None
     if wait.kind == "approval":
-        return Form(_APPROVAL)
+        return Form(message, _APPROVAL)
     schema = wait.schema or {"type": "string"}
     if field := _field(schema):
         properties = {FIELD: {"title": "Answer", **field}}
-        return Form({"type": "object", "properties": properties, "required": [FIELD]}, is_wrapped=True)
+        return Form(message, {"type": "object", "properties": properties, "required": [FIELD]}, is_wrapped=True)
     fields = {name: _field(part) for name, part in schema.get("properties", {}).items()}
     if schema.get("type") == "object" and fields and all(fields.values()):
-        return Form({"type": "object", "properties": fields, "required": schema.get("required", [])})
+        return Form(message, {"type": "object", "properties": fields, "required": schema.get("required", [])})
     return None
 
 
@@ -60,14 +66,11 @@ def _field(schema: Any) -> dict[str, Any] | None:
     return field if schema.get("type") in _SIMPLE_TYPES else None
 
 
-def message_for(run: Run, step: Step, wait: Wait) -> str:
-    """The question, with the values at stake."""
+def _message(run: Run, step: Step, wait: Wait) -> str:
+    """The question, with the values at stake. The parameters of a question are only its words and its schema."""
     parts = [wait.message, f"Asked by the step {step.id} of {run.workflow}, in the run {run.run_id}."]
-    if values := step.parameters or run.inputs:
-        text = json.dumps(values, ensure_ascii=False, indent=2)
-        left_out = len(text) - _MAX_VALUE_CHARACTERS
-        more = f"\n{left_out:,} more characters are not shown. The console has them." if left_out > 0 else ""
-        parts.append(
-            f"{'Its parameters' if step.parameters else 'Inputs'}: {text[:_MAX_VALUE_CHARACTERS]}{more}"
-        )
-    return "\n\n".join(parts)
+    parameters = step.parameters if wait.kind == "approval" else None
+    if values := parameters or run.inputs:
+        heading = "Its parameters" if parameters else "The run's inputs"
+        parts.append(f"{heading}: {json.dumps(values, ensure_ascii=False, indent=2)}")
+    return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", "\n\n".join(parts))

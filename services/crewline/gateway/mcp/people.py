@@ -1,19 +1,19 @@
-"""Puts a run's approvals and questions to the person behind the client, by elicitation. The model never sees them."""
+"""Puts a run's approvals and questions to the person behind the client, by elicitation, which bypasses the model."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import mcp_types as types
+from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import BaseModel, ValidationError
 
 from crewline.client import Run, RunView
 from crewline.gateway.callers import ApiClient
 from crewline.gateway.mcp import forms, replies
-from crewline.protocol.errors import CrewlineError, ParameterInvalid, Unreachable
+from crewline.protocol.errors import CrewlineError, Unreachable
 from crewline.v1 import orchestrator_pb2 as pb
 
 # Clients give up on a call that asks for input over and over.
@@ -29,7 +29,7 @@ class InputRequired(Exception):
 
 
 class _Question(BaseModel):
-    """What was asked. It is the call's `requestState`, and needs no seal: the orchestrator checks all of it."""
+    """What was asked. It is the call's `requestState`, which the server seals and binds to the call's arguments."""
 
     run_id: str
     step_id: str
@@ -45,10 +45,7 @@ class Person:
     ) -> None:
         self._client, self._context = client, context
         self._answer = (params.input_responses or {}).get(_KEY)
-        try:
-            self._last = _Question.model_validate_json(params.request_state) if params.request_state else None
-        except ValidationError:
-            raise ParameterInvalid("the call's requestState is not one that this server gave") from None
+        self._last = _Question.model_validate_json(params.request_state) if params.request_state else None
         self.note = ""
         """Why the person's answer did not settle the matter. Once there is one, they are asked no more."""
 
@@ -56,16 +53,18 @@ class Person:
     def run_asked_about(self) -> str:
         return self._last.run_id if self._last else ""
 
-    async def apply_answer(self, run_id: str) -> None:
+    async def apply_answer(self) -> None:
         """Pass on the answer that came with this call, if one did."""
-        if self._last and self._last.run_id == run_id and isinstance(self._answer, types.ElicitResult):
+        if self._last and isinstance(self._answer, types.ElicitResult):
             await self._apply(self._last, self._answer)
 
     async def ask(self, run: Run) -> bool:
         """Ask the run's first question that a form can hold. Returns whether one was asked."""
         number = self._last.number + 1 if self._last else 1
         asked = (
-            (step, wait, form) for step, wait in replies.questions(run) if (form := forms.form_for(wait))
+            (step, wait, form)
+            for step, wait in replies.questions(run)
+            if (form := forms.form_for(run, step, wait))
         )
         if (first := next(asked, None)) is None or number > _MAX_QUESTIONS or not await self._can_ask():
             return False
@@ -78,17 +77,16 @@ class Person:
             is_wrapped=form.is_wrapped,
             number=number,
         )
-        message = forms.message_for(run, step, wait)
         if self._context.protocol_version in MODERN_PROTOCOL_VERSIONS:
             request = types.ElicitRequest(
-                params=types.ElicitRequestFormParams(message=message, requested_schema=form.schema)
+                params=types.ElicitRequestFormParams(message=form.message, requested_schema=form.schema)
             )
             state = self._last.model_dump_json()
             raise InputRequired(
                 types.InputRequiredResult(input_requests={_KEY: request}, request_state=state)
             )
         try:
-            answer = await self._context.session.elicit_form(message, form.schema, self._context.request_id)
+            answer = await self._context.session.elicit_form(form.message, form.schema, self._context.request_id)
         except (MCPError, ValidationError):
             answer = types.ElicitResult(action="cancel")
         await self._apply(self._last, answer)

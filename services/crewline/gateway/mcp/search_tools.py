@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
+import math
 import re
+from collections import Counter
 from typing import Any
 
 from pydantic import Field
@@ -10,26 +13,28 @@ from pydantic import Field
 from crewline.client import Job
 from crewline.gateway import catalogue
 from crewline.gateway.catalogue import Offer
-from crewline.gateway.mcp.calls import Call, Session
+from crewline.gateway.mcp import offers
+from crewline.gateway.mcp.calls import Call
 from crewline.gateway.mcp.folders import existing_folder
-from crewline.gateway.mcp.replies import Reply
+from crewline.gateway.mcp.replies import MAIN_BYTES, Reply
+from crewline.gateway.mcp.session import Session
+from crewline.gateway.mcp.sizes import fitted, size_of
 from crewline.gateway.mcp.tools import Arguments, Tool, tool
+from crewline.protocol.errors import AgentUnavailable
 
 _MAX_FOUND = 5
-_MAX_NAMED = 200
 # Words are compared by their start, so that "refunds" finds "refund".
 _STEM = 5
 
 
 class _Search(Arguments):
-    query: str = Field(
-        "", description="A few words for what you want done, or a name. Empty lists all the names."
-    )
+    query: str = Field("", description="A few words for what you want done, or a name. Empty lists the names.")
 
 
 class _Run(Arguments):
     name: str = Field(description='A name from find_skills: "agent/skill", or a workflow.')
     parameters: dict[str, Any] = Field({}, description="As its input_schema has them.")
+    timeout_seconds: float = Field(0, ge=0, le=86_400, description="For a skill that takes over 300 s.")
 
 
 class _RunOnFolder(_Run):
@@ -37,60 +42,78 @@ class _RunOnFolder(_Run):
 
 
 class _RunOnSnapshot(_Run):
-    snapshot_id: str = Field(
-        "", description="Files for it to work on: the snapshot_id of an upload or a run."
-    )
+    snapshot_id: str = Field("", description="Files for it to work on: the snapshot_id of an upload or a run.")
 
 
 @tool(_Search, read_only=True)
 async def find_skills(call: Call, arguments: _Search) -> Reply:
-    """Search the skills and workflows that have no tool of their own. Use it when no other tool fits the task.
+    """Search all skills and workflows, also those with no tool of their own. Use it when no other tool fits the task.
 
     It gives the best matches with their parameters, for run_skill.
     """
-    offers = [x for x in await catalogue.everything(call.session.client) if call.session.allows(x.name)]
-    wanted = _stems(arguments.query)
+    session = call.session
+    workflows, agents = await asyncio.gather(
+        catalogue.workflows(session.client), catalogue.agent_names(session.client)
+    )
+    skills = await catalogue.skills(session.client, list(filter(session.may_allow_skills_of, agents)))
+    allowed = [x for x in (*workflows, *skills) if session.allows(x.name)]
+    found = [
+        {"name": x.name, "description": x.description, "input_schema": offers.schema_of(x)}
+        for x in _best(allowed, arguments.query)
+    ]
+    while len(found) > 1 and size_of(found) > MAIN_BYTES:
+        found.pop()
+    if found:
+        return {"found": fitted(found, MAIN_BYTES)}
+    names = fitted([x.name for x in allowed], MAIN_BYTES)
+    return {"found": [], "names": names, "next": "Search for a name, to get its parameters."}
 
-    def score(offer: Offer) -> int:
-        is_named = offer.name == arguments.query.strip()
-        return 100 * is_named + 2 * len(wanted & _stems(offer.name)) + len(wanted & _stems(offer.description))
 
-    if found := sorted(filter(score, offers), key=score, reverse=True)[:_MAX_FOUND]:
-        return {"found": [vars(offer) for offer in found]}
-    names = [offer.name for offer in offers[:_MAX_NAMED]]
-    return {
-        "found": [],
-        "names": names,
-        "count": len(offers),
-        "next": "Search for a name, to get its parameters.",
-    }
+def _best(allowed: list[Offer], query: str) -> list[Offer]:
+    """A word counts for more the fewer offers have it, and double in a name."""
+    if named := [x for x in allowed if x.name == query.strip()]:
+        return named
+    wanted = _stems(query)
+    matches = {x.name: [*(wanted & _stems(x.name)), *(wanted & _stems(f"{x.name} {x.description}"))] for x in allowed}
+    counts = Counter(stem for stems in matches.values() for stem in set(stems))
+
+    def score(offer: Offer) -> float:
+        return sum(math.log(1 + len(allowed) / counts[stem]) for stem in matches[offer.name])
+
+    return sorted(filter(score, allowed), key=score, reverse=True)[:_MAX_FOUND]
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:_STEM].removesuffix("s") for word in re.findall(r"[^\W_]{3,}", text.lower())} - {
-        "the",
-        "and",
-    }
+    words = re.findall(r"[^\W_]{3,}", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return {word[:_STEM].removesuffix("s") for word in words} - {"the", "and", "for", "with"}
 
 
 async def run_skill(call: Call, arguments: _RunOnFolder | _RunOnSnapshot) -> Reply:
-    """Run a skill or a workflow that find_skills gave, and return its result."""
+    """Run a skill or a workflow by name, and return its result. Use it for one that has no tool, or that needs files."""
+    session = call.session
 
     async def job() -> Job:
+        session.check(arguments.name)
+        if (offer := await catalogue.find(session.client, arguments.name)) is None:
+            # Planning refuses an unknown name, and suggests the nearest. It lets an agent that is down pass.
+            await session.client.plan(Job(arguments.name))
+            raise AgentUnavailable(f"the agent of {arguments.name} does not answer, so nothing was started")
+        offers.check_parameters(offer, arguments.parameters)
         if isinstance(arguments, _RunOnSnapshot):
-            return Job(arguments.name, arguments.parameters, files=arguments.snapshot_id)
-        upload = (
-            await call.session.client.upload(existing_folder(arguments.folder)) if arguments.folder else None
-        )
-        return Job(arguments.name, arguments.parameters, files=upload.snapshot_id if upload else "")
+            files = arguments.snapshot_id
+        elif arguments.folder:
+            files = (await session.client.upload(existing_folder(session, arguments.folder))).snapshot_id
+        else:
+            files = ""
+        return Job(offer.name, arguments.parameters, files=files, timeout=arguments.timeout_seconds or None)
 
     return await call.run(job)
 
 
-_ON_STDIO = [find_skills, tool(_RunOnFolder, destructive=True)(run_skill)]
-_ON_HTTP = [find_skills, tool(_RunOnSnapshot, destructive=True)(run_skill)]
+_ON_STDIO = tool(_RunOnFolder, destructive=True)(run_skill)
+_ON_HTTP = tool(_RunOnSnapshot, destructive=True)(run_skill)
 
 
-def search_tools(session: Session) -> list[Tool]:
+def run_skill_for(session: Session) -> Tool:
     """Only on stdio may a caller name a folder: over HTTP it would be one of the gateway's machine."""
-    return _ON_STDIO if session.is_local else _ON_HTTP
+    return _ON_STDIO if session.home else _ON_HTTP

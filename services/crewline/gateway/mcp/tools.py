@@ -7,10 +7,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import mcp_types as types
+from mcp import types
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from crewline.gateway.mcp.calls import Call, Session
+from crewline.gateway.mcp.calls import Call
 from crewline.gateway.mcp.replies import Reply
 from crewline.protocol import validation
 from crewline.protocol.errors import ParameterInvalid, Violation
@@ -35,9 +35,6 @@ class Tool:
     @property
     def name(self) -> str:
         return self.definition.name
-
-    def is_offered(self, session: Session) -> bool:
-        return not self.targets or any(map(session.allows, self.targets))
 
 
 def tool(

@@ -49,18 +49,27 @@ async def offer(
         if not (yes or (has_person() and _accepts(folder, hidden))):
             _say_how_to_accept(folder, again, diff_was_cut=bool(hidden))
             return Exit.FAILED if has_person() else Exit.WAITING
-        paths = [x.path for x in changes]
-        seen = {x.relative_to(root) for root in (folder, old) for glob in watched for x in root.glob(glob)}
-        _refuse_clashes(folder, old, [*paths, *sorted(seen)])
-        _replace_all(folder, old, new, paths)
-    note(f"Changed {len(paths)} {'file' if len(paths) == 1 else 'files'} in {folder}.")
+        _apply(folder, old, new, changes, watched)
+    note(f"Changed {len(changes)} {'file' if len(changes) == 1 else 'files'} in {folder}.")
     return Exit.DONE
 
 
-async def short_diff(client: "Client", uploaded: str, run: "Run", first: Sequence[str]) -> str:
+async def apply(client: "Client", folder: Path, uploaded: str, run: "Run", watched: Sequence[str]) -> list[Path]:
+    """As `offer`, for a diff that has been accepted. Returns the paths that it changed."""
+    with tempfile.TemporaryDirectory() as staging:
+        old, new = Path(staging, "old"), Path(staging, "new")
+        changes = await _fetch_changes(client, uploaded, run, old, new)
+        if all(_read(folder, x.path) == x.after for x in changes):
+            return []
+        _apply(folder, old, new, changes, watched)
+    return [x.path for x in changes]
+
+
+async def diffs(client: "Client", uploaded: str, run: "Run", first: Sequence[str]) -> tuple[str, str]:
+    """The run's diff, in short and in full. Both are empty if it changed nothing."""
     with tempfile.TemporaryDirectory() as staging:
         changes = await _fetch_changes(client, uploaded, run, Path(staging, "old"), Path(staging, "new"))
-    return describe(changes, first)[0] if changes else "There is nothing to change."
+    return describe(changes, first)
 
 
 async def _fetch_changes(client: "Client", uploaded: str, run: "Run", old: Path, new: Path) -> list[Change]:
@@ -68,6 +77,13 @@ async def _fetch_changes(client: "Client", uploaded: str, run: "Run", old: Path,
     await client.download(run.snapshot_id, new)
     found = (Change(x, _read(old, x), _read(new, x)) for x in sorted(_paths(old) | _paths(new)))
     return [x for x in found if x.before != x.after]
+
+
+def _apply(folder: Path, old: Path, new: Path, changes: list[Change], watched: Sequence[str]) -> None:
+    paths = [x.path for x in changes]
+    seen = {x.relative_to(root) for root in (folder, old) for glob in watched for x in root.glob(glob)}
+    _refuse_clashes(folder, old, [*paths, *sorted(seen)])
+    _replace_all(folder, old, new, paths)
 
 
 def _say_how_to_accept(folder: Path, again: str, *, diff_was_cut: bool) -> None:

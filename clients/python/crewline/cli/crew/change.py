@@ -30,7 +30,7 @@ WORKFLOWS = ("change", "implement")
 
 _SPEC = "design/spec.yaml"
 _RECORD = ".crewline/generated.json"
-_NEEDS_MODEL = (
+NEEDS_MODEL = (
     "A request for anything but a change of a created project's spec needs a model: set CREWLINE_MODEL."
 )
 
@@ -85,13 +85,13 @@ async def change(
     code = await report_state(client, run)
     again = f"crewline change {shlex.quote(str(folder))} --run {run.run_id}"
     if run.state == "COMPLETED":
-        code = await offer(client, folder, run, again, yes=yes, full=full) or code
+        code = await _offer(client, folder, run, again, yes=yes, full=full) or code
     else:
         if run.state == "PAUSED":
             note(f"Then see the diff, and accept it:\n  {again}")
         note(f"{folder} is unchanged.")
     if lacks_model:
-        note(_NEEDS_MODEL)
+        note(NEEDS_MODEL)
     if as_json:
         print_json({**vars(await with_results(client, run)), "applied": code in (Exit.DONE, Exit.GAPS)})
     return Exit.BAD_INPUT if input_was_refused(run) else code
@@ -134,7 +134,7 @@ def _check_other_project(folder: Path, request: str, model: str | None) -> None:
         fix = f"The project is {above}." if above else f"Name the folder that holds {_SPEC}."
         raise ParameterInvalid(
             f"{folder} has no {_RECORD}, so it is not a folder that `crewline create` made",
-            suggested_fix=f"{fix} {_NEEDS_MODEL}" if request and not above else fix,
+            suggested_fix=f"{fix} {NEEDS_MODEL}" if request and not above else fix,
         )
 
 
@@ -145,15 +145,13 @@ def _within(folder: Path, file: str) -> str:
     return (path.relative_to(root) if is_typed else Path(file)).as_posix()
 
 
-async def offer(client: "Client", folder: Path, run: "Run", again: str, *, yes: bool, full: bool) -> Exit:
+async def _offer(client: "Client", folder: Path, run: "Run", again: str, *, yes: bool, full: bool) -> Exit:
     show = partial(applying.offer, client, folder, run.result["snapshot"], run, yes=yes, again=again)
     if run.workflow == "implement":
         # Every line is shown, since a model wrote it.
         return await show(full=True)
-    build = run.result["build"]
-    migrations = f"{build['path']}/migrations/versions/**/*.py"
-    code = await show(first=shown_first(run), watched=[migrations], full=full)
-    if code == Exit.DONE and build["migration"]:
+    code = await show(first=shown_first(run), watched=watched(run), full=full)
+    if code == Exit.DONE and run.result["build"]["migration"]:
         note("The app migrates its database at its next start.")
     return code
 
@@ -161,3 +159,8 @@ async def offer(client: "Client", folder: Path, run: "Run", again: str, *, yes: 
 def shown_first(run: "Run") -> list[str]:
     """The files whose diff says most about a change."""
     return [_SPEC, run.result["build"]["migration"] or ""] if run.workflow == "change" else []
+
+
+def watched(run: "Run") -> list[str]:
+    """A new migration follows the last one that the run saw, so the folder must have gained none since."""
+    return [f"{run.result['build']['path']}/migrations/versions/**/*.py"] if run.workflow == "change" else []

@@ -1,5 +1,6 @@
 """`crewline mcp`."""
 
+from fnmatch import fnmatchcase
 from typing import Annotated
 
 import typer
@@ -22,12 +23,20 @@ async def mcp(
     ] = None,
 ) -> None:
     """Serve workflows, skills and the crew's jobs to an assistant, as MCP tools on stdio."""
+    from crewline.cli.crew.mcp_files import files_of
     from crewline.cli.crew.mcp_tools import CREW_TOOLS
     from crewline.config.settings import Settings
     from crewline.gateway.mcp.transports import serve_stdio
+    from crewline.transport import telemetry
 
     if has_person():
         note(
             "This speaks MCP on stdin and stdout, and is meant to be started by an assistant. Ctrl-D ends it."
         )
-    await serve_stdio(Settings.load(), only or [], CREW_TOOLS)
+    if telemetry.exports_spans():
+        telemetry.start_tracing("crewline-mcp", command=True)
+    patterns = only or []
+    # A pattern may name one of the crew's jobs by its tool.
+    jobs = [x for x in CREW_TOOLS if any(fnmatchcase(x.name, pattern) for pattern in patterns)]
+    targets = [target for x in jobs for target in x.targets]
+    await serve_stdio(Settings.load(), [*patterns, *targets], CREW_TOOLS, files_of)

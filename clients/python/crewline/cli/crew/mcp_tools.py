@@ -1,21 +1,27 @@
 """The crew's jobs as MCP tools on local folders. Each makes the same job as its command does."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
-from pathlib import Path
+from dataclasses import replace
 
 from pydantic import Field
 
 from crewline.cli import _inputs
-from crewline.cli.crew import applying, change, create, review
-from crewline.cli.output.terminal import collected_notes
-from crewline.client import Job, Run, RunView, State, check_destination
+from crewline.cli.crew import change, create, review
+from crewline.cli.crew.mcp_files import label_for, save, save_files
+from crewline.cli.output.terminal import collected_notes, note
+from crewline.client import Job, State, check_destination
 from crewline.gateway.mcp.calls import Call
 from crewline.gateway.mcp.folders import existing_folder, local_path
-from crewline.gateway.mcp.replies import MAX_CHARACTERS, Reply
-from crewline.gateway.mcp.run_tools import OneRun
+from crewline.gateway.mcp.replies import SIDE_BYTES, Reply, of_error
+from crewline.gateway.mcp.sizes import fitted
 from crewline.gateway.mcp.tools import Arguments, tool
-from crewline.protocol.errors import IllegalTransition, ParameterInvalid
+from crewline.protocol.errors import CrewlineError, ParameterInvalid
 
+_EDIT_IT_YOURSELF = (
+    "For other tables, fields or rules in a created app, edit design/spec.yaml and call change_project with no "
+    "request. For anything else, edit the code yourself and call test_project."
+)
 _TIMEOUT_SECONDS = 20 * 60
 _SPEC_FORMAT = """\
 The app's spec, as YAML. Only what is shown here is known; a mistake is refused with its line. Example:
@@ -77,12 +83,6 @@ class _Change(_Project):
     take: list[str] = Field([], description="After a conflict: files whose new lines win.")
 
 
-class _Save(OneRun):
-    folder: str = Field(
-        description="For a change, the project's folder. For any other run, a new or empty one."
-    )
-
-
 @tool(_Project, "tester/test")
 async def test_project(call: Call, arguments: _Project) -> Reply:
     """Run a Python project's tests, and return the counts, the failures and the coverage.
@@ -91,8 +91,9 @@ async def test_project(call: Call, arguments: _Project) -> Reply:
     """
 
     async def job() -> Job:
-        files = await _inputs.upload(call.session.client, existing_folder(arguments.folder))
-        return Job("tester/test", files=files, timeout=_TIMEOUT_SECONDS)
+        folder = existing_folder(call.session, arguments.folder)
+        files = await _inputs.upload(call.session.client, folder)
+        return Job("tester/test", files=files, timeout=_TIMEOUT_SECONDS, labels=label_for(folder))
 
     return await _run(call, job)
 
@@ -101,19 +102,15 @@ async def test_project(call: Call, arguments: _Project) -> Reply:
 async def review_code(call: Call, arguments: _Review) -> Reply:
     """Find bugs, security faults, committed secrets and broken docs in Python code, each with its file and line.
 
-    It reads the code and does not run it. The run FAILS when there are serious findings.
+    It reads the code and does not run it. The findings' paths start at the reply's `folder`.
     """
-    root = {}
 
     async def job() -> Job:
-        path = local_path(arguments.path)
-        made, folder = await review.review_job(
-            call.session.client, path, _TIMEOUT_SECONDS, strict=arguments.strict
-        )
-        root["paths_start_at"] = str(folder)
-        return made
+        path = local_path(call.session, arguments.path)
+        made, root = await review.review_job(call.session.client, path, _TIMEOUT_SECONDS, strict=arguments.strict)
+        return replace(made, labels=label_for(root))
 
-    return await _run(call, job) | root
+    return await _run(call, job)
 
 
 @tool(_Create, "create")
@@ -124,79 +121,66 @@ async def create_project(call: Call, arguments: _Create) -> Reply:
     """
     if sum(map(bool, (arguments.spec, arguments.request, arguments.sql_file))) != 1:
         raise ParameterInvalid("give one of `spec`, `request` and `sql_file`")
-    client, folder = call.session.client, local_path(arguments.folder)
+    client, folder = call.session.client, local_path(call.session, arguments.folder)
     check_destination(folder)
-    source = create.sql_source(local_path(arguments.sql_file)) if arguments.sql_file else {}
-    job = Job("create", source or {"spec": arguments.spec, "request": arguments.request})
+    source = {"spec": arguments.spec, "request": arguments.request}
+    if arguments.sql_file:
+        source = await asyncio.to_thread(create.sql_source, local_path(call.session, arguments.sql_file))
+    made = Job("create", source, labels=label_for(folder))
     # Planning refuses a wrong spec at once, and leaves no failed run.
-    plan = await client.plan(job)
+    preview = (await client.plan(made)).preview
+    design = {key: fitted(preview[key], SIDE_BYTES) for key in ("built", "assumed", "not_built") if preview[key]}
     if arguments.check_only:
-        return {"preview": plan.preview}
-    reply = await call.run(job)
+        return design
+
+    async def job() -> Job:
+        return made
+
+    reply = await call.run(job) | design
     if reply.get("state") != State.COMPLETED:
-        return _then_save(reply)
-    return reply | await _save(call, reply["run_id"], folder)
+        return reply
+    del reply["next"]
+    try:
+        return reply | await save(call, reply["run_id"], folder)
+    except CrewlineError as error:
+        return reply | {"error": of_error(error), "next": "It is built. Call save_files with another folder."}
 
 
-@tool(_Change, "change")
+@tool(_Change, *change.WORKFLOWS)
 async def change_project(call: Call, arguments: _Change) -> Reply:
     """Change an app that create_project made: its tables, fields or rules. Its data and hand edits are kept.
 
     It writes the code and a migration in a copy, tests them, and returns the diff. save_files then applies it.
+    For any other change, edit the files yourself and call test_project.
     """
-    client, folder = call.session.client, existing_folder(arguments.folder)
 
     async def job() -> Job:
-        made, _ = await change.choose_job(
-            client, folder, arguments.request.strip(), arguments.keep, arguments.take
+        folder = existing_folder(call.session, arguments.folder)
+        made, lacks_model = await change.choose_job(
+            call.session.client, folder, arguments.request.strip(), arguments.keep, arguments.take
         )
-        return made
+        if lacks_model:
+            note(change.NEEDS_MODEL)
+        return replace(made, labels=label_for(folder))
 
-    reply = await _run(call, job)
-    if reply.get("state") == State.COMPLETED:
-        run = await client.get(reply["run_id"], view=RunView.STEPS)
-        diff = await applying.short_diff(client, run.result["snapshot"], run, change.shown_first(run))
-        more = "\n[The rest is left out.]" if len(diff) > MAX_CHARACTERS else ""
-        reply["diff"] = diff[:MAX_CHARACTERS] + more
-    return _then_save(reply)
+    try:
+        reply = await _run(call, job)
+    except ParameterInvalid as error:
+        error.suggested_fix = _without_a_model(error.suggested_fix)
+        raise
+    return reply | ({"notes": [*map(_without_a_model, reply["notes"])]} if "notes" in reply else {})
 
 
-@tool(_Save, destructive=True)
-async def save_files(call: Call, arguments: _Save) -> Reply:
-    """Write the files of a COMPLETED run to a local folder. For a run of change_project, this applies its diff."""
-    return await _save(call, arguments.run_id, local_path(arguments.folder))
+def _without_a_model(advice: str) -> str:
+    """The command's advice is to configure a model, and an assistant is one."""
+    return advice.replace(change.NEEDS_MODEL, _EDIT_IT_YOURSELF)
 
 
 async def _run(call: Call, job: Callable[[], Awaitable[Job]]) -> Reply:
     """What the command would have printed on the way goes to the model."""
     with collected_notes() as notes:
         reply = await call.run(job)
-    return reply | ({"notes": notes[:20]} if notes else {})
-
-
-def _then_save(reply: Reply) -> Reply:
-    if reply.get("state") in (State.FAILED, State.CANCELLED):
-        return reply
-    advice = "The folder is unchanged. Once the run is COMPLETED, call save_files to write to it."
-    return reply | {"next": f"{reply.get('next', '')} {advice}".strip()}
-
-
-async def _save(call: Call, run_id: str, folder: Path) -> Reply:
-    client = call.session.client
-    await call.find_run(run_id)
-    run: Run = await client.get(run_id, view=RunView.STEPS)
-    # The files of a run that waits for an approval are not to be had before it.
-    if run.state is not State.COMPLETED:
-        raise IllegalTransition(f"the run {run_id} is {run.state}, so its files were not saved")
-    if run.workflow in change.WORKFLOWS:
-        with collected_notes() as notes:
-            await change.offer(client, existing_folder(str(folder)), run, "", yes=True, full=False)
-        return {"saved": [note for note in notes if not note.endswith("\n")]}
-    if not run.snapshot_id:
-        raise IllegalTransition(f"the run {run_id} has no files")
-    await client.download(run.snapshot_id, folder)
-    start = {"start_command": create.start_command(run, folder)} if run.workflow == "create" else {}
-    return {"saved_in": str(folder), **start}
+    return reply | ({"notes": fitted(notes, SIDE_BYTES)} if notes else {})
 
 
 CREW_TOOLS = [test_project, review_code, create_project, change_project, save_files]
