@@ -5,8 +5,7 @@ from contextlib import asynccontextmanager
 from urllib.parse import urlencode
 
 import httpx2
-from mcp import types
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 

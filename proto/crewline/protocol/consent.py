@@ -16,7 +16,9 @@ def reserved_in(input_schema: Mapping[str, Any]) -> set[str]:
 
 def schema_for_a_model(input_schema: Mapping[str, Any]) -> dict[str, Any]:
     schema, hidden = _with_properties(input_schema), reserved_in(input_schema)
-    return schema | {"properties": {name: x for name, x in schema["properties"].items() if name not in hidden}}
+    return schema | {
+        "properties": {name: x for name, x in schema["properties"].items() if name not in hidden}
+    }
 
 
 def _with_properties(input_schema: Mapping[str, Any]) -> dict[str, Any]:

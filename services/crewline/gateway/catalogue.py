@@ -48,7 +48,9 @@ async def agent_names(caller: ApiClient) -> list[str]:
     return [x.name for x in await _agents(caller, passive=True)]
 
 
-async def _agents(caller: ApiClient, names: Sequence[str] = (), *, passive: bool = False) -> Sequence[pb.AgentInfo]:
+async def _agents(
+    caller: ApiClient, names: Sequence[str] = (), *, passive: bool = False
+) -> Sequence[pb.AgentInfo]:
     request = pb.ListAgentsRequest(passive=passive, names=names)
     return (await caller.connection.call(lambda x: x.runs.ListAgents, request)).agents
 

@@ -3,8 +3,8 @@
 import asyncio
 import json
 
-from mcp import types
 import pytest
+from mcp import types
 from mcp.shared.exceptions import MCPError
 
 from crewline.client import Job
@@ -25,7 +25,9 @@ async def test_the_person_approves_or_rejects_in_a_form_and_the_run_starts_once(
         newest = (await assistant.call("list_runs"))["runs"][:2]
     assert [x["run_id"] for x in newest] == [rejected["run_id"], approved["run_id"]]
     assert approved["result"] == value and stack.labels(approved["run_id"]).count("refunded") == 1
-    assert person.asked[0].message.startswith("Refund 12?") and f"{value[:-1]}\\u202e" in person.asked[0].message
+    assert (
+        person.asked[0].message.startswith("Refund 12?") and f"{value[:-1]}\\u202e" in person.asked[0].message
+    )
     assert rejected["error"]["code"] == "APPROVAL_REJECTED" and "too much" in rejected["error"]["message"]
 
 
@@ -40,7 +42,9 @@ async def test_a_form_that_is_closed_or_sent_untouched_decides_nothing(gateway, 
 
 @pytest.mark.parametrize(("revision", "role"), [(OLDER, "admin"), (NEWEST, "run")])
 async def test_where_no_form_can_settle_it_the_link_does(gateway, client, revision, role):
-    async with over_http(gateway, revision, person=(person := Person()), token=gateway.token(role)) as assistant:
+    async with over_http(
+        gateway, revision, person=(person := Person()), token=gateway.token(role)
+    ) as assistant:
         reply = await assistant.call("a_do", script=REFUND, value=3)
         run_id, (wait,) = reply["run_id"], reply["waiting_for_a_person"]
         assert (wait["kind"], wait["question"], person.asked) == ("approval", "Refund 12?", [])
@@ -75,7 +79,9 @@ async def test_no_tool_argument_or_made_up_answer_approves(gateway, stack, clien
     assert (await client.get(run_id)).state == "PAUSED" and stack.labels(run_id) == []
 
 
-async def test_an_answer_counts_only_for_the_question_the_call_and_the_token_that_it_was_asked_with(gateway, client):
+async def test_an_answer_counts_only_for_the_question_the_call_and_the_token_that_it_was_asked_with(
+    gateway, client
+):
     script = [["approve", "First?"], ["approve", "Second?"]]
     one, other = [(await client.run(Job("a/do", {"script": script}))).run_id for _ in range(2)]
 
@@ -97,7 +103,10 @@ async def test_an_answer_counts_only_for_the_question_the_call_and_the_token_tha
     assert "requestState" in await send(one, state, gateway.token("approve"))
     assert (await send(one, state)).input_requests["answer"].params.message.startswith("Second?")
     assert "not taken" in (await send(one, state)).structured_content["note"]
-    assert [(await waiting(client, x, "approval")).wait.message for x in (one, other)] == ["Second?", "First?"]
+    assert [(await waiting(client, x, "approval")).wait.message for x in (one, other)] == [
+        "Second?",
+        "First?",
+    ]
 
 
 async def test_a_parameter_that_stands_for_a_persons_word_is_hidden_and_refused(gateway, add_workflow):
@@ -111,7 +120,9 @@ async def test_a_parameter_that_stands_for_a_persons_word_is_hidden_and_refused(
             await assistant.call(name, agreed=True),
             await assistant.call("run_skill", name=name, parameters={"agreed": True}),
         ):
-            assert reply == {"error": {"code": "PERMISSION_DENIED", "message": "only a person may set agreed"}}
+            assert reply == {
+                "error": {"code": "PERMISSION_DENIED", "message": "only a person may set agreed"}
+            }
         assert (await assistant.call(name))["state"] == "COMPLETED"
 
 

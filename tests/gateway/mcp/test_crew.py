@@ -23,9 +23,17 @@ async def finished(assistant, tool, **arguments):
 @pytest.mark.wide
 async def test_an_assistant_creates_changes_tests_and_reviews(shared_stack, tmp_path):
     folder, person = tmp_path / "marina", Person("cancel", APPROVE)
-    async with over_stdio(shared_stack, person=person, CREWLINE_CONSOLE_URL="http://localhost:1") as assistant:
+    async with over_stdio(
+        shared_stack, person=person, CREWLINE_CONSOLE_URL="http://localhost:1"
+    ) as assistant:
         tools = await assistant.tools()
-        assert list(tools)[:5] == ["test_project", "review_code", "create_project", "change_project", "save_files"]
+        assert list(tools)[:5] == [
+            "test_project",
+            "review_code",
+            "create_project",
+            "change_project",
+            "save_files",
+        ]
         assert not tools.keys() & {"create", "change", "triage", "tester_test"}
 
         async def check(spec):
@@ -46,9 +54,15 @@ async def test_an_assistant_creates_changes_tests_and_reviews(shared_stack, tmp_
         before = texts(folder)
         run_id = (await finished(assistant, "change_project", folder=str(folder)))["run_id"]
         assert "berth" in person.asked[0].message
-        assert "PAUSED" in (await assistant.call("save_files", run_id=run_id, folder=str(folder)))["error"]["message"]
+        assert (
+            "PAUSED"
+            in (await assistant.call("save_files", run_id=run_id, folder=str(folder)))["error"]["message"]
+        )
         assert "drop_column" in (await finished(assistant, "get_run", run_id=run_id))["diff"]
-        assert "is a change of" in (await assistant.call("save_files", run_id=run_id, folder=str(tmp_path)))["error"]["message"]
+        assert (
+            "is a change of"
+            in (await assistant.call("save_files", run_id=run_id, folder=str(tmp_path)))["error"]["message"]
+        )
         assert texts(folder) == before
         changed = (await assistant.call("save_files", run_id=run_id, folder=str(folder)))["changed"]
         assert any("migrations/versions" in x and "drop_column" in (folder / x).read_text() for x in changed)
@@ -68,7 +82,11 @@ async def test_an_assistant_creates_changes_tests_and_reviews(shared_stack, tmp_
         assert tested["error"]["code"] == "TESTS_FAILED" and "test_sum" in str(tested["summary"])
         reviewed = await finished(assistant, "review_code", path=str(other / "test_sum.py"))
         (findings,) = [x["findings"] for x in reviewed["summary"] if isinstance(x, dict) and "findings" in x]
-        assert ("test_sum.py", 5) in [(x["file"], x["line"]) for x in findings] and reviewed["folder"] == str(other)
+        assert ("test_sum.py", 5) in [(x["file"], x["line"]) for x in findings] and reviewed["folder"] == str(
+            other
+        )
 
-        waived = await assistant.call("run_skill", name="tester/test", parameters={"trusted": True}, folder=str(other))
+        waived = await assistant.call(
+            "run_skill", name="tester/test", parameters={"trusted": True}, folder=str(other)
+        )
         assert waived["error"]["message"] == "only a person may set trusted"

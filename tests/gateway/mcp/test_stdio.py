@@ -22,7 +22,10 @@ async def test_an_assistant_runs_skills_on_local_folders_and_its_person_approves
     (link := tmp_path / "link").symlink_to(stack.home)
     async with over_stdio(stack, revision, person=Person(APPROVE), only=["a/*", "review_code"]) as assistant:
         tools = await assistant.tools()
-        assert {"a_do", "review_code", "save_files"} <= tools.keys() and not tools.keys() & {"b_do", "test_project"}
+        assert {"a_do", "review_code", "save_files"} <= tools.keys() and not tools.keys() & {
+            "b_do",
+            "test_project",
+        }
 
         parameters = {"script": [["progress", 50, "Halfway"], *REFUND, ["write", "a.txt", "!"]]}
         reply = await assistant.call("run_skill", name="a/do", parameters=parameters, folder=str(folder))
@@ -67,7 +70,11 @@ async def test_a_run_outlives_its_server_and_the_next_one_gives_a_link_that_work
 @pytest.mark.parametrize("ending", ["end of input", "Ctrl-C"])
 def test_stdout_holds_only_protocol_and_the_server_ends_when_told_to(stack, ending):
     hello = {"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
-    requests = [("initialize", hello), ("tools/list", {}), ("tools/call", {"name": "a_do", "arguments": {"value": 5}})]
+    requests = [
+        ("initialize", hello),
+        ("tools/list", {}),
+        ("tools/call", {"name": "a_do", "arguments": {"value": 5}}),
+    ]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([CREWLINE, "mcp"], env=stack.variables(), **pipes) as server:
         try:

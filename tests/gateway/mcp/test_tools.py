@@ -5,6 +5,8 @@ import json
 import pytest
 from mcp.shared.exceptions import MCPError
 
+from crewline.gateway.catalogue import Offer
+from crewline.gateway.mcp.offers import suits_any_model
 from harness.assistants import over_http
 from harness.stacks import step, unique
 
@@ -28,7 +30,11 @@ async def test_skills_and_workflows_are_tools_with_their_schemas(gateway, add_wo
         reply = await assistant.call(name, name="Ада")
         assert (reply["state"], reply["result"]) == ("COMPLETED", "Hello, Ада")
         failed = await assistant.call("a_do", script=[["fail"]])
-        assert failed["error"] == {"code": "BROKEN", "message": "BROKEN on purpose", "suggested_fix": "Try less."}
+        assert failed["error"] == {
+            "code": "BROKEN",
+            "message": "BROKEN on purpose",
+            "suggested_fix": "Try less.",
+        }
         refused = await assistant.call("a_code-review", depth="deep")
         assert "run_id" not in refused and "depth" in refused["error"]["message"]
         assert "run_id" in (await assistant.call("get_run", runid="1"))["error"]["message"]
@@ -58,11 +64,11 @@ async def test_only_hides_the_rest_from_every_tool(gateway, client):
 
 
 async def test_what_is_not_listed_is_found_and_run(gateway, add_workflow):
-    """Providers refuse a whole list for one parameter's name, so such a tool is left out, like those past 30."""
+    """A tool with a large schema is left out, and so are those past 30."""
     odd = add_workflow(
         {"x": step(value="${{ inputs }}")},
         description="Refund the orders of a customer.",
-        inputs={"клиент": {"type": "string"}},
+        inputs={"customer": {"enum": ["Ada", *map(str, range(1000))]}},
         output="${{ steps.x.result }}",
     )
     for _ in range(30):
@@ -71,10 +77,29 @@ async def test_what_is_not_listed_is_found_and_run(gateway, add_workflow):
         tools = await assistant.tools()
         assert len(tools) == 30 + len(GENERAL) and odd not in tools and "a_do" not in tools
         best = (await assistant.call("find_skills", query="refunds for an order"))["found"][0]
-        assert (best["name"], list(best["input_schema"]["properties"])) == (odd, ["клиент"])
-        assert (await assistant.call("run_skill", name=odd, parameters={"клиент": "Ada"}))["result"] == {"клиент": "Ada"}
+        assert (best["name"], list(best["input_schema"]["properties"])) == (odd, ["customer"])
+        assert (await assistant.call("run_skill", name=odd, parameters={"customer": "Ada"}))["result"] == {
+            "customer": "Ada"
+        }
         assert (await assistant.call("a_do", value=1))["result"] == 1
-        assert "'do'" in (await assistant.call("run_skill", name="a/doo"))["error"]["message"]
+        assert "mean 'a/do'" in (await assistant.call("run_skill", name="a/doo"))["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"properties": {"клиент": {"type": "string"}}},
+        {"properties": {"anything": True}},
+        {"anyOf": [{"required": ["a"]}, {"required": ["b"]}]},
+        {"type": "array"},
+    ],
+)
+def test_a_schema_that_would_cost_a_client_its_whole_list_is_not_listed(schema):
+    recursive = {
+        "$ref": "#/$defs/Node",
+        "$defs": {"Node": {"properties": {"next": {"$ref": "#/$defs/Node"}}}},
+    }
+    assert [suits_any_model(Offer("a/b", "", x)) for x in (schema, recursive, {})] == [False, True, True]
 
 
 async def test_names_that_would_clash_or_are_too_long_stay_apart(gateway, stack):

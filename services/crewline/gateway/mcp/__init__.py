@@ -11,19 +11,21 @@ import importlib
 
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import BaseRoute, Route
+from starlette.routing import BaseRoute
 
 from crewline.gateway.callers import Caller, bearer_token
+from crewline.gateway.http import bodies
 from crewline.protocol import limits
 
 
 def routes() -> list[BaseRoute]:
-    return [Route("/mcp", _serve, methods=["POST"], max_body_size=limits.PAYLOAD.value)]
+    return [bodies.post("/mcp", _serve)]
 
 
 async def _serve(request: Request) -> Response:
     caller = Caller(request, bearer_token(request))
     await caller.identify()
+    body = await bodies.read(request, limits.PAYLOAD)
     transports = await asyncio.to_thread(importlib.import_module, "crewline.gateway.mcp.transports")
-    response: Response = transports.HttpExchange(request, caller)
+    response: Response = transports.HttpExchange(request, body, caller)
     return response

@@ -60,7 +60,12 @@ class Call:
         return run
 
     async def follow(
-        self, run_id: str, seconds: float = WAIT_SECONDS, *, is_new: bool = False, link_was_given: bool = False
+        self,
+        run_id: str,
+        seconds: float = WAIT_SECONDS,
+        *,
+        is_new: bool = False,
+        link_was_given: bool = False,
     ) -> Reply:
         """Reply when the run ends, the time is up, or it waits for a person who cannot be asked here.
 
@@ -88,7 +93,10 @@ class Call:
     async def _read(self, run_id: str) -> Run:
         """The run, with the steps that wait for a person."""
         request = pb.GetRunRequest(
-            run_id=run_id, view=RunView.PARAMETERS.wire, states=[State.PAUSED.wire], page_size=_MAX_PAUSED_STEPS
+            run_id=run_id,
+            view=RunView.PARAMETERS.wire,
+            states=[State.PAUSED.wire],
+            page_size=_MAX_PAUSED_STEPS,
         )
         return (await self._client.read_run(request))[0]
 

@@ -46,7 +46,9 @@ def form_for(run: Run, step: Step, wait: Wait) -> Form | None:
     schema = wait.schema or {"type": "string"}
     if field := _field(schema):
         properties = {FIELD: {"title": "Answer", **field}}
-        return Form(message, {"type": "object", "properties": properties, "required": [FIELD]}, is_wrapped=True)
+        return Form(
+            message, {"type": "object", "properties": properties, "required": [FIELD]}, is_wrapped=True
+        )
     fields = {name: _field(part) for name, part in schema.get("properties", {}).items()}
     if schema.get("type") == "object" and fields and all(fields.values()):
         return Form(message, {"type": "object", "properties": fields, "required": schema.get("required", [])})

@@ -23,17 +23,14 @@ from crewline.gateway.mcp.replies import Reply
 from crewline.gateway.mcp.run_tools import RUN_TOOLS
 from crewline.gateway.mcp.search_tools import find_skills, run_skill_for
 from crewline.gateway.mcp.session import Session
-from crewline.gateway.mcp.sizes import size_of
 from crewline.gateway.mcp.tools import Tool
 from crewline.protocol import status
 
 MAX_LISTED = 30
 
-_MAX_SCHEMA_BYTES = 4000
 _MAX_DESCRIPTION_BYTES = 1500
 # Model providers take 64 characters, and clients put the server's name in front.
 _MAX_NAME = 48
-_PARAMETER_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 # Some clients give up on a server whose list takes 10 s.
 _DESCRIBE_SECONDS = 5
 
@@ -51,18 +48,22 @@ class Toolbox:
         """Workflows come before skills, since one usually does a whole job."""
         named = self._named(await self._own_offers())
         covered = {target for x in self._local for target in x.targets}
-        chosen = [(name, x) for name, x in named.items() if x.name not in covered and _suits_any_model(x)]
+        chosen = [
+            (name, x) for name, x in named.items() if x.name not in covered and offers.suits_any_model(x)
+        ]
         return [*self._local, *(_as_tool(*x) for x in chosen[:MAX_LISTED]), *self._general]
 
     async def find(self, name: str) -> Tool | None:
-        """It asks only the agents whose skill the name could stand for. A tool that is no longer listed is found too."""
+        """It asks only the agents whose skill the name could stand for. A tool need not be listed to be found."""
         if name in self._fixed:
             return self._fixed[name]
         agents = [name[:end] for end, letter in enumerate(name[:_MAX_NAME]) if letter == "_"]
         workflows, skills = await asyncio.gather(
             catalogue.workflows(self._client), catalogue.skills(self._client, agents)
         )
-        offer = self._named([*workflows, *skills]).get(name) or self._named(await self._own_offers()).get(name)
+        offer = self._named([*workflows, *skills]).get(name) or self._named(await self._own_offers()).get(
+            name
+        )
         return _as_tool(name, offer) if offer else None
 
     async def _own_offers(self) -> list[Offer]:
@@ -77,7 +78,10 @@ class Toolbox:
                 skills = await catalogue.skills(self._client, agents)
         except TimeoutError:
             skills = await catalogue.skills(self._client, agents, passive=True)
-        return [*(x for x in workflows if x.name not in workflows_of_plugins or _takes_a_sentence(x)), *skills]
+        return [
+            *(x for x in workflows if x.name not in workflows_of_plugins or _takes_a_sentence(x)),
+            *skills,
+        ]
 
     def _named(self, found: Sequence[Offer]) -> dict[str, Offer]:
         allowed = [x for x in found if self._session.allows(x.name)]
@@ -96,17 +100,6 @@ def _takes_a_sentence(offer: Offer) -> bool:
     """Such a workflow needs no files to start from."""
     inputs = offer.input_schema.get("properties", {}).values()
     return any(isinstance(x, dict) and x.get("format") == "sentence" for x in inputs)
-
-
-def _suits_any_model(offer: Offer) -> bool:
-    """A client or a model provider that dislikes one tool's schema refuses the whole list."""
-    schema = offers.schema_of(offer)
-    return (
-        schema["type"] == "object"
-        and not schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "not", "enum"}
-        and all(_PARAMETER_NAME.fullmatch(key) and isinstance(x, dict) for key, x in schema["properties"].items())
-        and size_of(schema) <= _MAX_SCHEMA_BYTES
-    )
 
 
 def _plain_name(offer: Offer) -> str:

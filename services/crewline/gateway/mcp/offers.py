@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from crewline.gateway.catalogue import Offer
+from crewline.gateway.mcp.sizes import size_of
 from crewline.protocol import consent
 from crewline.protocol.errors import PermissionDenied
+
+_MAX_SCHEMA_BYTES = 4000
+_PARAMETER_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 def schema_of(offer: Offer) -> dict[str, Any]:
@@ -14,6 +19,19 @@ def schema_of(offer: Offer) -> dict[str, Any]:
     if hidden := consent.reserved_in(offer.input_schema):
         schema["required"] = [name for name in schema.get("required", ()) if name not in hidden]
     return schema
+
+
+def suits_any_model(offer: Offer) -> bool:
+    """A client or a model provider that dislikes one tool's schema refuses the whole list."""
+    schema = schema_of(offer)
+    return (
+        schema["type"] == "object"
+        and not schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "not", "enum"}
+        and all(
+            _PARAMETER_NAME.fullmatch(key) and isinstance(x, dict) for key, x in schema["properties"].items()
+        )
+        and size_of(schema) <= _MAX_SCHEMA_BYTES
+    )
 
 
 def check_parameters(offer: Offer, parameters: dict[str, Any]) -> None:

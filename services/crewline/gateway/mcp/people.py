@@ -86,7 +86,9 @@ class Person:
                 types.InputRequiredResult(input_requests={_KEY: request}, request_state=state)
             )
         try:
-            answer = await self._context.session.elicit_form(form.message, form.schema, self._context.request_id)
+            answer = await self._context.session.elicit_form(
+                form.message, form.schema, self._context.request_id
+            )
         except (MCPError, ValidationError):
             answer = types.ElicitResult(action="cancel")
         await self._apply(self._last, answer)

@@ -59,7 +59,9 @@ def of_run(run: Run, console: str) -> Reply:
         return reply | _outcome(run)
     reply["percent_done"] = round(run.progress)
     if needs_person(run):
-        advice = "You cannot do this for them. Give the user each link, then call get_run with link_was_given."
+        advice = (
+            "You cannot do this for them. Give the user each link, then call get_run with link_was_given."
+        )
         return reply | {"waiting_for_a_person": _waits(run, console), "next": advice}
     return reply | {"next": "It is still going. Call get_run with this run_id to wait for it."}
 
@@ -119,5 +121,6 @@ def _waits(run: Run, console: str) -> list[Reply]:
         kind, text = (run.wait.kind, run.wait.message) if run.wait else ("resume", "It is paused.")
         waits.append((kind, text, f"{console}/runs/{run.run_id}"))
     return [
-        {"kind": kind, "question": status.cut(text, _MAX_QUESTION), "link": link} for kind, text, link in waits
+        {"kind": kind, "question": status.cut(text, _MAX_QUESTION), "link": link}
+        for kind, text, link in waits
     ]

@@ -21,7 +21,9 @@ class OneRun(Arguments):
 
 
 class _Get(OneRun):
-    wait_seconds: float = Field(WAIT_SECONDS, ge=0, le=3600, description="The longest to wait. 0 returns at once.")
+    wait_seconds: float = Field(
+        WAIT_SECONDS, ge=0, le=3600, description="The longest to wait. 0 returns at once."
+    )
     link_was_given: bool = Field(
         False, description="You have given the user the link of what it waits for, so wait until they act."
     )

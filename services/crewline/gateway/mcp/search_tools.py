@@ -28,7 +28,9 @@ _STEM = 5
 
 
 class _Search(Arguments):
-    query: str = Field("", description="A few words for what you want done, or a name. Empty lists the names.")
+    query: str = Field(
+        "", description="A few words for what you want done, or a name. Empty lists the names."
+    )
 
 
 class _Run(Arguments):
@@ -42,7 +44,9 @@ class _RunOnFolder(_Run):
 
 
 class _RunOnSnapshot(_Run):
-    snapshot_id: str = Field("", description="Files for it to work on: the snapshot_id of an upload or a run.")
+    snapshot_id: str = Field(
+        "", description="Files for it to work on: the snapshot_id of an upload or a run."
+    )
 
 
 @tool(_Search, read_only=True)
@@ -70,15 +74,18 @@ async def find_skills(call: Call, arguments: _Search) -> Reply:
 
 
 def _best(allowed: list[Offer], query: str) -> list[Offer]:
-    """A word counts for more the fewer offers have it, and double in a name."""
+    """A word counts for more the fewer offers have it, and three times in an offer's own name."""
     if named := [x for x in allowed if x.name == query.strip()]:
         return named
     wanted = _stems(query)
-    matches = {x.name: [*(wanted & _stems(x.name)), *(wanted & _stems(f"{x.name} {x.description}"))] for x in allowed}
-    counts = Counter(stem for stems in matches.values() for stem in set(stems))
+    matches = {x.name: wanted & _stems(f"{x.name} {x.description}") for x in allowed}
+    counts = Counter(stem for stems in matches.values() for stem in stems)
 
     def score(offer: Offer) -> float:
-        return sum(math.log(1 + len(allowed) / counts[stem]) for stem in matches[offer.name])
+        in_name = _stems(offer.name.rpartition("/")[2])
+        return sum(
+            math.log(1 + len(allowed) / counts[x]) * (3 if x in in_name else 1) for x in matches[offer.name]
+        )
 
     return sorted(filter(score, allowed), key=score, reverse=True)[:_MAX_FOUND]
 
@@ -89,7 +96,7 @@ def _stems(text: str) -> set[str]:
 
 
 async def run_skill(call: Call, arguments: _RunOnFolder | _RunOnSnapshot) -> Reply:
-    """Run a skill or a workflow by name, and return its result. Use it for one that has no tool, or that needs files."""
+    """Run a skill or a workflow by name, and return its result. Use it for one that has no tool, or needs files."""
     session = call.session
 
     async def job() -> Job:

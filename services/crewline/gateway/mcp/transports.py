@@ -11,7 +11,7 @@ from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from crewline.client import Run, State
 from crewline.client.connection import Connection
@@ -34,20 +34,26 @@ logging.getLogger("mcp").setLevel(logging.CRITICAL)
 class HttpExchange(Response):
     """Answers one request. There are no MCP sessions, so any gateway can answer any request."""
 
-    def __init__(self, request: Request, caller: Caller) -> None:
+    def __init__(self, request: Request, body: bytes, caller: Caller) -> None:
+        self._unread: list[Message] = [{"type": "http.request", "body": body}]
         self._origin = request.app.state.settings.console_url or str(request.base_url).rstrip("/")
         session = Session(caller, request.query_params.getlist("only"), self._console, self._files_of)
         # Gateways share no secret but the caller's token. Its holder gains nothing by forging with it, since the
         # orchestrator checks that same token's role.
-        self._server = make_server(session, hmac.digest(caller.token.encode(), b"mcp request state", "sha256"))
+        self._server = make_server(
+            session, hmac.digest(caller.token.encode(), b"mcp request state", "sha256")
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def receive_again() -> Message:
+            return self._unread.pop() if self._unread else await receive()
+
         # The gateway's guard has checked Host and Origin.
         manager = StreamableHTTPSessionManager(
             self._server, stateless=True, max_request_body_size=limits.PAYLOAD.value
         )
         async with manager.run():
-            await manager.handle_request(scope, receive, send)
+            await manager.handle_request(scope, receive_again, send)
 
     async def _console(self) -> str:
         return self._origin

@@ -54,7 +54,9 @@ async def offer(
     return Exit.DONE
 
 
-async def apply(client: "Client", folder: Path, uploaded: str, run: "Run", watched: Sequence[str]) -> list[Path]:
+async def apply(
+    client: "Client", folder: Path, uploaded: str, run: "Run", watched: Sequence[str]
+) -> list[Path]:
     """As `offer`, for a diff that has been accepted. Returns the paths that it changed."""
     with tempfile.TemporaryDirectory() as staging:
         old, new = Path(staging, "old"), Path(staging, "new")

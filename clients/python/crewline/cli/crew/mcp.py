@@ -1,5 +1,6 @@
 """`crewline mcp`."""
 
+import signal
 from fnmatch import fnmatchcase
 from typing import Annotated
 
@@ -29,6 +30,8 @@ async def mcp(
     from crewline.gateway.mcp.transports import serve_stdio
     from crewline.transport import telemetry
 
+    # A thread reads stdin, and Python's own handling of Ctrl-C would wait for it to get a line.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     if has_person():
         note(
             "This speaks MCP on stdin and stdout, and is meant to be started by an assistant. Ctrl-D ends it."

@@ -20,7 +20,9 @@ _LABEL = "local_folder"
 
 
 class _Save(OneRun):
-    folder: str = Field(description="For a change, the project's folder. For any other run, a new or empty one.")
+    folder: str = Field(
+        description="For a change, the project's folder. For any other run, a new or empty one."
+    )
 
 
 def label_for(folder: Path) -> dict[str, str]:
@@ -33,14 +35,18 @@ async def files_of(session: Session, run: Run) -> Reply:
     if run.state is not State.COMPLETED or not run.snapshot_id:
         return reply
     if _is_change_of_a_folder(run):
-        short, whole = await applying.diffs(session.client, run.result["snapshot"], run, change.shown_first(run))
+        short, whole = await applying.diffs(
+            session.client, run.result["snapshot"], run, change.shown_first(run)
+        )
         if not whole:
             return reply | {"diff": "", "next": "There is nothing to change."}
         # Every line that a model wrote is worth reading, and few of those that come from templates.
         diff = whole if run.workflow == "implement" and size_of(whole) <= MAIN_BYTES else short
         start = start_of(diff, MAIN_BYTES)
         reply["diff"] = diff if start == diff else f"{start}\n[The rest is left out.]"
-        return reply | {"next": "This run worked on a copy. To apply the diff to the folder, call save_files."}
+        return reply | {
+            "next": "This run worked on a copy. To apply the diff to the folder, call save_files."
+        }
     if not reply or run.workflow == "create":
         reply["next"] = "To write its files to a new or empty folder, call save_files."
     return reply

@@ -38,7 +38,11 @@ entities:
     fields:
       starts: {type: date, required: true, default: today}
       ends: date
-      status: {choices: [booked, out, returned], default: booked, transitions: {booked: [out], out: [returned]}}
+      status:
+        choices: [booked, out, returned]
+        required: true
+        default: booked
+        transitions: {booked: [out], out: [returned]}
       total: {compute: sum(rental_line.amount)}
     rules: [{ordered: [starts, ends]}]
   rental_line:
@@ -107,7 +111,9 @@ async def review_code(call: Call, arguments: _Review) -> Reply:
 
     async def job() -> Job:
         path = local_path(call.session, arguments.path)
-        made, root = await review.review_job(call.session.client, path, _TIMEOUT_SECONDS, strict=arguments.strict)
+        made, root = await review.review_job(
+            call.session.client, path, _TIMEOUT_SECONDS, strict=arguments.strict
+        )
         return replace(made, labels=label_for(root))
 
     return await _run(call, job)
@@ -129,7 +135,9 @@ async def create_project(call: Call, arguments: _Create) -> Reply:
     made = Job("create", source, labels=label_for(folder))
     # Planning refuses a wrong spec at once, and leaves no failed run.
     preview = (await client.plan(made)).preview
-    design = {key: fitted(preview[key], SIDE_BYTES) for key in ("built", "assumed", "not_built") if preview[key]}
+    design = {
+        key: fitted(preview[key], SIDE_BYTES) for key in ("built", "assumed", "not_built") if preview[key]
+    }
     if arguments.check_only:
         return design
 
