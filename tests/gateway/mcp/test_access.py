@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from harness.assistants import over_http
 
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
@@ -33,6 +35,7 @@ async def test_the_gateways_guards_hold(gateway, http):
     assert (await http.post("/mcp", content=b" " * (16 * 2**20 + 1), headers=headers)).status_code == 413
 
 
+@pytest.mark.wide
 def test_the_sdk_is_not_imported_by_the_command_line_or_the_gateway():
     program = "import sys, crewline.cli._app, crewline.gateway.server; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)

@@ -21,11 +21,9 @@ async def finished(assistant, tool, **arguments):
 
 
 @pytest.mark.wide
-async def test_an_assistant_creates_changes_tests_and_reviews(shared_stack, tmp_path):
+async def test_an_assistant_creates_changes_tests_and_reviews(new_stack, tmp_path):
     folder, person = tmp_path / "marina", Person("cancel", APPROVE)
-    async with over_stdio(
-        shared_stack, person=person, CREWLINE_CONSOLE_URL="http://localhost:1"
-    ) as assistant:
+    async with over_stdio(new_stack(""), person=person) as assistant:
         tools = await assistant.tools()
         assert list(tools)[:5] == [
             "test_project",
@@ -51,9 +49,14 @@ async def test_an_assistant_creates_changes_tests_and_reviews(shared_stack, tmp_
         spec = yaml.safe_load((file := folder / "design/spec.yaml").read_text())
         del spec["entities"]["boat"]["fields"]["berth"]
         file.write_text(yaml.safe_dump(spec, sort_keys=False))
+        # A hand edit, which spares this test a second run of most of the app's own.
+        (folder / "solution/mvp/conftest.py").write_text(
+            'collect_ignore_glob = ["tests/[!u]*/*", "tests/test_*"]\n'
+        )
         before = texts(folder)
-        run_id = (await finished(assistant, "change_project", folder=str(folder)))["run_id"]
-        assert "berth" in person.asked[0].message
+        held = await finished(assistant, "change_project", folder=str(folder))
+        run_id, (wait,) = held["run_id"], held["waiting_for_a_person"]
+        assert "berth" in person.asked[0].message and wait["link"].startswith("http://127.0.0.1:")
         assert (
             "PAUSED"
             in (await assistant.call("save_files", run_id=run_id, folder=str(folder)))["error"]["message"]

@@ -1,16 +1,17 @@
 """`crewline mcp`, with an operator's own agents."""
 
-import asyncio
 import json
+import os
 import signal
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
 from crewline.gateway.process.discovery import find_gateway
 from harness.assistants import APPROVE, NEWEST, OLDER, Person, over_stdio
 from harness.folders import texts
-from harness.stacks import CREWLINE, eventually, unique
+from harness.stacks import CREWLINE, unique
 
 REFUND = [["approve", "Refund 12?"], ["note", "refunded"]]
 
@@ -44,47 +45,49 @@ async def test_an_assistant_runs_skills_on_local_folders_and_its_person_approves
             assert words in (await assistant.call("review_code", path=str(path)))["error"]["message"]
 
 
-@pytest.mark.wide
-async def test_a_run_outlives_its_server_and_the_next_one_gives_a_link_that_works(gateway, stack, client):
-    gate = unique("gate")
-    async with over_stdio(stack) as assistant:
-        call = asyncio.create_task(assistant.call("a_do", script=[["wait", gate], *REFUND]))
-        run_id = (await eventually(lambda: assistant.progress))[0][1].split()[-1]
-        await stack.reached(run_id, gate)
-        call.cancel()
-        await asyncio.wait([call])
-    stack.open(gate)
-    # The assistant's variables differ from those of the shell that opened the console, which must stay.
-    console = stack.json("console", PIP_TIMEOUT="9", CREWLINE_ADDRESS=stack.info["address"])
-    pid = find_gateway(stack.home).pid
-    async with over_stdio(stack, OLDER) as assistant:
-        (wait,) = (await assistant.call("get_run", run_id=run_id))["waiting_for_a_person"]
-        refused = await assistant.call("save_files", run_id=run_id, folder=str(stack.folder / gate))
-    assert "PAUSED" in refused["error"]["message"] and find_gateway(stack.home).pid == pid
-    async with gateway.http("", follow_redirects=True) as browser:
-        await browser.get(console["login_url"])
-        assert "Refund 12?" in (await browser.get(wait["link"])).text
-
-
-@pytest.mark.wide
-@pytest.mark.parametrize("ending", ["end of input", "Ctrl-C"])
-def test_stdout_holds_only_protocol_and_the_server_ends_when_told_to(stack, ending):
-    hello = {"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
-    requests = [
-        ("initialize", hello),
-        ("tools/list", {}),
-        ("tools/call", {"name": "a_do", "arguments": {"value": 5}}),
-    ]
+@contextmanager
+def by_hand(stack):
+    """A server after the oldest revision's handshake, and a function that sends it a request and reads a line."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([CREWLINE, "mcp"], env=stack.variables(), **pipes) as server:
+
+        def send(method, **params):
+            message = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+            print(json.dumps(message), file=server.stdin, flush=True)
+            return json.loads(server.stdout.readline())
+
         try:
-            for number, (method, params) in enumerate(requests):
-                message = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
-                print(json.dumps(message), file=server.stdin, flush=True)
-                assert (reply := json.loads(server.stdout.readline()))["id"] == number
-            assert reply["result"]["content"][0]["text"].endswith('"result": 5}')
-            server.send_signal(signal.SIGINT) if ending == "Ctrl-C" else server.stdin.close()
-            assert server.wait(60) == (-signal.SIGINT if ending == "Ctrl-C" else 0)
-            assert (server.stdout.read(), server.stderr.read()) == ("", "")
+            client = {"name": "test", "version": "1"}
+            assert send("initialize", protocolVersion="2024-11-05", capabilities={}, clientInfo=client)[
+                "result"
+            ]
+            yield server, send
         finally:
             server.kill()
+
+
+@pytest.mark.wide
+async def test_a_run_outlives_its_server_and_the_next_one_gives_a_link_that_works(gateway, stack):
+    gate = unique("gate")
+    with by_hand(stack) as (server, send):
+        arguments = {"script": [["wait", gate], *REFUND]}
+        started = send("tools/call", name="a_do", arguments=arguments, _meta={"progressToken": 1})
+        run_id = started["params"]["message"].split()[-1]
+        await stack.reached(run_id, gate)
+        output, errors = server.communicate(timeout=60)
+        assert (server.returncode, errors) == (0, "")
+        assert {json.loads(line)["jsonrpc"] for line in output.splitlines()} <= {"2.0"}
+    stack.open(gate)
+
+    # The assistant's variables differ from those of the shell that opened the console, which must stay.
+    console = stack.json("console", CREWLINE_ADDRESS=stack.info["address"])
+    pid = find_gateway(stack.home).pid
+    with by_hand(stack) as (server, send):
+        reply = send("tools/call", name="get_run", arguments={"run_id": run_id})
+        (wait,) = json.loads(reply["result"]["content"][0]["text"])["waiting_for_a_person"]
+        server.send_signal(signal.SIGINT)
+        assert server.wait(60) == -signal.SIGINT
+    async with gateway.http("", follow_redirects=True) as browser:
+        await browser.get(console["login_url"])
+        assert "Refund 12?" in (await browser.get(wait["link"])).text and find_gateway(stack.home).pid == pid
+    os.kill(pid, signal.SIGKILL)

@@ -97,7 +97,7 @@ def _outcome(run: Run) -> Reply:
 def _block(block: summaries.Block) -> Any:
     if block.kind in ("text", "json"):
         return block.value
-    more = {"title": block.title, "columns": list(block.columns)}
+    more: Reply = {"title": block.title, "columns": list(block.columns)}
     if block.kind == "status":
         more |= {"text": block.text} if block.text else {"figures": dict(block.figures)}
     return {key: value for key, value in more.items() if value} | {block.kind: block.value}

@@ -47,8 +47,10 @@ async def files_of(session: Session, run: Run) -> Reply:
         return reply | {
             "next": "This run worked on a copy. To apply the diff to the folder, call save_files."
         }
-    if not reply or run.workflow == "create":
-        reply["next"] = "To write its files to a new or empty folder, call save_files."
+    if not reply:
+        return {"next": "If you want its files, save_files writes them to a new or empty folder."}
+    if run.workflow == "create":
+        reply["next"] = "If the app is not in this folder yet, call save_files to write it there."
     return reply
 
 
