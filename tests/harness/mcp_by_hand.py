@@ -110,11 +110,15 @@ def call(request_id, params):  # noqa: C901
                 send(method="notifications/message", params={"level": "info", "data": os.environ[more[0]]})
                 return text(os.environ[more[0]], isError=more[1])
             case "environment":
-                return text(dict(os.environ))
+                return text({**os.environ, "argument": sys.argv[-1]})
             case "return":
                 return more[0]
-            case "refuse":
+            case "refuse" if not more[1:] or times(more[1]) <= more[2]:
                 return send(id=request_id, error=more[0])
+            case "large":
+                return text("x" * 17 * 2**20)
+            case "half an emoji":
+                return text("\U0001f600 \\ud83d \ud83d")
     return text({"said": said, "pid": os.getpid(), **params})
 
 

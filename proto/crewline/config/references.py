@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -89,3 +90,11 @@ def read(value: str | Reference, folder: Path, key: str) -> str:
     masking.remember(secret.rpartition(" ")[2])
     masking.remember_variables({"": secret})
     return value.prefix + secret
+
+
+def read_headers(headers: Mapping[str, Value], folder: Path, key: str) -> dict[str, str]:
+    texts = {name: read(value, folder, f"{key}.{name}") for name, value in headers.items()}
+    for name, text in texts.items():
+        if not (text.isascii() and text.isprintable()):
+            raise ConfigurationError(f"{key}.{name} must be one line of ASCII text")
+    return texts

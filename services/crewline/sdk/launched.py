@@ -101,7 +101,7 @@ def _own_sources() -> set[Path]:
 
 def _server_scripts(entry: AgentEntry | None) -> list[Path]:
     """The scripts that an MCP server's command names, so that an edit to one starts the server anew."""
-    words = entry.mcp.command if entry and entry.mcp else []
+    words = [x for x in entry.mcp.command if isinstance(x, str)] if entry and entry.mcp else []
     return [Path(x).absolute() for x in words if x.endswith((".py", ".js", ".mjs", ".cjs", ".ts", ".sh"))]
 
 

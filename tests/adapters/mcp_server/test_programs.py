@@ -7,7 +7,7 @@ from crewline.adapters.mcp_server import _server
 from crewline.config.configuration import load_entry
 from crewline.protocol import masking
 from crewline.protocol.errors import ConfigurationError, SkillError
-from harness.mcp_servers import Project
+from harness.mcp_servers import Project, command
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +30,10 @@ async def test_a_server_gets_only_the_variables_that_its_entry_names(tmp_path, m
     keys = """inherit_env = ["UV_*", "HTTPS_PROXY", "CREWLINE_*", "CREWLINE_AGENT_TOKEN"]
 env = {MODE = "fast", KEY = {variable = "SHOP", prefix = "k:"}, OTHER_KEY = {file = "key.txt"}}"""
     (tmp_path / "key.txt").write_text("\ufefffrom-the-file\r\n")
-    given = (await Project(tmp_path, keys=keys).call(["environment"])).result["data"]
+    monkeypatch.setenv("DATABASE", "the-shops-database")
+    server = f'command = {command()[:-1]}, {{variable = "DATABASE", prefix = "--db="}}]'
+    given = (await Project(tmp_path, keys=keys, server=server).call(["environment"])).result["data"]
+    assert given["argument"] == "--db=***" and "DATABASE" not in given
     assert {k: v for k, v in given.items() if k in (*own, "MODE", "KEY", "OTHER_KEY")} == {
         "HTTPS_PROXY": "value-of-HTTPS_PROXY",
         "UV_INDEX_URL": "value-of-UV_INDEX_URL",
@@ -92,9 +95,10 @@ async def test_a_server_that_does_not_start_says_why(script, message, shown, tmp
             "agents.t.mcp.env.A: the variable NOT_SET_ is not set",
         ),
         ('command = ["cat"]\nenv = {A = {file = "gone"}}', "gone is missing or empty"),
+        ('url = "http://127.0.0.256/mcp"', "agents.t.mcp.url is not an address"),
     ],
 )
-async def test_a_faulty_command_is_named(server, message, tmp_path):
+async def test_a_fault_that_shows_at_the_start_is_named(server, message, tmp_path):
     with pytest.raises(ConfigurationError, match=message):
         await Project(tmp_path, server=server).call()
 
@@ -104,6 +108,11 @@ async def test_a_faulty_command_is_named(server, message, tmp_path):
     [
         ("", "give one of `command` and `url`"),
         ('url = "tools.example"', "write it as in"),
+        ('url = "http://tools.example:80x/mcp"', "write it as in"),
+        ('url = "http://tools.example:99999/mcp"', "write it as in"),
+        ('url = "http://[::1/mcp"', "write it as in"),
+        ('command = "npx some-server"', "one list of the program and its arguments"),
+        ('command = ["npx"]\nargs = ["some-server"]', "one list of the program and its arguments"),
         ('url = "https://me:open-sesame@tools.example"', "holds a secret"),
         (
             'url = "https://a.example"\nheaders = {Authorization = "Bearer open-sesame"}',

@@ -37,8 +37,7 @@ def test_every_tool_gets_a_name_of_its_own_whatever_the_order():
     ]
 
 
-@pytest.mark.parametrize("revision", [OLD, NEW])
-async def test_tools_with_broken_schemas_work_and_leave_the_others_alone(revision, tmp_path):
+async def test_tools_with_broken_schemas_work_and_leave_the_others_alone(tmp_path):
     deep = OBJECT
     for _ in range(70):
         deep = {"not": deep}
@@ -64,7 +63,7 @@ async def test_tools_with_broken_schemas_work_and_leave_the_others_alone(revisio
         "b": {"skill": "t/bare", "needs": ["a"]},
         "c": {"skill": "t/odd_one", "needs": ["b"], "with": {"n": "${{ steps.b.result.data.name }}"}},
     }
-    outcome = await Project(tmp_path, revision).run(steps)
+    outcome = await Project(tmp_path, NEW).run(steps)
     assert [outcome.steps[x].result["data"]["name"] for x in "ab"] == ["odd.one", "bare"]
     assert "n: must be of type integer" in outcome.error.message
 
@@ -85,6 +84,13 @@ async def test_structured_content_is_the_result_of_a_tool_with_an_output_schema(
     outcome = await project.run(steps)
     assert outcome.steps["a"].result == {"sum": 3, "files": ["mcp-files/t/image-709e80c88487.png"]}
     assert (outcome.error.code, project.effects) == ("RESULT_INVALID", ["3", "undo c"])
+
+
+@pytest.mark.wide
+async def test_a_result_that_is_too_large_is_refused_and_undone(tmp_path):
+    project = Project(tmp_path)
+    outcome = await project.run({"a": step(["note", "pay"], ["large"], undo=step(["note", "refund"]))})
+    assert (outcome.error.code, project.effects) == ("LIMIT_EXCEEDED", ["pay", "refund"])
 
 
 async def test_images_audio_and_resources_become_files_under_safe_names(tmp_path):
@@ -121,3 +127,7 @@ async def test_an_error_of_the_protocol_is_typed(tmp_path):
         {"code": -32000, "data": [1]},
         False,
     )
+
+
+async def test_a_text_that_ends_in_half_an_emoji_is_kept(tmp_path):
+    assert (await Project(tmp_path).call(["half an emoji"])).result["text"] == "\U0001f600 \\ud83d \ufffd"

@@ -6,7 +6,7 @@ DIES_ONCE = (["note", "pay"], ["die", "pay", 1])
 EAGER = {"on": ["SKILL_TIMEOUT", "OUTCOME_UNKNOWN", "TOOL_FAILED"], "attempts": 3, "delay": "1s"}
 
 
-@pytest.mark.parametrize(("tool", "keys"), [("look", ""), ("put", ""), ("do", 'safe_to_repeat = ["d*"]')])
+@pytest.mark.parametrize(("tool", "keys"), [("look", ""), ("put", ""), ("do", 'safe_to_repeat = ["t/d*"]')])
 async def test_a_tool_that_is_safe_to_repeat_is_called_again_on_a_new_server(tool, keys, tmp_path):
     project = Project(tmp_path, keys=keys)
     outcome = await project.run({"a": step(*DIES_ONCE, tool=tool)})
@@ -43,6 +43,7 @@ async def test_a_retry_repeats_a_call_that_is_known_to_have_failed(tmp_path):
     )
 
 
+@pytest.mark.wide
 async def test_an_answer_from_before_a_failure_allows_no_later_repeat(tmp_path):
     project = Project(tmp_path)
     script = (*DIES_ONCE, ["fail", "pay", 2], ["die", "pay", 3])
@@ -60,6 +61,7 @@ async def test_a_time_out_cancels_the_call_and_goes_to_a_person(tmp_path):
     assert "within the step's timeout" in questions(outcome)[0]
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     "damage", [["print", 'x{"jsonrpc": "2.0", "result": {}}'], ["return", {"content": 7}]]
 )
@@ -68,6 +70,7 @@ async def test_an_answer_that_cannot_be_read_goes_to_a_person(damage, tmp_path):
     assert outcome.error.code == "OUTCOME_UNKNOWN" and "not valid" in outcome.error.message
 
 
+@pytest.mark.wide
 async def test_an_undo_is_not_repeated_either(tmp_path):
     project = Project(tmp_path)
     steps = {"a": step(undo=step(*DIES_ONCE)), "b": step(["note", "b"], ["fail", "b", 1], needs=["a"])}
@@ -75,6 +78,7 @@ async def test_an_undo_is_not_repeated_either(tmp_path):
     assert (outcome.error.code, len(questions(outcome)), project.effects) == ("TOOL_FAILED", 1, ["b", "pay"])
 
 
+@pytest.mark.wide
 async def test_rounds_and_items_are_calls_of_their_own(tmp_path):
     project = Project(tmp_path, OLD)
     steps = {

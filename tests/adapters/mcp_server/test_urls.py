@@ -62,6 +62,20 @@ async def test_each_transport_carries_the_headers_and_a_large_result(path, site)
     assert site.keys() == {f"{site.port} Bearer open-sesame"}
 
 
+async def test_a_token_that_is_renewed_in_its_file_is_used_by_the_next_call(site):
+    (token := site.folder / "token").write_text("the-first-token")
+    url = f'url = "http://127.0.0.1:{site.port}/old"'
+    project = Project(site.folder, server=url, keys='headers.X-Key = {file = "token"}')
+
+    def renew(_):
+        token.write_text("the-second-token")
+        return {"result": ""}
+
+    steps = {"first": {"skill": "t/large"}, "a": {"skill": "t/pay", "needs": ["first"]}}
+    assert (await project.run(steps, calls={"t/large": renew})).error is None
+    assert site.keys() == {f"{site.port} the-first-token", f"{site.port} the-second-token"}
+
+
 async def test_parallel_calls_on_an_old_revision_each_get_their_own_question(site):
     steps = {x: {"skill": "t/greet", "with": {"who": x}} for x in "ab"}
     answers = {f"t/greet: Who is {x}?\nAnswer null to decline.": {"name": x.upper()} for x in "ab"}

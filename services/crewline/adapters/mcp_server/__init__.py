@@ -31,7 +31,7 @@ def make_agent(name: str, entry: AgentEntry) -> Agent:
             agent.description = entry.description or listing.description
             agent.skills.clear()
             for tool in listing.tools:
-                _declare(agent, server, tool, is_repeatable=_is_repeatable(tool, settings))
+                _declare(agent, server, tool, is_repeatable=_is_repeatable(name, tool, settings))
 
         server = Server(name, settings, Path(entry.directory).absolute(), declare_all)
         try:
@@ -43,8 +43,9 @@ def make_agent(name: str, entry: AgentEntry) -> Agent:
     return Agent(name, entry.description, lifespan=lifespan)
 
 
-def _is_repeatable(tool: Tool, settings: McpServer) -> bool:
-    is_listed = any(fnmatchcase(tool.skill, pattern) for pattern in settings.safe_to_repeat)
+def _is_repeatable(agent: str, tool: Tool, settings: McpServer) -> bool:
+    # A pattern may have the agent's name in front, as those of `needs_approval` may.
+    is_listed = any(fnmatchcase(tool.skill, x.removeprefix(f"{agent}/")) for x in settings.safe_to_repeat)
     return is_listed or (settings.trust_hints and tool.hints_safe_to_repeat)
 
 

@@ -50,8 +50,10 @@ class State(BaseModel):
     """Part of the key of each request for input, so that answers hold until the tool fails."""
     requested: types.InputRequiredResult | None = None
     """The server's last `input_required`, which the next request answers."""
+    pages: list[types.ElicitRequestURLParams] = []
+    """Those that the server wants a person to visit before the next request."""
     asked: Counter[str] = Counter()
-    """The requests for input of the rounds before that."""
+    """The requests for input of earlier rounds."""
 
 
 class Invocation:
@@ -75,8 +77,10 @@ class Invocation:
             asked = self._state.asked.copy()
             outcome = await (self._follow(*held) if held else self._send(asked))
             if isinstance(outcome, types.InputRequiredResult):
-                await self._save(unknown="", requested=outcome, asked=asked)
+                await self._save(unknown="", requested=outcome, pages=[], asked=asked)
                 await asyncio.sleep(0 if outcome.input_requests else _POLL_SECONDS)
+            elif pages := _questions.pages_to_visit(outcome):
+                await self._save(unknown="", pages=pages, asked=asked)
             elif isinstance(outcome, Exception):
                 await self._note_failure(outcome, was_held=held is not None)
             elif outcome.is_error:
@@ -129,6 +133,9 @@ class Invocation:
         raise error
 
     async def _send(self, asked: Counter[str]) -> Reply | Exception:
+        for page in self._state.pages:
+            if (await self._ask(page, _questions.key_of(page, asked))).action != "accept":
+                self._fail(SkillError("TOOL_REFUSED", f"{self._skill} needs a visit that a person declined"))
         requested = self._state.requested
         requests, state = (requested.input_requests, requested.request_state) if requested else (None, None)
         inputs = {name: await self._input(x, asked) for name, x in (requests or {}).items()}

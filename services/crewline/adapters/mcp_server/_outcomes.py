@@ -49,7 +49,7 @@ def _classify_status(error: Exception, response: httpx2.Response) -> Exception |
     code, said = response.status_code, f"HTTP {response.status_code} {response.reason_phrase}".strip()
     # A server that has restarted answers the id of an earlier session with one of these two.
     if code == 429 or (code in (400, 404) and "mcp-session-id" in response.request.headers):
-        return NotSent(f"it answered {said}")
+        return NotSent(f"it answered {said}: {str(error)[:200]}")
     if code in (401, 403):
         return PermissionDenied(f"the MCP server answered {said}", suggested_fix="Check its `headers`.")
     is_mcp = (

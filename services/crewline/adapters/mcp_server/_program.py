@@ -7,6 +7,7 @@ neither how the server ended nor what it printed.
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import signal
 import subprocess
@@ -125,6 +126,8 @@ class Program:
         try:
             return ProcessGroup(self._command, self._variables, str(self._folder), **pipes)
         except OSError as error:
+            if not self._folder.is_dir():
+                raise ConfigurationError(f"its `directory`, {self._folder}, is not a folder") from None
             raise ConfigurationError(
                 f"cannot run {error.filename or self._command[0]}: {error.strerror}",
                 suggested_fix=f"Each word of `command` is an item of its own. A path starts at {self._folder}.",
@@ -152,8 +155,10 @@ class Program:
         try:
             async for line in stdout:
                 try:
-                    message = jsonrpc_message_adapter.validate_json(line, by_name=False)
-                except ValueError:
+                    message = jsonrpc_message_adapter.validate_json(
+                        _without_lone_surrogates(line), by_name=False
+                    )
+                except (ValueError, RecursionError):
                     self._note(line, "on standard output, which is only for MCP: ")
                     self._on_junk()
                     # Reading lines that have already arrived lets no other task run, however many they are.
@@ -195,6 +200,14 @@ async def _write_messages(
 ) -> None:
     async for item in messages:
         stdin.write(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+
+
+def _without_lone_surrogates(line: bytes) -> bytes:
+    """A JavaScript server that shortens a text can cut an emoji in two. The half that is left becomes U+FFFD."""
+    if rb"\ud" not in line:
+        return line
+    text = json.dumps(json.loads(line), ensure_ascii=False)
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
 
 
 def _ending(code: int | None) -> str:

@@ -7,7 +7,7 @@ from collections import Counter
 from typing import Annotated, Any, Literal
 
 from mcp import types
-from pydantic import WithJsonSchema
+from pydantic import ValidationError, WithJsonSchema
 
 from crewline.protocol import payloads
 from crewline.protocol.masking import mask
@@ -16,6 +16,7 @@ from crewline.protocol.status import cut
 from crewline.sdk import SkillContext
 
 from . import _schemas
+from ._outcomes import Refused
 
 Decision = Literal["repeat", "done", "fail"]
 
@@ -29,6 +30,16 @@ def key_of(request: types.ElicitRequestParams, asked: Counter[str]) -> str:
     digest = hashlib.sha256(payloads.canonical(subject)).hexdigest()[:16]
     asked[digest] += 1
     return f"{digest}-{asked[digest]}"
+
+
+def pages_to_visit(outcome: object) -> list[types.ElicitRequestURLParams]:
+    """A server of the revision 2025-11-25 may refuse a call until a person has been to some pages, as to sign in."""
+    if not (isinstance(outcome, Refused) and outcome.details["code"] == types.URL_ELICITATION_REQUIRED):
+        return []
+    try:
+        return types.ElicitationRequiredErrorData.model_validate(outcome.details["data"]).elicitations
+    except ValidationError:
+        return []
 
 
 async def ask_for_input(

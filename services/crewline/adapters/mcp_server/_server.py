@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx2
 
+from crewline.config import references
 from crewline.config.mcp_servers import McpServer
 from crewline.protocol import masking
 from crewline.protocol.errors import AgentUnavailable, ConfigurationError, CrewlineError
@@ -37,6 +38,7 @@ class Server:
         self._settings, self._folder, self._on_listing = settings, folder, on_listing
         self._connecting: asyncio.Task[Connection] | None = None
         self._connections: set[Connection] = set()
+        self._endpoint: Endpoint | None = None
         self._take_turns = False
         self._is_old = False
         """It needs the handshake at once or, at a URL, the SSE transport."""
@@ -49,6 +51,9 @@ class Server:
             last = self._connecting = asyncio.create_task(self._connect(), context=contextvars.Context())
             # Nobody may be waiting by the time that it fails.
             last.add_done_callback(lambda task: task.cancelled() or task.exception())
+        elif self._endpoint:
+            self._endpoint.renew_headers()
+            self._note_secrets(self._endpoint.given)
         return await asyncio.shield(last)
 
     def hold(self, key: str, connection: Connection, call: Call) -> None:
@@ -93,7 +98,9 @@ class Server:
 
     def _note_secrets(self, given: Iterable[str]) -> None:
         forms = [form for text in given for form in masking.written_forms(text)]
-        self.secrets = [x for x in masking.known_secrets() if any(x in form for form in forms)]
+        self.secrets = [
+            x for x in masking.known_secrets() if x in self.secrets or any(x in form for form in forms)
+        ]
 
     def _new_connection(self) -> Connection:
         self._take_turns |= any(x.calls.take_turns for x in self._connections)
@@ -113,9 +120,10 @@ class Server:
                 limit.reschedule(min(limit.when() or deadline, loop.time() + _SECONDS_AFTER_JUNK))
 
         given = environment(self._settings, self._folder, self._key)
-        self._note_secrets(value for name, value in given.items() if not is_always_inherited(name))
+        command = [references.read(x, self._folder, f"{self._key}.command") for x in self._settings.command]
+        self._note_secrets([*command, *(x for name, x in given.items() if not is_always_inherited(name))])
         program = connection.program = Program(
-            self._settings.command,
+            command,
             given,
             self._folder,
             on_line=connection.calls.log,
@@ -145,6 +153,7 @@ class Server:
 
     async def _reach_url(self, deadline: float, is_old: bool) -> Connection:
         connection, endpoint = self._new_connection(), Endpoint(self._settings, self._folder, self._key)
+        self._endpoint = endpoint
         self._note_secrets(endpoint.given)
         transport = endpoint.sse(connection.retire) if is_old else endpoint.streamable(connection.on_response)
         subject = f"the MCP server of {self.agent} at {endpoint.host}"

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,29 +29,37 @@ _LIMITS = httpx2.Limits(max_connections=None, keepalive_expiry=2)
 
 
 class Endpoint:
+    """The address and the headers of one connection."""
+
     def __init__(self, settings: McpServer, folder: Path, key: str) -> None:
         self._url = references.read(settings.url, folder, f"{key}.url")
-        if not is_web_address(self._url):
-            raise ConfigurationError(f"{key}.url does not begin with http:// or https://")
-        self._headers = {
-            k: references.read(v, folder, f"{key}.headers.{k}") for k, v in settings.headers.items()
-        }
-        for name, value in self._headers.items():
-            if not (value.isascii() and value.isprintable()):
-                raise ConfigurationError(f"{key}.headers.{name} must be one line of printable ASCII")
-        self.given = [self._url, *self._headers.values()]
-        self.host = httpx2.URL(self._url).netloc.decode()
+        self.host = _host_of(self._url, key)
         """For messages, since the rest of a URL may hold a secret."""
+        self._read_headers = partial(references.read_headers, settings.headers, folder, f"{key}.headers")
+        self._headers = self._read_headers()
+        self._http: httpx2.AsyncClient | None = None
+
+    @property
+    def given(self) -> list[str]:
+        """The texts that the server is sent, and so may quote."""
+        return [self._url, *self._headers.values()]
+
+    def renew_headers(self) -> None:
+        """Read them again, since a token in a file may have been replaced."""
+        self._headers = self._read_headers()
+        if self._http:
+            self._http.headers.update(self._headers)
+
+    def _client(self, **options: Any) -> httpx2.AsyncClient:
+        self._http = httpx2.AsyncClient(headers=self._headers, timeout=_TIMEOUT, limits=_LIMITS, **options)
+        return self._http
 
     @asynccontextmanager
     async def streamable(
         self, on_response: Callable[[httpx2.Response], Awaitable[None]]
     ) -> AsyncIterator[Any]:
-        hooks = {"response": [on_response]}
         async with (
-            httpx2.AsyncClient(
-                headers=self._headers, timeout=_TIMEOUT, limits=_LIMITS, event_hooks=hooks
-            ) as http,
+            self._client(event_hooks={"response": [on_response]}) as http,
             streamable_http_client(
                 self._url,
                 http_client=http,
@@ -65,7 +74,7 @@ class Endpoint:
         """`on_end` is called when the server's stream ends, so that no call is made on a connection that is gone."""
 
         def client(headers: Any = None, timeout: Any = None, auth: Any = None) -> httpx2.AsyncClient:
-            return httpx2.AsyncClient(headers=self._headers, timeout=_TIMEOUT, limits=_LIMITS)
+            return self._client()
 
         async def pass_on() -> None:
             async for message in from_server:
@@ -85,3 +94,10 @@ class Endpoint:
                 passing.cancel()
                 to_client.close()
                 await asyncio.gather(passing, return_exceptions=True)
+
+
+def _host_of(url: str, key: str) -> str:
+    if is_web_address(url):
+        with suppress(httpx2.InvalidURL):
+            return httpx2.URL(url).netloc.decode()
+    raise ConfigurationError(f'{key}.url is not an address such as "https://tools.example/mcp"')
