@@ -40,6 +40,7 @@ async def test_an_assistant_creates_changes_tests_and_reviews(new_stack, tmp_pat
         description = create_project.definition.input_schema["properties"]["spec"]["description"]
         example = description.partition("Example:\n")[2].partition("\nTypes:")[0]
         assert "rental" in str((await check(example))["built"]).lower()
+        assert "berth" in str((await check(yaml.safe_load(SPEC)))["built"])
         assert "spec.yaml:6" in (await check(SPEC.replace("integer", "integr")))["error"]["message"]
         created = await finished(assistant, "create_project", folder=str(folder), spec=SPEC)
         if "saved_in" not in created:

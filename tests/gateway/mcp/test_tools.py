@@ -82,6 +82,8 @@ async def test_what_is_not_listed_is_found_and_run(gateway, add_workflow):
             "customer": "Ada"
         }
         assert (await assistant.call("a_do", value=1))["result"] == 1
+        sloppy = await assistant.call("run_skill", name="a/do", parameters='{"value": 2}', snapshot_id=None)
+        assert sloppy["result"] == 2
         assert "mean 'a/do'" in (await assistant.call("run_skill", name="a/doo"))["error"]["message"]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ from crewline.gateway.mcp.search_tools import find_skills, run_skill_for
 from crewline.gateway.mcp.session import Session
 from crewline.gateway.mcp.tools import Tool
 from crewline.protocol import status
+
+_log = logging.getLogger("crewline.gateway.mcp")
 
 MAX_LISTED = 30
 
@@ -51,6 +54,8 @@ class Toolbox:
         chosen = [
             (name, x) for name, x in named.items() if x.name not in covered and offers.suits_any_model(x)
         ]
+        if self._session.home and not (named or covered):
+            _log.warning("--only matches no workflow, and no skill of an agent that answers")
         return [*self._local, *(_as_tool(*x) for x in chosen[:MAX_LISTED]), *self._general]
 
     async def find(self, name: str) -> Tool | None:

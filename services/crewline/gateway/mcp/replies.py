@@ -85,8 +85,7 @@ def _outcome(run: Run) -> Reply:
             result = {key: value for key, value in result.items() if key != "run_summary"}
     if size_of(result) > (SIDE_BYTES if blocks else MAIN_BYTES):
         outcome["result_left_out"] = "It is large. To read it in parts, call get_run with result_offset=0."
-        if not blocks:
-            outcome["result_in_short"] = fitted(result, SIDE_BYTES)
+        outcome["result_in_short"] = fitted(result, SIDE_BYTES // 2 if blocks else SIDE_BYTES)
     elif run.state is State.COMPLETED or result is not None:
         outcome["result"] = result
     if run.owed_undos:

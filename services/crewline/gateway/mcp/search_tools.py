@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from crewline.client import Job
 from crewline.gateway import catalogue
@@ -20,6 +20,7 @@ from crewline.gateway.mcp.replies import MAIN_BYTES, Reply
 from crewline.gateway.mcp.session import Session
 from crewline.gateway.mcp.sizes import fitted, size_of
 from crewline.gateway.mcp.tools import Arguments, Tool, tool
+from crewline.protocol import payloads
 from crewline.protocol.errors import AgentUnavailable
 
 _MAX_FOUND = 5
@@ -37,6 +38,12 @@ class _Run(Arguments):
     name: str = Field(description='A name from find_skills: "agent/skill", or a workflow.')
     parameters: dict[str, Any] = Field({}, description="As its input_schema has them.")
     timeout_seconds: float = Field(0, ge=0, le=86_400, description="For a skill that takes over 300 s.")
+
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _parsed(cls, value: Any) -> Any:
+        """Some clients send an object that has no fixed keys as JSON text."""
+        return payloads.parse(value, "parameters") if isinstance(value, str) else value
 
 
 class _RunOnFolder(_Run):

@@ -45,7 +45,8 @@ def tool(
     def make(function: Callable[[Call, _A], Awaitable[Reply]]) -> Tool:
         async def handle(call: Call, arguments: dict[str, Any]) -> Reply:
             try:
-                checked = model.model_validate(arguments)
+                # Some models send null for each argument that they have no use for.
+                checked = model.model_validate({key: x for key, x in arguments.items() if x is not None})
             except ValidationError as error:
                 problems = validation.problems(error, model)
                 raise ParameterInvalid.of(

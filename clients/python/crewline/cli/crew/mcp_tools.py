@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from crewline.cli import _inputs
 from crewline.cli.crew import change, create, review
 from crewline.cli.crew.mcp_files import label_for, save, save_files
-from crewline.cli.output.terminal import collected_notes, note
+from crewline.cli.output.terminal import collected_notes, note, to_json
 from crewline.client import Job, State, check_destination
 from crewline.gateway.mcp.calls import Call
 from crewline.gateway.mcp.folders import existing_folder, local_path
@@ -76,6 +77,12 @@ class _Create(Arguments):
         "", description="In place of a spec, the path of a SQLite, PostgreSQL or MySQL dump."
     )
     check_only: bool = Field(False, description="Only check it, and say what would be built.")
+
+    @field_validator("spec", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        """A model may send the spec as an object. JSON is YAML."""
+        return to_json(value, indent=1) if isinstance(value, dict) else value
 
 
 class _Change(_Project):
@@ -168,20 +175,16 @@ async def change_project(call: Call, arguments: _Change) -> Reply:
             call.session.client, folder, arguments.request.strip(), arguments.keep, arguments.take
         )
         if lacks_model:
-            note(change.NEEDS_MODEL)
+            note(_EDIT_IT_YOURSELF)
         return replace(made, labels=label_for(folder))
 
     try:
-        reply = await _run(call, job)
+        return await _run(call, job)
     except ParameterInvalid as error:
-        error.suggested_fix = _without_a_model(error.suggested_fix)
+        # The command's advice is to configure a model, and an assistant is one.
+        if change.NEEDS_MODEL in error.suggested_fix:
+            error.suggested_fix = _EDIT_IT_YOURSELF
         raise
-    return reply | ({"notes": [*map(_without_a_model, reply["notes"])]} if "notes" in reply else {})
-
-
-def _without_a_model(advice: str) -> str:
-    """The command's advice is to configure a model, and an assistant is one."""
-    return advice.replace(change.NEEDS_MODEL, _EDIT_IT_YOURSELF)
 
 
 async def _run(call: Call, job: Callable[[], Awaitable[Job]]) -> Reply:
