@@ -6,12 +6,12 @@ import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from crewline.config import references
-from crewline.config.a2a_agents import A2aAgent
 from crewline.config.configuration import AgentEntry
-from crewline.protocol.errors import ConfigurationError, CrewlineError
+from crewline.protocol.errors import CrewlineError
 from crewline.sdk import Agent
 
 _SECONDS_BETWEEN_CARDS = 10
@@ -36,9 +36,11 @@ def make_agent(name: str, entry: AgentEntry) -> Agent:
 
     @asynccontextmanager
     async def lifespan(agent: Agent) -> AsyncIterator[None]:
-        folder = Path(entry.directory)
-        _read_headers(name, settings, folder)
-        async with aclosing(Remote(name, settings, lambda: _read_headers(name, settings, folder))) as remote:
+        # They are read for each request, so that a token in a file can be renewed, and now, so that a fault shows.
+        key = f"agents.{name}.a2a.headers"
+        read_headers = partial(references.read_headers, settings.headers, Path(entry.directory), key)
+        read_headers()
+        async with aclosing(Remote(name, settings, read_headers)) as remote:
             await remote.read_card()
             declare_skills(agent, remote)
             following = asyncio.create_task(follow_the_card(agent, remote))
@@ -49,14 +51,3 @@ def make_agent(name: str, entry: AgentEntry) -> Agent:
                 await asyncio.wait([following])
 
     return Agent(name, lifespan=lifespan)
-
-
-def _read_headers(name: str, settings: A2aAgent, folder: Path) -> dict[str, str]:
-    """They are read for each request, so that a token in a file can be renewed."""
-    headers = {}
-    for header, value in settings.headers.items():
-        key = f"agents.{name}.a2a.headers.{header}"
-        text = headers[header] = references.read(value, folder, key)
-        if not (text.isascii() and text.isprintable()):
-            raise ConfigurationError(f"{key} must be one line of ASCII text")
-    return headers
