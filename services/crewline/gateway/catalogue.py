@@ -21,9 +21,14 @@ class Offer:
 
 
 async def everything(caller: ApiClient) -> list[Offer]:
-    """Leaves out a workflow whose file is broken, and the skills of an agent that does not answer."""
-    declared, found = await asyncio.gather(workflows(caller), _agents(caller))
-    return [*declared, *_skills_of(found)]
+    """Starts only the agents that were never described, so that a caller who polls keeps no idle agent running.
+
+    It leaves out a workflow whose file is broken, and the skills of an agent that does not answer.
+    """
+    declared, known = await asyncio.gather(workflows(caller), _agents(caller, passive=True))
+    unknown = [x.name for x in known if not (x.skills or x.error)]
+    offers = [*_skills_of(known), *await skills(caller, unknown)]
+    return [*declared, *sorted(offers, key=lambda x: x.name)]
 
 
 async def find(caller: ApiClient, name: str) -> Offer | None:
@@ -40,8 +45,7 @@ async def workflows(caller: ApiClient, name: str = "") -> list[Offer]:
 async def skills(caller: ApiClient, agents: Sequence[str], *, passive: bool = False) -> list[Offer]:
     """The skills of these agents. With `passive`, they are as last described, and no agent is started."""
     found = await _agents(caller, agents, passive=passive) if agents else ()
-    # An older orchestrator ignores the names.
-    return _skills_of([x for x in found if x.name in agents])
+    return _skills_of(found)
 
 
 async def agent_names(caller: ApiClient) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
@@ -10,10 +9,8 @@ from importlib.metadata import version
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.constants import PROTOCOL_VERSION_1_0
 
-from crewline.gateway import catalogue
 from crewline.gateway.a2a.addresses import PATH, Addresses
 from crewline.gateway.a2a.jobs import ANY_SKILL
-from crewline.gateway.callers import Caller
 from crewline.gateway.catalogue import Offer
 from crewline.protocol import payloads
 from crewline.protocol.a2a import EXTENSION, JSON
@@ -33,14 +30,6 @@ _PROMISES = (
     "lists what was not done or not checked."
 )
 _MODES = ("text/plain", JSON, "*/*")
-
-
-async def offers(caller: Caller) -> list[Offer]:
-    """Clients read a card again and again, which must not keep idle agents running."""
-    workflows, skills = await asyncio.gather(
-        catalogue.workflows(caller, ""), catalogue.skills_of(caller, lambda _: True)
-    )
-    return [*workflows, *skills]
 
 
 def card(addresses: Addresses, offers: Sequence[Offer] = ()) -> a2a.AgentCard:

@@ -18,6 +18,7 @@ from a2a.utils.errors import (
 from a2a.utils.task import validate_history_length
 
 from crewline.client.connection import id_or_random
+from crewline.gateway import catalogue
 from crewline.gateway.a2a import answers, card, listing, runs, tasks, updates, values
 from crewline.gateway.a2a.calls import Call, answering
 from crewline.protocol.errors import IllegalTransition, ParameterInvalid
@@ -96,7 +97,7 @@ class Handler(RequestHandler):
         self, params: a2a.GetExtendedAgentCardRequest, context: ServerCallContext
     ) -> a2a.AgentCard:
         with answering(context) as call:
-            return card.card(call.addresses, await card.offers(call.caller))
+            return card.card(call.addresses, await catalogue.everything(call.caller))
 
     async def _refuse_push_notifications(self, params: Any, context: ServerCallContext) -> NoReturn:
         raise PushNotificationNotSupportedError

@@ -18,7 +18,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Match, Route
 from starlette.types import Message
 
-from crewline.gateway import refusals
+from crewline.gateway import catalogue, refusals
 from crewline.gateway.a2a import addresses, card, values
 from crewline.gateway.a2a.addresses import PATH
 from crewline.gateway.a2a.calls import Call, describe
@@ -53,7 +53,7 @@ _ROUTES = [
 async def serve_card(request: Request) -> Response:
     """With a token, this is the extended card."""
     has_token = "authorization" in request.headers
-    offers = await card.offers(Caller(request, bearer_token(request))) if has_token else []
+    offers = await catalogue.everything(Caller(request, bearer_token(request))) if has_token else []
     body = payloads.dump(MessageToDict(card.card(addresses.of_http_caller(request), offers))).encode()
     headers = {
         "etag": f'"{hashlib.sha256(body).hexdigest()[:32]}"',
