@@ -13,7 +13,9 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from crewline.config import durations, lookalikes, providers, variables
+from crewline.config.a2a_agents import A2aAgent
 from crewline.config.addresses import split_address
+from crewline.config.mcp_servers import McpServer
 from crewline.config.plugins import installed_plugins
 from crewline.config.settings import Settings, read_token
 from crewline.files import textfiles
@@ -24,12 +26,12 @@ from crewline.protocol.names import NAME, NAME_RULE
 FILE_NAME = "crewline.toml"
 _TABLES = ("agents", "hooks", "notify")
 # An entry has exactly one of these, which says what the agent is.
-_KINDS = ("module", "address", "command", "instructions", "skills")
+_KINDS = ("module", "address", "command", "instructions", "skills", "mcp", "a2a")
 # The keys that mean nothing to other kinds.
 _KINDS_OF_A_KEY = {
     "python": ("module", "skills"),
-    "directory": ("module", "command"),
-    "description": ("instructions", "skills"),
+    "directory": ("module", "command", "mcp", "a2a"),
+    "description": ("instructions", "skills", "mcp"),
     "max_turns": ("instructions", "skills"),
     "shell": ("skills",),
     "install_packages": ("skills",),
@@ -51,6 +53,8 @@ class AgentEntry(BaseModel):
     address: str = ""
     instructions: str = ""
     skills: str = ""
+    mcp: McpServer | None = None
+    a2a: A2aAgent | None = None
     description: str = ""
     shell: bool = False
     install_packages: bool = False
@@ -108,7 +112,7 @@ class AgentEntry(BaseModel):
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if sum(bool(getattr(self, key)) for key in _KINDS) != 1:
-            raise ValueError("give one of `module`, `address`, `command`, `instructions` and `skills`")
+            raise ValueError(f"give one of {', '.join(f'`{x}`' for x in _KINDS[:-1])} and `{_KINDS[-1]}`")
         for key, kinds in _KINDS_OF_A_KEY.items():
             if key in self.model_fields_set and not any(getattr(self, kind) for kind in kinds):
                 raise ValueError(f"`{key}` is only for an agent with `{'` or `'.join(kinds)}`")
@@ -117,7 +121,12 @@ class AgentEntry(BaseModel):
     @property
     def is_adapter(self) -> bool:
         """Whether the agent has no code of its own, and crewline.adapters makes it from this entry."""
-        return bool(self.instructions or self.skills)
+        return bool(self.instructions or self.skills or self.mcp or self.a2a)
+
+    @property
+    def stands_for_a_server(self) -> bool:
+        """Whether its skills are those of another program, which can change them at any time."""
+        return bool(self.mcp or self.a2a)
 
     @property
     def has_own_python(self) -> bool:
@@ -252,7 +261,7 @@ def _with_absolute_paths(entry: AgentEntry, folder: Path) -> AgentEntry:
 
     paths = {
         "module": entry.file and absolute(entry.module, directory),
-        "directory": (entry.directory or entry.command) and os.fspath(directory),
+        "directory": (entry.directory or entry.command or entry.stands_for_a_server) and os.fspath(directory),
         "token_file": entry.token_file and absolute(entry.token_file),
         "skills": entry.skills and absolute(entry.skills),
         "python": program(entry.python),

@@ -19,7 +19,7 @@ from typing import IO
 from crewline.config.configuration import AgentEntry
 from crewline.config.settings import Settings
 from crewline.files.versions import package_roots, versions
-from crewline.protocol.errors import ConfigurationError
+from crewline.protocol.errors import AgentUnavailable, ConfigurationError
 from crewline.sdk import Agent
 from crewline.sdk._forks import allow_forks
 from crewline.sdk._loaded_paths import module_files, record_paths
@@ -54,7 +54,7 @@ def main() -> None:
         sys.exit(1)
     # A folder's time changes when a skill is added to it or removed from it.
     skills = [x for x in loaded if Path(x).is_relative_to(entry.skills)] if entry and entry.skills else []
-    sources = versions([*_own_sources(), *skills])
+    sources = versions([*_own_sources(), *skills, *_server_scripts(entry)])
     asyncio.run(_serve(agent, settings, order["token"], parent, watchdog, sorted(loaded), sources))
 
 
@@ -82,7 +82,14 @@ async def _serve(
     stop = stop_signal()
     draining = asyncio.create_task(stop.wait())
     draining.add_done_callback(lambda _: parent.close())
-    await host(agent, settings, stop, token=token, listen="127.0.0.1:0", metrics_port=0, on_ready=on_ready)
+    try:
+        await host(
+            agent, settings, stop, token=token, listen="127.0.0.1:0", metrics_port=0, on_ready=on_ready
+        )
+    except (ConfigurationError, AgentUnavailable) as error:
+        if not parent.closed:
+            spawning.report_error(parent, error)
+        sys.exit(1)
 
 
 def _own_sources() -> set[Path]:
@@ -90,6 +97,12 @@ def _own_sources() -> set[Path]:
     installed = (*LIBRARY_FOLDERS, *package_roots())
     folders = {Path(file).parent for file in module_files() if not file.startswith(installed)}
     return {file for folder in folders for file in folder.glob("*.py")}
+
+
+def _server_scripts(entry: AgentEntry | None) -> list[Path]:
+    """The scripts that an MCP server's command names, so that an edit to one starts the server anew."""
+    words = [x for x in entry.mcp.command if isinstance(x, str)] if entry and entry.mcp else []
+    return [Path(x).absolute() for x in words if x.endswith((".py", ".js", ".mjs", ".cjs", ".ts", ".sh"))]
 
 
 def _answer_parent(lifeline: IO[str], parent: IO[str], watchdog: Future[Watchdog]) -> None:

@@ -117,6 +117,7 @@ class Dispatch:
                 blameless=lost is not None and lost.blameless,
                 outdated=self._is_outdated(error),
                 kept_snapshot=self.conversation.kept_snapshot if self.conversation else "",
+                start_over=self.conversation is not None and self.conversation.start_over,
             )
 
     async def _attempt(self, held: AsyncExitStack) -> inputs.Outcome:
@@ -252,6 +253,11 @@ class Dispatch:
             )
         except errors.ConfigurationError as error:
             # Its source may have been saved with a typo, which is soon mended.
+            raise _Away(error.message, suggested_fix=error.suggested_fix) from None
+        except errors.AgentUnavailable as error:
+            if not registry.entry(self._agent).stands_for_a_server:
+                raise
+            # Its process starts only if its server answers.
             raise _Away(error.message, suggested_fix=error.suggested_fix) from None
         observing.note_address(target.connection.address)
         try:

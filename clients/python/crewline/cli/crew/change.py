@@ -26,9 +26,11 @@ if TYPE_CHECKING:
 
 app = group()
 
+WORKFLOWS = ("change", "implement")
+
 _SPEC = "design/spec.yaml"
 _RECORD = ".crewline/generated.json"
-_NEEDS_MODEL = (
+NEEDS_MODEL = (
     "A request for anything but a change of a created project's spec needs a model: set CREWLINE_MODEL."
 )
 
@@ -66,7 +68,7 @@ async def change(
     """Change a created project, keeping its data and hand edits. With a model, change any Python project."""
     lacks_model = False
     if not run_id:
-        job, lacks_model = await _choose_job(
+        job, lacks_model = await choose_job(
             client, folder, " ".join(sentence or ()).strip(), keep or [], take or []
         )
         run = await client.start(replace(job, token_budget=token_budget), view=BASIC_VIEW)
@@ -74,7 +76,7 @@ async def change(
         raise ParameterInvalid(
             "--run goes on with a run as it was started, so it takes no sentence, --keep or --take"
         )
-    elif (run := await client.get(run_id, view=BASIC_VIEW)).workflow not in ("change", "implement"):
+    elif (run := await client.get(run_id, view=BASIC_VIEW)).workflow not in WORKFLOWS:
         raise ParameterInvalid(f"{run_id} is not a run of `crewline change`")
     elif token_budget is not None and not run.state.ended:
         run = await client.resume(run_id, token_budget=token_budget, view=BASIC_VIEW)
@@ -89,13 +91,13 @@ async def change(
             note(f"Then see the diff, and accept it:\n  {again}")
         note(f"{folder} is unchanged.")
     if lacks_model:
-        note(_NEEDS_MODEL)
+        note(NEEDS_MODEL)
     if as_json:
         print_json({**vars(await with_results(client, run)), "applied": code in (Exit.DONE, Exit.GAPS)})
     return Exit.BAD_INPUT if input_was_refused(run) else code
 
 
-async def _choose_job(
+async def choose_job(
     client: "Client", folder: Path, request: str, keep: list[str], take: list[str]
 ) -> "tuple[Job, bool]":
     """The job for this request, and whether the request needs a model that is not configured."""
@@ -132,7 +134,7 @@ def _check_other_project(folder: Path, request: str, model: str | None) -> None:
         fix = f"The project is {above}." if above else f"Name the folder that holds {_SPEC}."
         raise ParameterInvalid(
             f"{folder} has no {_RECORD}, so it is not a folder that `crewline create` made",
-            suggested_fix=f"{fix} {_NEEDS_MODEL}" if request and not above else fix,
+            suggested_fix=f"{fix} {NEEDS_MODEL}" if request and not above else fix,
         )
 
 
@@ -144,13 +146,21 @@ def _within(folder: Path, file: str) -> str:
 
 
 async def _offer(client: "Client", folder: Path, run: "Run", again: str, *, yes: bool, full: bool) -> Exit:
-    offer = partial(applying.offer, client, folder, run.result["snapshot"], run, yes=yes, again=again)
+    show = partial(applying.offer, client, folder, run.result["snapshot"], run, yes=yes, again=again)
     if run.workflow == "implement":
         # Every line is shown, since a model wrote it.
-        return await offer(full=True)
-    build = run.result["build"]
-    migrations = f"{build['path']}/migrations/versions/**/*.py"
-    code = await offer(first=[_SPEC, build["migration"] or ""], watched=[migrations], full=full)
-    if code == Exit.DONE and build["migration"]:
+        return await show(full=True)
+    code = await show(first=shown_first(run), watched=watched(run), full=full)
+    if code == Exit.DONE and run.result["build"]["migration"]:
         note("The app migrates its database at its next start.")
     return code
+
+
+def shown_first(run: "Run") -> list[str]:
+    """The files whose diff says most about a change."""
+    return [_SPEC, run.result["build"]["migration"] or ""] if run.workflow == "change" else []
+
+
+def watched(run: "Run") -> list[str]:
+    """A new migration follows the last one that the run saw, so the folder must have gained none since."""
+    return [f"{run.result['build']['path']}/migrations/versions/**/*.py"] if run.workflow == "change" else []
