@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from crewline.agents.deployer import agent
@@ -5,6 +7,13 @@ from crewline.sdk.testing import run_skill
 from pyenv.wheelhouse import write_files
 
 pytestmark = pytest.mark.usefixtures("home")
+
+FACTORY = "def create_app():\n    return Flask(__name__)"
+DJANGO = {
+    "manage.py": "",
+    "site/wsgi.py": "application = get_wsgi_application()",
+    "site/settings.py": "STATIC_ROOT = 'static'",
+}
 
 
 def attempt(folder, **parameters):
@@ -15,9 +24,21 @@ def attempt(folder, **parameters):
 @pytest.mark.parametrize(
     ("files", "line"),
     [
-        ({"web.py": "site = Flask(__name__)"}, 'start = "flask --app web:site run --port $PORT"'),
-        ({"api/main.py": "app: FastAPI = FastAPI()"}, 'start = "uvicorn api.main:app --port $PORT"'),
-        ({"manage.py": ""}, 'start = "python manage.py migrate --noinput && python manage.py runserver'),
+        ({"web.py": "site = Flask(__name__)"}, 'start = "gunicorn --bind $HOST:$PORT web:site"'),
+        ({"web.py": "site = Flask(__name__)"}, "Add gunicorn to the project's dependencies"),
+        ({"web.py": FACTORY}, """--start 'gunicorn --bind $HOST:$PORT "web:create_app()"'"""),
+        ({"web.py": FACTORY, "requirements.txt": "Waitress"}, "--listen $HOST:$PORT --call web:create_app"),
+        ({"a.py": FACTORY, "wsgi.py": "app = create_app('live')"}, "$PORT wsgi:app"),
+        (
+            {"web.py": FACTORY, "requirements.txt": "Flask-Migrate", "migrations/env.py": ""},
+            'release = "flask --app web:create_app db upgrade"',
+        ),
+        ({"api/main.py": "app: FastAPI = FastAPI()"}, "uvicorn --host $HOST --port $PORT api.main:app"),
+        (DJANGO, 'start = "gunicorn --bind $HOST:$PORT site.wsgi:application"'),
+        (
+            DJANGO,
+            "--release 'python manage.py migrate --noinput && python manage.py collectstatic --noinput'",
+        ),
         ({"tool.py": ""}, "with your own command"),
     ],
 )
@@ -26,6 +47,7 @@ async def test_a_project_with_no_start_is_told_what_to_write(tmp_path, failure, 
     assert error.code == "START_MISSING"
     assert "[tool.crewline.deploy]" in error.suggested_fix
     assert line in error.suggested_fix
+    assert not re.search("runserver|flask .* run ", error.suggested_fix)
 
 
 @pytest.mark.parametrize(

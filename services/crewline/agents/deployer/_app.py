@@ -24,6 +24,8 @@ _MOST_KEEPERS = 3
 class Release(BaseModel):
     number: int
     start: str
+    # The `release` command. It runs in the trial alone, and not when the app starts again.
+    before_start: str = ""
     env: dict[str, str]
     # Those of `env` that came as parameters, which the next release inherits.
     given_env: dict[str, str]

@@ -27,6 +27,9 @@ class Job:
     folder: Path
     source: str
     saved: Checkpoint
+    # What to say in the summary about where the commands came from, and what they leave undone.
+    notes: list[str]
+    gaps: list[str]
 
     @property
     def name(self) -> str:

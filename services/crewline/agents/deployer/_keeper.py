@@ -73,8 +73,17 @@ class Keeper:
         if release != current:
             previous = current.number if current else None
             condition.shadowed = await asyncio.to_thread(_data.lay_out, self._app, release.number, previous)
-        condition.ports, condition.started = _process.free_ports(list(release.ports)), True
-        running = asyncio.create_task(_process.run(self._app, release, condition.ports))
+        condition.ports = _process.free_ports(list(release.ports))
+        if release != current and release.before_start:
+            ending = await self._run_command(release, release.before_start, condition)
+            if ending != _process.SUCCEEDED:
+                return ending and f"its `release` command did not succeed: {ending}"
+        condition.started = True
+        return await self._run_command(release, release.start, condition)
+
+    async def _run_command(self, release: Release, command: str, condition: Condition) -> str:
+        """Returns how it ended, or nothing if the release is no longer the goal."""
+        running = asyncio.create_task(_process.run(self._app, release, command, condition.ports))
         try:
             return await self._watch(release, running, condition)
         finally:

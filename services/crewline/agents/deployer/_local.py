@@ -41,11 +41,12 @@ async def prepare(ctx: SkillContext, job: Job) -> None:
     if await asyncio.to_thread(sandbox.confinement) is None:
         variables = "".join(f"\n  {name}={value!r}" for name, value in job.recipe.env.items())
         question = f"This system cannot confine {job.name}. Run it with access to your files?{variables}"
-        question += "\n" + textwrap.indent(job.recipe.start, "  $ ", lambda _: True)
+        for command in filter(None, (job.recipe.release, job.recipe.start)):
+            question += "\n" + textwrap.indent(command, "  $ ", lambda _: True)
         if mask(question) != question or len(question) > _LONGEST_QUESTION:
             raise SkillError(
                 "PARAMETER_INVALID",
-                "`start` and `env` must be shown for approval here, and are too long or hold a secret.",
+                "`start`, `release` and `env` must be shown for approval here, and are too long or hold a secret.",
                 suggested_fix="Give such variables with --env.",
             )
         await ctx.require_approval(question, key="unconfined", once=True)
@@ -90,6 +91,7 @@ async def _install(ctx: SkillContext, job: Job, app: App, artifact: Path) -> Rel
     new = Release(
         number=record.last_number + 1,
         start=job.recipe.start,
+        before_start=job.recipe.release,
         env=job.recipe.env | given,
         given_env=given,
         paths=job.recipe.paths,

@@ -13,6 +13,7 @@ from crewline.sdk import SkillError, sandbox
 
 from ._app import HOST, App, Release
 
+SUCCEEDED = "it exited with code 0"
 _GRACE_SECONDS = 10
 # With the trap, the shell waits for its program to stop. Without, its death would kill that program.
 _SCRIPT = "exec >>\"$1\" 2>&1; shift; trap 'exit 143' TERM; "
@@ -23,8 +24,8 @@ def free_ports(names: list[str]) -> dict[str, int]:
         return {name: stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for name in names}
 
 
-async def run(app: App, release: Release, ports: dict[str, int]) -> str:
-    """Returns how it ended."""
+async def run(app: App, release: Release, command: str, ports: dict[str, int]) -> str:
+    """Run one of the release's commands. Returns how it ended."""
     venv, log = app.release(release.number) / "venv", app.log(release.number)
     log.parent.mkdir(exist_ok=True)
     log.touch()
@@ -41,7 +42,7 @@ async def run(app: App, release: Release, ports: dict[str, int]) -> str:
     }
     try:
         result = await sandbox.run(
-            ["/bin/sh", "-c", _SCRIPT + 'eval "$0"', release.start, str(log)],
+            ["/bin/sh", "-c", _SCRIPT + 'eval "$0"', command, str(log)],
             workspace=app.live / "app",
             env=env,
             network=True,

@@ -1,4 +1,4 @@
-"""[tool.crewline.deploy]: how a project is released, from its file and from parameters."""
+"""[tool.crewline.deploy]: how a project is released, from its files and from parameters."""
 
 from __future__ import annotations
 
@@ -15,14 +15,16 @@ from crewline.pyenv import Project
 from crewline.sdk import SkillError
 
 from ._advice import how_to_start
+from ._procfile import Procfile, find_procfile, read_procfile
 
 # The API masks a parameter that is marked so. An address may hold a password or a key.
 SECRET: dict[str, Any] = {"writeOnly": True}
 TABLE = "tool.crewline.deploy"
 _ADDRESS = re.compile(r"(https?|grpcs?)://\S+")
 _PATH = re.compile(r"/[!-~]*|grpc")
+_LOCAL_KEYS = ("start", "release", "port", "env")
 # An approval must be able to show all that will run, and nothing of a file may steer a typed command.
-_ONE_WITH_COMMAND = ("start", "command", "undo", "health", "env", "port")
+_ONE_WITH_COMMAND = ("start", "release", "command", "undo", "health", "env", "port")
 
 
 def _matching(pattern: str, rule: str) -> AfterValidator:
@@ -53,6 +55,9 @@ class Recipe(BaseModel):
     name: AppName | None = Field(default=None, description="The app's name; by default the project's.")
     target: Literal["local", "command"] | None = None
     start: _Command = Field(default="", description="local: the shell command that serves on $PORT.")
+    release: _Command = Field(
+        default="", description="local: a shell command that runs once before a release starts."
+    )
     port: int | None = Field(default=None, ge=1, le=65535, description="local: the port of its address.")
     env: dict[_Variable, _Value] = Field(
         default={}, description="local: variables for the app.", json_schema_extra=SECRET
@@ -76,8 +81,8 @@ class Recipe(BaseModel):
         return [self.health] if isinstance(self.health, str) else list(self.health or ())
 
 
-def read_recipe(project: Project, params: Recipe, folder_name: str) -> Recipe:
-    """The file's table under the parameters, with its name and target filled in."""
+def read_recipe(project: Project, params: Recipe, folder_name: str) -> tuple[Recipe, Procfile | None]:
+    """The file's table under the parameters, with its name and target filled in, and the Procfile if it is used."""
     given = params.model_dump(include=set(Recipe.model_fields), exclude_unset=True, exclude_none=True)
     try:
         written = Recipe.model_validate(project.tool.get("crewline", {}).get("deploy", {}))
@@ -95,12 +100,33 @@ def read_recipe(project: Project, params: Recipe, folder_name: str) -> Recipe:
     recipe = Recipe.model_validate(
         kept | given | {"name": name, "target": target, "env": kept.get("env", {})}
     )
+    procfile = None
     if target == "local" and not recipe.start:
-        raise how_to_start(project)
+        procfile = _procfile(project)
+        recipe = _started_by(procfile, recipe, has_release="release" in {*given, *written.model_fields_set})
     faults = _local_faults(recipe, params) if target == "local" else _command_faults(recipe, params)
     if faults:
         raise validation.parameter_error(faults, f"The options and [{TABLE}] do not fit the {target} target")
-    return recipe
+    return recipe, procfile
+
+
+def _procfile(project: Project) -> Procfile:
+    if not (name := find_procfile(project)):
+        raise how_to_start(project)
+    procfile = read_procfile(project, name)
+    if not procfile.web:
+        raise how_to_start(project, f"Its {name} has no line `web: COMMAND`.")
+    return procfile
+
+
+def _started_by(procfile: Procfile, recipe: Recipe, *, has_release: bool) -> Recipe:
+    commands = {"start": procfile.start} | ({} if has_release else {"release": procfile.release})
+    try:
+        return Recipe.model_validate(recipe.model_dump() | commands)
+    except ValidationError as error:
+        found = validation.problems(error, Recipe)
+        violations = [Violation("web" if "start" in place else "release", text) for place, text in found]
+        raise FileInvalid.of(violations, "Procfile") from None
 
 
 def _target(recipe: Recipe) -> str | None:
@@ -109,7 +135,7 @@ def _target(recipe: Recipe) -> str | None:
 
 def _of_other_target(written: Recipe, target: str) -> set[str]:
     """A file may describe both targets. Its `health` is then that of the target whose form it has."""
-    keys = {"command", "undo"} if target == "local" else {"start", "port", "env"} if written.start else set()
+    keys = {"command", "undo"} if target == "local" else set(_LOCAL_KEYS if written.start else ())
     is_remote = any(map(_ADDRESS.fullmatch, written.addresses))
     has_both = written.start and written.command
     if is_remote != (target == "command") and (has_both or _target(written) not in (target, None)):
@@ -127,7 +153,7 @@ def _local_faults(recipe: Recipe, params: Recipe) -> list[Violation]:
 
 
 def _command_faults(recipe: Recipe, params: Recipe) -> list[Violation]:
-    keys = {*_set(recipe, "start", "port", "env"), *_set(params, "env")}
+    keys = {*_set(recipe, *_LOCAL_KEYS), *_set(params, "env")}
     faults = [Violation(key, "is for the local target") for key in sorted(keys)]
     if not recipe.command:
         faults.append(Violation("command", 'is needed, such as "kubectl apply -k k8s"'))

@@ -14,6 +14,7 @@ from crewline.sdk import Agent, SkillContext, SkillError
 from . import _build, _commands, _control, _local, _summary
 from ._job import Checkpoint, Job
 from ._models import BuildParams, Built, Deployed, DeployParams, Verified, VerifyParams
+from ._procfile import find_procfile
 from ._recipe import read_recipe
 
 # How long Monitor may be away or busy. A release that nobody can verify must not stay up for longer.
@@ -36,6 +37,8 @@ async def deploy(params: DeployParams, ctx: SkillContext) -> Deployed:
     await ctx.progress(40, "building")
     built = Built.model_validate(await ctx.call("deployer/build", {"path": params.path}))
     released = await target.release(ctx, job, ctx.workspace.resolve() / built.artifact)
+    for gap in job.gaps:
+        ctx.report_gap(gap)
     deployed = Deployed(
         name=job.name,
         target=job.recipe.target or "local",
@@ -44,7 +47,7 @@ async def deploy(params: DeployParams, ctx: SkillContext) -> Deployed:
         **dict(released),
     )
     analysis = Report.model_validate(tested["analysis"]) if tested.get("analysis") else None
-    deployed.run_summary = _summary.of_release(deployed, analysis)
+    deployed.run_summary = _summary.of_release(deployed, analysis, job.notes)
     return deployed
 
 
@@ -72,5 +75,8 @@ for _skill in (_control.status, _control.logs, _control.stop, _control.start, _c
 def _read_job(params: DeployParams, workspace: Path, saved: Checkpoint) -> Job:
     project = pyenv.read_project(pyenv.find_project(workspace, params.path), workspace)
     place = Path(params.source, project.folder.relative_to(workspace))
-    recipe = read_recipe(project, params, place.name)
-    return Job(params, recipe, project.folder, str(place) if params.source else "", saved)
+    recipe, procfile = read_recipe(project, params, place.name)
+    notes, gaps = (procfile.notes(recipe.release), procfile.gaps()) if procfile else ([], [])
+    if not procfile and recipe.target == "local" and find_procfile(project):
+        notes.append("Nothing in the Procfile was run, since `start` is given.")
+    return Job(params, recipe, project.folder, str(place) if params.source else "", saved, notes, gaps)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from crewline.agents.shared.reports import Report, failing_severities
 from crewline.agents.shared.summaries import Block
+from crewline.protocol.masking import mask
 
 from ._models import AppStatus, Deployed
 
 _MAX_FAULTS = 10
 
 
-def of_release(deployed: Deployed, analysis: Report | None) -> list[Block]:
+def of_release(deployed: Deployed, analysis: Report | None, notes: list[str]) -> list[Block]:
     blocks: list[Block] = [f"Tests: {deployed.tests_passed} passed."]
     for report in filter(None, (analysis, deployed.build)):
         faults = [issue for issue in report.issues if issue.severity in failing_severities(strict=False)]
@@ -20,6 +21,7 @@ def of_release(deployed: Deployed, analysis: Report | None) -> list[Block]:
         return [*blocks, {"code": deployed.output}, f"{deployed.name} is deployed, {health}."]
     return [
         *blocks,
+        *map(mask, notes),
         f"Release {deployed.release} of {deployed.name} is running, and healthy:",
         *_addresses(deployed.urls),
         f"What it printed, such as how to sign in: crewline apps logs {deployed.name}",

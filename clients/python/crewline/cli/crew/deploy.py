@@ -44,6 +44,9 @@ async def deploy(
     name: Annotated[str | None, _text("TEXT", "The app's name, if not the project's.")] = None,
     target: Annotated[Literal["local", "command"] | None, typer.Option(help="Where it goes.")] = None,
     start: Annotated[str | None, _text("LINE", "local: the command that serves on $PORT.")] = None,
+    release: Annotated[
+        str | None, _text("LINE", "local: a command to run once before it starts, such as migrations.")
+    ] = None,
     port: Annotated[int | None, _text("NUMBER", "local: the port of the app's address.")] = None,
     env: Annotated[
         list[str] | None, _text("NAME=VALUE", "local: a variable, kept for later releases.")
@@ -64,7 +67,7 @@ async def deploy(
 ) -> Exit:
     """Test, build, release and verify a project. A release that is not healthy is taken back.
 
-    Options win over [tool.crewline.deploy] in its pyproject.toml.
+    Options win over [tool.crewline.deploy] in its pyproject.toml, and that over its Procfile.
     """
     from crewline.client import Job
     from crewline.config import variables
@@ -77,6 +80,7 @@ async def deploy(
         "name": name,
         "target": target,
         "start": start,
+        "release": release,
         "port": port,
         "env": _inputs.pairs(env) or None,
         "command": command,
