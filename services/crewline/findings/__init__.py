@@ -4,6 +4,7 @@ from ._finding import SEVERITIES, Finding, Severity, counted, rank
 from ._scope import (
     MANIFESTS,
     File,
+    FilesParams,
     PathParams,
     Scope,
     TooLarge,
@@ -12,12 +13,14 @@ from ._scope import (
     is_project,
     unchecked,
 )
+from ._settings_modules import is_unused_in_production
 from ._test_files import is_test_file
 
 __all__ = [
     "MANIFESTS",
     "SEVERITIES",
     "File",
+    "FilesParams",
     "Finding",
     "PathParams",
     "Scope",
@@ -28,6 +31,7 @@ __all__ = [
     "counted",
     "is_project",
     "is_test_file",
+    "is_unused_in_production",
     "rank",
     "unchecked",
 ]

@@ -6,7 +6,7 @@ import ast
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
@@ -27,7 +27,8 @@ _NOT_THE_PROJECTS = re.compile(
     r"\.(git|hg|svn|tox|nox|eggs|venv|ipynb_checkpoints|\w+_cache)|__pycache__|node_modules|site-packages|.*\.egg-info"
 )
 _SAMPLE = re.compile(
-    r"^(docs?|docs_src|examples?|samples?|demos?|benchmarks?)/|\.(md|markdown|rst|example|sample)$|(^|/)PKG-INFO$"
+    r"^(docs?|docs_src|examples?|samples?|demos?|benchmarks?)/|\.(md|markdown|rst)$|(^|/)PKG-INFO$"
+    r"|\.(example|sample)(\.\w+)?$|(^|/)\.?env[._-](template|dist|example|sample)$|(^|/)(example|sample)\.env$"
 )
 _DATA = re.compile(r"(^|/)(\w*data|\w*fixtures?|\w*cases|resources|samples?|examples?|snapshots|roots)/")
 _TOOL = re.compile(
@@ -40,6 +41,16 @@ _TEMPLATE = re.compile(r"\{\{.*\}\}|\{%")
 
 class PathParams(BaseModel):
     path: str = Field(default=".", description="A file or a folder in the workspace.")
+
+
+class FilesParams(PathParams):
+    only: list[str] | None = Field(
+        default=None, description="Only these of its files, from the workspace's root."
+    )
+
+    def scope(self, workspace: Path) -> Scope:
+        whole = Scope.of(workspace, self.path)
+        return whole if self.only is None else whole.only(set(self.only).__contains__)
 
 
 class Unreadable(Exception):
@@ -132,6 +143,11 @@ class Scope:
             for x in (_walk(target) if target.is_dir() else filter(Path.is_file, [target]))
         )
         return cls(workspace, project, files, tuple(file for file in files if file.is_python))
+
+    def only(self, is_wanted: Callable[[str], bool]) -> Scope:
+        """With those of its files whose names are wanted."""
+        files, python = (tuple(x for x in group if is_wanted(x.name)) for group in (self.files, self.python))
+        return Scope(self.workspace, self.project, files, python)
 
     def notebook_gaps(self, what: str) -> list[str]:
         """Notebooks hold Python too, which no check reads. Those of tests, docs and examples are no loss."""

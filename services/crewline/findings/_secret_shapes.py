@@ -51,14 +51,20 @@ PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     r"(?:[\s\"',+]|\\[nr]|b(?=[\"'])|[\w-]{1,20}: [^\n]{1,80}\n){1,80}[A-Za-z\d+/]{40}"
 )
+# As Django, Werkzeug and crypt(3) store them.
+PASSWORD_HASH = re.compile(r"(\$(2[aby]|[56y])|\$?(argon2|bcrypt|pbkdf2|scrypt)[\w:-]*)\$")
 URL_PASSWORD = re.compile(r"://([^\s:/@\"'<>]{0,100}):([^\s/@\"'<>]{3,200})@([\w.-]+)")
 
 _PLACEHOLDER = re.compile(
     r"example|sample|dummy|fake|placeholder|change.?(me|this|it)|replace|your|redacted|not.?(a.?)?(real|secret)|x{4}"
-    r"|(^|[^a-z])(test|testing|dev|todo|foo|bar)([^a-z\d]|$)|\*\*\*|\.\.\.|…"
-    # A variable, a template's field, a path or an address.
-    r"|^\$(\(|[a-z_]+$)|^%\w+%$|^[<{\[].*[>}\]]$|^[*&!][a-z_]+$|\{\w*\}|\$\{|\{\{|%\(|%s|^(\.{0,2}|~)/[a-z._]+(/|$)|://"
-    r"|^(my.?)?(pass(w(or)?d)?|pwd|secret|token|none|null|true|false|string|required|optional|bearer|basic|hidden)$",
+    r"|(^|[^a-z])(test|testing|dev|todo|foo|bar)([^a-z\d]|$)"
+    r"|^(my.?)?(pass(w(or)?d)?|pwd|secret|token|string)$",
+    re.IGNORECASE,
+)
+# A variable, a template's field, a path, an address, or a word that says that there is no value.
+_NO_VALUE = re.compile(
+    r"\*\*\*|\.\.\.|…|^\$\$?(\(|[a-z_]+$)|^%\w+%$|^[<{\[].*[>}\]]$|^[*&!][a-z_]+$|\{\w*\}|\$\{|\{\{|%\(|%s|^(\.{0,2}|~)/[a-z._]+(/|$)|://"
+    r"|^(none|null|true|false|required|optional|bearer|basic|hidden|unset|disabled)?$",
     re.IGNORECASE,
 )
 # The name of a setting, a header, a field or a class, as in PASSWORD = "auth.password".
@@ -67,10 +73,20 @@ _IDENTIFIER = re.compile(
 )
 
 
+def is_no_value(value: str) -> bool:
+    return bool(_NO_VALUE.search(value))
+
+
 def is_placeholder(value: str) -> bool:
-    if strength(value) == "random":
-        return bool(_PLACEHOLDER.search(value))
-    return bool(_PLACEHOLDER.search(value) or _IDENTIFIER.fullmatch(value)) or len(set(value)) < 3
+    """A value that its writer expects to be replaced."""
+    return bool(_PLACEHOLDER.search(value)) or len(value) < 4 or len(set(value)) < 3
+
+
+def reads_as_text(value: str) -> bool:
+    """Words, or the name of something else."""
+    return bool(re.search(r"\s", value)) or (
+        strength(value) != "random" and bool(_IDENTIFIER.fullmatch(value))
+    )
 
 
 def strength(value: str) -> Literal["random", "mixed", "word"]:

@@ -99,3 +99,24 @@ async def test_bandit_reports_unsafe_code_and_neither_asserts_in_tests_nor_succe
         (".github/release.py", 2, "bandit/B602", "medium"),
     }
     assert len(outcome.gaps) == 1 and "unsafe code: broken.py" in outcome.gaps[0]
+
+
+async def test_bandits_harmless_matches_are_left_out(tmp_path):
+    code = """\
+import hashlib, os, random
+from django.utils.safestring import mark_safe
+ALLOWED_HOSTS = ["0.0.0.0"]
+os.system("make translations")
+colour = random.choice(colours)
+line = mark_safe("<hr>")
+page = mark_safe(text)
+token = random.getrandbits(64)
+stored = hashlib.md5(password)
+avatar = hashlib.md5(email)
+"""
+    assert {x[1:] for x in (await scan(tmp_path, {"a.py": code}))[1]} == {
+        (7, "bandit/B703", "medium"),
+        (8, "bandit/B311", "medium"),
+        (9, "bandit/B324", "medium"),
+        (10, "bandit/B324", "low"),
+    }

@@ -22,19 +22,32 @@ _SKIPPED = (
     # Any subprocess without a shell, and any ignored exception.
     *("B603", "B606", "B607", "B110", "B112"),
 )
-# Bandit's "high" that is often right in its place: a hash for a cache key, a template that is not HTML.
-_DEPENDS_ON_USE = ("B202", "B312", "B321", "B324", "B411", "B412", "B413", "B701")
-_FOR_INFORMATION = ("B101", "B311")
+# These matter where they guard something, and not in a cache key or a shuffle.
+_WEAK_CRYPTOGRAPHY = ("B311", "B324")
+_GUARDS = re.compile(r"passw|secret|token|(api|access)_?key|nonce|salt|(?<![a-z])(otp|pin)(?![a-z])", re.I)
+# Statements in which a rule matches and nothing is wrong.
+_HARMLESS = {
+    "B104": re.compile(r"ALLOWED_HOSTS|INTERNAL_IPS|==|!=| in [(\[{]"),
+    "B308": re.compile(r"""mark_safe\((\s*("[^"]*"|'[^']*'))+\s*\)"""),
+}
+# Bandit's "high" that is often right in its place: an archive of its own, a template that is not HTML.
+_DEPENDS_ON_USE = ("B202", "B312", "B321", "B411", "B412", "B413", "B701")
+_ESCAPE = "Build it with format_html, which escapes its arguments."
 _FIXES = {
     "B101": "Raise an exception where the check must also hold under `python -O`.",
+    "B113": "Pass a timeout, or the call may wait forever.",
+    "B201": "Leave debug off, and use `flask run --debug` while you develop.",
     "B301": "Unpickle only your own data, or use JSON.",
     "B307": "Use ast.literal_eval, or a parser.",
+    "B308": _ESCAPE,
+    "B311": "Use the secrets module.",
     "B324": "Use SHA-256, or pass usedforsecurity=False.",
     "B501": "Remove verify=False, or name the authority's certificate.",
     "B506": "Use yaml.safe_load.",
     "B602": "Pass a list of arguments, without shell=True.",
     "B605": "Use subprocess.run with a list of arguments.",
     "B608": "Pass values as the query's parameters.",
+    "B703": _ESCAPE,
 }
 
 
@@ -89,15 +102,20 @@ async def run_bandit(scope: Scope, ctx: SkillContext) -> tuple[list[Finding], li
 def _findings(issues: list[_Issue], copies: dict[str, File]) -> Iterator[Finding]:
     lines = functools.lru_cache(1)(lambda file: file.source().split("\n"))
     with_asserts = set()
+    # B703 and B308 are both about mark_safe.
+    marked_safe = {(x.filename, x.line_number) for x in issues if x.test_id == "B703"}
     for issue in sorted(issues, key=lambda issue: (issue.filename, issue.line_number)):
         file, code = copies[issue.filename], issue.test_id
-        if not (severity := _severity(issue, file)) or (code == "B101" and file in with_asserts):
+        if (code == "B101" and file in with_asserts) or (
+            code == "B308" and (issue.filename, issue.line_number) in marked_safe
+        ):
             continue
-        # Ruff has the same rules under the letter S.
         statement = "\n".join(
             lines(file)[min(issue.line_range, default=1) - 1 : max(issue.line_range, default=1)]
         )
-        if re.search(rf"# *noqa:[\w, ]*\bS{code[1:]}\b", statement):
+        # Ruff has the same rules under the letter S, and the two about mark_safe as one.
+        is_allowed = re.search(rf"# *noqa:[\w, ]*\bS{code[1:].replace('703', '(703|308)')}\b", statement)
+        if is_allowed or not (severity := _severity(issue, file, statement)):
             continue
         message = issue.issue_text
         if code == "B101":
@@ -113,14 +131,20 @@ def _findings(issues: list[_Issue], copies: dict[str, File]) -> Iterator[Finding
         )
 
 
-def _severity(issue: _Issue, file: File) -> Severity | None:
-    is_high = issue.issue_severity == "HIGH" and issue.test_id not in _DEPENDS_ON_USE
+def _severity(issue: _Issue, file: File, statement: str) -> Severity | None:
+    code = issue.test_id
+    is_high = issue.issue_severity == "HIGH" and code not in (*_DEPENDS_ON_USE, *_WEAK_CRYPTOGRAPHY)
+    is_fixed_command = code in ("B602", "B605") and issue.issue_severity == "LOW"
+    if is_fixed_command or (code in _HARMLESS and _HARMLESS[code].search(statement)):
+        return None
     if file.role == "test":
         return "info" if is_high else None
     if file.role == "sample":
         return "low" if is_high else None
-    if issue.test_id in _FOR_INFORMATION:
+    if code == "B101":
         return "info"
+    if code in _WEAK_CRYPTOGRAPHY:
+        return "medium" if _GUARDS.search(statement) else "low" if code == "B324" else None
     # A maintainer's script gets its input from the maintainer.
     if is_high and issue.issue_confidence != "LOW" and file.role == "code":
         return "high"
