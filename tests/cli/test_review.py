@@ -5,6 +5,7 @@ import pytest
 
 from harness.archives import unpack
 from harness.folders import contents
+from harness.repositories import commit
 from harness.stacks import free_port
 from pyenv.wheelhouse import write_files
 
@@ -105,3 +106,16 @@ def test_a_well_kept_project_passes_and_is_left_as_it_was(stack, tmp_path, name,
     assert finding in found
     assert not [file for file, rule in found if rule == "bandit/B101" and "test" in file]
     assert contents(project) == before
+
+
+@pytest.mark.wide
+def test_since_limits_a_subfolders_review_to_its_changes(stack, tmp_path):
+    old = f"PASSWORD = '{SECRET}'\n"
+    commit(tmp_path, {"app/pyproject.toml": "", "app/a.py": old, "app/same.py": "print(missing)\n"})
+    assert (
+        "Reviewed 0 files changed since HEAD" in stack.cli("review", tmp_path / "app", "--since=HEAD").stdout
+    )
+    write_files(tmp_path, {"app/a.py": f"{old}DB_{old}", "outside.py": "print(missing)\n"})
+    run = stack.json("review", tmp_path / "app", "--since", "main", code=1)
+    assert [(x["file"], x["line"]) for x in run["result"]["issues"]] == [("a.py", 2)]
+    assert "no revision 'mian'" in stack.cli("review", tmp_path, "--since", "mian", code=2).stderr

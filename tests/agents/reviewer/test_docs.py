@@ -4,7 +4,7 @@ README = """\
 # Título & more
 [ok](docs/a%20b.md#use-it-1) [self](#título--more) [web](https://example.com/x) [folder](docs/)
 [gone](gone.md) and ![picture](/img/gone.png)
-[anchor](<docs/a b.md#nope>) `[code](code.md)` [note][^1] [out](../../issues)
+[anchor](<docs/a b.md#nope>) `[code](code.md)` [note][^1] [out](../../other) [host](../../issues)
 
 ```
 [fenced](fenced.md)
@@ -30,7 +30,7 @@ async def test_broken_links_are_found_on_their_lines(run, encoding, ending):
         (10, "docs/broken-link", "logo.png"),
         (14, "docs/broken-link", "cell.md"),
         (4, "docs/broken-anchor", "docs/a b.md"),
-        (4, "docs/outside-link", "../../issues"),
+        (4, "docs/outside-link", "../../other"),
     ]
 
 
@@ -48,6 +48,9 @@ async def test_a_built_sites_addresses_and_restructured_text_are_understood(run)
         "mkdocs.yml": "",
         "docs/a.md": "[b](../b/) [b](b.html) [c](../c/) [d](a/label)",
         "docs/b.md": "(a/label)=",
+        "site/astro.config.mjs": "",
+        "site/src/a.md": "[b](/installation)",
+        "app/templates/help.md": "[b](../api/)",
     }
     outcome = await run("doc-check", {"README.rst": rst, **site})
     assert [(x["file"], x["line"], x["message"].split("`")[1]) for x in outcome.result["issues"]] == [

@@ -40,10 +40,21 @@ async def test_a_path_that_is_not_in_the_workspace_is_refused(run, file, code):
 
 async def test_analysis_calls_the_doc_check_when_asked(run):
     outcome = await run("code-analysis", FILES, {"reviewer/doc-check": report("medium")}, docs=True)
-    assert outcome.calls == [("reviewer/doc-check", {"path": "."})]
+    assert outcome.calls == [("reviewer/doc-check", {"path": ".", "docstrings": False})]
     assert outcome.result["counts"] == {"high": 1, "medium": 1, "low": 1}
 
 
 async def test_a_merge_needs_one_check_that_ran(run):
     with pytest.raises(SkillError, match="Every check failed: a, b"):
         await run("merge-reports", FILES, reports={"a": None, "b": None})
+
+
+async def test_bugs_and_security_in_shipped_code_come_first_and_docstrings_on_request(run):
+    bug = "def add(items=[]): ...\n"
+    files = {"README.md": "[a](gone.md)", "a/tests/test_a.py": bug, "b.py": "", "c.py": bug}
+    unsafe = Finding(file="b.py", rule="bandit/B608", severity="medium", message="No.")
+    calls = {"security/scan": Report.of([unsafe], "Scanned")}
+    issues = (await run("code-review", files, calls, file=".")).result["issues"]
+    assert [issue["file"] for issue in issues] == ["c.py", "b.py", "a/tests/test_a.py", "README.md"]
+    asked = await run("code-review", files, calls, file=".", docstrings=True)
+    assert asked.result["issues"][-1]["rule"] == "docs/undocumented"

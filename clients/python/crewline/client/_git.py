@@ -10,6 +10,8 @@ from pathlib import Path
 
 from crewline.protocol.errors import ConfigurationError
 
+# For `--config-env`, which unlike `-c` takes any name of a setting.
+EMPTY_VARIABLE = "CREWLINE_EMPTY"
 _SUBMODULE_MODE = "160000"
 _MAX_SECONDS = 300
 
@@ -35,7 +37,7 @@ def list_files(folder: Path) -> Listing | None:
         return None
     way_out = f"Or copy the files that you mean to send to a folder outside {top}."
     try:
-        done = _run(folder, "ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard")
+        done = run(folder, "ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard")
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ConfigurationError(
             f"{folder} is in a git repository, and git could not be run to list its files: {error}",
@@ -80,12 +82,12 @@ def describe(folder: Path) -> bytes:
 
 def _output(folder: Path, *arguments: str) -> bytes:
     try:
-        return _run(folder, *arguments).stdout
+        return run(folder, *arguments).stdout
     except (OSError, subprocess.TimeoutExpired):
         return b""
 
 
-def _run(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+def run(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     options = ["-c", "core.fsmonitor=", "-c", f"core.hooksPath={os.devnull}"]
     # Git distrusts another user's repository, as in a container. Whoever owns the folder decides its files anyway.
     if (top := top_of(folder)) and (top / ".git").stat().st_uid == folder.stat().st_uid:
@@ -93,7 +95,7 @@ def _run(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     # Within a hook, GIT_DIR and the like point at another repository. GIT_CONFIG_* say where the user's settings are.
     variables = {name: x for name, x in os.environ.items() if not re.match("GIT_(?!CONFIG_)", name)}
     # A partial clone would otherwise run its own transport for an object that it lacks.
-    variables |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C"}
+    variables |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "LC_ALL": "C", EMPTY_VARIABLE: ""}
     variables["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
     return subprocess.run(
         ["git", *options, *arguments],

@@ -12,12 +12,22 @@ from urllib.parse import unquote
 
 from crewline.findings import File, Finding, Scope, Severity, Unreadable, unchecked
 
+from ._changes import Changes
 from ._pages import Page, anchor_key, read_markdown, read_rst
 
 _MARKDOWN = (".md", ".markdown")
 # Another host's address, or one that a template fills in.
 _NOT_LOCAL = re.compile(r"^([a-z][a-z\d+.-]*:|//)|\{[{%]|\$\{|\*", re.IGNORECASE)
-_SITE_FILES = ("conf.py", "mkdocs.yml", "mkdocs.yaml", "_config.yml", "zensical.toml")
+# A README may link to its repository's other pages on GitHub or GitLab.
+_ON_THE_HOST = re.compile(
+    r"(\.\./){2,}(-|actions|issues|pulls?|wiki|releases|discussions|security|tree|blob)(/|$)"
+)
+# A link in a web app's template is an address of that app, and no file.
+_SERVED_BY_AN_APP = re.compile(r"(^|/)templates/")
+_SITE_FILES = (
+    *("conf.py", "mkdocs.yml", "mkdocs.yaml", "_config.yml", "zensical.toml", "hugo.toml", "book.toml"),
+    *("astro.config.mjs", "astro.config.ts", "docusaurus.config.js", "docusaurus.config.ts", ".vitepress"),
+)
 _LABEL = re.compile(r"^\((\S+)\)=$|^\.\. _(\S+):$", re.MULTILINE)
 _SPHINX_PAGES = ("genindex", "py-modindex", "search")
 
@@ -26,14 +36,16 @@ def pages(scope: Scope) -> list[File]:
     return [x for x in scope.files if x.path.suffix.lower() in (*_MARKDOWN, ".rst") and x.role != "data"]
 
 
-def find_broken_links(scope: Scope) -> tuple[list[Finding], list[str]]:
-    """The findings and the gaps."""
-    checker, found, causes = _Checker(scope), [], {}
+def find_broken_links(scope: Scope, changes: Changes | None = None) -> tuple[list[Finding], list[str]]:
+    """The findings and the gaps. With `changes`, an unchanged page is checked only for its links to those."""
+    checker, causes = _Checker(scope), {}
+    found: list[Finding] = []
+    targets = changes.targets(scope.workspace) if changes else None
     for file in pages(scope):
+        only = None if changes and changes.covers(file.name) else targets
         try:
-            found += [
-                x for line, link in checker.read(file.path).links if (x := checker.check(file, line, link))
-            ]
+            links = checker.read(file.path).links
+            found += filter(None, (checker.check(file, line, link, only) for line, link in links))
         except Unreadable as cause:
             causes[file.name] = str(cause)
     return found, unchecked("broken links", causes)
@@ -46,8 +58,8 @@ class _Checker:
         self._site = functools.cache(self._find_site)
         self._labels = functools.cache(self._find_labels)
 
-    def check(self, file: File, line: int, link: str) -> Finding | None:
-        if _NOT_LOCAL.search(unquote(link)):
+    def check(self, file: File, line: int, link: str, only: set[Path] | None) -> Finding | None:
+        if _NOT_LOCAL.search(unquote(link)) or _SERVED_BY_AN_APP.search(file.name):
             return None
         address, _, anchor = link.partition("#")
         name, anchor = unquote(address.partition("?")[0]), unquote(anchor)
@@ -58,10 +70,14 @@ class _Checker:
         places = (
             [Path(os.path.normpath(x)) for x in self._candidates(file.path, name)] if name else [file.path]
         )
+        if only is not None and only.isdisjoint(places):
+            return None
         target = next(filter(self._exists, places), None)
         if not places or (not target and name.startswith("/") and self._site(file.path.parent)):
             return None
         if not target and not places[0].is_relative_to(self._scope.workspace):
+            if _ON_THE_HOST.match(name):
+                return None
             return finding("docs/outside-link", "info", f"Not checked, as it leaves the folder: `{name}`.")
         if not target:
             message = f"The link's target `{name}` does not exist."

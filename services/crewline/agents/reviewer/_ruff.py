@@ -47,10 +47,11 @@ class _Refused(SkillError):
     pass
 
 
-async def run_ruff(scope: Scope, ctx: SkillContext) -> list[Finding]:
+async def run_ruff(scope: Scope, files: Sequence[File], ctx: SkillContext) -> list[Finding]:
+    """Check `files`. The rest of the scope may still define builtins for them."""
     async with Scratch() as scratch:
         (tree := scratch / "tree").mkdir()
-        copies, failures = await asyncio.to_thread(copy_sources, scope.python, tree)
+        copies, failures = await asyncio.to_thread(copy_sources, files, tree)
         settings = await asyncio.to_thread(copy_settings, scope, tree)
         ruff, found = _Ruff(ctx, tree), []
         diagnostics = await ruff.check(_isolated([*FAULTS, COMPLEXITY, *DEFAULTS], settings))

@@ -1,5 +1,6 @@
 """`crewline review` and `crewline diagnose`."""
 
+import asyncio
 import os
 import re
 import shutil
@@ -35,6 +36,10 @@ async def review(
     client: "Client",
     path: Annotated[Path, typer.Argument(help="A file or a folder. It is copied, and never changed.")],
     strict: Annotated[bool, typer.Option("--strict", help="Fail on medium and low findings too.")] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="REV", help="Review only what changed since this git revision.")
+    ] = None,
+    docstrings: Annotated[bool, typer.Option("--docstrings", help="Report missing docstrings too.")] = False,
     remarks: Annotated[
         bool, typer.Option(help="With a model configured, send it the code and show its remarks.")
     ] = True,
@@ -45,20 +50,34 @@ async def review(
     """Review Python code, its docs and its security. Exits 1 if it finds faults."""
     check_sarif_file(sarif)
     seconds = _inputs.seconds(timeout, "--timeout")
-    job, root = await review_job(client, path, seconds, strict=strict, remarks=remarks)
+    job, root = await review_job(
+        client, path, seconds, strict=strict, remarks=remarks, since=since, docstrings=docstrings
+    )
     return await _check(client, job, root, sarif, as_json=as_json)
 
 
 async def review_job(
-    client: "Client", path: Path, seconds: float | None, *, strict: bool, remarks: bool = True
+    client: "Client",
+    path: Path,
+    seconds: float | None,
+    *,
+    strict: bool,
+    remarks: bool = True,
+    since: str | None = None,
+    docstrings: bool = False,
 ) -> "tuple[Job, Path]":
     """The job, and the folder that its findings' paths start from."""
     from crewline.client import Job
+    from crewline.client._changes import changes_since
 
     target = _existing(path)
+    changes = None if since is None else await asyncio.to_thread(changes_since, since, target)
     root, snapshot, ignored = await _upload_around(client, target)
     parameters = {"file": target.relative_to(root).as_posix(), "strict": strict}
-    parameters |= {"remarks": remarks, "ignored": ignored}
+    parameters |= {"remarks": remarks, "ignored": ignored, "docstrings": docstrings}
+    # Git has no history of what it ignores, so all of that is new.
+    if changes and not ignored:
+        parameters["changes"] = {"since": since, **changes.below(root)}
     return Job("reviewer/code-review", parameters, files=snapshot, timeout=seconds), root
 
 
