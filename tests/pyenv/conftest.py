@@ -5,6 +5,7 @@ import pytest
 from pydantic import BaseModel
 
 from crewline import pyenv
+from crewline.pyenv._local import find_needs
 from crewline.sdk import Agent, SkillContext
 from crewline.sdk.testing import run_skill
 from pyenv.wheelhouse import use_only, write_files
@@ -83,3 +84,21 @@ def within():
         return results[0]
 
     return within
+
+
+@pytest.fixture
+def find(tmp_path, within):
+    """The suite of a project with these files, and the third-party packages that it would install."""
+
+    async def find(files, path="."):
+        async def work(ctx):
+            project = await pyenv.load_project(ctx, path)
+            suite = await pyenv.load_suite(ctx, project)
+            # The last list holds the tools that make the reports.
+            needs = await find_needs(ctx, project, suite.listings[:-1], trusted=False)
+            local = [f"<{place.name}>" for place in sorted(needs.local)]
+            return suite, " ".join([*needs.third_party.requirements, *local])
+
+        return await within(write_files(tmp_path / "my app", files), work)
+
+    return find

@@ -37,7 +37,8 @@ def test_a_file_saved_on_windows_reads_the_same(project):
 @pytest.mark.parametrize(
     ("dependency", "more", "code", "cause"),
     [
-        ("a", "[tool.uv.sources]\nA = {path = '../a'}", "UNSUPPORTED_PROJECT", "tool.uv.sources"),
+        ("a", "[tool.uv.sources]\nA = {path = '../a'}", "UNSUPPORTED_PROJECT", "local path"),
+        ("a", "[tool.uv.sources]\nA = {index = 'own'}", "UNSUPPORTED_PROJECT", "tool.uv.sources"),
         ("a @ file:///a", "", "UNSUPPORTED_PROJECT", "local path"),
         ("a", "requires-python = '<3'", "ENVIRONMENT_BROKEN", "needs Python <3"),
         ("a", "requires-python = 'new'", "ENVIRONMENT_BROKEN", "Python versions are not valid"),

@@ -38,7 +38,7 @@ from ._pythons import Python
 from ._scripts import ScriptNeeds, script_environment
 from ._settings import coverage_settings, pytest_settings
 from ._sources import imports_of, parse_source, python_files
-from ._suite import Suite, find_suite
+from ._suite import Suite, load_suite
 from ._trees import restored
 
 __all__ = [
@@ -53,10 +53,10 @@ __all__ = [
     "build_wheel",
     "coverage_settings",
     "find_project",
-    "find_suite",
     "imports_of",
     "install_release",
     "load_project",
+    "load_suite",
     "lock",
     "parse_source",
     "prepare_suite",

@@ -6,13 +6,17 @@ import asyncio
 import dataclasses
 import email
 import json
+import os
 import re
 import shutil
+import zipfile
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from crewline.files import textfiles
 from crewline.files.scratch import Scratch
 
 from . import _versions
@@ -27,6 +31,7 @@ from ._trees import restored
 if TYPE_CHECKING:
     from crewline.sdk import SkillContext
 
+_MAX_METADATA_BYTES = 4 * 2**20
 _HOOK = Path(__file__).with_name("_build_hook.py")
 _FOREIGN_FRAME = re.compile(r'^  File ".*(/site-packages/.*|/build_hook\.py)".*\n(    .*\n)*', re.MULTILINE)
 # Many a setup.py imports pkg_resources, which later releases have dropped.
@@ -36,17 +41,30 @@ _WITH_PKG_RESOURCES = "setuptools<81"
 async def load_project(ctx: SkillContext, path: str = ".", *, trusted: bool = False) -> Project:
     """The project at `path` in the workspace. Its setup.py or backend is run if only that knows its needs."""
     project = await asyncio.to_thread(lambda: read_project(find_project(ctx.workspace, path), ctx.workspace))
+    return await ask_backend(ctx, project, trusted)
+
+
+async def ask_backend(ctx: SkillContext, project: Project, trusted: bool) -> Project:
+    """The project, with the dependencies that only its build backend can tell."""
     if not project.dynamic:
         return project
     async with Scratch() as scratch, restored(ctx.workspace):
         made = await build(ctx, project, "metadata", scratch, trusted)
-        metadata = email.message_from_string(Files(made.parent, scratch).text(made.name))
-    return _with_metadata(
-        project,
-        metadata["Name"],
-        metadata.get_all("Requires-Dist", []),
-        metadata.get_all("Provides-Extra", []),
-    )
+        metadata = Files(made.parent, scratch).text(made.name)
+    return _with_metadata(project, metadata)
+
+
+def read_wheel(project: Project, wheel: Path) -> Project:
+    """A wheel that is kept in `project`'s repository, as a project that declares what the wheel needs."""
+    name = os.path.relpath(wheel, project.folder)
+    try:
+        with zipfile.ZipFile(wheel) as archive:
+            member = next(x for x in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", x))
+            with archive.open(member) as file:
+                metadata = textfiles.decode(file.read(_MAX_METADATA_BYTES))
+    except (zipfile.BadZipFile, zlib.error, StopIteration) as error:
+        raise broken(f"{name} is not a valid wheel.") from error
+    return _with_metadata(dataclasses.replace(project, listings=(), dynamic=name), metadata)
 
 
 async def build_wheel(ctx: SkillContext, project: Project, out: Path) -> Path:
@@ -71,7 +89,8 @@ async def build(
     (out := scratch / "built").mkdir()
     requires, turn = list(system.requires), "ask"
     for attempt in range(3):
-        wanted = project.wanted([Listing.of("group", "", "[build-system]", requires)])
+        listings = [Listing.of("group", "", "[build-system]", requires)]
+        wanted = project.wanted(listings)
         wanted = dataclasses.replace(wanted, constraints=(), overrides=(), pins=())
         async with packages(ctx, wanted, trusted=trusted) as shared:
             environment = Environment(ctx, project, scratch / f"backend{attempt}", shared, trusted)
@@ -92,7 +111,7 @@ async def build(
         else:
             break
     cause = _FOREIGN_FRAME.sub("", result.stderr or result.stdout).strip()[-2000:]
-    raise broken(f"{system.build_backend} could not build the project:\n{cause}")
+    raise broken(f"{system.build_backend} could not build {project.name or 'the project'}:\n{cause}")
 
 
 def _asked_for(output: str) -> list[str]:
@@ -102,8 +121,11 @@ def _asked_for(output: str) -> list[str]:
         return []
 
 
-def _with_metadata(project: Project, name: str | None, lines: list[str], extras: list[str]) -> Project:
+def _with_metadata(project: Project, text: str) -> Project:
     """The backend's answer replaces the runtime list and the extras. A file seen to list a name keeps it."""
+    metadata = email.message_from_string(text)
+    name, lines = metadata["Name"], metadata.get_all("Requires-Dist", [])
+    extras = metadata.get_all("Provides-Extra", [])
     homes = {x.requirement.name.lower(): x.file for x in project.declared if x.kind in ("runtime", "extra")}
     runtime = Listing("runtime", "", project.dynamic)
     for earlier in project.named("runtime"):

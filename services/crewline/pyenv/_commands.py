@@ -17,13 +17,18 @@ _MODULES = {
     "django-admin.py": "django",
 }
 _TAKES_VALUE = ("-W", "-X", "--source", "--include", "--omit", "--rcfile", "--data-file", "--context")
+_RUN_TAKES_VALUE = re.compile(
+    r"-p|--(python|package|resolution|env-file|with(-\w+)?|(no-|only-)?(extra|group))"
+)
 _TEST_SCRIPT = re.compile(r"(.*/)?(run_?tests?|tests?|test_\w+)\.py")
 
 
 def as_python(words: Sequence[str]) -> list[str] | None:
     """The command as `python -m MODULE ...` or `python SCRIPT ...`. None for any other program."""
+    if words and (tool := words[0].rpartition("/")[2]) != words[0] and tool in ("uv", "poetry"):
+        words = [tool, *words[1:]]
     if list(words[:2]) in (["uv", "run"], ["poetry", "run"], ["pdm", "run"], ["pipenv", "run"]):
-        return as_python(_without_options(words[2:]))
+        return as_python(_without_run_options(words[2:]))
     program = words[0].rpartition("/")[2] if words else ""
     if re.fullmatch(r"python[\d.]*", program):
         rest = _without_options(words[1:])
@@ -39,6 +44,8 @@ def as_python(words: Sequence[str]) -> list[str] | None:
 def as_test_command(words: Sequence[str], files: Files) -> list[str] | None:
     """The same, if it runs pytest or unittest's tests. `files` are those where it runs."""
     match command := as_python(words):
+        case [*_, "--help" | "--version" | "--collect-only"]:
+            return None
         case ["python", "-m", "pytest" | "unittest", *_]:
             return command
         case ["python", "-m", "django", "test", *_]:
@@ -56,6 +63,15 @@ def _without_options(words: Sequence[str]) -> list[str]:
         if found := re.fullmatch(r"-[A-VYZa-bd-z]*([mc])(.*)", rest[0]):
             return [f"-{found[1]}", *filter(None, [found[2]]), *rest[1:]]
         del rest[: 2 if rest[0] in _TAKES_VALUE else 1]
+    return rest
+
+
+def _without_run_options(words: Sequence[str]) -> list[str]:
+    rest = list(words)
+    while rest and rest[0].startswith("-"):
+        if rest[0] in ("-m", "--module"):
+            return ["python", "-m", *rest[1:]]
+        del rest[: 2 if _RUN_TAKES_VALUE.fullmatch(rest[0]) else 1]
     return rest
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import configparser
 import io
+import json
 import os
 import tomllib
 from dataclasses import dataclass
@@ -48,6 +49,13 @@ class Files:
         except (ValueError, RecursionError) as error:
             raise broken(f"{name} is not valid TOML: {error}") from error
 
+    def json(self, name: str) -> object:
+        """None if there is no such file."""
+        try:
+            return json.loads(self.text(name)) if self.has(name) else None
+        except (ValueError, RecursionError) as error:
+            raise broken(f"{name} is not valid JSON: {error}") from error
+
     def ini(self, name: str) -> dict[str, dict[str, str]]:
         return parse_ini(self.text(name), name) if self.has(name) else {}
 
@@ -84,9 +92,10 @@ def broken(message: str, suggested_fix: str = "") -> SkillError:
     return SkillError("ENVIRONMENT_BROKEN", message, suggested_fix=suggested_fix)
 
 
-def unsupported(reason: str) -> SkillError:
+def unsupported(reason: str, suggested_fix: str = "") -> SkillError:
     return SkillError(
         "UNSUPPORTED_PROJECT",
         f"Crewline cannot install this project: {reason}.",
-        suggested_fix="Depend on a release in an index, or choose other dependencies in [tool.crewline.test].",
+        suggested_fix=suggested_fix
+        or "Depend on a release in an index, or choose other dependencies in [tool.crewline.test].",
     )

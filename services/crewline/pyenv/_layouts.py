@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -12,15 +12,15 @@ from packaging.utils import canonicalize_name
 
 from crewline.protocol.errors import SkillError
 
-from . import _poetry, _pythons, _setuptools
+from . import _poetry, _pythons, _repository, _setuptools
 from ._files import Files, broken, check, strings, table
 from ._listings import Listing
 from ._overrides import read_overrides
 from ._project import Project
-from ._requirement_files import PATTERNS, PATTERNS_BELOW, read_file, read_lines
+from ._python_hints import preferred_pythons
+from ._requirement_files import PATTERNS, PATTERNS_BELOW, read_file, read_lines, read_setup_cfg
 from ._sources import python_files
 from ._tables import BuildSystem, LockFile, PoetryLock, Pyproject, UvSettings
-from ._tox import read_tox
 
 _SIGNS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "Pipfile", "*.py", *PATTERNS)
 _GENERATED = "solution/mvp"
@@ -59,12 +59,29 @@ def find_project(workspace: Path, path: str = ".") -> Path:
 
 def read_project(folder: Path, workspace: Path | None = None) -> Project:
     """The files that it names may lie anywhere in `workspace`, which is `folder` unless given."""
-    files = Files(folder.resolve(), (workspace or folder).resolve())
+    return _read(Files(folder.resolve(), (workspace or folder).resolve()))
+
+
+def read_members(project: Project) -> list[Project]:
+    """The other projects of the uv workspace whose root is `project`."""
+    return [_read(Files(x, project.files.root), project.python) for x in _repository.members(project.files)]
+
+
+def read_dependency(project: Project, folder: Path) -> Project:
+    """Another project of the repository, which is to be installed beside `project`."""
+    found = _read(Files(folder, project.files.root), project.python)
+    is_refused = found.uv.package is False or table(found.tool, "poetry").get("package-mode") is False
+    # Installers build what they are pointed at with setuptools, if it names no backend.
+    is_implied = found.name and not is_refused and "poetry" not in found.tool
+    return found if found.is_package or not is_implied else replace(found, build_system=BuildSystem())
+
+
+def _read(files: Files, python: _pythons.Python | None = None) -> Project:
     declared = check(Pyproject, files.toml(_PYPROJECT), _PYPROJECT)
-    poetry, setup = table(declared.tool, "poetry"), _setuptools.keywords(files)
+    setup = _setuptools.keywords(files)
     settings = check(UvSettings, table(declared.tool, "uv") | files.toml("uv.toml"), "[tool.uv]")
     overrides = read_overrides(table(declared.tool, "crewline"))
-    name = declared.project.name or str(poetry.get("name", "")) or "".join(setup.get("name", ("", []))[1])
+    name = _repository.name_of(files)
     system = _build_system(files, declared, settings, name)
     listings = [*_main_listings(files, declared), *_groups(files, declared, settings)]
     if "tests_require" in setup:
@@ -72,28 +89,39 @@ def read_project(folder: Path, workspace: Path | None = None) -> Project:
         listings.append(read_lines(files, Listing("group", "tests_require", file), "\n".join(lines)))
     has_runtime = any(x.kind == "runtime" and (x.lines or x.faults) for x in listings)
     listings += _requirement_files(files, runtime=system is None and not has_runtime)
-    accepted = declared.project.requires_python or table(poetry, "dependencies").get("python")
-    python = _pythons.choose(
-        _versions(str(accepted or "".join(setup.get("python_requires", ("", []))[1]))),
-        demanded=overrides.python,
-        version_file=files.text(".python-version") if files.has(".python-version") else "",
-    )
-    # Only the tests need tox's settings to be sound, and `find_suite` reads them again.
-    with contextlib.suppress(SkillError):
-        listings += [tox.listing] if (tox := read_tox(files, python)) else []
+    root = _repository.workspace_root(files)
+    outer = root or (None if listings or system else _declaring_folder(files))
+    if python is None:
+        accepted = declared.project.requires_python or table(declared.tool, "poetry", "dependencies").get(
+            "python"
+        )
+        accepted = accepted or "".join(setup.get("python_requires", ("", []))[1])
+        if outer and not accepted and not overrides.python and not files.has(".python-version"):
+            python = _read(outer).python
+        else:
+            python = _pythons.choose(
+                _versions(str(accepted)),
+                demanded=overrides.python,
+                preferred=preferred_pythons(files, declares_range=bool(accepted)),
+            )
+    parent = _read(outer, python) if outer else None
+    lock_file, pins, commits = _lock(files)
+    if parent:
+        # uv takes these from the workspace's root alone.
+        own = {"package", "default_groups", "dev_dependencies", "sources"}
+        settings = parent.uv.model_copy(update={key: getattr(settings, key) for key in own})
+        pins, commits = pins or parent.pins, commits or parent.commits
     dynamic = _dynamic(files, declared) if system else ""
     return Project(
-        files,
-        name,
-        python,
-        system,
-        tuple(listings),
-        dynamic,
-        declared.tool,
-        settings,
-        overrides,
-        *_lock(files),
-    )
+        files, name, python, system, tuple(listings), dynamic, declared.tool, settings, overrides,
+        lock_file, pins, commits, parent,
+    )  # fmt: skip
+
+
+def _declaring_folder(files: Files) -> Files | None:
+    """The nearest folder above that lists dependencies."""
+    signs = (_PYPROJECT, "setup.py", "Pipfile", *PATTERNS)
+    return next((outer for outer in _repository.above(files) if outer.matching(*signs)), None)
 
 
 def _versions(text: str) -> list[SpecifierSet]:
@@ -147,7 +175,7 @@ def _main_listings(files: Files, declared: Pyproject) -> Iterator[Listing]:
         named = table(declared.tool, "setuptools", "dynamic", "dependencies").get("file")
         yield from (read_file(files, name, "runtime") for name in strings(named))
     elif files.has("setup.cfg") and "name" not in poetry:
-        yield from _setuptools.cfg_listings(files)
+        yield from read_setup_cfg(files)
     if poetry:
         yield from _poetry.listings(poetry, runtime=not project.dependencies)
     pdm = _poetry.add_sources(Listing("runtime", "", _PYPROJECT), table(declared.tool, "pdm"))
@@ -194,7 +222,12 @@ def _groups(files: Files, declared: Pyproject, uv: UvSettings) -> Iterator[Listi
 
 
 def _requirement_files(files: Files, *, runtime: bool) -> Iterator[Listing]:
-    names = files.matching(*PATTERNS, *PATTERNS_BELOW)
+    # Whatever its name, a file that tox, nox or make installs from is a list too.
+    runners = "\n".join(map(files.text, files.matching("tox.ini", "tox.toml", "noxfile.py", "Makefile")))
+    named = re.findall(
+        r"""(?<![\w-])-r["', ]*(?:\{tox_?(?:inidir|root)\}/)?(\w[\w./-]*\.(?:txt|in|pip))""", runners
+    )
+    names = files.matching(*PATTERNS, *PATTERNS_BELOW, *named)
     main = next((name for name in _RUNTIME_FILES if name in names), None) if runtime else None
     for name in names:
         # pip-tools compiles x.in to x.txt, which is the one to install.
@@ -202,9 +235,14 @@ def _requirement_files(files: Files, *, runtime: bool) -> Iterator[Listing]:
             yield read_file(files, name, "runtime" if name == main else "file")
 
 
-def _lock(files: Files) -> tuple[str, tuple[str, ...]]:
-    if files.has("uv.lock"):
-        return "uv.lock", check(LockFile, files.toml("uv.lock"), "uv.lock").pins()
-    for name in filter(files.has, ("poetry.lock", "pdm.lock")):
-        return name, check(PoetryLock, files.toml(name), name).pins()
-    return "", ()
+def _lock(files: Files) -> tuple[str, tuple[str, ...], dict[str, str]]:
+    """The lock file's name, its pins, and its commits."""
+    for name in filter(files.has, ("uv.lock", "poetry.lock", "pdm.lock")):
+        tables = files.toml(name)
+        lock = check(LockFile, tables, name) if name == "uv.lock" else check(PoetryLock, tables, name)
+        return name, lock.pins(), {canonicalize_name(x): commit for x, commit in lock.commits().items()}
+    # Pipenv's own hashes are left out: they are often of one platform only.
+    packages = files.json("Pipfile.lock")
+    locked = table(packages, "develop") | table(packages, "default")
+    pins = (f"{name}{table(detail).get('version')}" for name, detail in locked.items())
+    return "", tuple(pin for pin in pins if re.fullmatch(r"\w[\w.-]*==\w[\w.!+]*", pin)), {}

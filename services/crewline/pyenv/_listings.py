@@ -33,6 +33,10 @@ class Listing:
     lines: list[tuple[str, str]] = field(default_factory=list)
     # The project's own extras that it asks for, as `-e .[test]` does.
     extras: list[str] = field(default_factory=list)
+    # Whether it asks for the project itself, as `-e .` does.
+    has_project: bool = False
+    # Packages that it gives by address alone, so that only fetching them tells their names.
+    addresses: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
     pins: list[str] = field(default_factory=list)
     indexes: dict[str, str] = field(default_factory=dict)

@@ -33,11 +33,15 @@ class Wanted:
     indexes: dict[str, str]
     wheels_only: bool = False
     """No package is built from source, so none of their code runs while the network is open."""
+    excluded: tuple[str, ...] = ()
+    """The repository's own packages, which are not looked up even if another package asks for them."""
 
     @property
     def has_addresses(self) -> bool:
         """A package given by address may in turn name any path or address, as one from an index cannot."""
-        return any("@" in line for line in (*self.requirements, *self.constraints, *self.overrides))
+        return any(
+            "@" in line or "://" in line for line in (*self.requirements, *self.constraints, *self.overrides)
+        )
 
 
 @contextlib.asynccontextmanager
@@ -55,7 +59,14 @@ async def packages(ctx: SkillContext, wanted: Wanted, *, trusted: bool) -> Async
             await installer.install(folder)
 
         # Code that ran while resolving could have forged the answer, to take over another's environment.
-        everything = (wanted.requirements, wanted.constraints, wanted.overrides, wanted.pins, wanted.indexes)
+        everything: tuple[object, ...] = (
+            wanted.requirements,
+            wanted.constraints,
+            wanted.overrides,
+            wanted.pins,
+            wanted.indexes,
+        )
+        everything += wanted.excluded
         asked = everything if resolved is None or installer.builds else wanted.indexes
         inputs = (_LAYOUT, str(wanted.python.executable), wanted.python.version, asked, resolved)
         async with _cache.environment(inputs, build) as folder:
@@ -86,11 +97,12 @@ class _Installer:
 
     async def resolve(self) -> str:
         """Write the exact versions and their hashes to pins.txt, and return them."""
-        for name in ("requirements", "constraints", "overrides", "pins"):
+        for name in ("requirements", "constraints", "overrides", "pins", "excluded"):
             (self.desk / f"{name}.txt").write_bytes("\n".join(getattr(self.wanted, name)).encode())
         arguments = ["pip", "compile", "requirements.txt", "--python", self._python, "-o", "pins.txt"]
         arguments += ["--generate-hashes", "--no-header", "--no-annotate", "--quiet"]
         arguments += ["--constraints", "constraints.txt", "--overrides", "overrides.txt"]
+        arguments += ["--excludes", "excluded.txt"]
         await self._uv(arguments, [])
         pins = self.desk / "pins.txt"
         return textfiles.decode(pins.read_bytes()) if pins.is_file() and not pins.is_symlink() else ""

@@ -13,6 +13,7 @@ from packaging.version import Version
 from ._files import broken, strings, table, unsupported
 from ._index import is_public
 from ._listings import Kind, Listing
+from ._origins import table_address
 
 _FILE = "pyproject.toml"
 _CLAUSE = re.compile(r"(\^|~=|~|[<>=!]=?=?)?\s*v?(\d[\w.*+!-]*)")
@@ -35,9 +36,10 @@ def listings(poetry: dict[str, Any], *, runtime: bool) -> Iterator[Listing]:
     if runtime:
         listing = read_table("runtime", "", {name: x for name, x in main.items() if not _is_optional(x)})
     else:
-        listing = Listing("runtime", "", _FILE, faults=read_table("runtime", "", main).faults)
+        # Of that detail, only where a package comes from matters.
+        listing = read_table("runtime", "", {name: x for name, x in main.items() if table_address(table(x))})
     add_sources(listing, poetry)
-    if runtime or listing.faults or listing.places:
+    if runtime or listing.lines or listing.faults or listing.places:
         yield listing
     for extra, names in table(poetry, "extras").items():
         keys = map(canonicalize_name, strings(names))
@@ -71,9 +73,6 @@ def read_table(kind: Kind, name: str, dependencies: dict[str, Any], file: str = 
     for package, value in dependencies.items():
         for choice in value if isinstance(value, list) else [value]:
             detail = choice if isinstance(choice, dict) else {"version": choice}
-            if detail.keys() & {"path", "file", "git"}:
-                listing.faults.append(unsupported(f"{package} comes from a local path or a repository"))
-                continue
             try:
                 listing.lines.append((file, _line(package, detail)))
             except ValueError as error:
@@ -90,7 +89,8 @@ def _line(package: str, detail: dict[str, Any]) -> str:
         clauses = (" and ".join(_python_marker(x.operator, x.version) for x in side) for side in sides)
         markers.append(" or ".join(f"({clause})" for clause in clauses))
     # The standard syntax has no "or", so the last alternative, which is usually the newest, stands for all.
-    versions = f" @ {detail['url']}" if "url" in detail else alternatives(str(detail.get("version", "*")))[-1]
+    address = table_address(detail)
+    versions = f" @ {address}" if address else alternatives(str(detail.get("version", "*")))[-1]
     extras = ",".join(strings(detail.get("extras")))
     marker = " and ".join(f"({marker})" for marker in markers)
     return f"{package}{extras and f'[{extras}]'}{versions}{marker and ' ; '}{marker}"

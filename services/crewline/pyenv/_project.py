@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from crewline.protocol.errors import SkillError
 
-from . import _index
+from . import _index, _origins
 from ._files import Files, broken, strings, table, unsupported
 from ._listings import Declared, Kind, Listing
+from ._locator import Locator
 from ._overrides import Overrides
 from ._packages import Wanted
 from ._pythons import Python
@@ -39,6 +43,10 @@ class Project:
     overrides: Overrides
     lock_file: str
     pins: tuple[str, ...]
+    # The locked commit of each package that comes from git.
+    commits: dict[str, str] = field(default_factory=dict)
+    # The root of its uv workspace or, if it declares nothing itself, the project that it is a folder of.
+    parent: Project | None = None
 
     @property
     def folder(self) -> Path:
@@ -72,21 +80,56 @@ class Project:
         """The third-party packages that these lists need on the project's Python."""
         return list(self._third_party(listings, set()))
 
-    def wanted(self, listings: Sequence[Listing]) -> Wanted:
-        """Those packages, with the versions and indexes that the project asks for."""
+    def located(self, listings: Iterable[Listing]) -> list[Requirement]:
+        """The same, each with an address if it does not come from an index. This reads files."""
         requirements = self.requirements(listings)
+        for requirement in requirements:
+            if address := self.locator.address_of(requirement):
+                requirement.url = address
+                requirement.specifier = SpecifierSet()
+        return requirements
+
+    def borrow(self, owner: Project, listing: Listing) -> Listing:
+        """A list of another project in the repository, as this one would write it."""
+        file = os.path.relpath(owner.folder / listing.file, self.folder)
+        lines = []
+        for requirement in owner.located([listing]):
+            if requirement.url:
+                requirement.url = _origins.rebased(requirement.url, owner.folder, self.folder)
+            lines.append((file, str(requirement)))
+        if listing.has_project:
+            lines.append((file, self.line_for(owner.folder)))
+        indexes = listing.indexes | owner.uv.indexes()
+        return replace(listing, file=file, lines=lines, extras=[], has_project=False, indexes=indexes)
+
+    def line_for(self, folder: Path) -> str:
+        """The requirement for the project in another folder."""
+        path = os.path.relpath(folder, self.folder)
+        return f"{_origins.name_at(self.files, path)} @ {_origins.folder_address(path)}"
+
+    def wanted(self, listings: Sequence[Listing], found: Sequence[Requirement] | None = None) -> Wanted:
+        """Those packages, with the versions and indexes that the project asks for.
+
+        `found` is what `find_needs` left to fetch. Without it, a package from a folder or from git is refused.
+        """
+        requirements = self.located(listings) if found is None else found
         limits = [*self.uv.constraint_dependencies, *(line for x in listings for line in x.constraints)]
         constraints = [_parse(line, "A list of constraints") for line in limits]
         overrides = [_parse(line, "[tool.uv]") for line in self.uv.override_dependencies]
-        sources = {canonicalize_name(name) for name in self.uv.sources}
-        for requirement in (*requirements, *constraints, *overrides):
-            if canonicalize_name(requirement.name) in sources:
-                raise unsupported(f"{requirement.name} comes from [tool.uv.sources]")
-            if requirement.url and not requirement.url.startswith(("http://", "https://")):
-                raise unsupported(f"{requirement.name} comes from a local path or a repository")
+        for override in overrides:
+            override.url = self.locator.address_of(override)
+        # A package of the repository is installed as it is, whatever version is asked for.
+        overrides = [x for x in overrides if found is None or not x.url or _origins.path_in(x.url) is None]
+        unnamed = [address for listing in listings for address in listing.addresses]
+        named = [(x.name, x.url) for x in (*requirements, *constraints, *overrides) if x.url]
+        for name, address in (*named, *(("a requirement", address) for address in unnamed)):
+            if not address.startswith(("http://", "https://")):
+                if found is None or _origins.path_in(address) is not None:
+                    raise unsupported(f"{name} comes from a local path or a repository")
+                _origins.check_fetchable(address, name)
         return Wanted(
             python=self.python,
-            requirements=requirement_lines(requirements),
+            requirements=requirement_lines([*requirements, *unnamed]),
             constraints=requirement_lines(constraints),
             overrides=requirement_lines(overrides),
             pins=self.pins or tuple(sorted({pin for listing in listings for pin in listing.pins})),
@@ -108,6 +151,10 @@ class Project:
         except SkillError:  # Settings that cannot be read may name any index.
             return True
         return not all(map(_index.is_public, places))
+
+    @functools.cached_property
+    def locator(self) -> Locator:
+        return Locator(self)
 
     def _third_party(self, listings: Iterable[Listing], opened: set[int]) -> Iterator[Requirement]:
         for listing in listings:
@@ -139,7 +186,7 @@ def _parse(line: str, place: str) -> Requirement:
         raise broken(f"{place} has a requirement that is not valid: {error}") from error
 
 
-def requirement_lines(requirements: Iterable[Requirement]) -> tuple[str, ...]:
+def requirement_lines(requirements: Iterable[Requirement | str]) -> tuple[str, ...]:
     lines = tuple(sorted(set(map(str, requirements))))
     for line in lines:
         # In a requirements file, a new line could be an option and ${NAME} is a variable's value.

@@ -6,7 +6,6 @@ import functools
 import json
 import os
 import platform
-import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -58,21 +57,26 @@ OWN = Python(
 )
 
 
-def choose(accepted: Sequence[SpecifierSet], *, demanded: str = "", version_file: str = "") -> Python:
-    """`accepted` holds alternatives. `demanded` is the override, and `version_file` .python-version's text."""
+def choose(accepted: Sequence[SpecifierSet], *, demanded: str = "", preferred: Sequence[str] = ()) -> Python:
+    """`accepted` holds alternatives, and `demanded` is the override. Else the nearest to a `preferred` series."""
     others = functools.cache(_others)
 
     def candidates() -> Iterator[Python]:
         yield OWN  # It needs no search.
         yield from others()
 
-    def first(series: str = "") -> Python | None:
-        fitting = (x for x in candidates() if any(y.contains(x.version, prereleases=True) for y in accepted))
-        return next((python for python in fitting if not series or python.is_in(series)), None)
+    def distance(python: Python) -> int:
+        return min((abs(Version(python.version).minor - Version(x).minor) for x in preferred), default=0)
 
-    preferred = re.search(r"^(?:c?python[-@]?)?(3\.\d+)", version_file, re.MULTILINE)
-    if python := first(demanded) if demanded else (preferred and first(preferred[1])) or first():
-        return python
+    fitting = []
+    for python in candidates():
+        is_accepted = any(x.contains(python.version, prereleases=True) for x in accepted)
+        if is_accepted and (not demanded or python.is_in(demanded)):
+            if not distance(python):
+                return python
+            fitting.append(python)
+    if fitting:
+        return min(fitting, key=distance)
     wording = " or ".join(filter(None, map(str, accepted)))
     versions = ", ".join(sorted({python.version for python in candidates()}, key=Version))
     raise broken(

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Iterator
 
 from crewline.protocol.errors import SkillError
 
+from . import _origins
 from ._files import Files, broken, unsupported
 from ._listings import Kind, Listing
 
@@ -14,7 +16,9 @@ PATTERNS = ("*requirements*.txt", "*requirements*.in", "requirements/*.txt", "re
 PATTERNS_BELOW = ("test*/*requirements*.txt", "docs/*requirements*.txt")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
 _ITSELF = re.compile(r"(?:file:)?\./?\s*(?:\[(.*)\])?")
-_PLACE = re.compile(r"[./]|[\w+]+://|file:")
+_PLACE = re.compile(r"[./]|[\w+]+://|file:|git[@+]|\{root:uri|[\w.-]+/|[\w.+-]+\.whl\b")
+_PLACE_PARTS = re.compile(r"(.*?)(\[[\w,. -]*\])?(\s*;.*)?")
+_EGG = re.compile(r"[#&]egg=(\w[\w.-]*)[^&]*")
 _HASH = re.compile(r"--hash[= ](\w+:\w+)")
 _PINNED = re.compile(r"(\w[\w.-]*)(?:\[[\w,. -]*\])?\s*(==\s*\w[\w.!+]*)\s*(;[\w .,'\"()<>=!~*+-]+)?")
 _INDEXES = {"-i": "UV_DEFAULT_INDEX", "--index-url": "UV_DEFAULT_INDEX", "--extra-index-url": "UV_INDEX"}
@@ -29,14 +33,33 @@ def read_file(files: Files, name: str, kind: Kind = "file") -> Listing:
 
 def read_lines(files: Files, listing: Listing, text: str) -> Listing:
     """Fill `listing` from lines of this format that stand in another file, such as tox's `deps`."""
-    _Reader(files, listing).read(text, listing.file, constraints=False)
+    _Reader(files, listing, holder=listing.file).read(text, listing.file, constraints=False)
+    return listing
+
+
+def read_setup_cfg(files: Files) -> Iterator[Listing]:
+    sections = files.ini("setup.cfg")
+    options = {key.replace("-", "_"): value for key, value in sections.get("options", {}).items()}
+    yield _cfg_listing(files, Listing("runtime", "", "setup.cfg"), options.get("install_requires", ""))
+    for name, text in sections.get("options.extras_require", {}).items():
+        yield _cfg_listing(files, Listing("extra", name, "setup.cfg"), text)
+
+
+def _cfg_listing(files: Files, listing: Listing, text: str) -> Listing:
+    if not text.startswith("file:"):
+        return read_lines(files, listing, text)
+    for name in text.removeprefix("file:").split(","):
+        part = read_file(files, name.strip())
+        listing.lines += part.lines
+        listing.faults += part.faults
     return listing
 
 
 class _Reader:
-    def __init__(self, files: Files, listing: Listing) -> None:
+    def __init__(self, files: Files, listing: Listing, holder: str = "") -> None:
         self.files = files
         self.listing = listing
+        self.holder = holder
         self.seen: set[tuple[str, bool]] = set()
 
     def include(self, name: str, constraints: bool) -> None:
@@ -57,14 +80,18 @@ class _Reader:
             else:
                 self._requirement(line, file, constraints)
 
+    def _beside(self, file: str, path: str) -> str:
+        """Paths in a requirements file start at its folder. Those in other files start at the project's."""
+        return posixpath.join(posixpath.dirname(file), path) if file != self.holder else path
+
     def _option(self, option: str, value: str, file: str, constraints: bool) -> None:
         if option in _ELSEWHERE:
             self.listing.places.append(value)
         if option in ("-r", "--requirement", "-c", "--constraint"):
-            name = posixpath.join(posixpath.dirname(file), value)
-            self.include(name, constraints or option in ("-c", "--constraint"))
+            self.include(self._beside(file, value), constraints or option in ("-c", "--constraint"))
         elif option in ("-e", "--editable"):
-            self._requirement(value, file, constraints)
+            is_folder = "@" not in value and not _PLACE.match(value)
+            self._requirement(f"./{value}" if is_folder else value, file, constraints)
         elif option in _INDEXES and re.fullmatch(r"https?://[^\s$]+", value):
             before = self.listing.indexes.get("UV_INDEX", "") if option == "--extra-index-url" else ""
             self.listing.indexes[_INDEXES[option]] = f"{before} {value}".strip()
@@ -76,11 +103,35 @@ class _Reader:
         hashes, line = _HASH.findall(line), re.split(r"\s--", line)[0].strip()
         if itself := _ITSELF.fullmatch(line):
             self.listing.extras += re.findall(r"[\w.-]+", itself[1] or "")
+            self.listing.has_project = True
         elif _PLACE.match(line):
-            self.listing.faults.append(unsupported(f"{file} names a local path, an address or a repository"))
+            if not constraints:
+                self._place(line, file)
         elif constraints:
             self.listing.constraints.append(re.sub(r"\[.*?\]", "", line, count=1))
         else:
             self.listing.lines.append((file, line))
         if hashes and (pin := _PINNED.fullmatch(line)):
             self.listing.pins.append(" --hash=".join([f"{pin[1]}{pin[2]} {pin[3] or ''}".strip(), *hashes]))
+
+    def _place(self, line: str, file: str) -> None:
+        """A path or an address with no name before it."""
+        parts = _PLACE_PARTS.fullmatch(line)
+        assert parts
+        address, extras, marker = parts.groups("")
+        egg = _EGG.search(address)
+        address = re.sub(r"^([^#]*)&(?=subdirectory=)", r"\1#", _EGG.sub("", address))
+        if (path := _origins.path_in(address)) is not None:
+            # pip reads a path from where it is run, which for a list in a subfolder may be that folder.
+            beside = posixpath.normpath(self._beside(file, path))
+            if not self.files.has(f"{path}/pyproject.toml") and not self.files.has(f"{path}/setup.py"):
+                is_beside = self.files.has(f"{beside}/pyproject.toml") or self.files.has(f"{beside}/setup.py")
+                path = beside if is_beside else path
+            name, address = _origins.name_at(self.files, path), _origins.folder_address(path)
+            self.listing.lines.append(
+                (file, f"{egg[1] if egg else name}{extras} @ {address} {marker}".strip())
+            )
+        elif egg:
+            self.listing.lines.append((file, f"{egg[1]}{extras} @ {address} {marker}".strip()))
+        else:
+            self.listing.addresses.append(address)

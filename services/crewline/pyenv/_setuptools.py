@@ -1,25 +1,14 @@
-"""What can be read of setup.cfg and setup.py without running them."""
+"""The plain values of setup.cfg and setup.py, read without running them."""
 
 from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Iterator
 
 from ._files import Files, strings
-from ._listings import Listing
-from ._requirement_files import read_file, read_lines
 from ._sources import parse
 
 _KEYS = ("name", "python_requires", "tests_require")
-
-
-def cfg_listings(files: Files) -> Iterator[Listing]:
-    sections = files.ini("setup.cfg")
-    options = {key.replace("-", "_"): value for key, value in sections.get("options", {}).items()}
-    yield _listing(files, Listing("runtime", "", "setup.cfg"), options.get("install_requires", ""))
-    for name, text in sections.get("options.extras_require", {}).items():
-        yield _listing(files, Listing("extra", name, "setup.cfg"), text)
 
 
 def keywords(files: Files) -> dict[str, tuple[str, list[str]]]:
@@ -48,13 +37,3 @@ def keywords(files: Files) -> dict[str, tuple[str, list[str]]]:
                         strings(list(literal) if isinstance(literal, tuple) else literal),
                     )
     return {key: found[key] for key in _KEYS if key in found and found[key][1]}
-
-
-def _listing(files: Files, listing: Listing, text: str) -> Listing:
-    if not text.startswith("file:"):
-        return read_lines(files, listing, text)
-    for name in text.removeprefix("file:").split(","):
-        part = read_file(files, name.strip())
-        listing.lines += part.lines
-        listing.faults += part.faults
-    return listing

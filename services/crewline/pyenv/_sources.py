@@ -6,6 +6,7 @@ import ast
 import os
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 _NOT_SOURCE = re.compile(r"\..*|__pycache__|node_modules|site-packages|.*\.egg-info")
@@ -13,18 +14,21 @@ _BY_NAME = ("importorskip", "import_module", "__import__", "find_spec")
 _MOST_BYTES = 4 * 2**20
 
 
-def python_files(folder: Path) -> list[Path]:
-    """Relative to `folder`, without links, hidden folders and virtual environments."""
-    found = []
+def walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder with the names of its files, without linked or hidden folders and virtual environments."""
     for parent, folders, names in os.walk(folder):
         folders[:] = [
             name
             for name in folders
             if not _NOT_SOURCE.fullmatch(name) and not Path(parent, name, "pyvenv.cfg").exists()
         ]
-        paths = (Path(parent, name) for name in names if name.endswith(".py"))
-        found += [path.relative_to(folder) for path in paths if not path.is_symlink() and path.is_file()]
-    return sorted(found)
+        yield Path(parent), names
+
+
+def python_files(folder: Path) -> list[Path]:
+    """Relative to `folder`, without links, hidden folders and virtual environments."""
+    paths = (parent / name for parent, names in walk(folder) for name in names if name.endswith(".py"))
+    return sorted(path.relative_to(folder) for path in paths if not path.is_symlink() and path.is_file())
 
 
 def parse(file: Path) -> ast.Module:

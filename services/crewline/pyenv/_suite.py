@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import ast
+import asyncio
 import fnmatch
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ._commands import PYTEST, as_python, as_test_command
 from ._django import Site, find_site
 from ._listings import Listing
 from ._overrides import refuse
 from ._project import Project
+from ._recipe_search import find_recipe
+from ._recipes import Recipe
 from ._settings import pytest_settings
+from ._shell import Step
 from ._sources import imports_of, parse, python_files
 from ._test_needs import choose_listings, supplied
-from ._tox import read_tox
+
+if TYPE_CHECKING:
+    from crewline.sdk import SkillContext
 
 _OURS = "Crewline"
 _PYTEST_FILES = ("test_*.py", "*_test.py")
@@ -30,10 +37,18 @@ class Suite:
     folder: Path
     env: dict[str, str]
     # Commands to run first, each with whether it must succeed.
-    before: list[tuple[list[str], bool]]
+    before: list[tuple[Step, bool]]
     listings: list[Listing]
     # The project's further test commands, which are not run.
     left_out: list[list[str]] = field(default_factory=list)
+    # Where the command is declared. Empty if Crewline chose it.
+    source: str = ""
+    # False where tox or nox leaves the project uninstalled, though it may look like a package.
+    installs_project: bool = True
+    # The paths of the repository's other packages, once they are installed.
+    local: list[str] = field(default_factory=list)
+    # What was not read, and how else the run may differ from the maintainers'.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def is_pytest(self) -> bool:
@@ -43,43 +58,64 @@ class Suite:
     @property
     def origins(self) -> list[str]:
         """Where the project declares what is installed."""
-        return list(dict.fromkeys(str(x) for x in self.listings if x.lines and x.file != _OURS))
+        return list(
+            dict.fromkeys([*(str(x) for x in self.listings if x.lines and x.file != _OURS), *self.local])
+        )
 
 
-def find_suite(project: Project) -> Suite:
-    overrides, tox, site = (
-        project.overrides,
-        read_tox(project.files, project.python),
-        find_site(project.files),
+async def load_suite(ctx: SkillContext, project: Project, *, trusted: bool = False) -> Suite:
+    """The project's tox, nox or make is asked, in the sandbox. The workspace is left as it was."""
+    overrides = project.overrides
+    is_complete = (
+        overrides.command and (overrides.extras, overrides.groups, overrides.requirements) != (None,) * 3
     )
-    listings = choose_listings(project, tox)
+    recipe, notes = (None, []) if is_complete else await find_recipe(ctx, project, trusted)
+    suite = await asyncio.to_thread(_decide, project, recipe)
+    return suite if overrides.command else replace(suite, notes=notes)
+
+
+def _decide(project: Project, recipe: Recipe | None) -> Suite:
+    overrides, site = project.overrides, find_site(project.files)
+    listings = choose_listings(project, recipe)
     names = supplied(project, listings)
-    folder, env, before, left_out = project.folder, {}, [], []
-    if overrides.command:
-        command = as_test_command(overrides.command, project.files) or as_python(overrides.command)
-        if command is None:
-            raise refuse("command", "start it with pytest or python, so that its results can be read")
-    elif tox and tox.commands:
-        (command, *left_out), folder, env, before = tox.commands, tox.folder, dict(tox.env), list(tox.before)
-    elif site and "pytest-django" not in names and not (pytest_settings(project) and "pytest" in names):
-        command, folder = ["python", "manage.py", "test"], site.manage.parent
-    elif "pytest" not in names and (script := _django_script(project)):
-        command = ["python", script]
-    else:
+    followed = recipe if recipe and recipe.tests and not overrides.command else None
+    test = followed.tests[0] if followed else _usual_test(project, site, names)
+    command, folder, env = test.words, test.folder, test.env
+    before = list(followed.before) if followed else []
+    if command == PYTEST and not followed and not overrides.command:
         command = PYTEST + _file_patterns(project)
     if site and command[:3] == PYTEST and "pytest-django" in names:
         env = _django_variables(project, site) | env
-    if site and site.collects_static:
-        before.append(["python", os.path.relpath(site.manage, folder), "collectstatic", "--noinput"])
+    if project.parent and not project.listings and not project.parent.is_package:
+        env = {"PYTHONPATH": str(project.parent.folder)} | env
+    if site and site.collects_static and not any("collectstatic" in step.words for step in before):
+        before.append(
+            Step(["python", os.path.relpath(site.manage, folder), "collectstatic", "--noinput"], folder)
+        )
     tools = ["pytest", "pytest-cov"] if command[:3] == PYTEST else ["coverage[toml]"]
     return Suite(
         command,
         folder,
         ({} if command[:3] == PYTEST else {"DJANGO_TEST_PROCESSES": "1"}) | env | overrides.env,
-        [(x, True) for x in overrides.before] or [(x, False) for x in before],
+        [(Step(x, folder), True) for x in overrides.before] or [(x, False) for x in before],
         [*listings, Listing.of("group", "", _OURS, tools)],
-        left_out,
+        [step.words for step in followed.tests[1:]] if followed else [],
+        source=str(followed.listing) if followed else "",
+        installs_project=not followed or followed.installs_project or any(x.has_project for x in listings),
     )
+
+
+def _usual_test(project: Project, site: Site | None, names: set[str]) -> Step:
+    """The override, or else what a project of this kind is tested with. `names` are the installed packages."""
+    if words := project.overrides.command:
+        if not (command := as_test_command(words, project.files) or as_python(words)):
+            raise refuse("command", "start it with pytest or python, so that its results can be read")
+        return Step(command, project.folder)
+    if site and "pytest-django" not in names and not (pytest_settings(project) and "pytest" in names):
+        return Step(["python", "manage.py", "test"], site.manage.parent)
+    if "pytest" not in names and (script := _django_script(project)):
+        return Step(["python", script], project.folder)
+    return Step(PYTEST, project.folder)
 
 
 def _django_script(project: Project) -> str | None:

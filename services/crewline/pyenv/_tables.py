@@ -100,12 +100,18 @@ class LockFile(_Table):
                 lines.append(f"{package.name}=={package.version}{marker and ' ; '}{marker}{''.join(hashes)}")
         return tuple(lines)
 
+    def commits(self) -> dict[str, str]:
+        """The locked commit of each package from git."""
+        return {x.name: str(x.source["git"]).rpartition("#")[2] for x in self.package if "git" in x.source}
+
 
 class PoetryPackage(_Table):
     name: _Word
     version: _Word
     source: dict[str, Any] = {}
     files: list[LockedFile] = []
+    revision: str = ""
+    path: str = ""
 
 
 class PoetryLock(_Table):
@@ -117,5 +123,10 @@ class PoetryLock(_Table):
         return tuple(
             " --hash=".join([f"{x.name}=={x.version}", *(file.hash for file in x.files if file.hash)])
             for x in self.package
-            if x.source.get("type", "legacy") == "legacy"
+            if x.source.get("type", "legacy") == "legacy" and not x.revision and not x.path
         )
+
+    def commits(self) -> dict[str, str]:
+        """Poetry's packages from git have theirs in `source`, and PDM's in `revision`."""
+        found = {x.name: str(x.source.get("resolved_reference", x.revision)) for x in self.package}
+        return {name: commit for name, commit in found.items() if commit}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 
@@ -10,19 +11,21 @@ from packaging.utils import canonicalize_name
 from crewline.findings import is_test_file
 from crewline.protocol.errors import SkillError, suggest
 
+from ._layouts import read_members
 from ._listings import Kind, Listing
+from ._origins import locate, path_in
 from ._overrides import refuse
 from ._project import Project
+from ._recipes import Recipe
 from ._requirement_files import read_file
 from ._sources import imports_of, python_files
-from ._tox import ToxEnvironment
 
 _FOR_TESTS = re.compile(r"(dev-|hatch-)?(unit-?|py)?test(s|ing)?(-require)?")
 _FOR_WORK = re.compile(r"dev|devel|develop|development|local|default")
 
 
-def choose_listings(project: Project, tox: ToxEnvironment | None) -> list[Listing]:
-    """The overrides, or else what tox installs if that is enough to run its command, or else convention."""
+def choose_listings(project: Project, recipe: Recipe | None) -> list[Listing]:
+    """The overrides, or else what tox or nox installs if that is enough to run its command, or else convention."""
     chosen, overrides = project.named("runtime"), project.overrides
     if (overrides.extras, overrides.groups, overrides.requirements) != (None, None, None):
         chosen += [*_named(project, "extra", overrides.extras), *_named(project, "group", overrides.groups)]
@@ -31,13 +34,32 @@ def choose_listings(project: Project, tox: ToxEnvironment | None) -> list[Listin
                 raise refuse("requirements", f"the project has no file {name!r}")
             chosen.append(read_file(project.files, name))
     else:
-        if tox and tox.commands:
-            chosen += [tox.listing, *(project.named("group", *tox.groups) if tox.groups else [])]
-        if not (tox and _suffices(project, tox, chosen)):
-            chosen += _by_convention(project, chosen, tox)
+        if recipe and recipe.tests and (recipe.is_isolated or not recipe.listing.faults):
+            chosen += [recipe.listing, *(project.named("group", *recipe.groups) if recipe.groups else [])]
+        if not (recipe and _suffices(project, recipe, chosen)):
+            chosen += _by_convention(project, chosen, recipe)
     extras = [extra for listing in chosen for extra in listing.extras]
-    chosen += project.named("extra", *extras) if extras else []
-    return [*chosen, Listing.of("file", "[tool.crewline.test]", "pyproject.toml", overrides.dependencies)]
+    if extras:
+        chosen += project.named("extra") if "*" in extras else project.named("extra", *extras)
+    own = Listing.of("file", "[tool.crewline.test]", "pyproject.toml", overrides.dependencies)
+    return [*chosen, *_of_relatives(project), own]
+
+
+def _of_relatives(project: Project) -> list[Listing]:
+    """A workspace's root tests all its members. A member, or a plain folder, has its parent's test tools."""
+    whole = read_members(project)
+    tools = [project.parent] if project.parent else []
+    if project.parent and not project.listings and not project.is_package:
+        whole += tools
+    found = []
+    for other in whole:
+        found += [project.borrow(other, listing) for listing in other.named("runtime")]
+        if other.is_package:
+            file = os.path.relpath(other.folder, project.folder)
+            found.append(Listing.of("file", "", file, [project.line_for(other.folder)]))
+    for other in {x.folder: x for x in (*whole, *tools)}.values():
+        found += [project.borrow(other, x) for x in _by_convention(other, other.named("runtime"), None)]
+    return found
 
 
 def supplied(project: Project, listings: Iterable[Listing]) -> set[str]:
@@ -53,21 +75,23 @@ def _named(project: Project, kind: Kind, names: Sequence[str] | None) -> list[Li
     return project.named(kind, *names) if names else []
 
 
-def _suffices(project: Project, tox: ToxEnvironment, chosen: list[Listing]) -> bool:
-    """Not where tox leaves installing to a command, such as `poetry install`, or names a missing extra."""
+def _suffices(project: Project, recipe: Recipe, chosen: list[Listing]) -> bool:
+    """Not where installing is left to a command, such as `poetry install`, or an extra is missing."""
+    if not recipe.tests or not recipe.is_isolated or recipe.syncs:
+        return False
     names = supplied(project, chosen)
-    if not tox.commands or names & {"poetry", "pdm", "pipenv"}:
+    if names & {"poetry", "pdm", "pipenv"}:
         return False
-    if not all(project.named("extra", extra) for extra in tox.listing.extras):
+    if not all(project.named("extra", extra) for extra in recipe.listing.extras):
         return False
-    return "pytest" not in tox.commands[0] or _has_pytest(names)
+    return "pytest" not in recipe.tests[0].words or _has_pytest(names)
 
 
 def _has_pytest(names: set[str]) -> bool:
     return any(name.partition("-")[0] == "pytest" for name in names)
 
 
-def _by_convention(project: Project, base: list[Listing], tox: ToxEnvironment | None) -> list[Listing]:
+def _by_convention(project: Project, base: list[Listing], recipe: Recipe | None) -> list[Listing]:
     optional = [listing for listing in project.listings if listing.kind != "runtime"]
     chosen = [listing for listing in optional if _FOR_TESTS.fullmatch(_purpose(listing))]
     # A list that cannot be installed stops the run only if the tests have no other.
@@ -80,7 +104,9 @@ def _by_convention(project: Project, base: list[Listing], tox: ToxEnvironment | 
     usable.sort(key=lambda listing: len(supplied(project, [listing])))
     if not _has_pytest(supplied(project, base + chosen)):
         runners = [listing for listing in usable if _has_pytest(supplied(project, [listing]))]
-        chosen += runners[:1] or ([tox.listing] if tox and tox.listing in usable else [])
+        chosen += runners[:1] or (
+            [recipe.listing] if recipe and _can_install(project, recipe.listing) else []
+        )
     return chosen + _for_imports(project, usable, supplied(project, base + chosen))
 
 
@@ -115,8 +141,13 @@ def _purpose(listing: Listing) -> str:
 
 
 def _can_install(project: Project, listing: Listing) -> bool:
+    """A package from git does not count: fetching it is slow, and may need a password."""
     try:
-        project.wanted([listing])
+        requirements = project.located([listing])
+        local = [(x, path) for x in requirements if x.url and (path := path_in(x.url)) is not None]
+        for requirement, path in local:
+            locate(project.files, path, requirement.name)
+        others = [x for x in requirements if not x.url or path_in(x.url) is None]
+        return not any("git+" in line for line in project.wanted([listing], others).requirements)
     except SkillError:
         return False
-    return True

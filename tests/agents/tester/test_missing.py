@@ -2,6 +2,7 @@ import pytest
 
 from crewline import pyenv
 from crewline.agents.tester._missing import missing_modules
+from crewline.agents.tester._variables import missing_variables
 from pyenv.wheelhouse import write_files
 
 FILES = {
@@ -33,3 +34,27 @@ def test_only_a_module_that_nothing_supplies_is_missing(tmp_path, traceback, exp
     project = pyenv.read_project(write_files(tmp_path, FILES))
     found = missing_modules([traceback], project, installed={"pandas"})
     assert (found and (found.names, found.test_only)) == expected
+
+
+SETTINGS = (
+    "site-packages/pydantic_settings/main.py:1: in __init__\nE   ValidationError: 2 validation errors\n"
+)
+REQUIRED = "E   oven_url\nE     Field required [type=missing]\nE   TOKEN\nE     Field required [type=missing]"
+
+
+@pytest.mark.parametrize(
+    ("traceback", "expected"),
+    [
+        (SETTINGS + REQUIRED, ["OVEN_URL", "TOKEN"]),
+        (f"site-packages/pydantic/main.py:1: in __init__\n{REQUIRED}", []),
+        ("E   RuntimeError: OVEN_URL is not set", ["OVEN_URL"]),
+        (
+            "E   openai.OpenAIError: Pass api_key, or set the OPENAI_API_KEY environment variable",
+            ["OPENAI_API_KEY"],
+        ),
+        ("E   AssertionError: OVEN_URL is not set", []),
+        ("E   KeyError: 'OVEN_URL'", []),
+    ],
+)
+def test_a_setting_that_the_environment_lacks_is_told_from_other_errors(traceback, expected):
+    assert missing_variables([traceback]) == expected

@@ -9,6 +9,7 @@ SyncClient has the same methods, for code that is not async.
 from crewline.client import errors
 from crewline.client._client import Client
 from crewline.client._files import check_destination
+from crewline.client._git import repository_of
 from crewline.client._job import Job
 from crewline.client._logs import LogLine
 from crewline.client._models import (
@@ -66,4 +67,5 @@ __all__ = [
     "WorkflowInfo",
     "check_destination",
     "errors",
+    "repository_of",
 ]

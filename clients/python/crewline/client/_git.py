@@ -31,6 +31,14 @@ def top_of(folder: Path) -> Path | None:
     return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), None)
 
 
+def repository_of(folder: Path) -> Path | None:
+    """The top of the repository that tracks files in `folder`. A repository of the home folder does not count."""
+    top = top_of(folder)
+    if top is None or top == folder or Path.home().resolve().is_relative_to(top):
+        return None
+    return top if _output(folder, "ls-files", "--cached") else None
+
+
 def list_files(folder: Path) -> Listing | None:
     """None outside a repository. Within one, a failure is refused: only git knows what is tracked and ignored."""
     if (top := top_of(folder)) is None:

@@ -27,6 +27,8 @@ def declare(
         ]
     else:
         own = [x for x in for_tests if x.kind != "runtime" and x.lines and project.files.has(x.file)]
+        # What CI or a Makefile installs only adds to the project's lists.
+        own = [x for x in own if not x.file.lower().endswith((".yml", ".yaml", "makefile", "justfile"))]
         places = sorted(own, key=lambda x: "test" not in f"{x.name} {x.file}") or [_first_test_list(project)]
     for listing in places:
         if _add(project, listing, requirements):

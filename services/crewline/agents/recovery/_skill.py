@@ -54,7 +54,7 @@ def _missing_modules(error: Error) -> MissingModules | None:
 
 async def _add_packages(ctx: SkillContext, missing: MissingModules) -> list[str]:
     project = await pyenv.load_project(ctx, missing.path)
-    suite = await asyncio.to_thread(pyenv.find_suite, project)
+    suite = await pyenv.load_suite(ctx, project)
     choices = choose(
         missing.modules, project, suite.listings if missing.test_only else project.named("runtime")
     )

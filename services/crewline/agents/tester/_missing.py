@@ -1,4 +1,4 @@
-"""Finds in failures what the environment lacked: modules that nothing supplies, variables and servers."""
+"""Finds in failures what the environment lacked: modules that nothing supplies, and servers."""
 
 from __future__ import annotations
 
@@ -16,12 +16,6 @@ from ._coverage import is_product
 _RAISED = re.compile(r"^(?:E   | *\| )?ModuleNotFoundError: No module named '(\w+)'", re.MULTILINE)
 _QUOTED = re.compile(r"No module named \\?'(\w+)\\?'")
 _FRAME = re.compile(r'^(?:[ |]*File "(.+\.py)", line |(.+\.py):\d+: in )', re.MULTILINE)
-_VARIABLE = re.compile(
-    r"in __getitem__\n(?:.*\n){0,3}?(?:E   )?KeyError: '([A-Z][A-Z0-9_]+)'"
-    r"|Set the (\w+) environment variable"  # django-environ
-    r"|(\w+) not found\. Declare it as envvar"  # python-decouple
-    r"|No (DATABASE_URL) environment variable set"  # dj-database-url
-)
 _NO_SERVER = re.compile(
     r"Connection refused|Network is unreachable|failure in name resolution|Name or service not known"
     r"|Is the server running|Can't connect to (local )?(MySQL )?server"
@@ -56,16 +50,6 @@ def missing_modules(
             if any(frame in product for frame in frames) or any(name in x for x in product.values()):
                 test_only = False
     return MissingModules(sorted(found), test_only) if found else None
-
-
-def missing_variables(tracebacks: Sequence[str]) -> list[str]:
-    """The environment variables that the project's code asked for in vain."""
-    found = set()
-    for text in tracebacks:
-        for match in _VARIABLE.finditer(text):
-            if not match[1] or re.search(r"<frozen os>|\bos\.py\b", text):
-                found.add(match[match.lastindex or 0])
-    return sorted(found)
 
 
 def count_unconnected(tracebacks: Sequence[str]) -> int:

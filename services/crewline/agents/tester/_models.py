@@ -44,6 +44,9 @@ class Result(Summarised):
     seconds: float = Field(default=0, description="How long the tests ran.")
     python: str = Field(default="", description="The version of Python that ran them.")
     command: str = Field(default="", description="The test command, without the options for reports.")
+    command_source: str = Field(
+        default="", description="Where the project declares it; empty if Tester chose it."
+    )
     installed: list[str] = Field(default=[], description="The lists of dependencies that were installed.")
     notes: list[str] = Field(default=[], description="How this run differed from the project's own.")
     junit: str | None = Field(default=None, description="Every test as JUnit XML; null if over 8 MiB.")

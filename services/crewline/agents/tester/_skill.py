@@ -11,12 +11,15 @@ from crewline.agents.shared.calls import call_optional
 from crewline.sdk import Agent, SkillContext, SkillError
 
 from ._coverage import Scope, find_scope
-from ._missing import count_unconnected, missing_modules, missing_variables
+from ._missing import count_unconnected, missing_modules
 from ._models import Params, Result
 from ._reports import summarise
 from ._summary import summary_blocks
 from ._trial import Trial, run_trial
+from ._variables import example_variables, missing_variables
 from ._verdict import cases_of, judge
+
+_OWN_COMMAND = "If the tests are meant to run otherwise, give `command` and `env` in [tool.crewline.test]."
 
 agent = Agent("tester", description="Installs a Python project and runs its tests with coverage")
 
@@ -29,18 +32,25 @@ async def run_tests(params: Params, ctx: SkillContext) -> Result:
     """
     workspace = ctx.workspace.resolve()
     project = await pyenv.load_project(ctx, params.path, trusted=params.trusted)
-    # Read now, before the project's code can change the workspace.
-    scope = await asyncio.to_thread(lambda: find_scope(project, pyenv.find_suite(project)))
     await ctx.progress(5, f"preparing an environment on Python {project.python.version}")
+    suite = await pyenv.load_suite(ctx, project, trusted=params.trusted)
+    # Read now, before the project's code can change the workspace.
+    scope = await asyncio.to_thread(find_scope, project, suite)
+    examples = await asyncio.to_thread(example_variables, project)
     async with (
         pyenv.restored(workspace),
-        pyenv.suite_environment(ctx, project, trusted=params.trusted) as (environment, suite),
+        pyenv.suite_environment(ctx, project, suite, trusted=params.trusted) as (environment, suite),
     ):
         await ctx.progress(40, "running the tests")
-        trial, notes = await _try_suite(environment, suite, scope)
+        trial, notes = await _try_suite(environment, suite, scope, examples)
         installed = {name for x in await asyncio.to_thread(environment.distributions) for name in x.modules}
+    notes += suite.notes
     if trial.report and (unconnected := count_unconnected(trial.tracebacks)):
         notes.append(f"{unconnected} failed on a connection: tests have no network in the sandbox.")
+    left_out = [
+        f"Only the first test command of {suite.source} was run, and not `{shlex.join(command)}`."
+        for command in suite.left_out
+    ]
     missing = await asyncio.to_thread(missing_modules, trial.tracebacks, project, installed)
     result = (await asyncio.to_thread(summarise, cases_of(trial))).model_copy(
         update={
@@ -49,17 +59,22 @@ async def run_tests(params: Params, ctx: SkillContext) -> Result:
             "seconds": round(trial.process.seconds, 1),
             "python": project.python.version,
             "command": shlex.join(suite.command).replace(f"{project.folder}/", ""),
+            "command_source": suite.source,
             "installed": suite.origins,
             "notes": notes,
         }
     )
     error = judge(trial, result, missing)
+    if error:
+        result.notes += left_out
+        if suite.notes and not suite.source and error.code in ("TESTS_FAILED", "NO_TESTS"):
+            error.suggested_fix = " ".join([*suite.notes, _OWN_COMMAND])
     result.run_summary = summary_blocks(result, error)
     if error:
         error.result = result
         raise error
-    for command in suite.left_out:
-        ctx.report_gap(f"Only tox's first test command was run, and not `{shlex.join(command)}`.")
+    for gap in left_out:
+        ctx.report_gap(gap)
     if result.coverage is None:
         ctx.report_gap("Coverage was not measured: the test run gave no data on any code outside the tests.")
     if params.analyse:
@@ -75,15 +90,25 @@ async def run_tests(params: Params, ctx: SkillContext) -> Result:
 
 
 async def _try_suite(
-    environment: pyenv.Environment, suite: pyenv.Suite, scope: Scope
+    environment: pyenv.Environment, suite: pyenv.Suite, scope: Scope, examples: tuple[str, dict[str, str]]
 ) -> tuple[Trial, list[str]]:
-    """A database is supplied only once the project has asked for one, so that its own default wins."""
+    """Variables are supplied only once the project has asked for one, so that its own defaults win."""
     trial = await run_trial(environment, suite, scope)
-    asked = missing_variables([*trial.tracebacks, trial.process.stderr]) if trial.process.exit_code else []
-    if "DATABASE_URL" not in asked or "DATABASE_URL" in suite.env:
-        return trial, []
-    database = {"DATABASE_URL": f"sqlite:///{environment.folder}/test.sqlite3"}
-    suite = dataclasses.replace(suite, env=suite.env | database)
-    await pyenv.prepare_suite(environment, suite)
-    note = "The project needs DATABASE_URL, so the tests ran on an empty SQLite database."
-    return await run_trial(environment, suite, scope), [note]
+    file, values = examples
+    supplied: dict[str, str] = {}
+    notes = []
+    while trial.process.exit_code:
+        asked = set(missing_variables([*trial.tracebacks, trial.process.stderr])) - {*suite.env, *supplied}
+        if "DATABASE_URL" in asked:
+            supplied["DATABASE_URL"] = f"sqlite:///{environment.folder}/test.sqlite3"
+            notes.append("The project needs DATABASE_URL, so the tests ran on an empty SQLite database.")
+        elif names := sorted(asked & values.keys()):
+            # The example's database is a server, more often than not.
+            supplied = {name: x for name, x in values.items() if name != "DATABASE_URL"} | supplied
+            notes.append(f"The project needs {names[0]}, so the tests ran with the variables in {file}.")
+        else:
+            break
+        again = dataclasses.replace(suite, env=supplied | suite.env)
+        await pyenv.prepare_suite(environment, again)
+        trial = await run_trial(environment, again, scope)
+    return trial, notes

@@ -72,6 +72,7 @@ def _facts(result: Result) -> Block:
         "Python": [result.python],
         "Installed": result.installed,
         "Command": [result.command],
+        "From": [result.command_source] if result.command_source else [],
         "Note": result.notes,
         "Skipped": skips,
     }

@@ -6,10 +6,11 @@ import re
 
 from crewline.sdk import SkillError
 
-from ._missing import MissingModules, count_unconnected, missing_variables
+from ._missing import MissingModules, count_unconnected
 from ._models import Result
 from ._reports import Case, exception_in
 from ._trial import Trial
+from ._variables import missing_variables
 
 _NAMED_FAILURES = 3
 _INTERNAL_ERROR, _USAGE_ERROR = 3, 4
@@ -40,11 +41,25 @@ def judge(trial: Trial, result: Result, missing: MissingModules | None) -> Skill
             "or choose the extra or group that has it in [tool.crewline.test].",
             recovery_possible=True,
         )
-    if not result.tests_passed and exit_code and (names := missing_variables(faults)):
-        code, message = "ENVIRONMENT_BROKEN", f"The project needs the environment variable {names[0]}."
+    # The environment is the cause if nothing passed, or if it explains every failure.
+    names = missing_variables(faults) if exit_code else []
+    explained = [text for text in faults if missing_variables([text]) or count_unconnected([text])]
+    is_only_cause = bool(exit_code and faults) and len(explained) == len(faults)
+    counts = f" {result.tests_failed} failed for that, and {result.tests_passed} passed." * bool(
+        result.tests_passed
+    )
+    if names and (is_only_cause or not result.tests_passed):
+        noun = "variable" if len(names) == 1 else "variables"
+        code, message = (
+            "ENVIRONMENT_BROKEN",
+            f"The project needs the environment {noun} {', '.join(names[:10])}.{counts}",
+        )
         fix = f'Tests see none of your variables. Add env.{names[0]} = "..." to [tool.crewline.test].'
-    elif not result.tests_passed and exit_code and 0 < count_unconnected(faults) == len(faults):
-        code, message = "ENVIRONMENT_BROKEN", "The tests need a server, and have no network in the sandbox."
+    elif is_only_cause:
+        code, message = (
+            "ENVIRONMENT_BROKEN",
+            f"The tests need a server, and have no network in the sandbox.{counts}",
+        )
         fix = "Choose tests or settings that need none, with `command` or `env` in [tool.crewline.test]."
     elif fault := _fault(trial, result):
         code, message = fault

@@ -14,7 +14,7 @@ TEST = "import calc\n\ndef test_double():\n    assert calc.double(2) == 4\n    a
         *("setup.py", "setup.cfg", "hatch_build.py", "uv.toml", "uv.lock", "Pipfile", ".python-version"),
         *("requirements.txt", "requirements/test.txt", "tests/requirements.txt", "sub/pyproject.toml"),
         *("pytest.py", "src/pluggy/__init__.py", "json.py", "sitecustomize.py", "a.pth", "manage.py"),
-        *("x-1.dist-info/entry_points.txt", ".gitignore", ".github/workflows/ci.yml"),
+        *("x-1.dist-info/entry_points.txt", ".gitignore", ".github/workflows/ci.yml", "Makefile"),
     ],
 )
 def test_no_file_can_be_added_that_steers_the_install_or_the_runner(open_tools, project, path):

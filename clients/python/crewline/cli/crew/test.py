@@ -14,7 +14,8 @@ from crewline.cli._report import (
     report_summary,
 )
 from crewline.cli.crew.junit import write_junit
-from crewline.protocol.errors import ParameterInvalid
+from crewline.cli.output.terminal import note
+from crewline.protocol.errors import LimitExceeded, ParameterInvalid
 
 if TYPE_CHECKING:
     from crewline.client import Client
@@ -30,6 +31,12 @@ async def test(
     junit: Annotated[
         Path | None, typer.Option("--junit", metavar="FILE", help="Write JUnit XML, whatever the outcome.")
     ] = None,
+    root: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The folder to copy, which holds PATH. The default is its git repository."
+        ),
+    ] = None,
     timeout: _inputs.Timeout = "20m",
     detach: Detach = False,
     as_json: AsJson = False,
@@ -41,9 +48,9 @@ async def test(
         raise ParameterInvalid("--junit needs the run's end, so it cannot go with --detach")
     if junit and junit.is_dir():
         raise ParameterInvalid(f"--junit: {junit} is a folder")
-    job = Job(
-        "tester/test", timeout=_inputs.seconds(timeout, "--timeout"), files=await _inputs.upload(client, path)
-    )
+    seconds = _inputs.seconds(timeout, "--timeout")
+    files, inside = await _upload(client, path, root)
+    job = Job("tester/test", {"path": inside}, timeout=seconds, files=files)
     run = await client.start(job, view=reply_view(as_json=as_json, detach=detach))
     if detach:
         return report_detached(run, as_json=as_json)
@@ -51,3 +58,27 @@ async def test(
     if junit and run.state.ended:
         write_junit(junit, run.result, run.error)
     return await report_summary(client, run, as_json=as_json)
+
+
+async def _upload(client: "Client", path: Path, root: Path | None) -> tuple[str, str]:
+    """The snapshot's id, and the project's folder in it. A project may need what lies beside it."""
+    from crewline.client import repository_of
+
+    folder = path.resolve()
+    if not folder.is_dir():
+        raise ParameterInvalid(f"{path} is not a folder")
+    if root and not folder.is_relative_to(root.resolve()):
+        raise ParameterInvalid(f"--root: {root} does not hold {path}")
+    top = root.resolve() if root else repository_of(folder)
+    if top and top != folder:
+        try:
+            files = await _inputs.upload(client, top)
+        except (LimitExceeded, ParameterInvalid) as error:
+            if root:
+                raise
+            note(f"Copying only {path}, and not the rest of its repository: {error.message}")
+        else:
+            if not root:
+                note(f"Copied the whole repository, {top}. To copy less, give --root.")
+            return files, folder.relative_to(top).as_posix()
+    return await _inputs.upload(client, path), "."

@@ -14,6 +14,15 @@ from ._draft import Draft
 from ._text import Refusal
 
 _TEST_FOLDERS = {"tests", "testdata", "test_data", "__snapshots__"}
+_COMMAND_FILES = (
+    "*.toml",
+    "tox.ini",
+    "setup.cfg",
+    "noxfile.py",
+    "*[Mm]akefile",
+    "*ustfile",
+    ".github/*/*.y*ml",
+)
 _TEST_FILES = ("test*.py", "*_test.py")
 # `python -m` looks in the project's folder first.
 _TOOLS = {"pytest", "_pytest", "pluggy", "py", "iniconfig", "packaging", "pygments", "coverage", "pytest_cov"}
@@ -25,7 +34,10 @@ class Guard:
         self._draft = draft
         settings = pyenv.pytest_settings(project)
         self._patterns = _words(settings.get("python_files", []))
-        self._runs_doctests = "doctest" in f"{settings.get('addopts')} {pyenv.find_suite(project).command}"
+        commands = map(project.files.text, project.files.matching(*_COMMAND_FILES))
+        self._runs_doctests = "doctest" in str(settings.get("addopts")) or any(
+            "--doctest" in x for x in commands
+        )
         self._lists = {file.lower() for x in project.listings for file in (x.file, *(y for y, _ in x.lines))}
         self._plugins = {
             name.replace(".", "/") + ".py"

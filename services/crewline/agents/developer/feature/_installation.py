@@ -17,6 +17,7 @@ from ._text import Refusal
 _SETTINGS = re.compile(
     r"setup\.(py|cfg)|(hatch|pdm)_build\.py|noxfile\.py|manage\.py|run_?tests\.py|conftest\.py"
     r"|(tox|\.?pytest)\.(ini|toml)|(uv|hatch|pdm|poetry|pyproject|cargo|pylock.*)\.toml|pip\.(conf|ini)"
+    r"|(gnu)?makefile|.*\.mk|justfile|toxfile\.py"
     r"|pipfile|.*\.lock|.*(requirements|constraints).*\.(txt|in)|environment\.ya?ml"
     r"|.*\.(pth|dist-info|egg-info|egg-link)|(site|user)customize(\.py)?|pyvenv\.cfg|\..*"
 )
@@ -46,7 +47,7 @@ def check_setting(path: str, before: bytes | None, after: bytes | None) -> None:
 def terms(project: pyenv.Project) -> object:
     """Equal for two states of a project only if the same is fetched for both, whichever files say so."""
     lists = [
-        (x.kind, x.name, x.lines, x.extras, x.constraints, x.pins, x.indexes, len(x.faults))
+        (x.kind, x.name, x.lines, x.addresses, x.extras, x.constraints, x.pins, x.indexes, len(x.faults))
         for x in project.listings
     ]
     return lists, project.build_system, project.uv, project.overrides, project.pins, project.python

@@ -37,9 +37,11 @@ async def find_fault(
 
 
 def compare(baseline: Trial, trial: Trial) -> SkillError | None:
-    if trial.error and not (
-        trial.error.code == "TESTS_FAILED" and trial.failed and trial.failed <= baseline.failed
-    ):
+    # Some tests may fail for want of a server or a variable, before the change as after it.
+    has_run = trial.error and (
+        trial.error.code == "TESTS_FAILED" or (trial.error.code == "ENVIRONMENT_BROKEN" and trial.passed)
+    )
+    if trial.error and not (has_run and trial.failed and trial.failed <= baseline.failed):
         return trial.error
     silenced = (baseline.failed & trial.skipped) | _vanished(baseline, trial)
     if lost := lost_tests(baseline, trial) | silenced:
