@@ -4,7 +4,7 @@
 # Words that join the phrases of a request.
 connectors:
   with: >
-    with, including, include, plus, featuring, containing, contain, such as, along with, as well as, add, с, со,
+    with, including, include, plus, featuring, containing, contain, such as, along with, as well as, add, covering, с, со,
     включая, плюс, добавь, добавить, а также
   and: and, also, then, и, также, еще
   or: or, nor, или, ни
@@ -17,15 +17,50 @@ connectors:
     not needed, not required, not necessary, aren't needed, isn't needed, unnecessary, не нужен, не нужны,
     не надо, не требуется, не требуются
   for: for, sell, selling, для, под, по продаже
-  to: to, of, via, by, from, in, into, on, at, using, through, like, about, в, во, на, через, по, из, к, от, о, как
+  to: to, of, via, by, per, from, in, into, on, at, against, using, through, like, about, в, во, на, через, по, из, к, от, о, как
   that: that, which, where, so that, so, when, who, if, который, где, чтобы, когда, если
   keep: >
     track, tracking, keep track of, keeping track of, manage, managing, to store, that stores, storing, to keep,
-    keeping, to record, to log, to list, list of, table of, table for, table called, table named, database of,
+    keeping, keep tabs on, to record, to log, to list, to organize, to organise, to catalog, to catalogue, to monitor,
+    to schedule, to handle, to plan, log of, record of, collection of, directory of, tracker for,
+    list of, table of, table for, table called, table named, database of,
     catalog of, catalogue of, register of, учет, учитывать, управление, управлять, хранение, хранить, вести,
     ведение, отслеживать, отслеживание, список, реестр, каталог, таблица, справочник
-  has: has, have, having, own, place, submit, borrow, attend, teach, имеет, имеют, есть
-  belongs: belong to, belonging to, assigned to, linked to, owned by, принадлежит, принадлежат
+  has: has, have, having, own, place, submit, teach, bring, bring in, receive, имеет, имеют, есть
+  belongs: >
+    belong to, belonging to, assigned to, linked to, related to, tied to, attached to, owned by, part of, located in,
+    stored in, kept in, live in, work in, work at, work for, play for, run by, led by, taught by, managed by,
+    handled by, done by, made by, written by, driven by, supplied by, come from,
+    принадлежит, принадлежат, относится к, закреплен за, закреплена за, привязан к
+
+# What one kind of record does with another, by the table that keeps it: "customers rent boats".
+verbs:
+  rental: rent, hire, lease, арендуют, берут напрокат
+  booking: book, reserve, бронируют
+  loan: borrow, check out, take out
+  order: order, buy, заказывают, покупают
+  attendance: attend, посещают
+  enrollment: enroll in, enrol in, take, sign up for, register for, записываются на
+  donation: donate to, give to
+  application: apply for, apply to
+
+# Turns of phrase, each a regular expression and the plainer words that are read in its place.
+idioms:
+  '\b(\w{1,20}) in and out\b': '\1_in, \1_out'
+  '\b(first|start|arrival|check-?in|pick-?up|min|minimum) (?:and|&) ([\w-]{1,12}) (name|date|time|price|age)s?\b':
+    '\1 \3, \2 \3'
+  '\b(?:whether|(?<=, )if|(?<=and )if)(?: or not)? (?:it|they)(?:''s|''re|''ve)?(?: (?:is|are|was|were|has|have|had|been))* (\w+)(?: yet)?(?: or not)?':
+    '\1 (yes/no)'
+  '\b(\w{1,20}) or not\b': '\1 (yes/no)'
+  '\bwhen (?:it|they|I|we)(?: (?:is|are|was|were))? (last )?(\w+ed|due|expires?|bought|sold|paid)(?: it| them)?(?=[,.;]| and|$)':
+    '\1\2 (date)'
+  '\bwhere (?:it|they|each one)(?:''s|''re| is| are)(?: stored| kept| located)?(?=[,.;]| and|$)': location (string)
+  '\bwho (?:it|they|each one|each)(?:''s|''re| is| are| was| were) (\w+) (to|by)\b': '\1_\2 (string)'
+  '\bwho (\w+ed|bought|sold|made|paid) (?:it|them|each one|each|what)(?=[,.;]| and|$)': '\1_by (string)'
+  '\bwho (?:has|have) (?:it|them|each one|which one|which|what)(?=[,.;]| and|$)': held_by (string)
+  '\bhow much (?:it|they|I|we|each one) (paid|cost|costs|gave|owe|owes|spent)\b': amount (money)
+  '\bhow many (?:I|we) have\b': quantity
+  '\b(?:I|we)(?:''ve| have)? (?:read|watched|own|owned|bought|sell|make|use|offer)(?=[,.;:]| with| and| -| \(|$)': ''
 
 roles:
   only: only, just, только, лишь
@@ -38,7 +73,9 @@ roles:
     please, thanks, thank you, hi, hello, hey, would, do, does, be, is, are, am, there, let's, want, need,
     would like, i'd like, we'd like, looking for, asked for, help, create, make, build, generate, write, develop,
     design, set up, setup, give, get, start, run, use, new, simple, small, basic, little, tiny, minimal, quick,
-    plain, some, any, all, each, every, many, several, multiple, one, both, following, web based, online, internal,
+    plain, few, lot, lots of, couple of, something, way, stuff, things, can you, could you, really, currently, usual,
+    various, different, exactly, easily, mostly, mainly, we're, i've, we've, got, his, her, i own, we own, running,
+    records, info, some, any, all, each, every, many, several, multiple, one, both, following, web based, online, internal,
     personal, management, database, db, keep, everything, data, information, details, etc, support for,
     создать, создай, создайте, сделать, сделай, сделайте, построить, построй, разработать, разработай, написать,
     напиши, сгенерируй, сгенерировать, собери, хочу, хотим, хотел, бы, нужен, нужна, надо, мне, нам, я, мы, у, мой,
@@ -49,8 +86,13 @@ roles:
   generic: >
     app, application, system, tool, software, platform, program, solution, mvp, prototype, site, website, web app,
     web application, web service, manager, tracker, table, entity, field, record, list, catalog, catalogue,
-    directory, registry, organizer, planner, приложение, веб приложение, система, программа, сервис, платформа,
+    directory, registry, register, organizer, planner, column, collection, spreadsheet, sheet, portal, admin tool,
+    roster, журнал, приложение, веб приложение, система, программа, сервис, платформа,
     сайт, трекер, менеджер, поле, полями
+  # After a table's name they ask for nothing. After other words they are the table: "a fuel log".
+  log: log, log book, logbook, diary, journal, history
+  # Nouns that name many records with no plural ending.
+  collective: staff, personnel, equipment, attendance, stock, feedback, livestock, maintenance, gear, furniture, crew
   # Words that ask for nothing where they open a request, and elsewhere are tables.
   opening: project, service, проект
   # What every app has.
@@ -75,11 +117,12 @@ roles:
     calendar, kanban, board, gantt, timeline, map, gps, geolocation, barcode, qr, scanner, scanning, mobile, ios,
     android, iphone, desktop, offline, pwa, react, vue, angular, svelte, next js, node, django, flask, rails, java,
     javascript, typescript, php, go, golang, rust, mongodb, oracle, redis, kafka, graphql, grpc, websocket,
-    microservice, kubernetes, aws, cloud, deploy, deployment, backup, cache, caching, audit, log, history,
+    microservice, kubernetes, aws, cloud, deploy, deployment, backup, cache, caching, audit,
     versioning, workflow, approval, automation, sla, escalation, ai, ml, llm, machine learning, recommendation,
     blockchain, crypto, real time, realtime, dark mode, theme, localization, translation, multilingual, i18n, seo,
     rss, markdown, editor, storefront, leaderboard, time tracking, order tracking, pipeline, funnel, plugin,
-    payroll, saas, voice,
+    payroll, saas, voice, automatic, automatically, automated, recurring, overdue, duplicate, low stock, send, notify,
+    remind, calculate, predict, prevent, detect, compare, rank, show me, see, tell,
     регистрация, личный кабинет, оплата, биллинг, эквайринг, корзина, почта, рассылка, смс, уведомление,
     напоминание, чат, телеграм, интеграция, синхронизация, печать, загрузка, вложение, файл, фото, отчет,
     отчетность, график, статистика, аналитика, календарь, канбан, карта, штрихкод, мобильный, 1с,
@@ -99,34 +142,75 @@ roles:
     fitness, yoga, studio, salon, barbershop, spa, hotel, hostel, restaurant, cafe, bakery, marina, garage,
     workshop, farm, factory, church, museum, theatre, cinema, real estate, realtor, law, lawyer, insurance, sales,
     marketing, hr, retail, wholesale, freelancer, consultant, family, home, town, city, village, local, public,
-    music, travel, food, support, coworking, b2b, myself, barber, zoo,
+    travel, support, coworking, b2b, myself, barber, zoo, practice, centre, center, association, society, league,
+    lab, laboratory, academy, gallery, brewery, winery, bar, pub, nursery, shelter, camp, council, household,
     бизнес, компания, фирма, команда, агентство, офис, отдел продаж, клуб, школа, университет, клиника, больница,
     стоматология, ветклиника, аптека, спортзал, фитнес, студия, салон, салон красоты, отель, гостиница, ресторан,
-    кафе, кофейня, пекарня, автосервис, мастерская, ферма, завод, музей, недвижимость, дом, семья, школьный
+    кафе, кофейня, пекарня, автосервис, мастерская, ферма, завод, музей, недвижимость, дом, семья, школьный,
+    автошкола
 
-# Things that are surely records, each with its Russian words. They get a name and notes.
-things:
-  {boat: "лодка, катер", yacht: яхта, ship: корабль, car: "автомобиль, машина", vehicle: транспорт, truck: грузовик,
-   bike: велосипед, bicycle: "", scooter: самокат, bus: автобус, plane: самолет, flight: рейс, trip: поездка,
-   tour: тур, route: маршрут, driver: водитель, courier: курьер, house: "", apartment: квартира, property: объект,
-   building: здание, tenant: арендатор, landlord: "", lease: "", desk: стол, court: корт,
-   venue: площадка, location: место, branch: филиал, country: страна, region: регион, asset: актив,
-   device: устройство, equipment: оборудование, machine: станок, computer: компьютер, laptop: ноутбук,
-   part: "деталь, запчасть", material: материал, brand: бренд, manufacturer: производитель, publisher: издательство,
-   genre: жанр, movie: фильм, film: "", actor: актер, album: альбом, song: песня, artist: художник,
-   painting: картина, magazine: журнал, recipe: рецепт, ingredient: ингредиент, dish: блюдо, meal: "", wine: вино,
-   cake: торт, plant: растение, flower: цветок, tree: дерево, animal: животное, dog: собака, cat: кошка,
-   horse: лошадь, shoe: обувь, toy: игрушка, player: игрок, coach: тренер, trainer: "", match: матч,
-   tournament: турнир, workout: тренировка, exercise: упражнение, habit: привычка, goal: цель, idea: идея,
-   lesson: "урок, занятие", class: класс, grade: оценка, exam: экзамен, group: группа, speaker: докладчик,
-   attendee: "", volunteer: волонтер, donor: донор, donation: пожертвование, sponsor: спонсор, partner: партнер,
-   contractor: подрядчик, candidate: кандидат, applicant: "", vacancy: вакансия, job: "", interview: собеседование,
-   meeting: встреча, call: звонок, activity: "", campaign: кампания, quote: "", purchase: "покупка, закупка",
-   purchase order: "", sale: продажа, return: возврат, complaint: жалоба, incident: инцидент, repair: ремонт,
-   inspection: осмотр, shift: смена, milestone: этап, sprint: спринт, risk: риск, document: документ,
-   license: лицензия, membership: абонемент, subscriber: подписчик, medicine: лекарство, prescription: "",
-   person: человек, child: "", visitor: посетитель, account: "", transaction: транзакция, budget: бюджет,
-   fine: штраф, shelf: полка, question: вопрос, vacation: отпуск, case: "", viewing: показ, menu item: ""}
+# Words that surely name records, by their shape. "english = russian" makes the two one table. A table that the
+# catalogue lacks gets its shape's `fields`. One that the request leaves unlinked refers to those of the shapes in
+# `refers_to`. In "A with B", the one whose shape comes later here refers to the other.
+shapes:
+  place:
+    fields: {name: {required: true}, description: text}
+    words: >
+      location = место, venue = площадка, branch = филиал, building = здание, property = объект, house,
+      apartment = квартира, country = страна, region = регион, shelf = полка, court = корт, desk = стол, route = маршрут,
+      room, warehouse, greenhouse = теплица, garden, plot, orchard, zone, campaign = кампания, tournament = турнир,
+      event, project, course, category, genre = жанр, brand = бренд, season, album = альбом, playlist, conference,
+      exhibition, concert, wedding, sprint = спринт, budget = бюджет, account, vacancy = вакансия, menu
+  group:
+    fields: {name: {required: true}, description: text}
+    words: group = группа, class = класс, team = команда, department, family, household, committee, squad
+  person:
+    fields: {name: {required: true}, email: email, phone: string, notes: text}
+    refers_to: [group]
+    words: >
+      person = человек, driver = водитель, courier = курьер, tenant = арендатор, landlord, actor = актер,
+      artist = художник, player = игрок, coach = тренер, trainer, speaker = докладчик, attendee, participant,
+      volunteer = волонтер, donor = донор, sponsor = спонсор, partner = партнер, contractor = подрядчик,
+      candidate = кандидат, applicant, subscriber = подписчик, child, kid, parent, guardian, visitor = посетитель,
+      resident, technician, mechanic, engineer, inspector, cleaner, pilot, nurse, therapist, mentor, musician, friend,
+      passenger, athlete, runner, rider, guide, freelancer, manufacturer = производитель, publisher = издательство,
+      customer, company, contact, lead, supplier, employee, user, agent, author, member, guest, patient, doctor, owner,
+      teacher, student
+  item:
+    fields: {name: {required: true}, notes: text}
+    refers_to: [place]
+    words: >
+      boat = лодка = катер, yacht = яхта, ship = корабль, car = автомобиль = машина, vehicle = транспорт, van = фургон,
+      truck = грузовик, trailer, bike = велосипед, bicycle, scooter = самокат, bus = автобус, plane = самолет, kayak,
+      asset = актив, device = устройство, equipment = оборудование, machine = станок, computer = компьютер,
+      laptop = ноутбук, instrument, key, locker, part = деталь = запчасть, material = материал, movie = фильм, film,
+      song = песня, painting = картина, artwork, magazine, recipe = рецепт, ingredient = ингредиент, dish = блюдо, meal,
+      wine = вино, beer, cake = торт, plant = растение, flower = цветок, tree = дерево, crop, seed, animal = животное,
+      dog = собака, cat = кошка, horse = лошадь, cow, shoe = обувь, clothes, toy = игрушка, board game, video game,
+      exercise = упражнение, habit = привычка, goal = цель, idea = идея, milestone = этап, risk = риск,
+      document = документ, license = лицензия, medicine = лекарство, medication, question = вопрос, menu item, plan
+  event:
+    fields: {date: {type: date, required: true, default: today}, notes: text}
+    refers_to: [item, group, person, place]
+    words: >
+      flight = рейс, trip = поездка, journey, ride, tour = тур, match = матч, workout = тренировка, session,
+      lesson = урок = занятие, grade = оценка, exam = экзамен, job, interview = собеседование, meeting = встреча,
+      call = звонок, activity, return = возврат, complaint = жалоба, incident = инцидент, accident, repair = ремонт,
+      inspection = осмотр, shift = смена, membership = абонемент, subscription, prescription, vacation = отпуск,
+      absence, case, viewing = показ, lease, attendance = посещение, check in, check out, assignment, request, application,
+      submission, entry, reading, harvest, treatment, vaccination, maintenance, rehearsal, performance, delivery,
+      pickup, transfer, adoption, sighting, assessment, result, timesheet, log, order, booking, rental, appointment,
+      loan, review, shipment, enrollment, measurement, contract
+  money:
+    fields:
+      amount: {type: decimal, required: true, min: 0}
+      date: {type: date, required: true, default: today}
+      notes: text
+    refers_to: [person, item, group, place, event]
+    words: >
+      donation = пожертвование, gift, pledge, grant, quote, estimate, purchase = покупка = закупка, purchase order,
+      sale = продажа, transaction = транзакция, fine = штраф, claim, refund, bill, receipt, deposit, income, payout,
+      contribution, payment, invoice, expense
 
 # Names of fields by the type that they suggest. "english = russian" makes the two one field.
 fields:
@@ -135,14 +219,36 @@ fields:
     address = адрес, city = город, country = страна, color = colour = цвет, model = модель, make = марка,
     brand = бренд, code = код, number = номер, sku = артикул, isbn, url = link = ссылка, website = сайт,
     status = статус, stage, priority = приоритет, type = тип, size = размер, position = должность, species = вид,
-    breed = порода, genre = жанр, unit, source = источник, location, surname = фамилия, gender = пол
-  text: description = описание, notes = заметки = примечание, body = текст, content, summary, bio, instructions
+    breed = порода, genre = жанр, unit, source = источник, location, surname = фамилия, gender = пол,
+    condition, serial, plate, registration, role, grade, level, result, postcode, mobile, rsvp, severity, method
+  text: >
+    description = описание, notes = заметки = примечание, body = текст, content, summary, bio, instructions,
+    message = сообщение, comment, details, reason, remarks, ingredients, allergies, symptoms, review
   email: email = e mail = email address = почта = емейл = электронная почта
   integer: >
     quantity = qty = количество, count, year = год, age = возраст, capacity = вместимость, pages, seats, floor = этаж,
-    rating = рейтинг, score, points, mileage = пробег, minutes, servings, stock = остаток
-  float: length = длина, width = ширина, height = высота, weight = вес, area = площадь, distance, volume = объем, hours
-  decimal: price = цена, cost = стоимость, amount = сумма, total, salary = зарплата, fee, budget = бюджет, balance, rent
-  boolean: active = активен, done = готово, completed, paid = оплачено, available, published, archived
-  date: date = дата, due date = deadline = срок = дедлайн, birth date = birthday = date of birth = дата рождения = день рождения
+    rating = рейтинг, score, points, mileage = пробег, minutes, servings, stock = остаток, vintage, duration, odometer, reps, sets,
+    calories, bedrooms, bathrooms, stars, days, nights, copies, cook time, cooking time, prep time
+  float: >
+    length = длина, width = ширина, height = высота, weight = вес, area = площадь, distance, volume = объем, hours,
+    temperature, miles, km, litres, liters, gallons, percent, percentage, depth, speed
+  decimal: >
+    price = цена, cost = стоимость, amount = сумма, total, salary = зарплата, fee, budget = бюджет, balance, rent,
+    rate, value, deposit, wage, charge, discount, tax, revenue, premium
+  boolean: active = активен, done = готово, completed, paid = оплачено, available, published, archived, sold, urgent
+  date: >
+    date = дата, due date = deadline = срок = дедлайн, birth date = birthday = date of birth = дата рождения = день рождения = dob,
+    expiry, expiration, due, anniversary, start, end
   datetime: time = время, timestamp
+
+# Short, common words of the languages that are not read, to name the one that a request is in.
+languages:
+  Dutch: een, het, voor, mijn, met, en, ik, wil, van, klanten, maak
+  French: un, une, pour, avec, et, les, des, le, la, de, mon, ma, mes, je, gestion, du, créer, veux
+  German: ein, eine, einen, für, mit, und, der, die, das, meine, mein, meinen, ich, von, zur, brauche, erstelle
+  Italian: un, una, per, con, e, il, la, di, mio, mia, gli, dei, gestire, gestione, voglio, clienti
+  Polish: dla, z, oraz, do, mojej, mojego, aplikacja, chcę, klientami, klientów
+  Portuguese: um, uma, para, com, e, os, de, meu, minha, sistema, quero, gestão, clientes
+  Spanish: un, una, para, con, y, los, las, el, la, de, mi, mis, sistema, quiero, necesito, gestión, clientes
+  Turkish: bir, için, ve, ile, uygulama, takip, müşteri
+  Ukrainian: і, та, з, із, облік, додаток, мого, моєї, створи, клієнтів, клієнтами

@@ -11,13 +11,13 @@ import typer
 
 from crewline.cli import _inputs
 from crewline.cli._command import AsJson, Detach, Exit, Yes, client_command, group
-from crewline.cli._consent import exit_unless_agreed
 from crewline.cli._reading import reply_view
 from crewline.cli._report import (
     await_run,
     report_detached,
     report_summary,
 )
+from crewline.cli.crew._correction import agree_on, show_understood
 from crewline.cli.crew._links import with_agreed_links
 from crewline.cli.output import drawings
 from crewline.cli.output.summaries import show_summary
@@ -25,7 +25,7 @@ from crewline.cli.output.terminal import columns, duration, note, say
 from crewline.protocol.errors import ParameterInvalid
 
 if TYPE_CHECKING:
-    from crewline.client import Client, Job, Run
+    from crewline.client import Client, Job, Plan, Run
 
 app = group()
 
@@ -103,17 +103,12 @@ async def create_project(
     plan = await client.plan(job)
     if not yes and (linked := with_agreed_links(job, plan)):
         job, plan = linked, await client.plan(linked)
-    folder = out or Path(re.sub(r"\W+", "-", plan.preview["name"].lower()).strip("-")[:60] or "project")
-    if not detach:
-        check_destination(folder)
-    note(f"Plan: create {plan.preview['name']}" + ("" if detach else f" in {folder}"))
-    note(drawings.plan_steps(plan))
-    parts = {"To build": "built", "Assumed": "assumed", "Not built": "not_built"}
-    show_summary(
-        [{"title": title, "items": plan.preview[key]} for title, key in parts.items()], to_stderr=True
+    job, plan, code = await agree_on(
+        client, job, plan, lambda shown: _show_plan(shown, out, detach=detach), yes=yes, as_json=as_json
     )
-    if (code := exit_unless_agreed(plan, yes=yes, as_json=as_json)) is not None:
+    if code is not None:
         return code
+    folder = _folder(plan, out)
     run = await client.start(job, view=reply_view(as_json=as_json, detach=detach))
     if detach:
         note(f"When it has ended: crewline runs files {run.run_id} --out {shlex.quote(str(folder))}")
@@ -123,6 +118,25 @@ async def create_project(
     if run.state == "COMPLETED":
         (note if as_json else say)(_how_to_start(run, folder))
     return code
+
+
+def _folder(plan: "Plan", out: Path | None) -> Path:
+    return out or Path(re.sub(r"\W+", "-", plan.preview["name"].lower()).strip("-")[:60] or "project")
+
+
+def _show_plan(plan: "Plan", out: Path | None, *, detach: bool) -> None:
+    from crewline.client import check_destination
+
+    folder = _folder(plan, out)
+    if not detach:
+        check_destination(folder)
+    note(f"Plan: create {plan.preview['name']}" + ("" if detach else f" in {folder}"))
+    note(drawings.plan_steps(plan))
+    parts = {"To build": "built", "Assumed": "assumed", "Not built": "not_built"}
+    show_summary(
+        [{"title": title, "items": plan.preview[key]} for title, key in parts.items()], to_stderr=True
+    )
+    show_understood(plan)
 
 
 def _how_to_start(run: "Run", folder: Path) -> str:
