@@ -45,6 +45,9 @@ class Design(BaseModel):
         exclude_if=lambda offers: not offers,
         description="What `links` could add: for each `table.column`, the table that it seems to point at",
     )
+    understood: str = Field(
+        default="", exclude_if=lambda form: not form, description="The request in the bracket form, to edit"
+    )
     model: str = Field(default="", exclude_if=lambda name: not name, description="The model that made it")
 
 
@@ -107,5 +110,6 @@ def _result(spec: Spec, report: Report) -> Design:
         assumed=report.assumed,
         not_built=report.not_built,
         link_offers=report.link_offers,
+        understood=report.understood,
         model=report.model,
     )

@@ -2,92 +2,120 @@
 
 from __future__ import annotations
 
+from crewline.agents.designer import hints, inline, links, nouns
 from crewline.agents.designer.fields import describe, find_field, make_field
-from crewline.agents.designer.nouns import are_comments, title
-from crewline.agents.designer.wishes import LinkWish, LooseField, Report, TableWish, Wishes
+from crewline.agents.designer.lexicon import roles_of, vocabulary
+from crewline.agents.designer.nouns import title
+from crewline.agents.designer.wishes import LooseField, Report, TableWish, Wishes
 from crewline.agents.shared.spec import Entity, FieldSpec, Spec, catalogue, names, value_checks
 
 Fields = dict[str, FieldSpec]
 
-_PLAIN = {"name": FieldSpec(type="string", required=True), "notes": FieldSpec(type="text")}
-# What can be booked, besides things that the catalogue does not know.
-_BOOKABLE = ("room", "service", "doctor", "teacher", "event", "book", "vehicle", "property", "stylist")
-
 
 def compose(wishes: Wishes, *, is_new_app: bool = True) -> dict[str, Entity]:
-    subjects = _subjects(wishes)
-    keys = _choose(wishes, subjects)
-    tables = {key: _fields(key, keys, wishes) for key in keys}
-    for child, subject in subjects:
-        if child in tables and subject in tables and not _linked(tables, child, subject):
-            tables[child] = {subject: FieldSpec(type="reference", to=subject), **tables[child]}
-    for link in wishes.links:
-        _link(link, tables, wishes.report)
-    if is_new_app:
-        _attach_comments(wishes, tables)
+    keys = list(wishes.tables) if wishes.exact else _choose(wishes)
+    entries = entries_for(keys, wishes)
+    tables = {key: _fields(key, entries.get(key), keys, wishes) for key in keys}
+    links.link_as_asked(tables, wishes)
     for loose in wishes.loose_fields:
         _settle(loose, tables, wishes.report)
-    _note_limits(wishes, tables)
-    entities = {key: _entity(key, x, wishes) for key, x in tables.items()}
+    if is_new_app and not wishes.exact:
+        links.link_by_shape(tables, wishes)
+        _report_hollow(tables, [key for key in keys if key not in entries], wishes)
+    assumed = wishes.report.assumed
+    if any(not wishes.tables.get(key, TableWish()).listed for key in entries):
+        assumed.append("fields that the request does not name come from the catalogue")
+    assumed += [
+        x.note for x in (*map(catalogue.kinds().__getitem__, wishes.kinds), *entries.values()) if x.note
+    ]
+    entities = {}
+    for key, fields in tables.items():
+        label = wishes.tables.get(key, TableWish()).label
+        entities[key] = (
+            entries[key].with_fields(fields, label) if key in entries else Entity(label=label, fields=fields)
+        )
     _drop_lost_sources(entities, wishes.report)
     return entities
 
 
-def _subjects(wishes: Wishes) -> list[tuple[str, str]]:
-    """For "a booking system for boats", the pair (booking, boat)."""
-    named = [key for key in wishes.tables if key in _BOOKABLE or key not in catalogue.entries()]
-    kinds = [catalogue.kinds()[key] for key in wishes.kinds]
-    return [(kind.core[0], key) for kind in kinds if kind.subject for key in named[:1]]
+def entries_for(keys: list[str], wishes: Wishes) -> dict[str, catalogue.Entry]:
+    """The catalogue's entries for those tables that it means."""
+    entries = catalogue.entries(wishes.senses)
+    found = {x: entries[x] for x in keys if x in entries and nouns.fits(x, entries[x], keys)}
+    # Beside members and no customers, orders are the members'.
+    people = [
+        x for x in keys if nouns.shape_of(x) == "person" and not wishes.senses and "customer" not in keys
+    ]
+    for key, entry in found.items():
+        if people and "customer" in entry.needs and not links.targets(entry.fields) & set(people):
+            found[key] = entry.referring_to(people[0], instead_of="customer")
+    return found
 
 
-def _choose(wishes: Wishes, subjects: list[tuple[str, str]]) -> list[str]:
+def _choose(wishes: Wishes) -> list[str]:
     """The app's entities: those named, those usual for its kind, and those that they need."""
-    report, entries = wishes.report, catalogue.entries(wishes.kinds)
+    report, entries, senses = wishes.report, catalogue.entries(wishes.senses), wishes.senses
     named = [key for key in wishes.tables if key not in wishes.excluded]
-    usual: list[str] = []
-    for kind in (catalogue.kinds()[key] for key in wishes.kinds):
-        core = [] if set(kind.instead_of_core) & set(named) else kind.core
-        offered = [] if wishes.only and named else core if len(named) > 1 else kind.entities
-        offered = [*offered, kind.subject] if kind.subject else offered
-        usual += [key for key in offered if not (subjects and key == kind.subject)]
+    usual = [key for kind in wishes.kinds for key in _usual(catalogue.kinds()[kind], named, wishes)]
     excluded = set(wishes.excluded)
-    for key in catalogue.complete([*usual, *named], in_kinds=wishes.kinds):
+    for key in catalogue.complete([*usual, *named], (), senses):
         lost = [x for x in entries[key].part_of if x in excluded] if key in entries else []
         if lost and key not in named and key not in excluded:
             excluded.add(key)
             report.assumed.append(f"{title(key)}: left out too, because they need {title(lost[0])}")
-    first = [*usual, *named] if len(named) < 2 else [*named, *usual]
-    keys = catalogue.complete((key for key in first if key not in excluded), excluded, wishes.kinds)
+    first = [
+        x
+        for x in dict.fromkeys([*usual, *named] if len(named) < 2 else [*named, *usual])
+        if x not in excluded
+    ]
+    keys = list(first)
+    for key in keys:
+        entry, listed = entries_for(keys, wishes).get(key), wishes.tables.get(key, TableWish()).listed
+        # A table whose fields are listed brings in only the tables that the list names.
+        said = {roles_of(x.target or x.name, senses).get("entity") for x in listed}
+        needs = [x for x in (entry.needs if entry else ()) if x in said or not listed or key in usual]
+        keys += [x for x in dict.fromkeys(needs) if x not in keys and x not in excluded]
+    joining = [x for x, entry in entries.items() if entry.automatic and set(entry.part_of) <= set(keys)]
+    keys += [x for x in joining if x not in keys and x not in excluded]
     for key in dict.fromkeys(wishes.excluded):
         report.built.append(f"{title(key)}: left out, as asked")
         if key in wishes.tables:
             report.assumed.append(f"{title(key)}: both asked for and refused, so left out")
     if added := [title(key) for key in keys if key in usual and key not in named]:
         report.assumed.append(f"{', '.join(added)}: usual in this kind of app")
-    for key in (key for key in keys if key not in usual and key not in named):
-        report.assumed.append(f"{title(key)}: added {_why(key, keys, entries)}")
+    if added := [title(key) for key in keys if key not in first]:
+        report.assumed.append(f"{', '.join(added)}: added because the other tables need them")
     return keys
 
 
-def _why(key: str, keys: list[str], entries: dict[str, catalogue.Entry]) -> str:
-    if entries[key].automatic:
-        return f"to link {' and '.join(map(title, entries[key].part_of))}"
-    return f"because {title(next(x for x in keys if x in entries and key in entries[x].needs))} refer to them"
+def _usual(kind: catalogue.Kind, named: list[str], wishes: Wishes) -> list[str]:
+    """A kind's tables: all of them, or beside a list its core and the fewest that join those listed."""
+    entries, own = catalogue.entries(wishes.senses), catalogue.own_words(wishes.senses)
+    has_subject = any(key not in kind.entities and not nouns.happens(key) for key in named)
+    offered = [x for x in kind.entities if not (has_subject and x == kind.subject)]
+    if not named or (len(named) < 2 and not wishes.only):
+        return offered
+    core = [] if wishes.only or set(kind.instead_of_core) & set(named) else [own.get(x, x) for x in kind.core]
+    core += [x for x in offered if x == kind.subject]
+
+    def apart(more: list[str]) -> int:
+        keys = catalogue.complete([*named, *core, *more], wishes.excluded, wishes.senses)
+        groups = links.groups({x: entries[x].entity(keys).fields if x in entries else {} for x in keys})
+        return sum(not group.isdisjoint([*named, *core]) for group in groups)
+
+    joining = [] if wishes.only else [x for x in offered if x not in named]
+    for key in joining[::-1]:
+        if apart(fewer := [x for x in joining if x != key]) <= apart(joining):
+            joining = fewer
+    return core + joining
 
 
-def _fields(key: str, keys: list[str], wishes: Wishes) -> Fields:
+def _fields(key: str, entry: catalogue.Entry | None, keys: list[str], wishes: Wishes) -> Fields:
     wish, report = wishes.tables.get(key, TableWish()), wishes.report
-    entry = catalogue.entries(wishes.kinds).get(key)
-    usual = dict(entry.entity(keys).fields) if entry else {}
-    if entry and (lost := [title(x) for x in entry.needs if x not in keys]):
+    usual = usual_fields(key, entry, keys)
+    if entry and (lost := [title(x) for x in entry.needs if x in wishes.excluded]):
         report.assumed.append(f"{title(key)} do not refer to {' or '.join(lost)}, which are left out")
-    if not entry and not wish.listed and not wish.extra:
-        report.assumed.append(
-            f"{title(key)}: a name and notes; for other fields write {title(key)} (name, ...)"
-        )
-        return dict(_PLAIN)
-    fields = {} if wish.listed else dict(usual or {"name": _PLAIN["name"]})
-    guessed = []
+    fields, guessed = {} if wish.listed else dict(usual), []
     for item in (*wish.listed, *wish.extra):
         if names.identifier(item.name) == "id":
             report.built.append(f"{title(key)}: id, as in every table")
@@ -95,57 +123,63 @@ def _fields(key: str, keys: list[str], wishes: Wishes) -> Fields:
         name, field, is_guess = make_field(item, key, usual | fields, keys, report)
         fields[name] = field
         guessed += [f"{name} ({describe(field)})"] if is_guess else []
+        # "First name" and "date sold" take the place of a shape's "name" and "date".
+        replaced = {*name.split("_"), "notes" if field.type == "text" else ""} & {"name", "date", "notes"} - {
+            name
+        }
+        fields = {
+            x: y
+            for x, y in fields.items()
+            if entry or x not in replaced or y is not usual.get(x) or wish.listed
+        }
     if guessed:
         report.assumed.append(f"{title(key)}: types guessed for {', '.join(guessed)}")
-    targets = {field.to for field in fields.values()}
-    kept = {name: field for name, field in usual.items() if field.to and field.to not in targets}
-    if kept := {name: field for name, field in kept.items() if name not in fields}:
+    kept = {x: field for x, field in usual.items() if links.targets({x: field}) - links.targets(fields)}
+    if kept := {name: field for name, field in kept.items() if name not in fields and not wishes.exact}:
         report.assumed.append(
-            f"{title(key)} also refer to {', '.join(title(x.to or '') for x in kept.values())}"
+            f"{title(key)} also refer to {', '.join(map(title, sorted(links.targets(kept))))}"
         )
-    return fields | kept or dict(_PLAIN)
+    return fields | kept or usual
 
 
-def _linked(tables: dict[str, Fields], one: str, other: str) -> bool:
-    """Whether one refers to the other, or a table that exists to join them refers to both."""
-    targets = {key: {field.to for field in fields.values()} for key, fields in tables.items()}
-    joining = (key for key in tables if key in catalogue.entries() and catalogue.entries()[key].part_of)
-    return other in targets[one] or one in targets[other] or any({one, other} <= targets[x] for x in joining)
+def usual_fields(key: str, entry: catalogue.Entry | None, keys: list[str]) -> Fields:
+    """A table's fields in the catalogue, or else those of its shape."""
+    if entry:
+        return dict(entry.entity(keys).fields)
+    shape = vocabulary()["shapes"][nouns.shape_of(key) or "item"]
+    return {name: FieldSpec.model_validate(field) for name, field in shape["fields"].items()}
 
 
-def _link(link: LinkWish, tables: dict[str, Fields], report: Report) -> None:
-    if link.child not in tables or link.parent not in tables or _linked(tables, link.child, link.parent):
-        return
-    if are_comments(link.child):
-        parent = FieldSpec(type="reference", to=link.parent, on_delete="cascade")
-        tables[link.child] = {link.parent: parent, **tables[link.child]}
-        report.assumed.append(f"{title(link.child)}: a conversation on each of the {title(link.parent)}")
-        return
-    tables[link.child][link.parent] = FieldSpec(type="reference", to=link.parent)
-    report.assumed.append(f"each of the {title(link.child)} may refer to one of the {title(link.parent)}")
-
-
-def _attach_comments(wishes: Wishes, tables: dict[str, Fields]) -> None:
-    """Comments that refer to nothing are on the table that was named before them, or on the app's main one."""
-    named = list(wishes.tables)
-    core = [x for kind in wishes.kinds for x in catalogue.kinds()[kind].core]
-    for key in (x for x in named if x in tables and are_comments(x)):
-        others = [
-            x for x in (*reversed(named[: named.index(key)]), *core, *tables) if x in tables and x != key
-        ]
-        if others and not any(field.to for field in tables[key].values()):
-            _link(LinkWish(key, others[0]), tables, wishes.report)
+def _report_hollow(tables: dict[str, Fields], strangers: list[str], wishes: Wishes) -> None:
+    """Say which tables have only their shape's fields. It is a gap where that leaves nothing worth keeping."""
+    referred = set().union(*map(links.targets, tables.values()))
+    stated = {key for link in wishes.links if link.stated for key in (link.child, link.parent)}
+    for key in strangers:
+        wish, shape = wishes.tables[key], nouns.shape_of(key)
+        hint = "" if shape else hints.spelling(wish.said)
+        if wish.listed or wish.extra or any(x.table == key for x in wishes.loose_fields):
+            wishes.report.assumed += [f"{title(key)}: named as written{hint}"] if hint else []
+            continue
+        has_use = key in referred or shape in ("person", "money") or links.targets(tables[key])
+        is_enough = not hint and (key in stated or (shape and has_use))
+        line = f"{title(key)}: only {', '.join(tables[key]).replace('_', ' ')}"
+        advice = hint or f"; list their fields, as in {title(key)} (name, ...)"
+        (wishes.report.assumed if is_enough else wishes.report.not_built).append(line + advice)
 
 
 def _settle(loose: LooseField, tables: dict[str, Fields], report: Report) -> None:
-    """Find or remove a field such as "due dates" in whichever tables have it."""
+    """Find or remove a field such as "due dates" in whichever tables have it, or add it to the nearest."""
     searched = {key: fields for key, fields in tables.items() if loose.table in (None, key)}
     if not any(find_field(loose.said, fields) for fields in searched.values()):
         searched = tables
     found = {key: name for key, fields in searched.items() if (name := find_field(loose.said, fields))}
-    where = ", ".join(map(title, found))
+    where, (wishes, _) = ", ".join(map(title, found)), inline.read_fields(names.singular(loose.said))
     if loose.wanted and found:
         report.built.append(f"{loose.said}: a field of {where}")
+    elif loose.wanted and loose.table in tables and len(wishes) == 1:
+        name, field, _ = make_field(wishes[0], loose.table, tables[loose.table], list(tables), report)
+        tables[loose.table][name] = field
+        report.assumed.append(f"{loose.said}: a field of {title(loose.table)} ({describe(field)})")
     elif loose.wanted:
         report.not_built.append(
             f"{loose.said}: no table has this field; list it as in table ({loose.said}, ...)"
@@ -156,27 +190,6 @@ def _settle(loose: LooseField, tables: dict[str, Fields], report: Report) -> Non
         for key, name in found.items():
             del tables[key][name]
         report.built.append(f"{loose.said}: left out{f' of {where}' if found else ''}, as asked")
-
-
-def _note_limits(wishes: Wishes, tables: dict[str, Fields]) -> None:
-    entries, assumed = catalogue.entries(wishes.kinds), wishes.report.assumed
-    if any(key in entries and not wishes.tables.get(key, TableWish()).listed for key in tables):
-        assumed.append("fields that the request does not name come from the catalogue")
-    assumed += [note for key in wishes.kinds if (note := catalogue.kinds()[key].note)]
-    assumed += [entries[key].note for key in tables if key in entries and entries[key].note]
-    referred = {field.to for fields in tables.values() for field in fields.values()}
-    alone = [
-        key
-        for key, fields in tables.items()
-        if key not in referred and not any(x.to for x in fields.values())
-    ]
-    if alone and len(tables) > 1:
-        assumed.append(f"{', '.join(map(title, alone))}: not linked to any other table")
-
-
-def _entity(key: str, fields: Fields, wishes: Wishes) -> Entity:
-    entry, wish = catalogue.entries(wishes.kinds).get(key), wishes.tables.get(key, TableWish())
-    return entry.with_fields(fields, wish.label) if entry else Entity(label=wish.label, fields=fields)
 
 
 def _drop_lost_sources(entities: dict[str, Entity], report: Report) -> None:

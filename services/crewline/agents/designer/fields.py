@@ -15,7 +15,9 @@ from crewline.agents.shared.spec import FieldSpec, names
 def find_field(said: str, fields: Mapping[str, FieldSpec]) -> str | None:
     """The field that `said` names, in any form or by a synonym."""
     synonym = roles_of(said).get("field", "")
-    return next((name for name in fields if stems(name) == stems(said) or name == synonym), None)
+    return next(
+        (name for name in fields if stems(name) == stems(said)), synonym if synonym in fields else None
+    )
 
 
 def describe(field: FieldSpec) -> str:
@@ -26,19 +28,21 @@ def make_field(
     wish: FieldWish, table: str, usual: Mapping[str, FieldSpec], entities: list[str], report: Report
 ) -> tuple[str, FieldSpec, bool]:
     """The field's key, the field, and whether its type is a guess. `usual` fields lend their rules."""
-    key = "_".join(wish.name.lower().split()) if wish.name.isascii() else wish.name
+    key = "_".join(wish.name.lower().replace("-", " ").split()) if wish.name.isascii() else wish.name
     rules: dict[str, Any] = dict(wish.rules)
     if wish.target:
         if target := _entity(wish.target, entities):
             rules |= {"type": "reference", "to": target}
+        elif target := _entity(wish.target.removeprefix("many "), entities):
+            rules |= {"type": "many", "many": target}
         else:
             report.not_built.append(f"{wish.name}: {wish.target}: not a type, a list of choices or a table")
     if known := find_field(wish.name, usual):
         if stems(known) != stems(wish.name):
             rules["label"] = names.label(wish.name)
         key = known
-        if rules.get("type", usual[known].type) == usual[known].type and not rules.keys() & {"choices", "to"}:
-            lent = usual[known].model_dump(exclude_defaults=True)
+        lent = usual[known].model_dump(exclude_defaults=True)
+        if all(rules[x] == lent.get(x) for x in rules.keys() & {"type", "choices", "to", "many"}):
             # A field that is given rules of its own is meant to be typed in.
             for source in ("compute", "copy_from") if rules.keys() - {"type", "label"} else ():
                 lent.pop(source, None)
@@ -46,7 +50,7 @@ def make_field(
     is_guess = "type" not in rules
     if is_guess:
         rules = _guess(wish.name, [x for x in entities if x != table]) | rules
-    if roles_of(wish.name).get("field") in ("name", "title"):
+    if roles_of(wish.name).get("field") in ("name", "title") and rules["type"] != "many":
         rules.setdefault("required", True)
     return key, FieldSpec.model_validate(rules), is_guess
 
@@ -61,4 +65,7 @@ def _guess(name: str, entities: list[str]) -> dict[str, str]:
 def _entity(said: str, entities: list[str]) -> str | None:
     roles = roles_of(said)
     meant = (roles.get("entity"), roles.get("thing"))
-    return next((key for key in entities if key in meant or stems(key) == stems(said)), None)
+    found = [key for key in entities if stems(key) == stems(said)] or [
+        key for key in entities if key in meant
+    ]
+    return next(iter(found), None)

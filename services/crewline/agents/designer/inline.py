@@ -29,6 +29,7 @@ _FLAGS = {
     r"required|обязательн\w+": {"required": True},
     r"optional|необязательн\w+": {"required": False},
     r"unique|уникальн\w+": {"unique": True},
+    "cascade": {"on_delete": "cascade"},
 }
 _SEPARATOR = re.compile(r"(?:[,;\n]|\s(?:and|и)\s)(?![^()]*\))")
 _ITEM = re.compile(r"(?P<name>[^:(]*?)\s*(?:(?::|->|\()\s*(?P<detail>.*?)\)?)?", re.DOTALL)
@@ -51,21 +52,32 @@ def is_surely_a_field(wish: FieldWish) -> bool:
 
 def guess_type(name: str) -> str | None:
     """The type that a field's name suggests, by the whole name or by its main word."""
-    words = names.label(name).lower().split()
+    words = names.label(name).lower().replace("-", " ").split() or [name]
     if words[0] in ("is", "has") and len(words) > 1:
         return "boolean"
     if words[-1] in ("at", "on") and len(words) > 1:
         return "datetime" if words[-1] == "at" else "date"
     if words[:2] == ["number", "of"]:
         return "integer"
-    main = words[-1] if name.isascii() and not {"of", "per", "in"} & set(words) else words[0]
-    return roles_of(name).get("type") or roles_of(main).get("type")
+    if words[-2:] == ["in", "stock"]:
+        return "integer"
+    # The main word comes first in "date received", "time in" and "price per night".
+    is_done = bool(re.fullmatch(r"\w{2,}[^e]ed|paid|sold|read|seen|sent|bought|due", words[-1]))
+    is_first = is_done or not name.isascii() or {"of", "per", "in", "out"} & set(words[1:])
+    if known := roles_of(name).get("type") or roles_of(words[0 if is_first else -1]).get("type"):
+        return known
+    if len(words) > 1 and words[0] in ("last", "next"):
+        return "date" if is_done or roles_of(words[-1]).get("shape") == "event" else None
+    if is_done:
+        return roles_of(words[-1]).get("type") or ("integer" if names.is_plural(words[0]) else "boolean")
+    return roles_of(words[-1]).get("type")
 
 
 def _read_field(item: str) -> FieldWish | None:
     rules: dict[str, Any] = {}
     for pattern, flag in _FLAGS.items():
-        item, found = re.subn(rf"(?i)\b(?:{pattern})\b", "", item)
+        # Among choices, as in "required|optional", it is no rule.
+        item, found = re.subn(rf"(?i)(?<![|/])(?<!or )\b(?:{pattern})\b(?![|/]| or )", "", item)
         rules |= flag if found else {}
     parts = _ITEM.fullmatch(item.strip())
     name = " ".join(parts["name"].strip("\"'«»“” ").split()) if parts else ""
@@ -86,7 +98,13 @@ def _read_field(item: str) -> FieldWish | None:
 def _with_detail(wish: FieldWish, detail: str) -> FieldWish:
     if detail.lower() in _TYPES:
         return replace(wish, rules=wish.rules | {"type": _TYPES[detail.lower()]})
-    choices = [x.strip(" \"'") for x in re.split(r"[|/,]|\s(?:or|или)\s", detail) if x.strip(" \"'")]
+    if re.fullmatch(r"(?i)yes(?:,|\||, ?| or )no", detail):
+        return _with_detail(wish, "boolean")
+    choices = [
+        x.strip(" \"'")
+        for x in re.split(r"\|" if "|" in detail else r"[/,]|\s(?:or|или)\s", detail)
+        if x.strip(" \"'")
+    ]
     if len(choices) > 1:
         return replace(wish, rules=wish.rules | {"type": "choice", "choices": list(dict.fromkeys(choices))})
     return replace(wish, target=detail)
@@ -95,7 +113,7 @@ def _with_detail(wish: FieldWish, detail: str) -> FieldWish:
 def _is_a_name(name: str) -> bool:
     """Tell a field from a remark such as "exported to Excel", or from a feature such as "photo"."""
     terms = terms_of(name)
-    if any(term.roles.get("connector") in ("no", "without", "with", "that") for term in terms):
+    if any(term.connector in ("no", "without", "with", "that") for term in terms):
         return False
     if len(name.split()) > 4 or any(term.has("only", "modal") for term in terms):
         return False

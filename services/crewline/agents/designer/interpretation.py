@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from pydantic import ValidationError
 
+from crewline.agents.designer import bracket_form, hints
 from crewline.agents.designer.composer import compose
 from crewline.agents.designer.lexicon import is_russian
 from crewline.agents.designer.reader import read_request
@@ -25,22 +26,22 @@ REQUEST_LENGTH = Limit("request length", 4000, "4,000 characters")
 def from_request(request: str, name: str = "") -> tuple[Spec, Report]:
     """Raises ParameterInvalid when the request gives no table to build."""
     request = checked_request(request)
+    cause = [line] if (line := hints.language(request)) else []
     try:
-        wishes = read_request(request)
+        wishes = bracket_form.read(request) or read_request(request)
         entities = compose(wishes)
-        if not entities:
-            raise _unsupported("the request leaves no table to build", wishes.report.not_built)
-        kind = catalogue.kinds()[wishes.kinds[0]] if wishes.kinds else None
-        usual_name = (
-            kind.title if kind else names.label(wishes.setting[:60] or names.plural(next(iter(entities))))
-        )
+        if not entities or (cause and not wishes.kinds and not any(x.listed for x in wishes.tables.values())):
+            unused = [*wishes.report.not_built, *(x for x in wishes.report.assumed if x.endswith("no table"))]
+            raise _unsupported(*cause or ("the request leaves no table to build", *unused))
+        kind = catalogue.kinds()[wishes.kinds[0]].title if wishes.kinds else ""
+        usual_name = kind or names.label(wishes.setting[:60] or names.plural(next(iter(entities))))
         spec = Spec(
             name=checked_name(name or wishes.name or usual_name),
-            type=wishes.kinds[0] if wishes.kinds else "custom",
+            type=wishes.senses[0] if wishes.senses else "custom",
             entities=entities,
         )
     except OtherSoftware as error:
-        raise _unsupported(f'"{error}" is not something that Crewline builds', []) from None
+        raise _unsupported(*cause, f'"{error}" is not something that Crewline builds') from None
     except ValidationError as error:
         reason = first_fault(error)
         raise ParameterInvalid(f"a table or field in the request cannot be built: {reason}") from None
@@ -52,7 +53,10 @@ def from_request(request: str, name: str = "") -> tuple[Spec, Report]:
         wishes.report.assumed.append(
             "the pages and documents are in English, but for names given in brackets"
         )
-    return spec, finished(spec, wishes.report)
+    wishes.report.not_built[:0] = cause if wishes.report.not_built else []
+    report = finished(spec, wishes.report)
+    report.understood = bracket_form.write(spec, wishes)
+    return spec, report
 
 
 def from_spec(text: str, source: str, name: str = "") -> tuple[Spec, Report]:
@@ -115,10 +119,10 @@ def checked_name(name: str) -> str:
         raise ParameterInvalid(f"the project's name {error}") from None
 
 
-def _unsupported(reason: str, not_built: list[str]) -> ParameterInvalid:
+def _unsupported(*reasons: str) -> ParameterInvalid:
     kinds = ", ".join(kind.words[0] for kind in catalogue.kinds().values())
     return ParameterInvalid(
-        "\n  ".join([reason, *not_built]),
+        "\n  ".join(reasons),
         suggested_fix=(
             f"Crewline builds apps that keep business records. Name a kind ({kinds}), or list tables with "
             'their fields, as in "an app with boats (name, length, owner)", or give a spec file.'

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from importlib.resources import files
+from typing import Any
 
 from crewline.agents.shared.spec import catalogue, names
 from crewline.config import yamlfile
@@ -15,11 +16,14 @@ _QUOTED = r"""\"[^"]*"|«[^»]*»|“[^”]*”|„[^“”]*[“”]|(?<!\w)['�
 _BRACKETS = r"\((?:[^()]|\([^()]*\))*\)"
 _TOKEN = re.compile(
     rf"(?P<quoted>{_QUOTED})|(?P<brackets>{_BRACKETS})|(?P<word>\w+(?:['’]\w+)*[+#]*)"
-    r"|(?P<mark>[,;:!?\n&+/]|\.(?!\w)|(?<=\s)[-–—](?=\s))|(?P<symbol>[^\s\w()\"'«»“”*•.–—-]+)"
+    r"|(?P<mark>\n *(?:[-–—]|\d\d?[.)](?= ))?|[,;:!?&+/]|\.(?!\w)|(?<=\s)[-–](?=\s)|—)"
+    r"|(?P<symbol>[^\s\w()\"'«»“”*•.–—-]+)"
 )
 _MARKS = {",": "comma", "\n": "comma", "&": "and", "+": "and", "/": "and"} | dict.fromkeys(":-–—", "colon")
 _RUSSIAN_ENDING = re.compile(r"(?<=...)(ами|ями|ыми|ими|ов|ев|[аяоеыи][мх]|[аеиоуыэюяйь])$")
 _FLEETING_VOWEL = re.compile(r"(?<=..[^аеиоуыэюя])[ое](?=[кц]$)|ь(?=[кц]$)")
+# The meanings that a word keeps when a kind of app makes it the name of a table.
+_KEPT_IN_A_KIND = ("connector", "verb", "kind", "field", "type", "shape", "collective")
 
 
 @dataclass(frozen=True)
@@ -35,19 +39,32 @@ class Term:
         return any(role in self.roles for role in roles)
 
     @property
-    def russian(self) -> bool:
-        return is_russian(self.text)
+    def connector(self) -> str | None:
+        return self.roles.get("connector")
+
+    @property
+    def table(self) -> str | None:
+        """The key of the table that it names."""
+        return self.roles.get("entity") or self.roles.get("thing")
+
+    @property
+    def is_many(self) -> bool:
+        """Whether it may name many records. The number of a known Russian noun is not worked out."""
+        if is_russian(self.text):
+            return bool(self.table or re.search(r"(ов|ев|ей|ок|ек|ами|ями|ы|[гкхл]и)$", self.text))
+        return names.is_plural(self.text) or self.has("collective")
 
 
 def is_russian(text: str) -> bool:
     return bool(re.search("[а-яё]", text, re.IGNORECASE))
 
 
+@lru_cache(maxsize=8192)
 def stem(word: str) -> str:
     """What all the forms of a noun have in common. It need not be a word."""
     word = word.lower().replace("ё", "е").replace("’", "'")
     if not is_russian(word):
-        return word if word in ("has", "its", "does", "sales") else names.singular(word)
+        return word if word in ("has", "its", "does", "sales", "news") else names.singular(word)
     while (shorter := _RUSSIAN_ENDING.sub("", word)) != word:
         word = shorter
     return _FLEETING_VOWEL.sub("", word)
@@ -57,83 +74,86 @@ def stems(text: str) -> tuple[str, ...]:
     return tuple(stem(word) for word in re.findall(r"[^\W_]+(?:['’]\w+)*[+#]*", text))
 
 
-def roles_of(text: str) -> Mapping[str, str]:
-    """The meanings of `text` as a whole."""
-    return _vocabulary().get(stems(text), {})
+def roles_of(text: str, kinds: tuple[str, ...] = ()) -> Mapping[str, str]:
+    """The meanings of `text` as a whole, in an app of these kinds."""
+    return _index(kinds).get(stems(text), {})
 
 
-def english_words(role: str) -> list[str]:
-    return [word for words, meaning, _ in _meanings() if meaning == role for word in words if word.isascii()]
+def words_for(*roles: str) -> list[str]:
+    return [word for words, role, _ in _meanings() if role in roles for word in words]
 
 
-def terms_of(text: str, offset: int = 0) -> list[Term]:
+def plainer(request: str) -> str:
+    """The request with each idiom outside quotes put in plainer words."""
+    parts = re.split(f"({_QUOTED})", request)
+    for idiom, words in vocabulary()["idioms"].items():
+        parts[::2] = [re.sub(f"(?i){idiom}", words, part) for part in parts[::2]]
+    return "".join(parts)
+
+
+def terms_of(text: str, offset: int = 0, kinds: tuple[str, ...] = ()) -> list[Term]:
     """The terms of `text`, which starts at `offset` in the request."""
     tokens = list(_TOKEN.finditer(text))
     terms, index = [], 0
     while index < len(tokens):
-        count, roles = _longest(tokens[index : index + 4])
+        count, roles = _longest(tokens[index : index + 4], kinds)
         start, end = tokens[index].start(), tokens[index + count - 1].end()
+        if "connector" in roles and re.search(r"\w[-_]\w", text[max(start - 2, 0) : end + 2]):
+            roles = {}  # It is part of a word, as in "walk-ins".
         terms.append(Term(text[start:end], offset + start, offset + end, roles))
         index += count
     return terms
 
 
-def in_kinds(terms: list[Term], kinds: Iterable[str]) -> list[Term]:
-    """The terms as these kinds of app mean them: in a garage, "jobs" are work orders."""
-    own = {stems(word): key for word, key in catalogue.own_words(kinds).items()}
-
-    def meant(term: Term) -> Term:
-        shared = term.roles.get("entity") or term.roles.get("thing") or ""
-        key = own.get(stems(term.text)) or own.get(stems(shared))
-        # "A score" is a field, and "scores" are a table.
-        is_a_field = term.has("field") and not names.is_plural(term.text)
-        if key is None or is_a_field or term.has("kind", "connector", "brackets", "quoted"):
-            return term
-        return replace(term, roles={"entity": key})
-
-    return [meant(term) for term in terms]
+@cache
+def vocabulary() -> Any:
+    path = files("crewline.agents.designer") / "vocabulary.yaml"
+    return yamlfile.load(path.read_text(encoding="utf-8"), path.name).data
 
 
-def _longest(tokens: list[re.Match[str]]) -> tuple[int, Mapping[str, str]]:
+def _longest(tokens: list[re.Match[str]], kinds: tuple[str, ...]) -> tuple[int, Mapping[str, str]]:
     first = tokens[0]
     if first.lastgroup == "mark":
-        return 1, {"connector": _MARKS.get(first[0], "stop")}
+        return 1, {"connector": _MARKS.get(first[0][0], "stop"), "mark": ""}
     if first.lastgroup in ("quoted", "brackets"):
         return 1, {first.lastgroup: first[0][1:-1]}
     for count in range(len(tokens), 0, -1):
-        words = tokens[:count]
-        if all(x.lastgroup == "word" for x in words) and (roles := roles_of(" ".join(x[0] for x in words))):
+        words = [x[0] for x in tokens[:count] if x.lastgroup == "word"]
+        if len(words) == count and (roles := roles_of(" ".join(words), kinds)):
             return count, roles
     return 1, {}
 
 
-@cache
-def _vocabulary() -> dict[tuple[str, ...], dict[str, str]]:
-    index: dict[tuple[str, ...], dict[str, str]] = {}
-    for words, role, value in _meanings():
-        for word in words:
-            index.setdefault(stems(word), {}).setdefault(role, value)
+@lru_cache(maxsize=64)
+def _index(kinds: tuple[str, ...]) -> dict[tuple[str, ...], dict[str, str]]:
+    if not kinds:
+        index: dict[tuple[str, ...], dict[str, str]] = {}
+        for words, role, value in _meanings():
+            for word in words:
+                index.setdefault(stems(word), {}).setdefault(role, value)
+        return index
+    own = {stems(word): key for word, key in catalogue.own_words(kinds).items()}
+    index = {word: {} for word in own} | _index(())
+    for word, roles in index.items():
+        if key := own.get(word) or own.get(stems(roles.get("entity") or roles.get("thing", ""))):
+            index[word] = {x: roles[x] for x in _KEPT_IN_A_KIND if x in roles} | {"entity": key}
     return index
 
 
 def _meanings() -> Iterator[tuple[list[str], str, str]]:
-    path = files("crewline.agents.designer") / "vocabulary.yaml"
-    data = yamlfile.load(path.read_text(encoding="utf-8"), path.name).data
-    split = catalogue.split_words
+    data, split = vocabulary(), catalogue.split_words
     for key, entry in catalogue.entries().items():
         yield [key, *entry.words], "entity", key
     for key, kind in catalogue.kinds().items():
         yield kind.words + kind.ambiguous, "kind", key
         yield kind.ambiguous, "ambiguous", key
         yield kind.words if kind.trade else [], "domain", ""
-    for link, words in data["connectors"].items():
-        yield split(words), "connector", link
-    for role, words in data["roles"].items():
-        yield split(words), role, ""
-    for key, words in data["things"].items():
-        yield [key, *split(words)], "thing", key.replace(" ", "_")
-    for field_type, groups in data["fields"].items():
-        for group in split(groups):
-            same = [word.strip() for word in group.split("=")]
-            yield same, "field", same[0].replace(" ", "_")
-            yield same, "type", field_type
+    for section, role in (("connectors", "connector"), ("verbs", "verb")):
+        yield from ((split(words), role, value) for value, words in data[section].items())
+    yield from ((split(words), role, "") for role, words in data["roles"].items())
+    shapes = {shape: x["words"] for shape, x in data["shapes"].items()}
+    for section, role, sort in ((shapes, "thing", "shape"), (data["fields"], "field", "type")):
+        for value, groups in section.items():
+            for same in ([word.strip() for word in group.split("=")] for group in split(groups)):
+                yield same, role, same[0].replace(" ", "_")
+                yield same, sort, value

@@ -1,17 +1,15 @@
-"""Judgements about single terms and phrases: which are tables, fields or features."""
+"""What can be told about a table, or about an unknown word, from its name alone."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
-from crewline.agents.designer import inline
-from crewline.agents.designer.lexicon import Term, is_russian, stem
-from crewline.agents.designer.phrases import Phrase
+from crewline.agents.designer.lexicon import is_russian, roles_of, stem, vocabulary
 from crewline.agents.shared.spec import catalogue, names
 
-_QUALITY = re.compile(r"(ed|[ai]ble|ive|al|ic|ant|less|ous|ful|fast|ly|[а-я]{3}(ый|ий|ая|ую|ое|ые|ыми|ой))$")
+_QUALITY = re.compile(r"(ed|[ai]ble|ive|less|ous|ful|fast|ly|[а-я]{3}(ый|ий|ая|ую|ое|ые|ыми|ой))$")
 _ACTION = re.compile(r"(...ing|tion|sis|[аеи]ть|[ае]ни[яеюй]|инга?)$")
-_RUSSIAN_PLURAL = re.compile(r"(ов|ев|ей|ок|ек|ами|ями|ы|[гкхл]и)$")
 _RUSSIAN_CASE = re.compile(r"(?<=...)(ами|ями|ов|ев|ей|ам|ям|ах|ях)$")
 
 
@@ -20,69 +18,50 @@ def title(key: str) -> str:
     return names.plural(key).replace("_", " ")
 
 
-def table_key(term: Term) -> str | None:
-    return term.roles.get("entity") or term.roles.get("thing")
-
-
 def are_comments(key: str) -> bool:
     return key in catalogue.entries() and catalogue.entries()[key].comments
 
 
-def key_of(phrase: Phrase) -> str:
-    """The entity for a phrase that is known to name a table."""
-    if len(phrase.content) == 1 and (key := table_key(phrase.head)):
-        return key
-    if phrase.russian:
-        return russian_name(phrase)
-    return names.singular("_".join(word for x in phrase.content for word in x.text.lower().split()))[:60]
+def shape_of(key: str) -> str:
+    """A shape from vocabulary.yaml, by the table's whole name or its last word. Empty if neither is known."""
+    last = key.rpartition("_")[2]
+    words = (key, last, roles_of(last).get("entity", ""))
+    return next((roles_of(word)["shape"] for word in words if "shape" in roles_of(word)), "")
 
 
-def russian_name(phrase: Phrase) -> str:
-    return " ".join(_nominative(term.text.lower()) for term in phrase.content)[:60]
+def rank(key: str) -> int:
+    """Of two tables, the one with the higher rank usually refers to the other."""
+    return list(vocabulary()["shapes"]).index(shape_of(key) or "item")
 
 
-def is_feature(term: Term) -> bool:
-    return term.has("feature") or (term.has("other_software") and not table_key(term))
+def happens(key: str) -> bool:
+    """Whether its records are things that happen to others, as visits and payments are."""
+    return shape_of(key) in ("event", "money")
+
+
+def fits(key: str, entry: catalogue.Entry, others: Collection[str | None]) -> bool:
+    """Whether the catalogue's entry is what the word means beside these tables. Not all loans are of books."""
+    return "narrow" not in roles_of(key) or set(entry.part_of[:1]) <= set(others)
 
 
 def is_quality(word: str) -> bool:
     """Whether an unknown word looks like an adjective or a verb, and so may be a demand."""
-    return bool(_QUALITY.search(word.lower()) or _ACTION.search(word.lower()))
+    return bool(_QUALITY.search(word.lower())) or is_action(word)
 
 
 def is_action(word: str) -> bool:
     return bool(_ACTION.search(word.lower()))
 
 
-def is_countable(phrase: Phrase) -> bool:
-    """Whether the phrase could be the name of some records."""
-    words = [term.text for term in phrase.content]
-    plural = any(map(_RUSSIAN_PLURAL.search, words)) or names.is_plural(words[-1])
-    return plural and len(words) <= 2 and not any(map(is_action, words)) and not phrase.head.has("field")
-
-
-def is_field(phrase: Phrase) -> bool:
-    content = phrase.content
-    if len(content) > 3 or any(term.has("feature") and not term.has("field") for term in content):
-        return False
-    if len(content) == 1 and phrase.head.has("entity") and phrase.head.roles.get("type") != "text":
-        return False
-    return inline.guess_type(" ".join(term.text for term in content)) is not None
-
-
-def without_opening(phrase: Phrase) -> list[Term]:
-    """Drop "project" from "a CRM project", but not from "projects and tasks"."""
-    return [
-        term
-        for term in phrase.terms
-        if not term.has("opening") or names.is_plural(term.text) or term.text.lower().endswith("ы")
-    ]
+def key_for(said: str) -> str:
+    """The key of a table that the catalogue lacks."""
+    if is_russian(said):
+        return " ".join(map(_nominative, said.lower().split()))[:60]
+    return names.singular("_".join(re.findall(r"\w+", said.lower().replace("'s", ""))))[:60]
 
 
 def _nominative(word: str) -> str:
     """A guess at the plain plural of a Russian word: "тракторами" gives "тракторы"."""
-    if not is_russian(word):
-        return word
     if word.endswith(("ыми", "ими", "ых", "их")):
         return re.sub("(ми|х)$", "е", word)
     base = stem(word) if word.endswith(("ок", "ек")) else _RUSSIAN_CASE.sub("", word)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from crewline.agents.designer.lexicon import Term, terms_of
+from crewline.agents.designer.lexicon import Term, is_russian, terms_of
 from crewline.agents.shared.spec import names
 
-_LISTING = ("and", "or", "comma")
-_IDLE = ("filler", "generic", "modal", "only", "nothing_else")
-_MEANINGFUL = ("entity", "thing", "kind", "feature", "provided", "other_software")
+LISTING = ("and", "or", "comma")
+_STOP = Term("", 0, 0, {"connector": "stop", "mark": ""})
+_IDLE = ("filler", "generic", "log", "self", "modal", "only", "nothing_else")
+_MEANINGFUL = ("entity", "kind", "feature", "provided", "other_software")
 
 
 @dataclass
@@ -17,7 +18,7 @@ class Phrase:
     """The terms between two connectors.
 
     `joint` is the connector before it. `link` is the one that governs it: in "with A, B and C" that is
-    "with" for all three. `brackets` is the bracketed text after it.
+    "with" for all three. `brackets` is the bracketed text after it, and `verb` the verb before it.
     """
 
     joint: str
@@ -26,6 +27,9 @@ class Phrase:
     start: int = 0
     terms: list[Term] = field(default_factory=list)
     brackets: Term | None = None
+    verb: Term | None = None
+    # It has the subject of the clause before it, as in "... and belongs to a class".
+    continues: bool = False
 
     @property
     def content(self) -> list[Term]:
@@ -34,13 +38,21 @@ class Phrase:
 
     @property
     def is_statement(self) -> bool:
-        """Whether it says what someone can do, as in "members can book rooms"."""
-        content = self.content
-        return any(x.has("modal") and content[0].start < x.start < content[-1].start for x in self.terms)
+        """Whether it says what someone does, as in "members can swap rooms" and "staff fix machines"."""
+        first, *rest = self.content
+        has_modal = rest and any(
+            x.has("modal") and first.start < x.start < rest[-1].start for x in self.terms
+        )
+        has_subject = first.table and names.is_plural(first.text) and not first.has("domain")
+        return bool(has_modal or (has_subject and not all(x.table and x.is_many for x in rest)))
+
+    @property
+    def is_each(self) -> bool:
+        return any(term.has("each") for term in self.terms[:2])
 
     @property
     def russian(self) -> bool:
-        return any(term.russian for term in self.terms)
+        return any(is_russian(term.text) for term in self.terms)
 
     @property
     def head(self) -> Term:
@@ -52,9 +64,9 @@ class Phrase:
         return (self.brackets or self.terms[-1]).end
 
 
-def take_name(request: str) -> tuple[str, list[Term]]:
+def take_name(request: str, kinds: tuple[str, ...]) -> tuple[str, list[Term]]:
     """The name that the request gives, if any, and its other terms."""
-    terms = terms_of(request)
+    terms = terms_of(request, 0, kinds)
     listing = False
     for index, term in enumerate(terms):
         rest = terms[index + 1 :]
@@ -65,31 +77,28 @@ def take_name(request: str) -> tuple[str, list[Term]]:
             others = _unquoted(terms[:index] + rest)
             if any(other.has("kind", "entity", "thing", "brackets") for other in others):
                 return term.roles["quoted"].strip(), others
-        listing = (
-            listing
-            or term.has("quoted")
-            or term.roles.get("connector") in ("with", "without", "no", "keep", "colon")
-        )
+        listing |= term.has("quoted") or term.connector in ("with", "without", "no", "keep", "colon")
     return "", _unquoted(terms)
 
 
 def phrases_of(terms: list[Term]) -> list[Phrase]:
     phrases = [Phrase("start", "start")]
     denial = ""
-    terms = [*terms, Term("", 0, 0, {"connector": "stop"})]
+    terms = [*terms, _STOP]
     for index, term in enumerate(terms):
-        last = phrases[-1]
-        joint = term.roles.get("connector")
-        if _is_an_item(last, term):
-            last.terms[-1] = replace(last.terms[-1], roles={})
+        last, following = phrases[-1], terms[index + 1 : index + 2] or [_STOP]
+        if _is_a_noun(term, last, following[0]):
+            term = replace(term, roles={x: term.roles[x] for x in ("entity", "thing") if x in term.roles})
         if term.has("brackets") and last.content and not last.brackets:
             last.brackets = term
-        elif joint == "unneeded":
+        elif term.connector == "unneeded":
             denial = _deny_backwards(phrases)
             phrases.append(Phrase("but", "with", bool(denial), term.end))
-        elif joint:
-            denial = _denial_after(joint, denial, last, terms[index + 1 :])
-            phrases.append(_next_phrase(last, joint, bool(denial), term.start))
+        elif term.has("verb") and _is_a_subject(last) and not following[0].connector:
+            phrases.append(Phrase("does", "does", False, term.start, verb=term))
+        elif term.connector:
+            denial = _denial_after(term.connector, denial, last, terms[index + 1 :])
+            phrases.append(_next_phrase(last, term.connector, bool(denial), term.start))
         else:
             if last.brackets:
                 phrases.append(last := replace(last, joint="and", terms=[], brackets=None))
@@ -97,27 +106,55 @@ def phrases_of(terms: list[Term]) -> list[Phrase]:
     return [phrase for phrase in phrases if phrase.content]
 
 
-def _is_an_item(phrase: Phrase, following: Term) -> bool:
-    """Whether a word such as "tables" or "managers" stands alone in a list, and so asks for something."""
-    if not phrase.terms or not phrase.terms[-1].has("generic") or phrase.content:
+def _is_a_noun(term: Term, phrase: Phrase, following: Term) -> bool:
+    """Whether a word that mostly asks for nothing names records here: "loan applications", "guests and tables"."""
+    if not term.has("generic", "filler", "log", "connector") or term.has("mark"):
         return False
-    if following.has("brackets"):
-        return phrase.link != "start" or names.is_plural(phrase.terms[-1].text)
-    ends = following.roles.get("connector") in (*_LISTING, "stop", "but", "without")
-    return ends and phrase.link in ("with", "keep", "has")
+    before = phrase.content[-1:]
+    if term.has("log"):
+        return bool(before) and not before[0].table and not before[0].has("kind", "domain")
+    many = names.is_plural(term.text) and not term.has("idle_plural")
+    if following.has("brackets") and not term.connector:
+        return many or (not before and phrase.link != "start")
+    if term.has("generic") and (
+        phrase.is_each or (term.roles.get("shape") == "event" and before and following.has("generic"))
+    ):
+        return not any(x.has("kind") for x in before) and not term.has("filler")
+    if not following.connector or (term.connector and not term.table):
+        return False
+    if many:
+        return (
+            bool(before or term.table) or phrase.link == "keep" or following.connector in (*LISTING, "stop")
+        )
+    is_listed = phrase.link in ("with", "has") and following.connector in (*LISTING, "stop", "but", "without")
+    return term.has("generic") and not term.has("filler") and is_listed and not before
+
+
+def _is_a_subject(phrase: Phrase) -> bool:
+    """Whether a verb may follow: after "customers" and "each customer", but not after "customer"."""
+    if not phrase.content or phrase.negated or phrase.head.roles.get("shape") != "person":
+        return False
+    return (
+        phrase.head.is_many
+        or phrase.is_each
+        or any(x.has("modal") or x.text in ("a", "A") for x in phrase.terms)
+    )
 
 
 def _next_phrase(last: Phrase, joint: str, negated: bool, start: int) -> Phrase:
-    if joint == "to" and last.joint == "keep" and not last.content:
+    if joint == "to" and last.joint in ("keep", "belongs") and not last.content:
         return replace(last, terms=[])
-    if joint in _LISTING:
+    if joint in LISTING:
         # An empty phrase hands on its joint: in "with: A" and "; and A", A opens the list.
-        kept = joint if last.content else last.joint
-        return Phrase(kept, last.link, negated, start)
-    link = {"stop": "start", "but": "with", "without": "with", "no": "with", "colon": "with"}.get(
-        joint, joint
-    )
-    return Phrase("with" if joint == "colon" else joint, link, negated, start)
+        return (
+            Phrase(joint, last.link, negated, start)
+            if last.content
+            else replace(last, negated=negated, terms=[])
+        )
+    links = {"stop": "start", "but": "with", "without": "with", "no": "with", "colon": "with"}
+    keeps = joint == "colon" and last.link == "keep" and not last.content
+    continues = joint in ("has", "belongs") and last.joint in LISTING and not (last.content or last.is_each)
+    return Phrase(joint, "keep" if keeps else links.get(joint, joint), negated, start, continues=continues)
 
 
 def _denial_after(joint: str, denial: str, last: Phrase, rest: list[Term]) -> str:
@@ -125,9 +162,9 @@ def _denial_after(joint: str, denial: str, last: Phrase, rest: list[Term]) -> st
     if joint in ("without", "no"):
         return joint
     if joint == "comma" and denial == "no":
-        ahead = (term.roles.get("connector") for term in rest)
+        ahead = (term.connector for term in rest)
         return denial if next((x for x in ahead if x not in (None, "comma")), None) == "or" else ""
-    if joint in _LISTING or (not last.content and last.joint in ("without", "no") and joint != "stop"):
+    if joint in LISTING or (not last.content and last.joint in ("without", "no") and joint != "stop"):
         return denial
     return ""
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from crewline.agents.designer import nouns
+from crewline.agents.designer import hints, nouns
 from crewline.agents.designer.lexicon import Term, terms_of
 from crewline.agents.designer.phrases import Phrase, phrases_of
 from crewline.agents.designer.wishes import TableWish, Wishes
@@ -22,22 +22,49 @@ class OtherSoftware(Exception):
 class Reading:
     request: str
     wishes: Wishes
+    terms: list[Term]
     ahead: list[Phrase]
     # No phrase has been read yet.
     opening: bool = True
     # The request opened with something unknown, as in "a banner for my shop".
     opened_strangely: bool = False
-    # The table of the last phrase, and the one whose fields or links are being listed.
+    # The table that was named last, and the one whose fields or links are being listed.
     previous: str | None = None
     owner: str | None = None
     # In "a recipe app with cooks", the cooks belong to the app and not to a recipe.
     owner_names_the_app: bool = False
+    # The sentence is about each record of a table, so its nouns are tables: "each tree is in an orchard".
+    in_a_rule: bool = False
+    # The trades that only say who the app is for.
+    trades: list[str] = field(default_factory=list)
+    # Words that may change what kind of app is meant. Each is a gap, unless the request lists its tables.
+    doubts: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def next_joint(self) -> str:
+        return self.ahead[0].joint if self.ahead and not self.ahead[0].negated else "stop"
+
+    def is_named(self, phrase: Phrase) -> bool:
+        """Whether the phrase is about a table that was named before."""
+        return nouns.key_for(self.said(phrase)) in self.wishes.tables or (
+            len(phrase.content) == 1 and phrase.head.table in self.wishes.tables
+        )
+
+    def goes_on_about(self, phrase: Phrase) -> bool:
+        """Whether the list that follows is about this phrase. In "claims for staff, with a date" it is not."""
+        is_aside = self.owner and phrase.link in ("for", "to", "belongs")
+        return not is_aside or self.request[phrase.end :].startswith(" with ")
+
+    @property
+    def is_a_subject(self) -> bool:
+        """Whether a verb follows the phrase that is being read."""
+        return self.next_joint in ("has", "belongs", "does") and not self.ahead[0].continues
 
     def said(self, phrase: Phrase) -> str:
         return " ".join(self.request[phrase.content[0].start : phrase.content[-1].end].split())
 
     def add_table(self, key: str, said: str) -> str:
-        self.wishes.tables.setdefault(key, TableWish())
+        self.wishes.tables.setdefault(key, TableWish(said=said))
         self.previous = key
         if said.isascii() and names.table_name(said) != names.table_name(key):
             self.wishes.report.assumed.append(f"{said}: read as {nouns.title(key)}")
@@ -52,14 +79,14 @@ class Reading:
         self.wishes.report.assumed.append(f"{said}: read as who or what the app is for; it changes no table")
 
     def not_built(self, said: str, reason: str) -> None:
+        hint = "" if reason == NO_SUCH_FEATURE else hints.spelling(said)
+        reason = reason.partition(";")[0] + hint if hint else reason
         self.wishes.report.not_built.append(f"{' '.join(said.split())}: {reason}")
 
     def gap(self, phrase: Phrase, reason: str, start: int | None = None) -> None:
         """Report a phrase together with those that complete it, as "to customers" does "send mail"."""
         end = phrase.end
-        while not self.opening and self.ahead and self.ahead[0].joint in ("to", "for", "that"):
-            if self.ahead[0].brackets or self.ahead[0].negated:
-                break
+        while not self.opening and self.next_joint in ("to", "for", "that") and not self.ahead[0].brackets:
             end = self.ahead.pop(0).end
         self.not_built(self.request[phrase.content[0].start if start is None else start : end], reason)
         self.previous = None
@@ -68,4 +95,6 @@ class Reading:
         """Read the brackets in "a CRM (customers, orders)" as a list."""
         if phrase.brackets:
             opener = Term("(", phrase.brackets.start, phrase.brackets.start + 1, {"connector": "with"})
-            self.ahead[:0] = phrases_of([opener, *terms_of(phrase.brackets.roles["brackets"], opener.end)])
+            inside = terms_of(phrase.brackets.roles["brackets"], opener.end, self.wishes.senses)
+            self.ahead[:0] = phrases_of([opener, *inside])
+            self.previous = None

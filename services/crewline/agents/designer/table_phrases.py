@@ -1,138 +1,159 @@
-"""Phrases that name tables, their fields and their links. Each reader returns whether it took the phrase."""
+"""Phrases that name tables and their links. Each reader returns whether it took the phrase."""
 
 from __future__ import annotations
 
 from crewline.agents.designer import inline, nouns
+from crewline.agents.designer.field_lists import fields_in
 from crewline.agents.designer.lexicon import Term
 from crewline.agents.designer.phrases import Phrase
 from crewline.agents.designer.reading import NOT_UNDERSTOOD, Reading
 from crewline.agents.designer.wishes import FieldWish, LinkWish
 from crewline.agents.shared.spec import catalogue, names
 
-# They mean comments only where they belong to a table, as in "tickets with messages".
-_LIKE_COMMENTS = ("messages", "remarks", "discussions")
 
-
-def read_listed_table(reading: Reading, phrase: Phrase) -> bool:
-    """Read `boats (name, length)`."""
-    if not phrase.brackets or any(x.has("kind", "brackets") and not x.has("entity") for x in phrase.content):
-        return False
+def read_described_table(reading: Reading, phrase: Phrase) -> bool:
+    """Read `boats (name, length)` and "boats: name, length". Whatever has fields is a table."""
+    head, said = phrase.head, reading.said(phrase)
+    if not phrase.brackets:
+        is_plain = len(phrase.content) < 5 and (head.table or not head.has("domain") or head.is_many)
+        if not is_plain or phrase.is_statement or not fields_in(reading, next(iter(reading.ahead), None)):
+            return False
+        if not reading.goes_on_about(phrase):
+            return False
+        _relate(reading, _add(reading, phrase, is_described=True), phrase)
+        return True
     fields, rejected = inline.read_fields(phrase.brackets.roles["brackets"])
-    known = nouns.table_key(phrase.head) and not any(map(nouns.is_feature, phrase.content))
-    if reading.owner and phrase.head.has("field") and not known:
+    is_sure = any(map(inline.is_surely_a_field, fields))
+    if phrase.verb and not is_sure:
         return False
-    if not (known or any(map(inline.is_surely_a_field, fields)) or _could_be_table(phrase, fields)):
+    if any(x.has("kind") and not (x.table or x.is_many) for x in phrase.content[-1:]) and not is_sure:
         return False
-    said = reading.said(phrase)
-    key = reading.add_table(nouns.key_of(phrase), said)
-    if nouns.are_comments(key):
-        _relate_comments(reading, key)
-    table = reading.wishes.tables[key]
+    if not (is_sure or head.table):
+        is_other = any(x.has("feature", "provided", "domain", "other_software") for x in phrase.content)
+        if is_other or nouns.is_action(head.text) or all(wish.name[0].isupper() for wish in fields):
+            return False
+    table = reading.wishes.tables[key := _add(reading, phrase, is_described=True)]
+    _relate(reading, key, phrase)
     table.listed += fields
-    if phrase.russian:
-        table.label = names.label(nouns.russian_name(phrase))
+    if phrase.russian and key.isascii():
+        table.label = names.label(nouns.key_for(said))
     for item in rejected:
         reading.not_built(f"{item} (in {said})", "not read as a field")
     return True
 
 
-def read_field(reading: Reading, phrase: Phrase) -> bool:
-    """Read a field in "customers with a name and a phone"."""
-    if not reading.owner or not nouns.is_field(phrase):
-        return False
-    said = reading.request[phrase.content[0].start : phrase.end]
-    if inline.guess_type(said) in ("string", "email", "decimal", "date"):
-        said = names.singular(said)
-    fields, rejected = inline.read_fields(said)
-    if rejected:
-        return False
-    reading.wishes.tables[reading.owner].extra += fields
-    return True
-
-
-def read_tables(reading: Reading, phrase: Phrase, asked: list[Term]) -> bool:
-    """Read "orders", "product reviews" and "to track zeppelins". `asked` leaves out what every app has."""
-    head = asked[0 if phrase.russian else -1]
-    if phrase.russian and not head.roles and nouns.is_quality(head.text):
-        head = asked[-1]
-    key = nouns.table_key(head)
-    if key is None and reading.owner and len(asked) == 1 and head.text.lower() in _LIKE_COMMENTS:
-        key = "comment"
-    if key is None:
-        return _read_unknown_table(reading, phrase)
-    others = [term for term in asked if term is not head]
-    if phrase.is_statement or not all(nouns.table_key(term) or term.has("domain") for term in others):
-        for term in asked:
-            stands_alone = names.is_plural(term.text) or (term is head and not phrase.is_statement)
-            if stands_alone and (named := nouns.table_key(term)):
-                reading.add_table(named, term.text)
-        reading.gap(phrase, f"{NOT_UNDERSTOOD}, beyond plain records")
+def read_table(reading: Reading, phrase: Phrase) -> bool:
+    """Read "orders", "product reviews" and "to track zeppelins"."""
+    head, wishes = phrase.head, reading.wishes
+    if phrase.is_statement or (phrase.link == "that" and not all(x.table for x in phrase.content)):
+        named = [x for x in phrase.content if x.table and x.is_many]
+        for term in named:
+            reading.add_table(term.table or "", term.text)
+        if named:
+            reading.gap(phrase, f"{NOT_UNDERSTOOD}, beyond plain records")
+        return bool(named)
+    if head.has("like_comments") and reading.owner and head.is_many:
+        _relate(reading, reading.add_table("comment", reading.said(phrase)), phrase)
         return True
-    for term in others:
-        _read_qualifier(reading, term, key)
-    _relate(reading, reading.add_table(key, head.text), phrase)
-    for term in phrase.content:
-        if term.has("provided"):
-            reading.provided(term.text)
-    if key == "booking" and reading.opening:
-        reading.wishes.kinds.append("booking")
+    if not head.table:
+        # An unknown word could be a feature, so it is a table only where the sentence treats it as one.
+        is_related = reading.is_a_subject or phrase.link in ("belongs", "does")
+        is_said = is_related or reading.is_named(phrase) or (reading.in_a_rule and phrase.link != "with")
+        is_kept = phrase.link == "keep" and (head.is_many or not wishes.kinds)
+        is_listed = (
+            head.is_many
+            and not wishes.kinds
+            and phrase.link != "that"
+            and (phrase.link != "to" or reading.owner)
+        )
+        if len(phrase.content) > 3 or head.has("brackets") or not (is_said or is_kept or is_listed):
+            return False
+    _relate(reading, key := _add(reading, phrase, is_described=False), phrase)
+    if key == "booking" and reading.opening and not wishes.kinds:
+        wishes.kinds.append("booking")
     return True
 
 
-def _read_unknown_table(reading: Reading, phrase: Phrase) -> bool:
-    """An unknown word is a table only where the sentence says so. Elsewhere it could be a feature."""
-    following = reading.ahead[0] if reading.ahead else None
-    has_fields = (
-        following
-        and following.joint in ("with", "has")
-        and (nouns.is_field(following) or nouns.are_comments(nouns.table_key(following.head) or ""))
-    )
-    if not nouns.is_countable(phrase) or not (
-        phrase.link == "keep" or has_fields or phrase.head.has("domain")
+def _add(reading: Reading, phrase: Phrase, *, is_described: bool) -> str:
+    """Add the table that a phrase names. A compound is a table of its own, unless each of its words is known."""
+    entries, said = catalogue.entries(reading.wishes.senses), reading.said(phrase)
+    head = phrase.content[-1] if phrase.russian and nouns.is_quality(phrase.head.text) else phrase.head
+    key, others = head.table or "", [x for x in phrase.content if x is not head]
+    # "Each application" means the loan applications that were named before.
+    longer = [x for x in reading.wishes.tables if x.endswith(f"_{nouns.key_for(said)}")]
+    if len(longer) == 1 and not (head.is_many or reading.is_named(phrase)):
+        return reading.add_table(longer[0], longer[0])
+    if key in entries and not (
+        reading.wishes.kinds or nouns.fits(key, entries[key], [x.table for x in reading.terms])
     ):
-        return False
-    _relate(reading, reading.add_table(nouns.key_of(phrase), reading.said(phrase)), phrase)
-    return True
+        key = nouns.key_for(head.text)
 
+    def is_related(term: Term) -> bool:
+        other = term.table or ""
+        if not other or term.has("domain") or (is_described and other not in reading.wishes.tables):
+            return False
+        refers = any(
+            x.to == b
+            for a, b in ((key, other), (other, key))
+            if a in entries
+            for x in entries[a].fields.values()
+        )
+        return refers or term.is_many or (nouns.happens(key) and not nouns.happens(other))
 
-def _could_be_table(phrase: Phrase, fields: list[FieldWish]) -> bool:
-    """Whether `unknown (words)` is a table even though no word in it is a known field."""
-    if any(term.has("feature", "provided", "domain", "other_software") for term in phrase.content):
-        return False
-    return any(not wish.name[0].isupper() for wish in fields) and not nouns.is_action(phrase.head.text)
-
-
-def _read_qualifier(reading: Reading, term: Term, key: str) -> None:
-    """Account for "product" in "product reviews"."""
-    other = None if term.has("domain") else nouns.table_key(term)
-    if other is None:
-        reading.setting(term.text)
-    elif other != key:
-        reading.add_table(other, term.text)
-        if key == "category":
-            reading.wishes.links.append(LinkWish(other, key))
-        elif not (term.russian or names.is_plural(term.text) or key == "tag"):
-            reading.wishes.links.append(LinkWish(key, other))
+    # In a gym, "yoga classes" are its classes.
+    is_own = any(key in catalogue.kinds()[kind].entities for kind in reading.wishes.senses)
+    if (
+        nouns.key_for(said) in reading.wishes.tables
+        or not key
+        or not all(
+            x.has("domain") or is_related(x) or (is_own and not nouns.is_quality(x.text)) for x in others
+        )
+    ):
+        return reading.add_table(nouns.key_for(said), said)
+    for term in others:
+        if not is_related(term):
+            reading.setting(term.text)
+        elif term.table and term.table != key:
+            reading.add_table(term.table, term.text)
+            if not term.is_many:
+                reading.wishes.links.append(_by_rank(term.table, key))
+    return reading.add_table(key, head.text)
 
 
 def _relate(reading: Reading, key: str, phrase: Phrase) -> None:
-    owner = reading.owner
-    if nouns.are_comments(key):
-        _relate_comments(reading, key)
+    """Link a table to the one whose clause it is in."""
+    owner, links = reading.owner, reading.wishes.links
+    if owner is None or owner == key:
         return
-    if owner is None or owner == key or reading.owner_names_the_app:
-        return
-    many = phrase.russian or names.is_plural(phrase.head.text)
-    if phrase.link == "belongs" or not many:
-        reading.wishes.links.append(LinkWish(owner, key))
-    elif phrase.link == "has" or not {key, owner} & catalogue.entries().keys():
-        reading.wishes.links.append(LinkWish(key, owner))
+    if phrase.verb:
+        # "Customers rent a boat (hourly or daily)" gives rentals that refer to both.
+        verb = catalogue.own_words(reading.wishes.senses).get(
+            phrase.verb.roles["verb"], phrase.verb.roles["verb"]
+        )
+        reading.add_table(verb, verb)
+        reading.wishes.report.assumed.append(f"{phrase.verb.text}: each time is kept in {nouns.title(verb)}")
+        links += [LinkWish(verb, owner, stated=True), LinkWish(verb, key, stated=True)]
+        if phrase.brackets and not reading.wishes.tables[key].listed and " or " in phrase.brackets.text:
+            reading.wishes.tables[verb].extra += inline.read_fields(f"type {phrase.brackets.text}")[0]
+            phrase.brackets = None
+    elif nouns.are_comments(key) or nouns.are_comments(owner):
+        links.append(LinkWish(key, owner) if nouns.are_comments(key) else LinkWish(owner, key))
+    elif phrase.link == "belongs" or (not phrase.head.is_many and not reading.owner_names_the_app):
+        is_many = phrase.head.is_many and phrase.terms[0].has("several")
+        links.append(LinkWish(owner, key, stated=True, many=is_many))
+    elif phrase.link == "has":
+        is_shared = nouns.rank(owner) > nouns.rank(key) and nouns.happens(owner)
+        links.append(LinkWish(owner, key, many=True) if is_shared else LinkWish(key, owner))
+    elif phrase.link in ("for", "to"):
+        links.append(_by_rank(key, owner))
+    elif not reading.owner_names_the_app:
+        links.append(_by_rank(owner, key, if_alone=True))
+    if not reading.goes_on_about(phrase):
+        reading.previous = owner
 
 
-def _relate_comments(reading: Reading, key: str) -> None:
-    """Read "comments on orders" and "orders with comments"."""
-    following = reading.ahead[0] if reading.ahead else None
-    is_on = following and following.joint in ("on", "for", "to", "belongs") and not following.negated
-    parent = (following and is_on and nouns.table_key(following.head)) or reading.owner
-    if parent and parent != key:
-        reading.wishes.links.append(LinkWish(key, parent))
+def _by_rank(parent: str, child: str, *, if_alone: bool = False) -> LinkWish:
+    """A link whose direction the request leaves open, and so may be the other way round."""
+    if nouns.rank(parent) > nouns.rank(child):
+        parent, child = child, parent
+    return LinkWish(child, parent, if_alone=if_alone)

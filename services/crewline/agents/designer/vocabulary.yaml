@@ -46,6 +46,7 @@ verbs:
 
 # Turns of phrase, each a regular expression and the plainer words that are read in its place.
 idioms:
+  ':\s?([\w-]{1,20}(?:, [\w-]{1,20}){0,8}),? or ([\w-]{1,20})(?=[,.;]| and|$)': ' (\1, \2)'
   '\b(\w{1,20}) in and out\b': '\1_in, \1_out'
   '\b(first|start|arrival|check-?in|pick-?up|min|minimum) (?:and|&) ([\w-]{1,12}) (name|date|time|price|age)s?\b':
     '\1 \3, \2 \3'
@@ -75,7 +76,7 @@ roles:
     design, set up, setup, give, get, start, run, use, new, simple, small, basic, little, tiny, minimal, quick,
     plain, few, lot, lots of, couple of, something, way, stuff, things, can you, could you, really, currently, usual,
     various, different, exactly, easily, mostly, mainly, we're, i've, we've, got, his, her, i own, we own, running,
-    records, info, some, any, all, each, every, many, several, multiple, one, both, following, web based, online, internal,
+    один, одного, одной, одному, records, info, some, any, all, each, every, many, several, multiple, one, both, following, web based, online, internal,
     personal, management, database, db, keep, everything, data, information, details, etc, support for,
     создать, создай, создайте, сделать, сделай, сделайте, построить, построй, разработать, разработай, написать,
     напиши, сгенерируй, сгенерировать, собери, хочу, хотим, хотел, бы, нужен, нужна, надо, мне, нам, я, мы, у, мой,
@@ -91,6 +92,16 @@ roles:
     сайт, трекер, менеджер, поле, полями
   # After a table's name they ask for nothing. After other words they are the table: "a fuel log".
   log: log, log book, logbook, diary, journal, history
+  # They ask for nothing in the plural too, where other such words would name a table.
+  idle_plural: records, things, lots, thanks, details, needs, wants, his, does
+  each: each, every, one, каждый, каждого, один, одного, одной, одному
+  # What follows is who the app is for.
+  self: i'm a, i'm an, i am a, i am an, we're a, we're an, we are a, we are an, i work as, as a, i run, we run
+  several: many, several, multiple, few
+  # They mean comments where they belong to a table, as in "tickets with messages".
+  like_comments: message, remark, discussion
+  # Tables that the catalogue has in one narrow sense, which holds only beside what they are part of.
+  narrow: loan, shipment, measurement
   # Nouns that name many records with no plural ending.
   collective: staff, personnel, equipment, attendance, stock, feedback, livestock, maintenance, gear, furniture, crew
   # Words that ask for nothing where they open a request, and elsewhere are tables.
@@ -142,16 +153,20 @@ roles:
     fitness, yoga, studio, salon, barbershop, spa, hotel, hostel, restaurant, cafe, bakery, marina, garage,
     workshop, farm, factory, church, museum, theatre, cinema, real estate, realtor, law, lawyer, insurance, sales,
     marketing, hr, retail, wholesale, freelancer, consultant, family, home, town, city, village, local, public,
-    travel, support, coworking, b2b, myself, barber, zoo, practice, centre, center, association, society, league,
+    travel, support, coworking, b2b, by the hour, by the day, by the week, myself, shop, store, магазин, barber, zoo, practice, centre, center, association, society, league,
     lab, laboratory, academy, gallery, brewery, winery, bar, pub, nursery, shelter, camp, council, household,
     бизнес, компания, фирма, команда, агентство, офис, отдел продаж, клуб, школа, университет, клиника, больница,
     стоматология, ветклиника, аптека, спортзал, фитнес, студия, салон, салон красоты, отель, гостиница, ресторан,
     кафе, кофейня, пекарня, автосервис, мастерская, ферма, завод, музей, недвижимость, дом, семья, школьный,
     автошкола
+  # What a shop may sell, besides the shapes' items. A shop of anything else may be no shop, as a pawn shop is not.
+  goods: >
+    book, gift, craft, candle, hardware, grocery, food, pet, sports, electronics, jewelry, jewellery, clothing, fashion,
+    furniture, music, record, art, tea, cheese, chocolate, soap, antique, vintage, corner, convenience, liquor, одежда
 
 # Words that surely name records, by their shape. "english = russian" makes the two one table. A table that the
-# catalogue lacks gets its shape's `fields`. One that the request leaves unlinked refers to those of the shapes in
-# `refers_to`. In "A with B", the one whose shape comes later here refers to the other.
+# catalogue lacks gets its shape's `fields`. In
+# "A with B", the one whose shape comes later here refers to the other.
 shapes:
   place:
     fields: {name: {required: true}, description: text}
@@ -160,13 +175,15 @@ shapes:
       apartment = квартира, country = страна, region = регион, shelf = полка, court = корт, desk = стол, route = маршрут,
       room, warehouse, greenhouse = теплица, garden, plot, orchard, zone, campaign = кампания, tournament = турнир,
       event, project, course, category, genre = жанр, brand = бренд, season, album = альбом, playlist, conference,
-      exhibition, concert, wedding, sprint = спринт, budget = бюджет, account, vacancy = вакансия, menu
+      exhibition, concert, wedding, sprint = спринт, budget = бюджет, account, vacancy = вакансия, menu, site,
+      store, shop, office, school, restaurant, hotel, clinic, farm, ward, flat,
+      field, pitch, studio, hall, spot, parking space, bed, hive, tank, vineyard, program, programme, workshop,
+      podcast, show, series, topic, fund, scholarship, channel
   group:
     fields: {name: {required: true}, description: text}
     words: group = группа, class = класс, team = команда, department, family, household, committee, squad
   person:
     fields: {name: {required: true}, email: email, phone: string, notes: text}
-    refers_to: [group]
     words: >
       person = человек, driver = водитель, courier = курьер, tenant = арендатор, landlord, actor = актер,
       artist = художник, player = игрок, coach = тренер, trainer, speaker = докладчик, attendee, participant,
@@ -174,11 +191,14 @@ shapes:
       candidate = кандидат, applicant, subscriber = подписчик, child, kid, parent, guardian, visitor = посетитель,
       resident, technician, mechanic, engineer, inspector, cleaner, pilot, nurse, therapist, mentor, musician, friend,
       passenger, athlete, runner, rider, guide, freelancer, manufacturer = производитель, publisher = издательство,
+      reviewer, judge, officer, supervisor, manager, caregiver, carer, counselor, counsellor, mentee, intern, trainee,
+      learner, traveler, traveller, photographer, designer, developer, chef, cook, waiter, farmer, grower,
+      seller, renter, holder, investor, funder, beneficiary, recipient, alumnus, alumni, referee, performer, singer,
+      dancer, director, translator, lawyer, broker, distributor, carrier, exhibitor, organizer, camper, swimmer,
       customer, company, contact, lead, supplier, employee, user, agent, author, member, guest, patient, doctor, owner,
       teacher, student
   item:
     fields: {name: {required: true}, notes: text}
-    refers_to: [place]
     words: >
       boat = лодка = катер, yacht = яхта, ship = корабль, car = автомобиль = машина, vehicle = транспорт, van = фургон,
       truck = грузовик, trailer, bike = велосипед, bicycle, scooter = самокат, bus = автобус, plane = самолет, kayak,
@@ -188,10 +208,13 @@ shapes:
       wine = вино, beer, cake = торт, plant = растение, flower = цветок, tree = дерево, crop, seed, animal = животное,
       dog = собака, cat = кошка, horse = лошадь, cow, shoe = обувь, clothes, toy = игрушка, board game, video game,
       exercise = упражнение, habit = привычка, goal = цель, idea = идея, milestone = этап, risk = риск,
-      document = документ, license = лицензия, medicine = лекарство, medication, question = вопрос, menu item, plan
+      document = документ, license = лицензия, medicine = лекарство, medication, question = вопрос, menu item, plan,
+      tool, monitor, printer, server, sensor, meter, camera, tablet, appliance, forklift, tractor, motorcycle, drone,
+      container, pallet, box, package, parcel, keg, bottle, supply, chemical, sample, uniform, costume, furniture,
+      permit, certificate, certification, policy, warranty, voucher, coupon, gift card, card, badge, domain, skill,
+      chore, episode, chapter, stamp, coin, vinyl, comic, sheep, goat, pig, chicken, bird, fish, drug, product, book, pet
   event:
     fields: {date: {type: date, required: true, default: today}, notes: text}
-    refers_to: [item, group, person, place]
     words: >
       flight = рейс, trip = поездка, journey, ride, tour = тур, match = матч, workout = тренировка, session,
       lesson = урок = занятие, grade = оценка, exam = экзамен, job, interview = собеседование, meeting = встреча,
@@ -199,18 +222,25 @@ shapes:
       inspection = осмотр, shift = смена, membership = абонемент, subscription, prescription, vacation = отпуск,
       absence, case, viewing = показ, lease, attendance = посещение, check in, check out, assignment, request, application,
       submission, entry, reading, harvest, treatment, vaccination, maintenance, rehearsal, performance, delivery,
-      pickup, transfer, adoption, sighting, assessment, result, timesheet, log, order, booking, rental, appointment,
+      pickup, transfer, adoption, sighting, assessment, result, timesheet, log, diary, journal, history, order, booking, rental, appointment,
+      walk, run, hike, dive, move, wash, cleaning, check, checkup, test result, consultation, follow up, referral,
+      nomination, vote, survey, response, inquiry, enquiry, training, practice session, gig, talk, stay, checkout, batch,
+      calibration, observation, outage, defect, violation, feeding, planting, dose, handover, leave, action,
       loan, review, shipment, enrollment, measurement, contract
   money:
     fields:
       amount: {type: decimal, required: true, min: 0}
       date: {type: date, required: true, default: today}
       notes: text
-    refers_to: [person, item, group, place, event]
     words: >
       donation = пожертвование, gift, pledge, grant, quote, estimate, purchase = покупка = закупка, purchase order,
       sale = продажа, transaction = транзакция, fine = штраф, claim, refund, bill, receipt, deposit, income, payout,
-      contribution, payment, invoice, expense
+      contribution, bid, offer, commission, repayment, installment, instalment, dues, payslip, payment, invoice, expense
+
+# Links between shapes that are made, in this order, where nothing else joins two tables.
+likely_links:
+  [person > group, item > place, event > item, event > group, event > person, event > place, money > person,
+   money > item, money > group, money > place, money > event, item > person]
 
 # Names of fields by the type that they suggest. "english = russian" makes the two one field.
 fields:
@@ -220,10 +250,10 @@ fields:
     brand = бренд, code = код, number = номер, sku = артикул, isbn, url = link = ссылка, website = сайт,
     status = статус, stage, priority = приоритет, type = тип, size = размер, position = должность, species = вид,
     breed = порода, genre = жанр, unit, source = источник, location, surname = фамилия, gender = пол,
-    condition, serial, plate, registration, role, grade, level, result, postcode, mobile, rsvp, severity, method
+    tracking number, place of birth, condition, serial, plate, registration, role, grade, level, result, postcode, mobile, rsvp, severity, method
   text: >
     description = описание, notes = заметки = примечание, body = текст, content, summary, bio, instructions,
-    message = сообщение, comment, details, reason, remarks, ingredients, allergies, symptoms, review
+    message = сообщение, comment, details, remarks, ingredients, allergies, symptoms, review
   email: email = e mail = email address = почта = емейл = электронная почта
   integer: >
     quantity = qty = количество, count, year = год, age = возраст, capacity = вместимость, pages, seats, floor = этаж,
@@ -238,7 +268,7 @@ fields:
   boolean: active = активен, done = готово, completed, paid = оплачено, available, published, archived, sold, urgent
   date: >
     date = дата, due date = deadline = срок = дедлайн, birth date = birthday = date of birth = дата рождения = день рождения = dob,
-    expiry, expiration, due, anniversary, start, end
+    expiry, expiration, until, since, due, anniversary, start, end
   datetime: time = время, timestamp
 
 # Short, common words of the languages that are not read, to name the one that a request is in.

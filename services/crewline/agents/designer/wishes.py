@@ -17,6 +17,8 @@ class Report:
     link_offers: dict[str, str] = field(default_factory=dict)
     # The model that made the design, if one did.
     model: str = ""
+    # A request in the bracket form that gives the same spec.
+    understood: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,24 @@ class TableWish:
     label: str | None = None
     listed: list[FieldWish] = field(default_factory=list)
     extra: list[FieldWish] = field(default_factory=list)
+    said: str = ""
 
 
 @dataclass(frozen=True)
 class LinkWish:
-    """Each `child` refers to one `parent`."""
+    """Each `child` refers to one `parent`, or to `many`. It is `stated` if the request says so outright."""
 
     child: str
     parent: str
+    stated: bool = False
+    many: bool = False
+    # It is wanted only if no chain of other links joins the two.
+    if_alone: bool = False
 
 
 @dataclass(frozen=True)
 class LooseField:
-    """A field that is asked for, or refused, with no table or with `table`."""
+    """A field that is asked for, or refused, apart from any list. It may be meant for `table`."""
 
     said: str
     wanted: bool
@@ -58,8 +65,12 @@ class LooseField:
 class Wishes:
     name: str = ""
     setting: str = ""
+    # The kinds whose usual tables are wanted, and all the kinds that decide what the words mean.
     kinds: list[str] = field(default_factory=list)
+    senses: tuple[str, ...] = ()
     only: bool = False
+    # The request is in the bracket form, so nothing is added to it.
+    exact: bool = False
     tables: dict[str, TableWish] = field(default_factory=dict)
     excluded: list[str] = field(default_factory=list)
     links: list[LinkWish] = field(default_factory=list)

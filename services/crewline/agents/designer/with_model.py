@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from crewline import model
 from crewline.agents.designer import interpretation
-from crewline.agents.designer.lexicon import english_words, stems, terms_of
+from crewline.agents.designer.lexicon import stems, terms_of, words_for
 from crewline.agents.designer.proposal import Proposal
 from crewline.agents.designer.reader import read_request
 from crewline.agents.designer.reading import NO_SUCH_FEATURE, OtherSoftware
@@ -59,7 +59,7 @@ async def design(ctx: SkillContext, request: str, name: str) -> tuple[Spec, Repo
 
 def _instructions() -> str:
     template = environment("crewline.agents.designer").get_template("instructions.txt.jinja")
-    return template.render(provided=english_words("provided"))
+    return template.render(provided=[word for word in words_for("provided") if word.isascii()])
 
 
 def _check(proposal: Proposal, name: str) -> None:
