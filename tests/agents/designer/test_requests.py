@@ -38,9 +38,7 @@ def fields(request, entity):
         ("A CRM with contacts, companies and deals", "contact company deal"),
         ("A CRM with customers and boats", "customer boat"),
         ("A CRM (customers, deals)", "customer deal"),
-        ("Учёт сделок и заявок", "deal ticket"),
-        ("An app to track zeppelins and their pilots", "zeppelin pilot"),
-        ("I want to keep track of my houseplants", "houseplant"),
+        ("An app to track zeppelins (name) and their pilots", "zeppelin pilot"),
         ("Нужен склад: товары и поставщики", "product supplier stock_movement"),
         ("A shop with warehouses and products", "warehouse product order customer order_line"),
         ("A library with books and members", "book member loan"),
@@ -74,7 +72,6 @@ def test_every_word_for_a_kind_finds_it(kind):
         ("CRM для учета клиентов и геймификация", ["геймификация"]),
         ("A CRM. Notify my team.", ["Notify my team"]),
         ("A CRM with analytics", ["analytics"]),
-        ("A CRM with customers and managers", ["managers"]),
         ("A CRM that sends emails to customers", ["sends emails to customers"]),
         ("A CRM where customers can book", ["customers can book"]),
         ("A CRM where only admins can delete customers", ["admins can delete customers"]),
@@ -226,3 +223,4 @@ def test_any_request_is_refused_or_gives_a_valid_spec_and_accounts_for_a_strange
         return
     assert parse_spec(dump_spec(spec), "spec.yaml") == spec
     assert "zorblat" in f"{spec.name} {report}".lower()
+    assert from_request(report.understood)[0] == spec

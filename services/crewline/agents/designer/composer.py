@@ -74,6 +74,10 @@ def _choose(wishes: Wishes) -> list[str]:
         # A table whose fields are listed brings in only the tables that the list names.
         said = {roles_of(x.target or x.name, senses).get("entity") for x in listed}
         needs = [x for x in (entry.needs if entry else ()) if x in said or not listed or key in usual]
+        if entry and not listed and len(first) == 1 and nouns.happens(key):
+            # An appointment with no one is of no use.
+            whom = {"customer"}.union(*(catalogue.kinds()[kind].entities for kind in senses))
+            needs += [x.to for x in entry.fields.values() if x.to and x.to in whom][:1]
         keys += [x for x in dict.fromkeys(needs) if x not in keys and x not in excluded]
     joining = [x for x, entry in entries.items() if entry.automatic and set(entry.part_of) <= set(keys)]
     keys += [x for x in joining if x not in keys and x not in excluded]

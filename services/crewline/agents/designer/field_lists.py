@@ -12,7 +12,6 @@ from crewline.agents.designer.reading import Reading
 from crewline.agents.designer.wishes import FieldWish
 from crewline.agents.shared.spec import names
 
-OPENERS = ("with", "has", "colon")
 _ENDS_A_LIST = ("stop", "but", "without", "with", "has", "belongs", "that", "keep")
 _LEADING = re.compile(
     r"(?i)^(?:(?:an?|the|their|its|his|her|own|each|one|also|just|only|fields|columns)\s+)+"
@@ -33,9 +32,10 @@ class Item:
         return bool(self.wish and inline.is_surely_a_field(self.wish) and not self.is_many)
 
 
-def fields_in(reading: Reading, opener: Phrase | None) -> list[Item]:
-    """The items that are fields, in the list that starts with `opener`. Doubtful ones go with the majority."""
-    if opener is None or opener.joint not in OPENERS or opener.negated:
+def fields_in(reading: Reading, opener: Phrase | None = None) -> list[Item]:
+    """The fields in the list that starts at `opener`, or at the next phrase. Doubts go with the majority."""
+    opener = opener or next(iter(reading.ahead), None)
+    if opener is None or opener.joint not in ("with", "has", "colon") or opener.negated:
         return []
     items = [_item(terms, reading.request) for terms in _split(reading.terms, opener.start)]
     any_sure = any(item.is_sure for item in items)
@@ -45,7 +45,7 @@ def fields_in(reading: Reading, opener: Phrase | None) -> list[Item]:
     def is_field(item: Item) -> bool:
         last = item.terms[-1]
         if item.is_many:
-            return any_sure and last.has("field") if last.table else is_a_field_list
+            return (any_sure and last.has("field")) or (is_a_field_list and not last.table)
         if last.table and not any_sure:
             return is_a_field_list
         return item.is_sure or is_a_field_list or item.terms[0].text in ("a", "an")
@@ -65,6 +65,7 @@ def take_fields(reading: Reading, opener: Phrase, table: str) -> bool:
     if is_whole and nouns.shape_of(table) == "person" and not has_name:
         fields.insert(0, FieldWish("name"))
     (wish.listed if is_whole or (opener.joint == "colon" and len(fields) > 1) else wish.extra).extend(fields)
+    reading.previous = table
     taken = {term.start for item in items for term in item.terms}
     reading.ahead[:] = [x for x in reading.ahead if x.terms[-1].start not in taken]
     return opener.terms[-1].start in taken

@@ -10,7 +10,9 @@ from crewline.agents.shared.spec import catalogue, names
 def spelling(said: str) -> str:
     """The end of a gap's line, if an unknown word in `said` is one slip away from a known one."""
     for word in (x for x in re.findall(r"[^\W\d_]{5,}", said.lower()) if not roles_of(x)):
-        known = {stem(x): x for x in words_for("entity", "thing", "kind", "field") if x[0] == word[0]}
+        known = {
+            stem(x): x for x in words_for("entity", "thing", "kind", "field", "generic") if x[0] == word[0]
+        }
         typed = stem(word)
         for close in difflib.get_close_matches(typed, known, cutoff=0.75):
             ratio = difflib.SequenceMatcher(None, typed, close).ratio()

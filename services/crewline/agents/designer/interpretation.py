@@ -11,7 +11,7 @@ from crewline.agents.designer import bracket_form, hints
 from crewline.agents.designer.composer import compose
 from crewline.agents.designer.lexicon import is_russian
 from crewline.agents.designer.reader import read_request
-from crewline.agents.designer.reading import OtherSoftware
+from crewline.agents.designer.reading import ONLY_A_SETTING, OtherSoftware
 from crewline.agents.designer.schema import notes, translate
 from crewline.agents.designer.wishes import Report
 from crewline.agents.shared.spec import Spec, catalogue, names, parse_spec, tables_of
@@ -31,7 +31,7 @@ def from_request(request: str, name: str = "") -> tuple[Spec, Report]:
         wishes = bracket_form.read(request) or read_request(request)
         entities = compose(wishes)
         if not entities or (cause and not wishes.kinds and not any(x.listed for x in wishes.tables.values())):
-            unused = [*wishes.report.not_built, *(x for x in wishes.report.assumed if x.endswith("no table"))]
+            unused = [*wishes.report.not_built, *(x for x in wishes.report.assumed if ONLY_A_SETTING in x)]
             raise _unsupported(*cause or ("the request leaves no table to build", *unused))
         kind = catalogue.kinds()[wishes.kinds[0]].title if wishes.kinds else ""
         usual_name = kind or names.label(wishes.setting[:60] or names.plural(next(iter(entities))))

@@ -17,68 +17,56 @@ def read_kind(reading: Reading, phrase: Phrase) -> bool:
     if not found or (reading.opened_strangely and phrase.link != "start"):
         return False
     term = found[0 if phrase.russian else -1]
-    kind, others = catalogue.kinds()[term.roles["kind"]], [x for x in phrase.content if x is not term]
-    is_first = not wishes.kinds and not wishes.tables
-    has_fields = bool(fields_in(reading, next(iter(reading.ahead), None)))
-    if kind.trade:
-        # It names a table in "track schools", and only says who the app is for in "keys for my school".
-        is_table = (
-            names.is_plural(term.text) and phrase.link != "for" and (has_fields or " " not in term.text)
-        )
-        if is_table or phrase.link in ("has", "belongs") or nouns.key_for(term.text) in wishes.tables:
-            return False
-        reading.trades.append(term.roles["kind"])
-        if not is_first:
-            return False
-    elif not is_first and (term.has("feature") or (wishes.kinds and phrase.link in ("for", "to"))):
+    key, fields = term.roles["kind"], fields_in(reading)
+    kind, is_first = catalogue.kinds()[key], not wishes.kinds and not wishes.tables
+    # It names a table in "track schools", as "warehouse" does anywhere but at the start.
+    is_plural = names.is_plural(term.text) and phrase.link != "for" and (fields or " " not in term.text)
+    if (is_plural and (fields or term.text.lower() not in kind.words)) or reading.is_named(phrase) or (term.has("entity") and not reading.opening):
         return False
-    # "Warehouse" is a kind of app where it opens a request, and a table anywhere else.
-    if term.has("entity") and (not reading.opening or names.is_plural(term.text)):
+    if kind.trade and phrase.link not in ("has", "belongs"):
+        reading.trades.append(key)
+    # Later on, it says who the app is for, as in "keys for my school", or is a feature: "with stock alerts".
+    is_strange = phrase.link != "start" and any(not x.roles or x.has("feature") for x in phrase.content)
+    if not is_first and (kind.trade or is_strange or (wishes.kinds and phrase.link in ("for", "to"))):
         return False
     if _is_another_sense(term, phrase, reading.ahead):
         if reading.opening and not head.table:
             raise OtherSoftware(reading.said(phrase))
         return False
-    # "School trips" and "a stock ticker" are not a school and a stock. Nor is "gym members: name, phone" a gym.
-    if head.start > term.start and not head.has("domain", "provided", "feature") and head.text.islower():
-        is_own = roles_of(head.text, (term.roles["kind"],)).get("entity") in (*kind.entities, *kind.tables)
-        if not (is_own or (head.table and kind.subject)) or has_fields:
-            return False
-    if not is_first and phrase.link != "start" and any(not x.roles or x.has("feature") for x in others):
+    # "School trips" and "a stock ticker" are not a school and a stock. Nor is "gym members: name, age" a gym.
+    is_own = roles_of(head.text, (key,)).get("entity") in (*kind.entities, *kind.tables) or kind.subject
+    is_compound = (
+        head.start > term.start and head.text.islower() and not head.has("domain", "provided", "feature")
+    )
+    if is_compound and (fields or not is_own):
         return False
     _add(reading, phrase, term)
-    if kind.core and len(fields_in(reading, next(iter(reading.ahead), None))) > 1:
-        reading.add_table(kind.core[0], kind.core[0])
-        wishes.only |= reading.next_joint == "colon"
+    # "An expense tracker: date, amount" describes expenses, and "rental properties" are properties.
+    last = roles_of(term.text.split()[-1], (key,)).get("entity") if names.is_plural(term.text) else None
+    if main := kind.core[0] if kind.core and len(fields) > 1 else last:
+        reading.add_table(main, main)
+    wishes.only |= reading.next_joint == ("keep" if kind.trade else "colon" if len(fields) > 1 else "")
     return True
 
 
 def is_audience(reading: Reading, phrase: Phrase) -> bool:
-    """Whether the phrase says who the app is for, as in "for a dental clinic"."""
-    head, kinds = phrase.head, [catalogue.kinds()[key] for key in reading.wishes.kinds]
-    if phrase.link not in ("for", "to", "start", "that") or phrase.is_statement or reading.is_named(phrase):
+    """Whether the phrase says who the app is for, as in "for a dental clinic" and "I am a plumber"."""
+    head, link, kinds = phrase.head, phrase.link, [catalogue.kinds()[key] for key in reading.wishes.kinds]
+    is_about_tables = reading.in_a_rule or phrase.is_each or phrase.is_statement or reading.is_named(phrase)
+    if link not in ("for", "to", "start", "that") or is_about_tables:
         return False
-    if reading.in_a_rule or (phrase.is_each and reading.owner):
-        return False
-    if not head.is_many and any(term.has("self") for term in phrase.terms):
-        return True
-    if head.has("domain") and not (head.is_many and (head.table or (phrase.link != "for" and not kinds))):
-        return phrase.link == "for" or reading.opening or all(term.roles for term in phrase.content)
-    if phrase.link not in ("for", "to") or any(
-        not x.roles and nouns.is_action(x.text) for x in phrase.content
-    ):
-        return False
-    if any(kind.subject for kind in kinds) and (head.table or head.is_many):
+    if not head.is_many and (head.has("domain") or any(term.has("self") for term in phrase.terms)):
+        return link != "that" or all(term.roles for term in phrase.content)
+    if link not in ("for", "to") or any(not x.roles and nouns.is_quality(x.text) for x in phrase.content):
         return False
     if reading.next_joint == "keep" or phrase.content[0].text.isdigit():
         return True
-    if not kinds:
-        return phrase.link == "for" and not head.is_many
-    if head.has("entity") and not (
-        nouns.shape_of(head.table or "") == "item" and "product" in kinds[0].entities
-    ):
+    if not kinds or kinds[0].subject:
+        return link == "for" and not (head.is_many or (kinds and head.table))
+    is_sold = nouns.shape_of(head.table or "") == "item" and "product" in kinds[0].entities
+    if head.has("entity") and not is_sold:
         return not head.is_many or phrase.content[0].has("domain")
-    return bool(head.table) or head.has("kind") or (phrase.link == "for" and not nouns.is_quality(head.text))
+    return link == "for" or bool(head.table) or head.has("kind", "goods")
 
 
 def is_other_software(phrase: Phrase) -> bool:
@@ -111,15 +99,12 @@ def _add(reading: Reading, phrase: Phrase, kind: Term) -> None:
         elif not term.roles and term.text[0].isupper() and term.start > 0 and wishes.name in ("", said):
             wishes.name = said
             wishes.report.assumed.append(f"{term.text}: read as part of the project's name")
-        elif (
-            not term.roles and (nouns.is_quality(term.text) or term.start > kind.start) and not phrase.russian
-        ):
+        elif not (term.roles or phrase.russian) and (nouns.is_quality(term.text) or term.start > kind.start):
             reading.not_built(term.text, NOT_UNDERSTOOD)
         elif kind.has("domain", "ambiguous") and not (is_sold or term.has("domain")):
             reading.doubts[said] = f"read as any other {entry.title.lower()}, whose tables may not fit"
         else:
             reading.setting(term.text)
-    wishes.only |= entry.trade and reading.next_joint == "keep"
     reading.open_brackets(phrase)
 
 

@@ -79,6 +79,7 @@ def roles_of(text: str, kinds: tuple[str, ...] = ()) -> Mapping[str, str]:
     return _index(kinds).get(stems(text), {})
 
 
+@cache
 def words_for(*roles: str) -> list[str]:
     return [word for words, role, _ in _meanings() if role in roles for word in words]
 

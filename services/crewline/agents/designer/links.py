@@ -30,7 +30,7 @@ def groups(tables: Tables, skipped: Collection[str] = ()) -> list[set[str]]:
 def link_as_asked(tables: Tables, wishes: Wishes) -> None:
     entries = catalogue.entries(wishes.senses)
     joining = [x for x in tables if x in entries and entries[x].part_of]
-    for link in sorted(wishes.links, key=lambda x: (x.if_alone, not x.stated)):
+    for link in sorted(wishes.links, key=lambda x: (x.if_alone, not x.stated, not nouns.happens(x.child))):
         pair = {link.child, link.parent}
         if not pair <= tables.keys() or link.parent in targets(tables[link.child]):
             continue
@@ -54,7 +54,10 @@ def link_by_shape(tables: Tables, wishes: Wishes) -> None:
         for key, other in permutations(shapes, 2):
             # A kind of app knows which people its own tables refer to.
             is_settled = wanted == "person" and wishes.senses and key in entries and targets(tables[key])
-            if (shapes[key], shapes[other] or "item") != (shape, wanted) or is_settled:
+            if (shapes[key], shapes[other] or ("" if other in entries else "item")) != (
+                shape,
+                wanted,
+            ) or is_settled:
                 continue
             # A repair refers to its technician, even where an inspection joins technicians to machines.
             skipped = [

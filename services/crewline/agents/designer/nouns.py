@@ -36,7 +36,7 @@ def rank(key: str) -> int:
 
 def happens(key: str) -> bool:
     """Whether its records are things that happen to others, as visits and payments are."""
-    return shape_of(key) in ("event", "money")
+    return shape_of(key) in ("event", "reading", "money")
 
 
 def fits(key: str, entry: catalogue.Entry, others: Collection[str | None]) -> bool:

@@ -88,7 +88,9 @@ def phrases_of(terms: list[Term]) -> list[Phrase]:
     for index, term in enumerate(terms):
         last, following = phrases[-1], terms[index + 1 : index + 2] or [_STOP]
         if _is_a_noun(term, last, following[0]):
-            term = replace(term, roles={x: term.roles[x] for x in ("entity", "thing") if x in term.roles})
+            term = replace(
+                term, roles={x: term.roles[x] for x in ("entity", "thing", "shape") if x in term.roles}
+            )
         if term.has("brackets") and last.content and not last.brackets:
             last.brackets = term
         elif term.connector == "unneeded":
@@ -120,6 +122,8 @@ def _is_a_noun(term: Term, phrase: Phrase, following: Term) -> bool:
         phrase.is_each or (term.roles.get("shape") == "event" and before and following.has("generic"))
     ):
         return not any(x.has("kind") for x in before) and not term.has("filler")
+    if term.roles.get("shape") == "item" and following.has("kind", "shape"):
+        return True  # As in "a tool library".
     if not following.connector or (term.connector and not term.table):
         return False
     if many:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from crewline.agents.designer import inline
 from crewline.agents.designer.field_lists import take_fields
+from crewline.agents.designer.fields import find_field
+from crewline.agents.designer.hints import spelling
 from crewline.agents.designer.kind_phrases import is_audience, is_other_software, read_kind
-from crewline.agents.designer.lexicon import plainer, stems
+from crewline.agents.designer.lexicon import plainer
 from crewline.agents.designer.phrases import LISTING, Phrase, phrases_of, take_name
 from crewline.agents.designer.reading import NO_SUCH_FEATURE, NOT_UNDERSTOOD, OtherSoftware, Reading
 from crewline.agents.designer.table_phrases import read_described_table, read_table
 from crewline.agents.designer.wishes import LooseField, Wishes
-from crewline.agents.shared.spec import catalogue, names
+from crewline.agents.shared.spec import catalogue
 
 _BOOKINGS = {"booking", "appointment", "reservation", "rental"}
 
@@ -26,28 +28,20 @@ def read_request(request: str) -> Wishes:
     if kinds == ["booking"] and not first.wishes.tables:
         # "A booking system for my salon" is a salon's app.
         kinds = [x for x in trades if _BOOKINGS & set(catalogue.kinds()[x].entities)][:1] or kinds
-    senses = (*kinds, *(trades if not kinds or len(first.wishes.tables) > 1 else ())) or _implied(
-        first.wishes
-    )
+    said = (*kinds, *(trades if not kinds or len(first.wishes.tables) > 1 else ()))
+    senses = said or _implied(first.wishes)
     wishes = _read(request, senses).wishes if senses else first.wishes
     wishes.kinds = kinds
-    if senses and not kinds and not trades:
-        wishes.report.assumed.append(
-            f"the tables are those of this kind of app: {catalogue.kinds()[senses[0]].words[0]}"
-        )
     return wishes
 
 
 def _implied(wishes: Wishes) -> tuple[str, ...]:
-    """The kind that has every table named, as a school has "students, classes and grades"."""
-    if len(wishes.tables) < 2 or wishes.tables.keys() <= catalogue.entries().keys():
+    """The smallest kind that has every table named, as a school has "students, classes and grades"."""
+    named, kinds = wishes.tables.keys(), catalogue.kinds()
+    if len(named) < 2 or named <= catalogue.entries().keys():
         return ()
-    found = [
-        (len(kind.entities), key)
-        for key, kind in catalogue.kinds().items()
-        if wishes.tables.keys() <= {*kind.entities, *kind.tables}
-    ]
-    return (min(found)[1],) if found else ()
+    found = [key for key, kind in kinds.items() if named <= {*kind.entities, *kind.tables}]
+    return tuple(sorted(found, key=lambda key: len(kinds[key].entities))[:1])
 
 
 def _read(request: str, senses: tuple[str, ...]) -> Reading:
@@ -56,98 +50,89 @@ def _read(request: str, senses: tuple[str, ...]) -> Reading:
     reading = Reading(request, wishes, terms, phrases_of(terms))
     while reading.ahead:
         phrase = reading.ahead.pop(0)
-        if reading.opening and phrase.link == "start" and not (phrase.brackets or reading.is_a_subject):
-            # "Project" asks for nothing in "a CRM project", as it does in "projects" and "project costs".
-            head = phrase.head
-            phrase.terms = [
-                x for x in phrase.terms if x is not head or not x.has("opening") or x.text[-1] in "sы"
-            ]
+        # "Project" asks for nothing in "a CRM project", as it does in "projects" and "each project has".
+        is_idle = reading.opening and phrase.head.has("opening") and phrase.head.text[-1] not in "sы"
+        if is_idle and phrase.link == "start" and not (phrase.brackets or reading.is_a_subject):
+            phrase.terms.remove(phrase.head)
         if not phrase.content:
             continue
-        if phrase.joint in ("start", "stop"):
-            reading.in_a_rule = phrase.is_each
-        if phrase.joint not in LISTING and not (phrase.continues and reading.owner):
-            reading.owner = None if phrase.joint in ("stop", "but", "that", "keep") else reading.previous
+        _find_owner(reading, phrase)
         if reading.owner and take_fields(reading, phrase, reading.owner):
-            reading.previous = reading.owner
             continue
-        if phrase.is_statement or (phrase.joint in LISTING and reading.is_a_subject):
-            reading.owner = None
         _read_phrase(reading, phrase)
-        if reading.previous:
-            wishes.only |= any(term.has("only") for term in phrase.terms)
-        if reading.owner is None:
-            reading.owner_names_the_app = reading.opening and phrase.terms[-1].has("generic")
+        wishes.only |= bool(reading.previous) and any(term.has("only") for term in phrase.terms)
         reading.opening = False
-    is_spelled_out = len(wishes.tables) > 1 or any(x.listed for x in wishes.tables.values())
     for said, doubt in reading.doubts.items():
-        wishes.only |= is_spelled_out
-        reading.setting(said) if is_spelled_out else reading.not_built(said, doubt)
+        if (len(wishes.tables) > 1 or any(x.listed for x in wishes.tables.values())) and not spelling(said):
+            wishes.only = True
+            reading.setting(said)
+        else:
+            reading.not_built(said, doubt)
     return reading
 
 
+def _find_owner(reading: Reading, phrase: Phrase) -> None:
+    if phrase.joint in ("start", "stop"):
+        reading.in_a_rule = phrase.is_each
+    if phrase.joint in LISTING and (reading.is_a_subject or phrase.is_statement):
+        reading.owner = None
+    elif phrase.joint in LISTING and phrase.terms[0].has("their"):
+        reading.owner = reading.owner or reading.previous
+    elif phrase.joint not in LISTING and not (phrase.continues and reading.owner):
+        reading.owner = None if phrase.joint in ("stop", "but", "that", "keep") else reading.previous
+
+
 def _read_phrase(reading: Reading, phrase: Phrase) -> None:
-    said, content = reading.said(phrase), phrase.content
-    is_kept = phrase.head.is_many and not reading.wishes.kinds and phrase.link == "keep"
-    is_listed = phrase.head.is_many and not reading.wishes.kinds and phrase.link in ("keep", "start")
+    said, head, kinds = reading.said(phrase), phrase.head, reading.wishes.kinds
+    opens = reading.opening and phrase.link == "start"
+    # "Photos" and "tests" are records in "track photos" and "students and tests".
+    records_in = phrase.link if head.is_many and not kinds else ""
+    is_feature = any(x.has("feature", "other_software") and not x.table for x in phrase.content)
+    is_provided = head.has("provided") and all(x.table or x.has("provided") for x in phrase.content)
     if phrase.negated:
         _read_denial(reading, phrase)
-    elif reading.opening and phrase.link == "start" and is_other_software(phrase):
+    elif opens and is_other_software(phrase):
         raise OtherSoftware(said)
     elif _is_a_lone_field(reading, phrase):
-        core = (key for kind in reading.wishes.kinds for key in catalogue.kinds()[kind].core)
-        near = reading.owner or reading.previous or next(core, None)
-        loose = LooseField(reading.request[content[0].start : phrase.end], True, near)
-        reading.wishes.loose_fields.append(loose)
+        core = (key for kind in kinds for key in catalogue.kinds()[kind].core)
+        whole = reading.request[phrase.content[0].start : phrase.end]
+        reading.wishes.loose_fields.append(LooseField(whole, True, reading.previous or next(core, None)))
+        return
     elif read_kind(reading, phrase) or read_described_table(reading, phrase):
-        pass
-    elif not is_kept and any(
-        x.has("feature", "other_software") and not x.has("entity", "shape") for x in content
-    ):
+        return
+    elif is_feature and records_in != "keep":
         reading.gap(phrase, NO_SUCH_FEATURE)
-    elif not is_listed and phrase.head.has("provided") and all(x.table or x.has("provided") for x in content):
+    elif is_provided and records_in not in ("keep", "start"):
         reading.provided(said)
-        reading.open_brackets(phrase)
     elif is_audience(reading, phrase):
         reading.setting(said)
-        reading.open_brackets(phrase)
     elif read_table(reading, phrase):
-        reading.open_brackets(phrase)
-    elif reading.opening and phrase.link == "start" and reading.next_joint not in ("to", "for", "that"):
+        pass
+    elif opens and reading.next_joint not in ("to", "for", "that"):
         reading.doubts[said] = "not a kind of app that Crewline knows"
-        reading.wishes.setting = said if said.isascii() else ""
-        reading.open_brackets(phrase)
     else:
-        reading.opened_strangely |= reading.opening and phrase.link == "start"
-        advice = f"; if it is a table, list its fields: {said} (name, ...)" if phrase.head.is_many else ""
+        reading.opened_strangely |= opens
+        advice = f"; if it is a table, list its fields: {said} (name, ...)" if head.is_many else ""
         reading.gap(phrase, NOT_UNDERSTOOD + advice)
+    reading.open_brackets(phrase)
 
 
 def _is_a_lone_field(reading: Reading, phrase: Phrase) -> bool:
     """Whether the phrase is a field outside any list of fields, as in "a CRM with due dates"."""
-    said, head = reading.said(phrase), phrase.head
+    said, head, senses = reading.said(phrase), phrase.head, reading.wishes.senses
+    is_table = head.table and (
+        head.is_many or not head.has("field") or phrase.joint not in (*LISTING, "with")
+    )
+    if is_table or reading.opening or reading.next_joint in ("colon", "has") or len(phrase.content) > 3:
+        return False
     if phrase.brackets:
         typed, _ = inline.read_fields(f"x: {phrase.brackets.roles['brackets']}")
-        return (
-            len(typed) == 1
-            and "type" in typed[0].rules
-            and not (head.is_many or head.table or reading.opening)
-        )
-    if head.table or reading.opening or reading.next_joint in ("colon", "has") or len(phrase.content) > 3:
+        return len(typed) == 1 and "type" in typed[0].rules and not head.is_many
+    is_other = any(x.has("feature", "provided", "domain", "kind", "like_comments") for x in phrase.content)
+    if is_other or phrase.is_statement or phrase.link == "that":
         return False
-    if (
-        any(x.has("feature", "provided", "domain", "kind", "like_comments") for x in phrase.content)
-        or phrase.is_statement
-    ):
-        return False
-    entries = catalogue.entries(reading.wishes.senses)
-    usual = (
-        x
-        for kind in reading.wishes.senses
-        for key in catalogue.kinds()[kind].entities
-        for x in entries[key].fields
-    )
-    return inline.guess_type(said) is not None or stems(said) in map(stems, usual)
+    tables = (catalogue.entries(senses)[key] for kind in senses for key in catalogue.kinds()[kind].entities)
+    return inline.guess_type(said) is not None or any(find_field(said, x.fields) for x in tables)
 
 
 def _read_denial(reading: Reading, phrase: Phrase) -> None:

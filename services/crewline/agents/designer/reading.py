@@ -12,6 +12,7 @@ from crewline.agents.shared.spec import names
 
 NO_SUCH_FEATURE = "Crewline does not build this"
 NOT_UNDERSTOOD = "not understood"
+ONLY_A_SETTING = "read as who or what the app is for"
 
 
 class OtherSoftware(Exception):
@@ -31,8 +32,6 @@ class Reading:
     # The table that was named last, and the one whose fields or links are being listed.
     previous: str | None = None
     owner: str | None = None
-    # In "a recipe app with cooks", the cooks belong to the app and not to a recipe.
-    owner_names_the_app: bool = False
     # The sentence is about each record of a table, so its nouns are tables: "each tree is in an orchard".
     in_a_rule: bool = False
     # The trades that only say who the app is for.
@@ -74,9 +73,9 @@ class Reading:
         self.wishes.report.built.append(f"{said}: part of every app")
 
     def setting(self, said: str) -> None:
-        if self.opening and said.isascii():
+        if (self.opening or said in self.doubts) and said.isascii():
             self.wishes.setting = said
-        self.wishes.report.assumed.append(f"{said}: read as who or what the app is for; it changes no table")
+        self.wishes.report.assumed.append(f"{said}: {ONLY_A_SETTING}{hints.spelling(said)}")
 
     def not_built(self, said: str, reason: str) -> None:
         hint = "" if reason == NO_SUCH_FEATURE else hints.spelling(said)
@@ -89,7 +88,7 @@ class Reading:
         while not self.opening and self.next_joint in ("to", "for", "that") and not self.ahead[0].brackets:
             end = self.ahead.pop(0).end
         self.not_built(self.request[phrase.content[0].start if start is None else start : end], reason)
-        self.previous = None
+        self.previous = phrase.brackets = None
 
     def open_brackets(self, phrase: Phrase) -> None:
         """Read the brackets in "a CRM (customers, orders)" as a list."""

@@ -4,119 +4,97 @@ from __future__ import annotations
 
 from crewline.agents.designer import inline, nouns
 from crewline.agents.designer.field_lists import fields_in
-from crewline.agents.designer.lexicon import Term
+from crewline.agents.designer.lexicon import Term, roles_of
+from crewline.agents.designer.links import targets
 from crewline.agents.designer.phrases import Phrase
 from crewline.agents.designer.reading import NOT_UNDERSTOOD, Reading
-from crewline.agents.designer.wishes import FieldWish, LinkWish
+from crewline.agents.designer.wishes import LinkWish
 from crewline.agents.shared.spec import catalogue, names
 
 
 def read_described_table(reading: Reading, phrase: Phrase) -> bool:
     """Read `boats (name, length)` and "boats: name, length". Whatever has fields is a table."""
     head, said = phrase.head, reading.said(phrase)
+    fields, rejected = inline.read_fields(phrase.brackets.roles["brackets"] if phrase.brackets else "")
     if not phrase.brackets:
-        is_plain = len(phrase.content) < 5 and (head.table or not head.has("domain") or head.is_many)
-        if not is_plain or phrase.is_statement or not fields_in(reading, next(iter(reading.ahead), None)):
-            return False
-        if not reading.goes_on_about(phrase):
-            return False
-        _relate(reading, _add(reading, phrase, is_described=True), phrase)
-        return True
-    fields, rejected = inline.read_fields(phrase.brackets.roles["brackets"])
-    is_sure = any(map(inline.is_surely_a_field, fields))
-    if phrase.verb and not is_sure:
+        items = fields_in(reading) if reading.goes_on_about(phrase) and not phrase.is_statement else []
+        # "Florist: orders, address" lists an app's tables first, and "a gym with a name" is no table.
+        leads = bool(items) and items[0].terms[0].start <= reading.ahead[0].terms[0].start
+        is_table = bool(items) and (head.table or head.is_many or (leads and not head.has("domain")))
+    elif not (is_table := any(map(inline.is_surely_a_field, fields))) and not phrase.verb:
+        is_other = any(x.has("kind", "feature", "provided", "domain") for x in phrase.content)
+        is_list = any(not wish.name[0].isupper() for wish in fields) and not nouns.is_action(head.text)
+        is_table = head.has("entity") or (head.table and head.is_many) or (is_list and not is_other)
+    if not is_table or len(phrase.content) > 4:
         return False
-    if any(x.has("kind") and not (x.table or x.is_many) for x in phrase.content[-1:]) and not is_sure:
-        return False
-    if not (is_sure or head.table):
-        is_other = any(x.has("feature", "provided", "domain", "other_software") for x in phrase.content)
-        if is_other or nouns.is_action(head.text) or all(wish.name[0].isupper() for wish in fields):
-            return False
-    table = reading.wishes.tables[key := _add(reading, phrase, is_described=True)]
-    _relate(reading, key, phrase)
-    table.listed += fields
-    if phrase.russian and key.isascii():
-        table.label = names.label(nouns.key_for(said))
+    key = _add(reading, phrase, is_described=True)
+    reading.wishes.tables[key].listed += fields
+    if phrase.russian and fields and key.isascii():
+        reading.wishes.tables[key].label = names.label(nouns.key_for(said))
     for item in rejected:
         reading.not_built(f"{item} (in {said})", "not read as a field")
+    phrase.brackets = None
+    _relate(reading, key, phrase)
     return True
 
 
 def read_table(reading: Reading, phrase: Phrase) -> bool:
     """Read "orders", "product reviews" and "to track zeppelins"."""
-    head, wishes = phrase.head, reading.wishes
-    if phrase.is_statement or (phrase.link == "that" and not all(x.table for x in phrase.content)):
-        named = [x for x in phrase.content if x.table and x.is_many]
-        for term in named:
-            reading.add_table(term.table or "", term.text)
-        if named:
+    head, link = phrase.head, phrase.link
+    if phrase.is_statement or (link == "that" and not all(x.table for x in phrase.content)):
+        if named := [reading.add_table(x.table, x.text) for x in phrase.content if x.table and x.is_many]:
             reading.gap(phrase, f"{NOT_UNDERSTOOD}, beyond plain records")
         return bool(named)
     if head.has("like_comments") and reading.owner and head.is_many:
         _relate(reading, reading.add_table("comment", reading.said(phrase)), phrase)
         return True
-    if not head.table:
-        # An unknown word could be a feature, so it is a table only where the sentence treats it as one.
-        is_related = reading.is_a_subject or phrase.link in ("belongs", "does")
-        is_said = is_related or reading.is_named(phrase) or (reading.in_a_rule and phrase.link != "with")
-        is_kept = phrase.link == "keep" and (head.is_many or not wishes.kinds)
-        is_listed = (
-            head.is_many
-            and not wishes.kinds
-            and phrase.link != "that"
-            and (phrase.link != "to" or reading.owner)
-        )
-        if len(phrase.content) > 3 or head.has("brackets") or not (is_said or is_kept or is_listed):
-            return False
-    _relate(reading, key := _add(reading, phrase, is_described=False), phrase)
-    if key == "booking" and reading.opening and not wishes.kinds:
-        wishes.kinds.append("booking")
+    # An unknown word could be a feature, so it is a table only where the sentence treats it as one.
+    is_related = reading.is_a_subject or link in ("belongs", "does") or (reading.in_a_rule and link != "with")
+    signs = (head.is_many, link == "keep", not reading.wishes.kinds and link != "that")
+    is_said = is_related or reading.is_named(phrase) or sum(signs) > 1
+    if not head.table and not (is_said and len(phrase.content) < 4 and not head.has("brackets")):
+        return False
+    _relate(reading, _add(reading, phrase, is_described=False), phrase)
     return True
 
 
 def _add(reading: Reading, phrase: Phrase, *, is_described: bool) -> str:
-    """Add the table that a phrase names. A compound is a table of its own, unless each of its words is known."""
-    entries, said = catalogue.entries(reading.wishes.senses), reading.said(phrase)
+    """Add the table that a phrase names. A compound is its own table, unless its parts are known to relate."""
+    wishes, said, entries = reading.wishes, reading.said(phrase), catalogue.entries(reading.wishes.senses)
     head = phrase.content[-1] if phrase.russian and nouns.is_quality(phrase.head.text) else phrase.head
-    key, others = head.table or "", [x for x in phrase.content if x is not head]
+    key, whole, others = head.table or "", nouns.key_for(said), [x for x in phrase.content if x is not head]
     # "Each application" means the loan applications that were named before.
-    longer = [x for x in reading.wishes.tables if x.endswith(f"_{nouns.key_for(said)}")]
-    if len(longer) == 1 and not (head.is_many or reading.is_named(phrase)):
+    longer = [x for x in wishes.tables if x.endswith(f"_{whole}") and not head.is_many]
+    if len(longer) == 1 and not reading.is_named(phrase):
         return reading.add_table(longer[0], longer[0])
     if key in entries and not (
-        reading.wishes.kinds or nouns.fits(key, entries[key], [x.table for x in reading.terms])
+        wishes.kinds or nouns.fits(key, entries[key], [x.table for x in reading.terms])
     ):
         key = nouns.key_for(head.text)
 
     def is_related(term: Term) -> bool:
         other = term.table or ""
-        if not other or term.has("domain") or (is_described and other not in reading.wishes.tables):
+        if not other or term.has("domain") or (is_described and other not in wishes.tables):
             return False
-        refers = any(
-            x.to == b
-            for a, b in ((key, other), (other, key))
-            if a in entries
-            for x in entries[a].fields.values()
+        refers = any(b in targets(entries[a].fields) for a, b in ((key, other), (other, key)) if a in entries)
+        return (
+            refers or term.is_many or (nouns.happens(key) and term.has("shape") and not nouns.happens(other))
         )
-        return refers or term.is_many or (nouns.happens(key) and not nouns.happens(other))
 
     # In a gym, "yoga classes" are its classes.
-    is_own = any(key in catalogue.kinds()[kind].entities for kind in reading.wishes.senses)
-    if (
-        nouns.key_for(said) in reading.wishes.tables
-        or not key
-        or not all(
-            x.has("domain") or is_related(x) or (is_own and not nouns.is_quality(x.text)) for x in others
-        )
-    ):
-        return reading.add_table(nouns.key_for(said), said)
+    is_own = any(key in catalogue.kinds()[kind].entities for kind in wishes.senses)
+    idle = [
+        x for x in others if x.has("domain") or x.text.isdigit() or (is_own and not nouns.is_quality(x.text))
+    ]
+    if whole in wishes.tables or not key or not all(x in idle or is_related(x) for x in others):
+        return reading.add_table(whole, said)
     for term in others:
-        if not is_related(term):
+        if term.text.isdigit() and reading.owner:
+            reading.not_built(said, "the number is not checked")
+        elif not is_related(term):
             reading.setting(term.text)
-        elif term.table and term.table != key:
-            reading.add_table(term.table, term.text)
-            if not term.is_many:
-                reading.wishes.links.append(_by_rank(term.table, key))
+        elif term.table and reading.add_table(term.table, term.text) != key and not term.is_many:
+            wishes.links.append(_by_rank(term.table, key))
     return reading.add_table(key, head.text)
 
 
@@ -127,26 +105,25 @@ def _relate(reading: Reading, key: str, phrase: Phrase) -> None:
         return
     if phrase.verb:
         # "Customers rent a boat (hourly or daily)" gives rentals that refer to both.
-        verb = catalogue.own_words(reading.wishes.senses).get(
-            phrase.verb.roles["verb"], phrase.verb.roles["verb"]
-        )
-        reading.add_table(verb, verb)
-        reading.wishes.report.assumed.append(f"{phrase.verb.text}: each time is kept in {nouns.title(verb)}")
+        verb = phrase.verb.roles["verb"]
+        verb = reading.add_table(roles_of(verb, reading.wishes.senses).get("entity", verb), phrase.verb.text)
         links += [LinkWish(verb, owner, stated=True), LinkWish(verb, key, stated=True)]
-        if phrase.brackets and not reading.wishes.tables[key].listed and " or " in phrase.brackets.text:
+        if phrase.brackets and " or " in phrase.brackets.text:
             reading.wishes.tables[verb].extra += inline.read_fields(f"type {phrase.brackets.text}")[0]
             phrase.brackets = None
     elif nouns.are_comments(key) or nouns.are_comments(owner):
         links.append(LinkWish(key, owner) if nouns.are_comments(key) else LinkWish(owner, key))
-    elif phrase.link == "belongs" or (not phrase.head.is_many and not reading.owner_names_the_app):
+    elif phrase.link == "belongs" or (
+        not phrase.head.is_many and (reading.in_a_rule or phrase.link == "has")
+    ):
         is_many = phrase.head.is_many and phrase.terms[0].has("several")
         links.append(LinkWish(owner, key, stated=True, many=is_many))
     elif phrase.link == "has":
         is_shared = nouns.rank(owner) > nouns.rank(key) and nouns.happens(owner)
         links.append(LinkWish(owner, key, many=True) if is_shared else LinkWish(key, owner))
-    elif phrase.link in ("for", "to"):
+    elif phrase.link in ("for", "to") or not phrase.head.is_many:
         links.append(_by_rank(key, owner))
-    elif not reading.owner_names_the_app:
+    else:
         links.append(_by_rank(owner, key, if_alone=True))
     if not reading.goes_on_about(phrase):
         reading.previous = owner

@@ -46,6 +46,10 @@ verbs:
 
 # Turns of phrase, each a regular expression and the plainer words that are read in its place.
 idioms:
+  '\b(order|reservation|appointment|recipe) (?:book|box)\b': '\1 list'
+  '\breading (list|log)\b': book \1
+  '\btime tracking\b': time tracker
+  '\b(\w{1,20})/(\w{1,20}) (result|status)\b': '\3 (\1|\2)'
   ':\s?([\w-]{1,20}(?:, [\w-]{1,20}){0,8}),? or ([\w-]{1,20})(?=[,.;]| and|$)': ' (\1, \2)'
   '\b(\w{1,20}) in and out\b': '\1_in, \1_out'
   '\b(first|start|arrival|check-?in|pick-?up|min|minimum) (?:and|&) ([\w-]{1,12}) (name|date|time|price|age)s?\b':
@@ -88,7 +92,7 @@ roles:
     app, application, system, tool, software, platform, program, solution, mvp, prototype, site, website, web app,
     web application, web service, manager, tracker, table, entity, field, record, list, catalog, catalogue,
     directory, registry, register, organizer, planner, column, collection, spreadsheet, sheet, portal, admin tool,
-    roster, журнал, приложение, веб приложение, система, программа, сервис, платформа,
+    roster, schedule, scheduler, checklist, watchlist, form, журнал, приложение, веб приложение, система, программа, сервис, платформа,
     сайт, трекер, менеджер, поле, полями
   # After a table's name they ask for nothing. After other words they are the table: "a fuel log".
   log: log, log book, logbook, diary, journal, history
@@ -97,11 +101,12 @@ roles:
   each: each, every, one, каждый, каждого, один, одного, одной, одному
   # What follows is who the app is for.
   self: i'm a, i'm an, i am a, i am an, we're a, we're an, we are a, we are an, i work as, as a, i run, we run
+  their: their, its, их
   several: many, several, multiple, few
   # They mean comments where they belong to a table, as in "tickets with messages".
   like_comments: message, remark, discussion
   # Tables that the catalogue has in one narrow sense, which holds only beside what they are part of.
-  narrow: loan, shipment, measurement
+  narrow: loan, shipment, measurement, order line
   # Nouns that name many records with no plural ending.
   collective: staff, personnel, equipment, attendance, stock, feedback, livestock, maintenance, gear, furniture, crew
   # Words that ask for nothing where they open a request, and elsewhere are tables.
@@ -176,7 +181,7 @@ shapes:
       room, warehouse, greenhouse = теплица, garden, plot, orchard, zone, campaign = кампания, tournament = турнир,
       event, project, course, category, genre = жанр, brand = бренд, season, album = альбом, playlist, conference,
       exhibition, concert, wedding, sprint = спринт, budget = бюджет, account, vacancy = вакансия, menu, site,
-      store, shop, office, school, restaurant, hotel, clinic, farm, ward, flat,
+      store, shop, office, school, restaurant, hotel, clinic, farm, ward, flat, unit, berth, cabin,
       field, pitch, studio, hall, spot, parking space, bed, hive, tank, vineyard, program, programme, workshop,
       podcast, show, series, topic, fund, scholarship, channel
   group:
@@ -217,16 +222,19 @@ shapes:
     fields: {date: {type: date, required: true, default: today}, notes: text}
     words: >
       flight = рейс, trip = поездка, journey, ride, tour = тур, match = матч, workout = тренировка, session,
-      lesson = урок = занятие, grade = оценка, exam = экзамен, job, interview = собеседование, meeting = встреча,
+      lesson = урок = занятие, exam = экзамен, job, interview = собеседование, meeting = встреча,
       call = звонок, activity, return = возврат, complaint = жалоба, incident = инцидент, accident, repair = ремонт,
       inspection = осмотр, shift = смена, membership = абонемент, subscription, prescription, vacation = отпуск,
       absence, case, viewing = показ, lease, attendance = посещение, check in, check out, assignment, request, application,
-      submission, entry, reading, harvest, treatment, vaccination, maintenance, rehearsal, performance, delivery,
-      pickup, transfer, adoption, sighting, assessment, result, timesheet, log, diary, journal, history, order, booking, rental, appointment,
-      walk, run, hike, dive, move, wash, cleaning, check, checkup, test result, consultation, follow up, referral,
+      submission, entry, harvest, treatment, vaccination, maintenance, rehearsal, performance, delivery,
+      pickup, transfer, adoption, sighting, assessment, timesheet, log, diary, journal, history, order, booking, rental, appointment,
+      walk, run, hike, dive, move, wash, cleaning, check, checkup, consultation, follow up, referral,
       nomination, vote, survey, response, inquiry, enquiry, training, practice session, gig, talk, stay, checkout, batch,
-      calibration, observation, outage, defect, violation, feeding, planting, dose, handover, leave, action,
-      loan, review, shipment, enrollment, measurement, contract
+      breakdown, calibration, observation, outage, defect, violation, feeding, planting, dose, handover, leave, action,
+      loan, review, shipment, enrollment, contract
+  reading:
+    fields: {value: {type: float, required: true}, date: {type: date, required: true, default: today}, notes: text}
+    words: reading, measurement, result, test result, score, grade = оценка
   money:
     fields:
       amount: {type: decimal, required: true, min: 0}
@@ -236,11 +244,15 @@ shapes:
       donation = пожертвование, gift, pledge, grant, quote, estimate, purchase = покупка = закупка, purchase order,
       sale = продажа, transaction = транзакция, fine = штраф, claim, refund, bill, receipt, deposit, income, payout,
       contribution, bid, offer, commission, repayment, installment, instalment, dues, payslip, payment, invoice, expense
+  line:
+    fields: {description: {required: true}, quantity: {type: integer, min: 1, default: 1}, price: decimal}
+    words: line item, line
 
 # Links between shapes that are made, in this order, where nothing else joins two tables.
 likely_links:
-  [person > group, item > place, event > item, event > group, event > person, event > place, money > person,
-   money > item, money > group, money > place, money > event, item > person]
+  [person > group, item > place, event > item, event > group, event > person, event > place,
+   reading > person, reading > item, reading > event, reading > group, reading > place, money > person,
+   money > item, money > group, money > place, money > event, line > money, line > event, item > person]
 
 # Names of fields by the type that they suggest. "english = russian" makes the two one field.
 fields:
@@ -278,7 +290,7 @@ languages:
   German: ein, eine, einen, für, mit, und, der, die, das, meine, mein, meinen, ich, von, zur, brauche, erstelle
   Italian: un, una, per, con, e, il, la, di, mio, mia, gli, dei, gestire, gestione, voglio, clienti
   Polish: dla, z, oraz, do, mojej, mojego, aplikacja, chcę, klientami, klientów
-  Portuguese: um, uma, para, com, e, os, de, meu, minha, sistema, quero, gestão, clientes
+  Portuguese: aplicativo, gerenciar, um, uma, para, com, e, os, de, meu, minha, sistema, quero, gestão, clientes
   Spanish: un, una, para, con, y, los, las, el, la, de, mi, mis, sistema, quiero, necesito, gestión, clientes
   Turkish: bir, için, ve, ile, uygulama, takip, müşteri
   Ukrainian: і, та, з, із, облік, додаток, мого, моєї, створи, клієнтів, клієнтами
