@@ -15,13 +15,14 @@ from ruff import find_ruff_bin
 from crewline.agents.developer import cases, examples, shapes, values
 from crewline.agents.developer.page_cases import page_cases
 from crewline.agents.developer.pages import pages_of
-from crewline.agents.shared.spec import Spec, names, tables_of
+from crewline.agents.shared.spec import Spec, catalogue, names, tables_of
 from crewline.agents.shared.spec.rendering import environment, write_files
 from crewline.agents.shared.spec.tables import creation_order
 from crewline.protocol.errors import SkillExecutionFailed
 
 START_COMMAND = "uv run start.py"
 
+_TOPICS = "backend/demo/topics.toml"
 _FOR_EACH_TABLE = {
     "model.py": "backend/models/{}.py",
     "schema.py": "backend/schemas/{}.py",
@@ -69,6 +70,9 @@ def render(spec: Spec) -> dict[str, str]:
         template = templates.get_template(f"table/{name}.jinja")
         tables = context[{"model.py": "tables", "page.py": "paged"}.get(name, "served")]
         files |= {pattern.format(x.name): template.render(context, table=x) for x in tables}
+    # The first topic that fits a table is used, so the trade's own go before the general ones.
+    lists, opener, general = files[_TOPICS].partition("[topics.")
+    files[_TOPICS] = lists + catalogue.demo_topics(spec) + opener + general
     return files
 
 

@@ -156,6 +156,17 @@ def usual_spec(kind: str) -> Spec:
     return Spec(name=kinds()[kind].title, type=kind, entities={x: known[x].entity(keys) for x in keys})
 
 
+def demo_topics(spec: Spec) -> str:
+    """TOML for the app's demo data: its own kind's topics, then those of the kinds that lend it a table."""
+    lenders = [
+        key
+        for key, kind in kinds().items()
+        if any(entry.words and name in spec.entities for name, entry in kind.tables.items())
+    ]
+    paths = (_DATA / f"demo/{key}.toml" for key in dict.fromkeys([spec.type, *lenders]) if key in kinds())
+    return "".join(f"{path.read_text(encoding='utf-8')}\n" for path in paths if path.is_file())
+
+
 def _named(field: FieldSpec) -> list[str]:
     """The entities that a field refers to or adds up."""
     terms = formulas.terms(formulas.parse(field.compute)) if field.compute else ()
