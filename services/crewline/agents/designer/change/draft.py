@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +27,10 @@ class Unclear(Exception):
     """A part of the sentence cannot be done, for the reason given."""
 
 
+class AlreadySo(Unclear):
+    """The app is as this part asks, so the other parts can go ahead."""
+
+
 @dataclass
 class Draft:
     data: Data
@@ -33,6 +38,12 @@ class Draft:
     applied: Spec
     report: Report = field(default_factory=Report)
     renamed: dict[Location, str] = field(default_factory=dict)
+    # The fields that were added last, which "it" and "them" stand for.
+    added: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return self.applied.type
 
     @property
     def entities(self) -> Data:
@@ -51,7 +62,15 @@ class Draft:
         return found
 
     def copy(self) -> Draft:
-        return Draft(copy.deepcopy(self.data), self.applied, copy.deepcopy(self.report), dict(self.renamed))
+        data, report = copy.deepcopy((self.data, self.report))
+        return Draft(data, self.applied, report, dict(self.renamed), list(self.added))
+
+    @contextmanager
+    def unless_already_so(self) -> Iterator[None]:
+        try:
+            yield
+        except AlreadySo as error:
+            self.report.assumed.append(str(error))
 
     def rename_entity(self, old: str, new: str) -> None:
         self._follow((old, None), new)

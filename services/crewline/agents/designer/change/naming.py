@@ -12,7 +12,7 @@ from crewline.agents.designer.nouns import title
 from crewline.agents.shared.spec.words import MAX_NAME
 from crewline.protocol.errors import suggest
 
-_IDLE = re.compile(
+IDLE = re.compile(
     r"(?i)^(?:(?:an?|the|all|each|every|new|another|also|our|my|нов\w{2,3}|еще|ещё|вс[её]\w?|кажд\w+)\s+)+"
 )
 _TABLE = re.compile(
@@ -23,17 +23,18 @@ _FIELD = re.compile(
 )
 _OWNED = re.compile(r"(?i)(?:['’]s?)?\s+(?:(?:to|from|in|into|on|of|for|в|во|из|у|к|ко|для|на|от)\s+)?|\.")
 _PLACED = re.compile(r"(?i)^(?:to|from|in|в|из|у|к|для)\s+")
+PREPOSITION = re.compile(r"(?i)\s(?:to|from|in|into|on|for|в|из|у|к|для)\s(?![^()]*\))")
 LIST = re.compile(r"(?i)(?:\s*,\s*(?:(?:and|и)\s+)?|\s+(?:and|и)\s+)(?![^()]*\))")
 
 
 def bare(said: str) -> str:
     """A name without its article, its quotes and words such as "field"."""
-    said = _IDLE.sub("", said.strip())
+    said = IDLE.sub("", said.strip())
     return re.sub(r'["«»“”`]', "", _FIELD.sub("", _TABLE.sub("", said))).strip(" '")
 
 
 def says_table(said: str) -> bool:
-    return bool(_TABLE.search(_IDLE.sub("", said.partition("(")[0].strip())))
+    return bool(_TABLE.search(IDLE.sub("", said.partition("(")[0].strip())))
 
 
 @lru_cache(maxsize=10_000)
@@ -78,7 +79,9 @@ def splits(draft: Draft, said: str) -> Iterator[tuple[str, str]]:
     gaps = [
         x for x in _OWNED.finditer(said) if said.count("(", 0, x.start()) == said.count(")", 0, x.start())
     ]
-    pairs = [(said[x.end() :], said[: x.start()]) for x in sorted(gaps, key=lambda x: not x[0].strip())]
+    # The owner follows with no preposition in "телефон клиента". "Active members" are not a field of members.
+    joints = sorted((x for x in gaps if x[0].strip() or not said.isascii()), key=lambda x: not x[0].strip())
+    pairs = [(said[x.end() :], said[: x.start()]) for x in joints]
     for gap in gaps:
         owner, is_placed = _PLACED.subn("", said[: gap.start()])
         # In "orders from customers", the orders are not the owner.
@@ -89,8 +92,30 @@ def splits(draft: Draft, said: str) -> Iterator[tuple[str, str]]:
             yield entity, rest
 
 
+def placed_parts(draft: Draft, said: str) -> list[str]:
+    """ "A to customers and B to orders" has two parts, as has "A to customers and orders". "A and B to orders" has one."""
+    parts: list[str] = []
+    start, last = 0, ""
+    for end, following in (*(x.span() for x in LIST.finditer(said)), (len(said), 0)):
+        part = said[start:end]
+        if last and find_entity(draft, part):
+            part = f"{last} {part}"
+        places = (x for x in PREPOSITION.finditer(part) if find_entity(draft, part[x.end() :]))
+        if place := next(places, None):
+            parts.append(part)
+            start, last = following, part[: place.end() - 1]
+        elif not following:
+            # It could belong to the last place or be a table, and nothing says which.
+            if parts and not says_table(part):
+                raise Unclear(f"{part!r} is not understood; give each change a sentence of its own")
+            parts.append(part)
+    return parts
+
+
 def locate(draft: Draft, said: str) -> list[tuple[str, str]]:
     """The fields that the words name, with their entity. Raises Unclear."""
+    if said.lower() in ("it", "them", "both", "его", "ее", "её", "их") and draft.added:
+        return draft.added
     faults = []
     for entity, rest in splits(draft, said):
         whole = find_field(draft, entity, rest)
@@ -104,12 +129,13 @@ def locate(draft: Draft, said: str) -> list[tuple[str, str]]:
         return list(owners.items())
     if owners:
         raise Unclear(f"{', '.join(map(title, owners))} all have this field; name the table")
-    raise Unclear(faults[0] if faults else f"the app has no such table or field; {tables(draft)}")
+    place = PREPOSITION.split(said)[-1]
+    raise Unclear(faults[0] if faults else no_table(draft, place, "table or field"))
 
 
-def tables(draft: Draft) -> str:
+def no_table(draft: Draft, said: str, what: str = "table") -> str:
     titles = [title(key) for key in draft.entities]
-    return f"its tables are {', '.join(titles[:30])}{' and more' * (len(titles) > 30)}"
+    return f"the app has no {what} {bare(said)!r}{suggest(bare(said), titles)}"
 
 
 def _words(name: str) -> list[str]:

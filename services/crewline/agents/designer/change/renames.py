@@ -2,7 +2,7 @@
 
 import re
 
-from crewline.agents.designer.change import naming
+from crewline.agents.designer.change import naming, wording
 from crewline.agents.designer.change.draft import Draft, Unclear
 from crewline.agents.designer.nouns import title
 from crewline.agents.shared.spec import names
@@ -23,7 +23,7 @@ def rename(draft: Draft, said: str) -> None:
             draft.report.built.append(f"the project is called {draft.data['name']}")
             return
         if entity := naming.find_entity(draft, old):
-            _rename_entity(draft, entity, _key(names.singular(naming.bare(new))))
+            _rename_entity(draft, entity, _key(names.singular(wording.check(naming.bare(new), new))))
             return
         if place := re.fullmatch(r"(?i)(.+?)(\s(?:in|on|for|of|в|у|для)\s(.+))", new):
             old, new = (old + place[2], place[1]) if naming.find_entity(draft, place[3]) else (old, new)
@@ -32,7 +32,7 @@ def rename(draft: Draft, said: str) -> None:
         except Unclear as error:
             fault = error
             continue
-        if (new := _key(naming.bare(new))) in draft.fields(entity):
+        if (new := _key(wording.check(naming.bare(new), new))) in draft.fields(entity):
             raise Unclear(f"{title(entity)} have a field {new} already")
         draft.rename_field(entity, name, new)
         draft.report.built.append(f"{title(entity)}: {name} is now {new}, with its values")

@@ -1,15 +1,15 @@
 """Reads a sentence about a change, clause by clause, and makes each edit in a draft of the spec."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from pydantic import ValidationError
 
 from crewline.agents.designer import inline
 from crewline.agents.designer.change import additions, choices, naming, renames
-from crewline.agents.designer.change.draft import Draft, Unclear
+from crewline.agents.designer.change.draft import AlreadySo, Draft, Unclear
 from crewline.agents.designer.nouns import title
-from crewline.agents.designer.reading import NO_SUCH_FEATURE, OtherSoftware
 from crewline.agents.shared.spec import Spec, catalogue
 from crewline.agents.shared.spec.checks import problems
 from crewline.agents.shared.spec.fields import APPLIES_TO
@@ -29,6 +29,7 @@ EXAMPLES = (
 
 _VERBS = {
     "add": r"add|create|include|добав(?:ь|ьте|ить|им)|созда(?:й|йте|ть)",
+    "track": r"(?:keep )?track(?: of)?",
     "remove": r"remove|delete|drop|get rid of|убер(?:и|ите)|убрать|удал(?:и|ите|ить)",
     "rename": r"rename|переимен(?:уй|уйте|овать)",
     "change": r"change|измен(?:и|ите|ить)|помен(?:яй|ять)",
@@ -36,50 +37,64 @@ _VERBS = {
     "link": r"link|connect|assign|свяжи(?:те)?|связать|привяжи(?:те)?|привязать",
 }
 _POLITE = (
-    r"(?:please|also|then|now|can you|could you|let's|(?:i|we)(?: want| need|'d like| would like) to"
+    r"(?:please|also|then|now|can you|could you|let's|(?:i|we)(?: also)?(?: want| need|'d like| would like) to"
     r"|пожалуйста|также|затем|потом|надо|нужно|хочу)"
 )
-_VERB = re.compile(rf"(?i)(?:{_POLITE},?\s+)*(?:{'|'.join(f'(?P<{x}>{y})' for x, y in _VERBS.items())})\s+")
+_VERB = re.compile(
+    rf"(?i)(?:{_POLITE},?\s+)*(?:{'|'.join(f'(?P<{x}>{y})' for x, y in _VERBS.items())})\s+(?!and\b)"
+)
 _BREAK = re.compile(
     r"(?i)(?:(?P<stop>\s*(?:[;!?\n]|\.(?=\s|$))\s*)|,?\s+(?:and|but|и|а)\s+|,\s*)(?![^()]*\))"
 )
 _HAS = re.compile(
-    r"(?i)(.+?)\s+(?:(?:should|must|can|now|also)\s+)*(?:ha(?:ve|s)|needs?|есть|имеют|нуж\w+)\s+(.+)"
+    r"(?i)(.+?)\s+(?:(?:should|must|can|now|also|needs? to)\s+)*(?:ha(?:ve|s)|needs?(?! to\b)|есть|имеют|нуж\w+)\s+(.+)"
 )
 _WANTED = re.compile(r"(?i)(?:(?:i|we)\s+(?:also\s+)?(?:need|want)|нуж(?:ен|н[аоы]))\s+(.+)")
-_LISTED = re.compile(
-    r"(?i)\s(?:with(?: the)? (?:values|choices|options)|со значениями):?\s(.+?)(?=\s(?:to|в|к)\s|$)"
-)
 _QUALITIES = {
     r"optional|not required|необязательн\w+": ("required", False),
     r"not unique|non-unique|неуникальн\w+": ("unique", False),
     r"required|mandatory|обязательн\w+": ("required", True),
     r"unique|уникальн\w+": ("unique", True),
 }
+_QUALITY = "|".join(_QUALITIES)
+_DEMAND = re.compile(
+    rf"(?i)(.+?)\s((?:{_QUALITY})(?:,?\s(?:(?:and|и)\s)?(?:{_QUALITY}))*)(?:,?\s(?:and|и)\s|,\s|$)"
+)
 
 
-def apply_sentence(draft: Draft, sentence: str) -> Draft:
-    """The draft after each clause that can be done. The others are reported as not built."""
-    known: set[object] = set(draft.entities)
+def apply_sentence(draft: Draft, sentence: str) -> tuple[Draft, list[str]]:
+    """The draft after each clause that can be done, and those clauses. The others are reported as not built."""
+    known, done = set(draft.entities), []
     for verb, rest, said in _clauses(sentence):
         attempt = draft.copy()
+        attempt.added = attempt.added if verb in ("make", "change") else []
         try:
-            _ACTIONS[verb](attempt, rest)
+            with attempt.unless_already_so():
+                _ACTIONS[verb](attempt, rest)
+            for fault in attempt.report.not_built[len(draft.report.not_built) :]:
+                raise Unclear(fault)
             for at, fault in problems(Spec.model_validate(attempt.data)):
                 raise Unclear(f"{'.'.join(map(str, at[1::2]))}: {fault}")
         except Unclear as error:
             draft.report.not_built.append(f"{said}: {error}")
-        except OtherSoftware:
-            draft.report.not_built.append(f"{said}: {NO_SUCH_FEATURE}")
         except ValidationError as error:
             draft.report.not_built.append(f"{said}: {first_fault(error)}")
         else:
+            done += [said] * (attempt.data != draft.data)
             draft = attempt
+    _report_new_tables(
+        draft, [key for key in draft.entities if key not in known and ("entities", key) not in draft.renamed]
+    )
+    return draft, done
+
+
+def _report_new_tables(draft: Draft, keys: list[str]) -> None:
     links = {key: {x.to or x.many for x in draft.fields(key).values()} - {None} for key in draft.entities}
-    linked = known.union(*links.values(), (at[1] for at in draft.renamed))
-    if alone := [title(key) for key, targets in links.items() if not targets and key not in linked]:
+    draft.report.built[:0] = [
+        f"{title(key)}: a new table with {', '.join(draft.fields(key))}" for key in keys
+    ]
+    if alone := [title(key) for key in keys if not links[key] and not any(key in x for x in links.values())]:
         draft.report.assumed.append(f"{', '.join(alone)}: not linked to any other table")
-    return draft
 
 
 def _clauses(sentence: str) -> Iterator[tuple[str, str, str]]:
@@ -95,33 +110,16 @@ def _clauses(sentence: str) -> Iterator[tuple[str, str, str]]:
             yield "", said, said
 
 
-def _add(draft: Draft, said: str) -> None:
-    # "A to customers and B to orders" is two additions, and "A and B to orders" is one.
-    said = _LISTED.sub(lambda found: f" ({'|'.join(naming.LIST.split(found[1]))})", said)
-    start = 0
-    for gap in naming.LIST.finditer(said):
-        part = said[start : gap.start()]
-        if any(
-            part.startswith(rest) and len(part.split()) - len(rest.split()) > 1
-            for _, rest in naming.splits(draft, part)
-        ):
-            following = said[gap.end() :]
-            if naming.find_entity(draft, following):
-                rest = next(naming.splits(draft, part))[1]
-                said = f"{said[: gap.end()]}{rest} to {following}"
-            additions.add(draft, part)
-            start = gap.end()
-    additions.add(draft, said[start:])
-
-
 def _state(draft: Draft, said: str) -> None:
     """A clause with no verb of change, such as "customers have a birthday"."""
     if wanted := _WANTED.fullmatch(said):
-        _add(draft, wanted[1])
+        additions.add(draft, wanted[1])
     elif (has := _HAS.fullmatch(said)) and (entity := naming.find_entity(draft, has[1].removeprefix("у "))):
         if re.match(r"(?i)(?:no|not|не)\b", has[2]):
             raise Unclear("not understood")
         additions.add_fields(draft, entity, has[2])
+        if "must" in said[: has.start(2)].lower().split():
+            _make(draft, f"{has[2]} in {entity} required")
     elif quality := re.fullmatch(r"(?i)(.+?)\s+(?:is|are|(?:should|must) be)\s+(.+)", said):
         _make(draft, f"{quality[1]} {quality[2]}")
     else:
@@ -129,7 +127,19 @@ def _state(draft: Draft, said: str) -> None:
 
 
 def _remove(draft: Draft, said: str) -> None:
+    for part in naming.placed_parts(draft, said):
+        _remove_part(draft, part)
+
+
+def _remove_part(draft: Draft, said: str) -> None:
     if entity := naming.find_entity(draft, said):
+        if (
+            re.match(r"(?i)(?:the\s)?(?:all|each|every|an?|new|вс[её]|нов)", said)
+            and naming.bare(said) != said
+        ):
+            raise Unclear(
+                f'records are deleted in the app; to remove their table, write "remove {title(entity)}"'
+            )
         if len(draft.entities) == 1:
             raise Unclear("the app would have no table left")
         draft.report.built.append(f"{title(entity)}: removed")
@@ -146,9 +156,9 @@ def _remove(draft: Draft, said: str) -> None:
     except Unclear:
         if choice := choices.find(draft, said):
             choices.remove(draft, *choice)
-        elif len(parts := naming.LIST.split(said)) > 1:
+        elif len(parts := naming.LIST.split(said)) > 1 and not naming.PREPOSITION.search(said):
             for part in parts:
-                _remove(draft, part)
+                _remove_part(draft, part)
         else:
             raise
         return
@@ -159,29 +169,45 @@ def _remove(draft: Draft, said: str) -> None:
 
 
 def _make(draft: Draft, said: str) -> None:
-    wanted: dict[str, object] = {}
-    for pattern, (key, value) in _QUALITIES.items():
-        said, count = re.subn(rf"(?i)(?:\s(?:and|и))?\s(?:{pattern})\b", "", said)
-        wanted |= {key: value} if count else {}
-    if not wanted and (typed := re.fullmatch(r"(?i)(.+?)\s+(?:an?\s+)?(\w+)(?:\s+field)?", said)):
-        found, _ = inline.read_fields(f"x: {typed[2]}")
-        said, wanted = typed[1], found[0].rules if found else {}
-    if not wanted:
-        raise Unclear(
-            "a field can be made required, optional, unique or of a type; for the rest edit the spec"
+    """Read "phone optional and email required in customers", and "the price a float"."""
+    place = ""
+    if (end := re.fullmatch(r"(?i)(.+)(\s(?:in|on|for|в|у|для)\s(.+))", said)) and naming.find_entity(
+        draft, end[3]
+    ):
+        said, place = end[1], end[2]
+    demands = []
+    while found := _DEMAND.match(said):
+        qualities = re.findall(f"(?i){_QUALITY}", found[2])
+        rules = dict(
+            y for x in qualities for pattern, y in _QUALITIES.items() if re.fullmatch(f"(?i){pattern}", x)
         )
-    for entity, name in naming.locate(draft, said):
-        field = draft.fields(entity)[name]
-        if all(getattr(field, key) == value for key, value in wanted.items()):
-            raise Unclear(f"{name} is so already")
-        settings = draft.settings(entity, name)
-        if "type" in wanted:
-            for key in [x for x in settings if wanted["type"] not in APPLIES_TO.get(x, [wanted["type"]])]:
-                del settings[key]
-        for key, setting in wanted.items():
-            settings.pop(key, None) if setting is False else settings.update({key: setting})
-        words = [x if isinstance(x, str) else f"{'' if x else 'not '}{key}" for key, x in wanted.items()]
-        draft.report.built.append(f"{title(entity)}: {name} is {' and '.join(words)}")
+        demands.append((found[1], rules))
+        said = said[found.end() :]
+    if said:
+        typed = re.fullmatch(r"(?i)(.+?)\s+(?:an?\s+)?(?:long\s)?(\w+|yes/no)(?:\s+field)?", said)
+        wishes = inline.read_fields(f"x: {typed[2]}")[0] if typed else []
+        if not (typed and wishes and wishes[0].rules):
+            raise Unclear(
+                "a field can be made required, optional, unique or of a type; for the rest edit the spec"
+            )
+        demands.append((typed[1], wishes[0].rules))
+    for fields, wanted in demands:
+        for entity, name in naming.locate(draft, fields + place):
+            with draft.unless_already_so():
+                _set(draft, entity, name, wanted)
+
+
+def _set(draft: Draft, entity: str, name: str, wanted: Mapping[str, object]) -> None:
+    if all(getattr(draft.fields(entity)[name], key) == value for key, value in wanted.items()):
+        raise AlreadySo(f"{title(entity)}: {name} is so already")
+    settings = draft.settings(entity, name)
+    if "type" in wanted:
+        for key in [x for x in settings if wanted["type"] not in APPLIES_TO.get(x, [wanted["type"]])]:
+            del settings[key]
+    for key, setting in wanted.items():
+        settings.pop(key, None) if setting is False else settings.update({key: setting})
+    words = [x if isinstance(x, str) else f"{'' if x else 'not '}{key}" for key, x in wanted.items()]
+    draft.report.built.append(f"{title(entity)}: {name} is {' and '.join(words)}")
 
 
 def _change(draft: Draft, said: str) -> None:
@@ -194,12 +220,14 @@ def _link(draft: Draft, said: str) -> None:
     sides = re.split(r"(?i)\s(?:to|with|and|с|со|к|и)\s", said)
     found = [entity for x in sides if (entity := naming.find_entity(draft, x))]
     if len(sides) != 2 or len(found) != 2:
-        raise Unclear(f"name two tables of the app; {naming.tables(draft)}")
+        unknown = [x for x in sides if not naming.find_entity(draft, x)]
+        raise Unclear(naming.no_table(draft, unknown[0]) if unknown else "name two tables of the app")
     additions.link(draft, *found)
 
 
 _ACTIONS: dict[str, Callable[[Draft, str], None]] = {
-    "add": _add,
+    "add": additions.add,
+    "track": partial(additions.add, as_tables=True),
     "remove": _remove,
     "rename": renames.rename,
     "change": _change,

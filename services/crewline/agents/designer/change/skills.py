@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import shlex
 from pathlib import Path
 
 from pydantic import BaseModel, Field
@@ -37,10 +38,7 @@ class NoParameters(BaseModel):
 
 async def revise(params: Wish, ctx: SkillContext) -> Account:
     """Edit a created project's design/spec.yaml as a sentence asks, keeping its comments and order."""
-    report = await asyncio.to_thread(_revise, params.request, ctx.workspace)
-    for gap in report.not_built:
-        ctx.report_gap(gap)
-    return _account(report)
+    return _account(await asyncio.to_thread(_revise, params.request, ctx.workspace))
 
 
 async def redesign(params: NoParameters, ctx: SkillContext) -> Account:
@@ -49,17 +47,22 @@ async def redesign(params: NoParameters, ctx: SkillContext) -> Account:
 
 
 def revised(text: str, request: str, applied: Spec) -> tuple[str, Report]:
-    """The spec's new text. Raises ParameterInvalid if the request changes nothing."""
+    """The spec's new text. Raises ParameterInvalid if any part of the request cannot be done."""
     if len(request) > REQUEST_LENGTH.value:
         raise ParameterInvalid(
             REQUEST_LENGTH.exceeded("the sentence").message, suggested_fix="Edit the spec."
         )
     data = yamlfile.load(text, SPEC_PATH).data
-    draft = apply_sentence(Draft(copy.deepcopy(data), applied), cleaned(request))
-    if draft.data == data:
+    draft, understood = apply_sentence(Draft(copy.deepcopy(data), applied), cleaned(request))
+    if draft.report.not_built or draft.data == data:
+        fixes = [f"Edit {SPEC_PATH}, or use a sentence like one of these:", *EXAMPLES]
+        if understood:
+            fixes[0] = (
+                f"For the part that was understood, use {shlex.quote('; '.join(understood))}\n{fixes[0]}"
+            )
+        reasons = draft.report.not_built or draft.report.assumed
         raise ParameterInvalid(
-            "\n  ".join(["the sentence changes nothing", *draft.report.not_built]),
-            suggested_fix="\n  ".join([f"Edit {SPEC_PATH}, or use a sentence like one of these:", *EXAMPLES]),
+            "\n  ".join(["the sentence changes nothing", *reasons]), suggested_fix="\n  ".join(fixes)
         )
     return patched(text, draft.data, draft.renamed, SPEC_PATH), draft.report
 
