@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from crewline.cli.crew.test import _upload
+from crewline.cli.crew.test import upload_project
 from crewline.protocol.errors import ParameterInvalid
 from crewline.protocol.limits import SNAPSHOT_SIZE
 from pyenv.wheelhouse import write_files
@@ -25,7 +25,7 @@ async def sent(path, root=None, too_large=None):
             raise SNAPSHOT_SIZE.exceeded("the folder")
         return SimpleNamespace(snapshot_id=folder.name, left_out=[])
 
-    return await _upload(SimpleNamespace(upload=upload), path, root)
+    return await upload_project(SimpleNamespace(upload=upload), path, root)
 
 
 async def test_a_tracked_folder_goes_with_its_repository(top):

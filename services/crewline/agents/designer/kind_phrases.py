@@ -21,7 +21,11 @@ def read_kind(reading: Reading, phrase: Phrase) -> bool:
     kind, is_first = catalogue.kinds()[key], not wishes.kinds and not wishes.tables
     # It names a table in "track schools", as "warehouse" does anywhere but at the start.
     is_plural = names.is_plural(term.text) and phrase.link != "for" and (fields or " " not in term.text)
-    if (is_plural and (fields or term.text.lower() not in kind.words)) or reading.is_named(phrase) or (term.has("entity") and not reading.opening):
+    if (
+        (is_plural and (fields or term.text.lower() not in kind.words))
+        or reading.is_named(phrase)
+        or (term.has("entity") and not reading.opening)
+    ):
         return False
     if kind.trade and phrase.link not in ("has", "belongs"):
         reading.trades.append(key)

@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from crewline.cli import _inputs
-from crewline.cli.crew import change, create, review
+from crewline.cli.crew import change, create, review, test
 from crewline.cli.crew.mcp_files import label_for, save, save_files
 from crewline.cli.output.terminal import collected_notes, note, to_json
 from crewline.client import Job, State, check_destination
@@ -67,6 +66,9 @@ class _Project(Arguments):
 class _Review(Arguments):
     path: str = Field(description="The absolute path of a file or a folder.")
     strict: bool = Field(False, description="Fail on medium and low findings too.")
+    since: str = Field(
+        "", description="A git revision, such as main or HEAD. Review only what changed since."
+    )
 
 
 class _Create(Arguments):
@@ -103,8 +105,10 @@ async def test_project(call: Call, arguments: _Project) -> Reply:
 
     async def job() -> Job:
         folder = existing_folder(call.session, arguments.folder)
-        files = await _inputs.upload(call.session.client, folder)
-        return Job("tester/test", files=files, timeout=_TIMEOUT_SECONDS, labels=label_for(folder))
+        files, inside = await test.upload_project(call.session.client, folder)
+        return Job(
+            "tester/test", {"path": inside}, files=files, timeout=_TIMEOUT_SECONDS, labels=label_for(folder)
+        )
 
     return await _run(call, job)
 
@@ -119,7 +123,11 @@ async def review_code(call: Call, arguments: _Review) -> Reply:
     async def job() -> Job:
         path = local_path(call.session, arguments.path)
         made, root = await review.review_job(
-            call.session.client, path, _TIMEOUT_SECONDS, strict=arguments.strict
+            call.session.client,
+            path,
+            _TIMEOUT_SECONDS,
+            strict=arguments.strict,
+            since=arguments.since or None,
         )
         return replace(made, labels=label_for(root))
 

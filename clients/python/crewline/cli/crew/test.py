@@ -49,7 +49,7 @@ async def test(
     if junit and junit.is_dir():
         raise ParameterInvalid(f"--junit: {junit} is a folder")
     seconds = _inputs.seconds(timeout, "--timeout")
-    files, inside = await _upload(client, path, root)
+    files, inside = await upload_project(client, path, root)
     job = Job("tester/test", {"path": inside}, timeout=seconds, files=files)
     run = await client.start(job, view=reply_view(as_json=as_json, detach=detach))
     if detach:
@@ -60,7 +60,7 @@ async def test(
     return await report_summary(client, run, as_json=as_json)
 
 
-async def _upload(client: "Client", path: Path, root: Path | None) -> tuple[str, str]:
+async def upload_project(client: "Client", path: Path, root: Path | None = None) -> tuple[str, str]:
     """The snapshot's id, and the project's folder in it. A project may need what lies beside it."""
     from crewline.client import repository_of
 

@@ -76,7 +76,8 @@ def find(draft: Draft, said: str) -> tuple[str, str, list[str]] | None:
                 or roles_of(values).keys() & {"entity", "thing", "feature", "field", "provided"}
             ):
                 raise Unclear(
-                    f'for a choice, write "{values} to the {entity} {name}"; for a field, give its type, as in "{values} {name}: string"'
+                    f'for a choice, write "{values} to the {entity} {name}"; '
+                    f'for a field, give its type, as in "{values} {name}: string"'
                 )
     return None
 

@@ -93,7 +93,7 @@ def splits(draft: Draft, said: str) -> Iterator[tuple[str, str]]:
 
 
 def placed_parts(draft: Draft, said: str) -> list[str]:
-    """ "A to customers and B to orders" has two parts, as has "A to customers and orders". "A and B to orders" has one."""
+    """Cut "A to customers and B to orders" in two, as also "A to customers and orders", but not "A and B to orders"."""
     parts: list[str] = []
     start, last = 0, ""
     for end, following in (*(x.span() for x in LIST.finditer(said)), (len(said), 0)):
