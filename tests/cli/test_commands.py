@@ -1,34 +1,15 @@
 import json
-import os
-import pty
-import select
 import subprocess
 import sys
 
 import pytest
 
-from harness.stacks import CREWLINE, step, unique
+from harness.stacks import step, unique
+from harness.terminals import on_a_terminal
 
 
 def script(*actions):
     return "-p", f"script={json.dumps(actions)}"
-
-
-def on_a_terminal(stack, arguments, answers):
-    """Run a command on a pseudo-terminal, answering each prompt in turn."""
-    ours, theirs = pty.openpty()
-    screen, answers = b"", list(answers)
-    with subprocess.Popen(
-        [CREWLINE, *map(str, arguments)], env=stack.variables(), stdin=theirs, stdout=theirs, stderr=theirs
-    ) as process:
-        while process.poll() is None or select.select([ours], [], [], 0)[0]:
-            if select.select([ours], [], [], 0.1)[0]:
-                screen += os.read(ours, 65536)
-            if answers and answers[0][0].encode() in screen:
-                os.write(ours, answers.pop(0)[1].encode() + b"\n")
-    os.close(ours)
-    os.close(theirs)
-    return process.returncode, screen.decode()
 
 
 def test_help_imports_nothing_heavy():

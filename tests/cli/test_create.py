@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.stacks import ROOT
+from harness.terminals import on_a_terminal
 
 CRM = "Create a CRM with customers, products and orders"
 
@@ -85,6 +86,33 @@ def test_nothing_is_written_or_started_without_consent_or_for_a_request_that_can
     assert not out.exists()
     assert "is not empty" in stack.cli("create", CRM, "--out", tmp_path, "--yes", code=2).stderr
     assert (runs(), [file.name for file in tmp_path.iterdir()]) == (before, ["spec.yaml"])
+
+
+def test_on_a_terminal_the_plan_can_be_retyped_and_edited_and_survives_a_refusal(stack, tmp_path):
+    answers = [("Start?", x) for x in ("boats (name, length)", "make a chess game", "e", "n")]
+    arguments = ["create", "a CRM with custmers", "--out", tmp_path / "out"]
+    code, screen = on_a_terminal(stack, arguments, answers, VISUAL="sed -i s/length/width/")
+    first, retyped, refused, edited, _ = screen.split("Start?")
+    assert 'did you mean "customers"?' in first and "boats (name, length: float)" in retyped
+    assert "The plan is as it was." in refused and "boats (name, width: float)" in edited
+    assert code != 0 and not (tmp_path / "out").exists()
+
+
+def test_on_a_terminal_relations_by_name_are_linked_one_by_one(stack, tmp_path):
+    (schema := tmp_path / "bees.sql").write_text(
+        "create table keepers (id integer primary key, name text);"
+        "create table sites (id integer primary key, name text);"
+        "create table hives (id integer primary key, keeper_id integer, site_id integer);"
+    )
+    answers = [
+        ("Link them?", "c"),
+        ("Link hives.keeper_id", "y"),
+        ("Link hives.site_id", "n"),
+        ("Start?", "n"),
+    ]
+    _, screen = on_a_terminal(stack, ["create", "--schema", schema, "--out", tmp_path / "out"], answers)
+    assert "no foreign key in the database: hives.keeper_id to keepers\r\n" in screen
+    assert "--link TABLE.COLUMN): hives.site_id to sites\r\n" in screen
 
 
 @pytest.mark.wide

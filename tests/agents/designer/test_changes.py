@@ -72,6 +72,11 @@ SUPPLIERS = {
         ("добавь клиентам дату рождения", {"customer.дата рождения:date"}),
         ("add a fee to orders and products", {"order.fee:decimal", "product.fee:decimal"}),
         ("add boats (length, customer)", {"boat.length:float", "boat.customer:reference"}),
+        ("add a deposit to customers", {"customer.deposit:decimal"}),
+        (
+            "add inspections with a note, result and fee, linked to an order",
+            {f"inspection.{x}" for x in ("note:text", "result:string", "fee:decimal", "order:reference")},
+        ),
         ("add a zeppelins table", {"zeppelin.name:string", "zeppelin.notes:text"}),
         (
             "add replies to products",
@@ -155,11 +160,31 @@ def test_a_new_type_drops_the_settings_of_the_old_one():
     assert (phone.type, phone.max_length, phone.label) == ("integer", None, "Tel")
 
 
-def test_what_a_removal_takes_with_it_and_what_is_not_built_are_reported():
-    entities, report = changed("remove orders and add Stripe billing")
+def test_what_a_removal_takes_with_it_is_reported():
+    entities, report = changed("remove orders")
     assert list(entities) == ["customer", "product"]
     assert "order lines: removed too, because they need orders" in report.assumed
-    assert report.not_built == ["Stripe billing: Crewline does not build this"]
+
+
+@pytest.mark.parametrize("rest", ["add Stripe billing", "send reminders by email", "add a fee to boats"])
+def test_a_half_read_sentence_changes_nothing(rest):
+    with pytest.raises(ParameterInvalid, match="changes nothing"):
+        changed(f"add a birthday to customers and {rest}")
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "customers need a tier: gold, silver or bronze",
+        "customers need a tier - gold, silver or bronze",
+        "add a tier (gold, silver, bronze) to customers",
+        "add a tier to customers (gold, silver, bronze)",
+    ],
+)
+def test_a_list_of_values_is_one_choice(sentence):
+    entities, _ = changed(sentence)
+    assert fields(entities) ^ fields(OLD.entities) == {"customer.tier:choice"}
+    assert entities["customer"].fields["tier"].choices == ["gold", "silver", "bronze"]
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,8 @@ RIGHT = {
     "invoices with line items": "line_item>invoice -order",
     "lab samples and test results": "test_result>sample test_result.value:float",
     "drivers and deliveries": "delivery>driver -order",
+    "cars, customers and test drives": "test_drive>car test_drive>customer",
+    "a recipe manager with ingredients and tags": "recipe>>tag ingredient>recipe",
     # Links that are stated.
     "Track boats. Customers rent a boat (hourly or daily)": "rental>boat rental>customer rental.type:choice",
     "Track vans and drivers. Each van is assigned to one driver.": "van>driver -driver>van",
@@ -51,8 +53,14 @@ RIGHT = {
     "a booking system for tennis courts": "booking>tennis_court -resource",
     "beekeeping: hives, inspections, harvests": "inspection>hive harvest>hive",
     "a boat app with customers and rentals": "rental>boat rental>customer -boat>customer",
-    "invoices for my freelance clients": "invoice>freelance_client -customer",
+    "invoices for my freelance clients": "invoice>customer",
     "I'm a personal trainer. I need clients, sessions and payments": "session>customer payment>customer -trainer",
+    "a library for our school with books, students and loans": "loan>student -member",
+    "a gym with members, trainers and training sessions": "training_session>member training_session>trainer",
+    "an expense tracker with categories and receipts": "receipt>expense",
+    "choir with singers, rehearsals and concerts": "rehearsal>>singer",
+    "car wash with customers, vehicles and washes": "wash>vehicle -car",
+    "склад запчастей с поставщиками": "stock_movement>product -part",
     # Fields without brackets.
     "wine: name, vintage, bottles in stock": "wine.vintage:integer wine.bottles_in_stock:integer",
     "Track contracts, with start and end dates and value": "contract.start_date:date contract.end_date:date",
@@ -83,6 +91,12 @@ def test_a_request_gives_its_app_with_no_gap_and_so_does_its_bracket_form(reques
     [
         ("I want to keep track of my houseplants", "houseplants: only name, notes"),
         ("customers, appointments and heatmaps", "heatmaps: only name, notes"),
+        ("Track kayaks and trips", "kayaks: only name, notes"),
+        ("we rent out kayaks, need to see who has what", "Crewline does not build this"),
+        (
+            "HR app: employees, departments, salaries",
+            "salaries: a field of departments (decimal), by a guess",
+        ),
         ("Track loans", "loans: only date, notes"),
         ("Track designs and clients", "designs: only name, notes"),
         ("Учёт сделок и заявок", "tickets: not linked"),

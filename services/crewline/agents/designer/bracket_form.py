@@ -74,7 +74,7 @@ def _written(key: str, field: FieldSpec, table: str, usual: dict[str, FieldSpec]
     items = [
         f"{name}{typed}{rules}"
         for name in (key.replace("_", " "), key, (field.label or key).lower())
-        for typed in ([""] if field.type == "string" else []) + [f": {detail}", ""]
+        for typed in ([""] if field.type == "string" else []) + [f": {detail}", f" ({detail})", ""]
         for rules in ("", cascade, unique, required, required + unique + cascade)
     ]
     for item in items:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 from crewline.agents.designer import hints, inline, links, nouns
 from crewline.agents.designer.fields import describe, find_field, make_field
 from crewline.agents.designer.lexicon import roles_of, vocabulary
@@ -18,7 +20,7 @@ def compose(wishes: Wishes, *, is_new_app: bool = True) -> dict[str, Entity]:
     tables = {key: _fields(key, entries.get(key), keys, wishes) for key in keys}
     links.link_as_asked(tables, wishes)
     for loose in wishes.loose_fields:
-        _settle(loose, tables, wishes.report)
+        _settle(loose, tables, wishes)
     if is_new_app and not wishes.exact:
         links.link_by_shape(tables, wishes)
         _report_hollow(tables, [key for key in keys if key not in entries], wishes)
@@ -42,13 +44,13 @@ def entries_for(keys: list[str], wishes: Wishes) -> dict[str, catalogue.Entry]:
     """The catalogue's entries for those tables that it means."""
     entries = catalogue.entries(wishes.senses)
     found = {x: entries[x] for x in keys if x in entries and nouns.fits(x, entries[x], keys)}
-    # Beside members and no customers, orders are the members'.
-    people = [
-        x for x in keys if nouns.shape_of(x) == "person" and not wishes.senses and "customer" not in keys
-    ]
-    for key, entry in found.items():
-        if people and "customer" in entry.needs and not links.targets(entry.fields) & set(people):
-            found[key] = entry.referring_to(people[0], instead_of="customer")
+    # Beside members and no customers, orders are the members'. A kind's own people, such as its staff, are not meant.
+    kinds = [catalogue.kinds()[x] for x in wishes.senses[:1]]
+    own = {key for kind in kinds for key in (*kind.entities, *kind.tables)}
+    people = [x for x in keys if nouns.shape_of(x) == "person" and x not in own]
+    for (key, entry), absent in product(found.items(), {"customer", "member"} - set(keys)):
+        if people and absent in entry.needs and not links.targets(entry.fields) & set(people):
+            found[key] = entry.referring_to(people[0], instead_of=absent)
     return found
 
 
@@ -165,25 +167,33 @@ def _report_hollow(tables: dict[str, Fields], strangers: list[str], wishes: Wish
             wishes.report.assumed += [f"{title(key)}: named as written{hint}"] if hint else []
             continue
         has_use = key in referred or shape in ("person", "money") or links.targets(tables[key])
-        is_enough = not hint and (key in stated or (shape and has_use))
+        # A name is enough for a region or a team, but not for a thing such as a machine.
+        is_enough = not hint and (key in stated or (shape not in ("", "item") and has_use))
         line = f"{title(key)}: only {', '.join(tables[key]).replace('_', ' ')}"
         advice = hint or f"; list their fields, as in {title(key)} (name, ...)"
         (wishes.report.assumed if is_enough else wishes.report.not_built).append(line + advice)
 
 
-def _settle(loose: LooseField, tables: dict[str, Fields], report: Report) -> None:
+def _settle(loose: LooseField, tables: dict[str, Fields], wishes: Wishes) -> None:
     """Find or remove a field such as "due dates" in whichever tables have it, or add it to the nearest."""
+    report = wishes.report
     searched = {key: fields for key, fields in tables.items() if loose.table in (None, key)}
     if not any(find_field(loose.said, fields) for fields in searched.values()):
         searched = tables
     found = {key: name for key, fields in searched.items() if (name := find_field(loose.said, fields))}
-    where, (wishes, _) = ", ".join(map(title, found)), inline.read_fields(names.singular(loose.said))
+    where, (read, _) = ", ".join(map(title, found)), inline.read_fields(names.singular(loose.said))
     if loose.wanted and found:
         report.built.append(f"{loose.said}: a field of {where}")
-    elif loose.wanted and loose.table in tables and len(wishes) == 1:
-        name, field, _ = make_field(wishes[0], loose.table, tables[loose.table], list(tables), report)
+    elif loose.wanted and loose.table in tables and len(read) == 1:
+        name, field, _ = make_field(read[0], loose.table, tables[loose.table], list(tables), report)
         tables[loose.table][name] = field
-        report.assumed.append(f"{loose.said}: a field of {title(loose.table)} ({describe(field)})")
+        line = f"{loose.said}: a field of {title(loose.table)} ({describe(field)})"
+        if len(wishes.tables) > 1 and names.is_plural(loose.said):
+            report.not_built.append(
+                f"{line}, by a guess; list it with its table, or as a table with its fields"
+            )
+        else:
+            report.assumed.append(line)
     elif loose.wanted:
         report.not_built.append(
             f"{loose.said}: no table has this field; list it as in table ({loose.said}, ...)"

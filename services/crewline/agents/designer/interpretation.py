@@ -120,11 +120,11 @@ def checked_name(name: str) -> str:
 
 
 def _unsupported(*reasons: str) -> ParameterInvalid:
-    kinds = ", ".join(kind.words[0] for kind in catalogue.kinds().values())
     return ParameterInvalid(
         "\n  ".join(reasons),
         suggested_fix=(
-            f"Crewline builds apps that keep business records. Name a kind ({kinds}), or list tables with "
+            "Crewline builds apps that keep business records. Name a kind (CRM, shop, inventory, helpdesk) or a trade "
+            "(clinic, school, gym, garage, restaurant), or list tables with "
             'their fields, as in "an app with boats (name, length, owner)", or give a spec file.'
         ),
     )

@@ -120,4 +120,4 @@ def _is_another_sense(kind: Term, phrase: Phrase, ahead: list[Phrase]) -> bool:
     if any(term.has("provided", "feature", "other_software") for term in phrase.content):
         return True
     purpose = ahead[0] if ahead and ahead[0].joint in ("for", "to", "that") else None
-    return purpose is not None and not purpose.head.has("domain", "entity", "provided")
+    return purpose is not None and not purpose.head.has("domain", "entity", "thing", "provided")

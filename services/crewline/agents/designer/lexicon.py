@@ -59,12 +59,18 @@ def is_russian(text: str) -> bool:
     return bool(re.search("[а-яё]", text, re.IGNORECASE))
 
 
+def singular(name: str) -> str:
+    """Knows more words than `names.singular`, which cannot change: existing apps have columns named by it."""
+    is_plain = re.split("[ _]", name.lower())[-1] in catalogue.split_words(vocabulary()["plain_plurals"])
+    return name[:-1] if is_plain else names.singular(name)
+
+
 @lru_cache(maxsize=8192)
 def stem(word: str) -> str:
     """What all the forms of a noun have in common. It need not be a word."""
     word = word.lower().replace("ё", "е").replace("’", "'")
     if not is_russian(word):
-        return word if word in ("has", "its", "does", "sales", "news") else names.singular(word)
+        return word if word in ("has", "its", "does", "sales", "news") else singular(word)
     while (shorter := _RUSSIAN_ENDING.sub("", word)) != word:
         word = shorter
     return _FLEETING_VOWEL.sub("", word)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from itertools import permutations
 
 from crewline.agents.designer import nouns
-from crewline.agents.designer.lexicon import vocabulary
+from crewline.agents.designer.lexicon import roles_of, vocabulary
 from crewline.agents.designer.nouns import title
 from crewline.agents.designer.wishes import LinkWish, Wishes
 from crewline.agents.shared.spec import FieldSpec, catalogue, names
@@ -61,10 +61,11 @@ def link_by_shape(tables: Tables, wishes: Wishes) -> None:
                 continue
             # A repair refers to its technician, even where an inspection joins technicians to machines.
             skipped = [
-                x for x in shapes if x != key and nouns.happens(x) and shape == "event" and key not in entries
+                x for x in tables if x != key and nouns.happens(x) and shape == "event" and key not in entries
             ]
             if not _joined(tables, {key, other}, skipped):
-                _link(tables, LinkWish(key, other), wishes)
+                many = wanted == "person" and "gathering" in roles_of(key)
+                _link(tables, LinkWish(key, other, many=many), wishes)
     # Two kinds of app in one need not meet, and nor need the tables that a request leaves of its kind.
     joined = groups(tables)
     apart = [
@@ -85,6 +86,8 @@ def _joined(tables: Tables, pair: set[str], skipped: Collection[str] = ()) -> bo
 
 
 def _link(tables: Tables, link: LinkWish, wishes: Wishes) -> None:
+    if link.child == "tag" and not link.stated:
+        link = LinkWish(link.parent, "tag", many=True)
     fields, child, parent = tables[link.child], title(link.child), title(link.parent)
     if link.many:
         fields[names.plural(link.parent)] = FieldSpec(type="many", many=link.parent)

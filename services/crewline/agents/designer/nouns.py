@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from crewline.agents.designer.lexicon import is_russian, roles_of, stem, vocabulary
+from crewline.agents.designer.lexicon import is_russian, roles_of, singular, stem, vocabulary
 from crewline.agents.shared.spec import catalogue, names
 
 _QUALITY = re.compile(r"(ed|[ai]ble|ive|less|ous|ful|fast|ly|[а-я]{3}(ый|ий|ая|ую|ое|ые|ыми|ой))$")
@@ -57,7 +57,7 @@ def key_for(said: str) -> str:
     """The key of a table that the catalogue lacks."""
     if is_russian(said):
         return " ".join(map(_nominative, said.lower().split()))[:60]
-    return names.singular("_".join(re.findall(r"\w+", said.lower().replace("'s", ""))))[:60]
+    return singular("_".join(re.findall(r"\w+", said.lower().replace("'s", ""))))[:60]
 
 
 def _nominative(word: str) -> str:

@@ -125,7 +125,7 @@ def _is_a_lone_field(reading: Reading, phrase: Phrase) -> bool:
     )
     if is_table or reading.opening or reading.next_joint in ("colon", "has") or len(phrase.content) > 3:
         return False
-    if phrase.brackets:
+    if phrase.brackets and not phrase.content[0].has("feature"):
         typed, _ = inline.read_fields(f"x: {phrase.brackets.roles['brackets']}")
         return len(typed) == 1 and "type" in typed[0].rules and not head.is_many
     is_other = any(x.has("feature", "provided", "domain", "kind", "like_comments") for x in phrase.content)

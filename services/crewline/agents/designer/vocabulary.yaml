@@ -48,6 +48,7 @@ verbs:
 idioms:
   '\b(order|reservation|appointment|recipe) (?:book|box)\b': '\1 list'
   '\breading (list|log)\b': book \1
+  '\b(?:I|we) (?:rent|hire) out\b': customers rent
   '\btime tracking\b': time tracker
   '\b(\w{1,20})/(\w{1,20}) (result|status)\b': '\3 (\1|\2)'
   ':\s?([\w-]{1,20}(?:, [\w-]{1,20}){0,8}),? or ([\w-]{1,20})(?=[,.;]| and|$)': ' (\1, \2)'
@@ -109,6 +110,8 @@ roles:
   narrow: loan, shipment, measurement, order line
   # Nouns that name many records with no plural ending.
   collective: staff, personnel, equipment, attendance, stock, feedback, livestock, maintenance, gear, furniture, crew
+  # Events at which several people are.
+  gathering: rehearsal, performance, gig, meeting, practice session, hike, tour
   # Words that ask for nothing where they open a request, and elsewhere are tables.
   opening: project, service, проект
   # What every app has.
@@ -157,7 +160,8 @@ roles:
     school, university, college, clinic, hospital, dentist, dental, vet, veterinary, medical, pharmacy, gym,
     fitness, yoga, studio, salon, barbershop, spa, hotel, hostel, restaurant, cafe, bakery, marina, garage,
     workshop, farm, factory, church, museum, theatre, cinema, real estate, realtor, law, lawyer, insurance, sales,
-    marketing, hr, retail, wholesale, freelancer, consultant, family, home, town, city, village, local, public,
+    marketing, hr, retail, wholesale, freelancer, freelance, consultant, facility, dry cleaner, laundry,
+    car wash, cemetery, stable, family, home, town, city, village, local, public,
     travel, support, coworking, b2b, by the hour, by the day, by the week, myself, shop, store, магазин, barber, zoo, practice, centre, center, association, society, league,
     lab, laboratory, academy, gallery, brewery, winery, bar, pub, nursery, shelter, camp, council, household,
     бизнес, компания, фирма, команда, агентство, офис, отдел продаж, клуб, школа, университет, клиника, больница,
@@ -195,7 +199,7 @@ shapes:
       volunteer = волонтер, donor = донор, sponsor = спонсор, partner = партнер, contractor = подрядчик,
       candidate = кандидат, applicant, subscriber = подписчик, child, kid, parent, guardian, visitor = посетитель,
       resident, technician, mechanic, engineer, inspector, cleaner, pilot, nurse, therapist, mentor, musician, friend,
-      passenger, athlete, runner, rider, guide, freelancer, manufacturer = производитель, publisher = издательство,
+      passenger, athlete, runner, rider, guide, freelancer, manufacturer = производитель, producer, neighbour, neighbor, gardener, researcher, publisher = издательство,
       reviewer, judge, officer, supervisor, manager, caregiver, carer, counselor, counsellor, mentee, intern, trainee,
       learner, traveler, traveller, photographer, designer, developer, chef, cook, waiter, farmer, grower,
       seller, renter, holder, investor, funder, beneficiary, recipient, alumnus, alumni, referee, performer, singer,
@@ -228,7 +232,7 @@ shapes:
       absence, case, viewing = показ, lease, attendance = посещение, check in, check out, assignment, request, application,
       submission, entry, harvest, treatment, vaccination, maintenance, rehearsal, performance, delivery,
       pickup, transfer, adoption, sighting, assessment, timesheet, log, diary, journal, history, order, booking, rental, appointment,
-      walk, run, hike, dive, move, wash, cleaning, check, checkup, consultation, follow up, referral,
+      experiment, burial, walk, run, drive, hike, dive, move, wash, cleaning, check, checkup, consultation, follow up, referral,
       nomination, vote, survey, response, inquiry, enquiry, training, practice session, gig, talk, stay, checkout, batch,
       breakdown, calibration, observation, outage, defect, violation, feeding, planting, dose, handover, leave, action,
       loan, review, shipment, enrollment, contract
@@ -247,6 +251,11 @@ shapes:
   line:
     fields: {description: {required: true}, quantity: {type: integer, min: 1, default: 1}, price: decimal}
     words: line item, line
+
+# Plurals that only add an "s", though they end as "knives" or "cities" do.
+plain_plurals: >
+  drives, caves, valves, olives, gloves, stoves, waves, leaves, curves, sleeves, groves, alcoves, cookies, pies, ties,
+  smoothies, brownies, calories, rookies, hoodies, selfies, bases, niches, caches, quiches, canoes
 
 # Links between shapes that are made, in this order, where nothing else joins two tables.
 likely_links:
@@ -273,7 +282,7 @@ fields:
     calories, bedrooms, bathrooms, stars, days, nights, copies, cook time, cooking time, prep time
   float: >
     length = длина, width = ширина, height = высота, weight = вес, area = площадь, distance, volume = объем, hours,
-    temperature, miles, km, litres, liters, gallons, percent, percentage, depth, speed
+    temperature, miles, km, litres, liters, gallons, percent, percentage, depth, speed, footage, acreage, acres
   decimal: >
     price = цена, cost = стоимость, amount = сумма, total, salary = зарплата, fee, budget = бюджет, balance, rent,
     rate, value, deposit, wage, charge, discount, tax, revenue, premium

@@ -1,6 +1,5 @@
 """`crewline review` and `crewline diagnose`."""
 
-import asyncio
 import os
 import re
 import shutil
@@ -67,6 +66,8 @@ async def review_job(
     docstrings: bool = False,
 ) -> "tuple[Job, Path]":
     """The job, and the folder that its findings' paths start from."""
+    import asyncio
+
     from crewline.client import Job
     from crewline.client._changes import changes_since
 

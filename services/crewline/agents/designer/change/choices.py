@@ -17,12 +17,15 @@ _WITH_VALUES = re.compile(
     r"(?i),?\s(?:with(?: the)? (?:values|choices|options)|со значениями|that can be):?\s"
 )
 _COLON = re.compile(r"(?P<head>[^:()]+):\s?(?P<values>[^:()]+?)(?P<place>\s(?:to|for|on|в|к)\s[^:(),]+)?")
+_AFTER_THE_TABLE = re.compile(r"(?i)(?P<field>[^:(),]+)\sto\s(?P<table>[^:(),]+?)\s?(?P<values>\([^()]+\))")
 _VALUES = re.compile(r"(?i)\s?[/|]\s?|,\s?(?:(?:and|or|и|или)\s)?|\s(?:and|or|и|или)\s")
 
 
 def bracketed(draft: Draft, said: str) -> str:
     """Write "a tier: gold, silver or bronze" as "a tier (gold|silver|bronze)", so that it is not read as a list."""
-    said, is_said_outright = _WITH_VALUES.subn(": ", said)
+    if (late := _AFTER_THE_TABLE.fullmatch(said)) and naming.find_entity(draft, late["table"]):
+        return f"{late['field']} {late['values']} to {late['table']}"
+    said, is_said_outright = _WITH_VALUES.subn(": ", re.sub(r"\s[-–—]\s(?=.*\sor\s)", ": ", said))
     if not (found := _COLON.fullmatch(said)):
         return said
     head, listed, place = found["head"], found["values"], found["place"] or ""

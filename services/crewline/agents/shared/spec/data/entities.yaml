@@ -345,3 +345,55 @@ measurement:
   words: data point, измерение, замер
   part_of: [metric]
   fields: {metric: {to: metric, required: true}, value: {type: float, required: true}, measured_at: $now}
+car:
+  words: автомобиль, машина
+  fields: &vehicle {name: $name, plate: $code, make: string, model: string, year: integer, notes: text}
+van:
+  words: фургон
+  fields: *vehicle
+truck:
+  words: lorry, грузовик
+  fields: *vehicle
+bus:
+  words: автобус
+  fields: {name: $name, plate: $code, seats: $count, notes: text}
+apartment:
+  words: квартира
+  fields: {name: $name, address: string, bedrooms: $number, rent: $money, notes: text}
+device:
+  words: устройство
+  fields: &device {name: $name, model: string, serial_number: $code, purchase_date: date, notes: text}
+laptop:
+  words: ноутбук
+  fields: *device
+machine:
+  words: станок
+  fields: *device
+instrument:
+  fields: *device
+tool:
+  fields: *device
+artwork:
+  fields: {title: $name, artist: {to: artist}, year: integer, medium: string, value: $money, notes: text}
+recipe:
+  words: рецепт
+  fields: {name: $name, servings: $count, minutes: $number, instructions: text}
+ingredient:
+  words: ингредиент
+  fields: {name: $name, recipe: {to: recipe}, amount: string}
+material:
+  words: материал
+  fields: {name: $name, supplier: {to: supplier}, unit: string, price: $money, in_stock: $measure}
+medicine:
+  words: medication, drug, лекарство
+  fields: {name: $name, strength: string, price: $money, in_stock: $number}
+permit:
+  fields: {name: $name, vehicle: {to: vehicle}, start_date: $today, end_date: date}
+sample:
+  fields: {name: $name, source: string, received_on: $today, notes: text}
+boat:
+  words: лодка, катер
+  fields: {name: $name, model: string, seats: $count, notes: text}
+bike:
+  words: bicycle, велосипед
+  fields: {name: $name, model: string, size: string, notes: text}

@@ -17,3 +17,6 @@ tables:
       amount: $price
       date: $today
       status: [submitted, approved, paid, rejected]
+  receipt:
+    note: a receipt is a record; the app stores no picture of it
+    fields: {expense: {to: expense, required: true}, number: string, issued_by: string, date: $today}

@@ -18,10 +18,13 @@ tables:
       amount: $money
       date: $today
       status: [draft, sent, accepted, declined]
+  property:
+    fields: {address: $name, customer: {to: customer}, notes: text}
   job:
     fields:
       title: $name
       customer: {to: customer, required: true}
+      property: {to: property}
       quote: {to: quote}
       technician: {to: technician}
       starts_at: datetime

@@ -6,3 +6,5 @@ words: >
 entities: [product, warehouse, supplier, stock_movement]
 core: [product, stock_movement]
 note: stock movements are recorded, but not summed into stock levels
+means:
+  product: part
