@@ -21,6 +21,7 @@ PYTEST = "python -m pytest"
         ("coverage erase && coverage run -p --source app -m unittest discover", "python -m unittest discover"),
         ("${RUNNER:-pytest} $ARGS  # all of them", PYTEST),
         (".venv/bin/django-admin test --parallel 4 -v2", "python -m django test -v2"),
+        ("coverage run --source=app --module pytest -v", "python -m pytest -v"),
         ("uv run --extra a --python 3.12 --frozen coverage run ./manage.py test", "python ./manage.py test"),
         ("if [ -d x ]; then poetry run pytest -m \"not slow\"; fi", f"{PYTEST} -m 'not slow'"),
         ("pytest --version; pytest a", f"{PYTEST} a"),
@@ -96,3 +97,11 @@ async def test_what_is_not_followed_is_named(find, file, text):
 )
 def test_the_python_that_a_project_is_run_on_is_preferred(tmp_path, files, expected):
     assert preferred_pythons(Files(write_files(tmp_path, files), tmp_path), declares_range=False) == expected
+
+
+@pytest.mark.parametrize(
+    ("versions", "expected"), [("['3.7', '3.8']", ["3.7", "3.8"]), ("['3.8', '3.99']", [])]
+)
+def test_beside_a_declared_range_only_a_ci_that_is_all_older_counts(tmp_path, versions, expected):
+    folder = write_files(tmp_path, {".github/workflows/a.yml": f"python-version: {versions}"})
+    assert preferred_pythons(Files(folder, tmp_path), declares_range=True) == expected

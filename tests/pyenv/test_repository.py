@@ -94,6 +94,13 @@ async def test_a_workspace_s_root_has_every_member(find):
     assert (await find(WORKSPACE))[1] == "fakes gas pytest-x web <oven> <till>"
 
 
+async def test_a_root_that_is_a_project_leaves_out_members_that_it_neither_needs_nor_tests(find):
+    root = WORKSPACE["pyproject.toml"].replace("'root'", "'root'\ndependencies = ['oven']")
+    assert (await find(WORKSPACE | {"pyproject.toml": root, "parts/shop/test_a.py": ""}))[
+        1
+    ] == "gas pytest-x web <oven>"
+
+
 async def test_a_member_has_its_own_needs_and_the_root_s_lock_and_test_tools(find, tmp_path):
     assert (await find(WORKSPACE, "parts/shop"))[1] == "gas pytest-x web <oven>"
     assert pyenv.read_project(tmp_path / "my app/parts/shop", tmp_path / "my app").pins == ("gas==2",)

@@ -104,3 +104,10 @@ OVERRIDE = "[tool.crewline.test]\n"
 async def test_a_wrong_declaration_is_refused_with_its_cause(find, files, cause):
     with pytest.raises(SkillError, match=cause):
         await find(files)
+
+
+async def test_a_plug_in_that_only_pytest_s_settings_show_is_added(find):
+    suite, _ = await find(
+        {"pyproject.toml": HEAD, "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = settings"}
+    )
+    assert [line for _, line in suite.listings[-1].lines] == ["pytest", "pytest-cov", "pytest-django"]

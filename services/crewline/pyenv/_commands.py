@@ -37,7 +37,7 @@ def as_python(words: Sequence[str]) -> list[str] | None:
     else:
         rest = list(words) if program.endswith(".py") else []
     if rest[:3] == ["-m", "coverage", "run"]:
-        return as_python(["python", *rest[3:]])
+        return as_python(["python", *("-m" if x == "--module" else x for x in rest[3:])])
     return ["python", *rest] if rest and rest != ["-m"] and rest[0] != "-c" else None
 
 

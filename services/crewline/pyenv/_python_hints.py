@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+import sys
 
 from . import _repository
 from ._files import Files
 
 _VERSION = r"(?<![\d.])3\.\d+"
-# For a project that does not say which versions it accepts: where to look, and the text that holds them.
+# Where to look, and the text that holds them.
 _HINTS = (
     (
         ".github/workflows/*.y*ml",
@@ -28,9 +29,11 @@ def preferred_pythons(files: Files, *, declares_range: bool) -> list[str]:
         text = folder.text(".python-version") if folder.has(".python-version") else ""
         if found := re.search(r"^(?:c?python[-@]?)?(3\.\d+)", text, re.MULTILINE):
             return [found[1]]
-    for folder in [] if declares_range else folders:
+    for folder in folders:
         for names, pattern in _HINTS:
             places = (x for name in folder.matching(names) for x in re.findall(pattern, folder.text(name)))
             if series := re.findall(_VERSION, " ".join(places)):
-                return series
+                # A range such as ">=3.7" is open at the top, and old locked packages often fail on a newer Python.
+                is_old = all(int(x[2:]) < sys.version_info.minor for x in series)
+                return series if is_old or not declares_range else []
     return []

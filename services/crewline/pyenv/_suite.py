@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 _OURS = "Crewline"
 _PYTEST_FILES = ("test_*.py", "*_test.py")
+# A setting shows that its plug-in is needed, even where only the README says to install it.
+_PLUGINS = {"django_settings_module": "pytest-django", "asyncio_mode": "pytest-asyncio"}
 _OTHER_FILES = ("tests.py", "test.py", "*_tests.py", "tests_*.py", "test[A-Za-rt-z0-9]*.py")
 
 
@@ -93,6 +95,8 @@ def _decide(project: Project, recipe: Recipe | None) -> Suite:
             Step(["python", os.path.relpath(site.manage, folder), "collectstatic", "--noinput"], folder)
         )
     tools = ["pytest", "pytest-cov"] if command[:3] == PYTEST else ["coverage[toml]"]
+    if command[:3] == PYTEST:
+        tools += [x for key, x in _PLUGINS.items() if key in pytest_settings(project)]
     return Suite(
         command,
         folder,

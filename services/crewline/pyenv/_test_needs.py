@@ -42,12 +42,16 @@ def choose_listings(project: Project, recipe: Recipe | None) -> list[Listing]:
     if extras:
         chosen += project.named("extra") if "*" in extras else project.named("extra", *extras)
     own = Listing.of("file", "[tool.crewline.test]", "pyproject.toml", overrides.dependencies)
-    return [*chosen, *_of_relatives(project), own]
+    return [*chosen, *_of_relatives(project, recipe), own]
 
 
-def _of_relatives(project: Project) -> list[Listing]:
+def _of_relatives(project: Project, recipe: Recipe | None) -> list[Listing]:
     """A workspace's root tests all its members. A member, or a plain folder, has its parent's test tools."""
     whole = read_members(project)
+    syncs_all = recipe and any("--all-packages" in step.words for step in recipe.steps)
+    if not syncs_all and any(x.lines for x in project.named("runtime")):
+        # For a root that is a project itself, uv installs only the members that it depends on.
+        whole = [x for x in whole if any(map(is_test_file, python_files(x.folder)))]
     tools = [project.parent] if project.parent else []
     if project.parent and not project.listings and not project.is_package:
         whole += tools

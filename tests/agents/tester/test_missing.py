@@ -58,3 +58,9 @@ REQUIRED = "E   oven_url\nE     Field required [type=missing]\nE   TOKEN\nE     
 )
 def test_a_setting_that_the_environment_lacks_is_told_from_other_errors(traceback, expected):
     assert missing_variables([traceback]) == expected
+
+
+def test_django_without_settings_needs_its_module_and_not_the_first_setting():
+    message = "Requested setting INSTALLED_APPS, but settings are not configured. You must either define the "
+    traceback = f"E   ImproperlyConfigured: {message}environment variable DJANGO_SETTINGS_MODULE or call"
+    assert missing_variables([traceback]) == ["DJANGO_SETTINGS_MODULE"]

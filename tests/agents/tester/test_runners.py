@@ -57,6 +57,7 @@ async def test_unittest_s_outcomes_are_counted_as_pytest_s_are(fail):
         ({"test_a.py": "import not_there"}, "DEPENDENCY_ERROR", "not_there"),
         ({"test_a.py": "import os; os.environ['API_KEY']"}, "ENVIRONMENT_BROKEN", "variable API_KEY"),
         ({"test_a.py": NEEDS_SERVER}, "ENVIRONMENT_BROKEN", "need a server"),
+        ({"test_a.py": "raise OSError(30, 'Read-only file system')"}, "ENVIRONMENT_BROKEN", "read-only"),
     ],
 )
 async def test_unittest_is_never_a_pass(fail, files, code, cause):

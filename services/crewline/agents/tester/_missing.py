@@ -57,6 +57,11 @@ def count_unconnected(tracebacks: Sequence[str]) -> int:
     return sum(bool(_NO_SERVER.search(text[-600:])) for text in tracebacks)
 
 
+def count_read_only(tracebacks: Sequence[str]) -> int:
+    """How many ended in a write that the sandbox refused."""
+    return sum("[Errno 30] Read-only file system" in text[-600:] for text in tracebacks)
+
+
 def _own_names(project: pyenv.Project, imports: dict[Path, set[str]]) -> set[str]:
     """A name that the project has anywhere must not be fetched from an index, where anyone may hold it."""
     names = {re.sub(r"\W", "_", project.name).lower()}

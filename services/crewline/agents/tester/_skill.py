@@ -11,7 +11,7 @@ from crewline.agents.shared.calls import call_optional
 from crewline.sdk import Agent, SkillContext, SkillError
 
 from ._coverage import Scope, find_scope
-from ._missing import count_unconnected, missing_modules
+from ._missing import count_read_only, count_unconnected, missing_modules
 from ._models import Params, Result
 from ._reports import summarise
 from ._summary import summary_blocks
@@ -47,6 +47,8 @@ async def run_tests(params: Params, ctx: SkillContext) -> Result:
     notes += suite.notes
     if trial.report and (unconnected := count_unconnected(trial.tracebacks)):
         notes.append(f"{unconnected} failed on a connection: tests have no network in the sandbox.")
+    if trial.report and (refused := count_read_only(trial.tracebacks)):
+        notes.append(f"{refused} failed on a write: tests can write only to their copy, $HOME and $TMPDIR.")
     left_out = [
         f"Only the first test command of {suite.source} was run, and not `{shlex.join(command)}`."
         for command in suite.left_out

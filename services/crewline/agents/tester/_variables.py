@@ -19,6 +19,7 @@ _FROM_A_LIBRARY = re.compile(
     r"|No (DATABASE_URL) environment variable set"  # dj-database-url
     r"|Config '(\w+)' is missing, and has no default"  # Starlette
     r"|The (SECRET_KEY) setting must not be empty"  # Django
+    r"|either define the environment variable (DJANGO_SETTINGS_MODULE)"
 )
 # pydantic-settings, and pydantic 1, name the field on a line of its own.
 _FIELD = re.compile(r"(?m)^(?:E   )?(\w+)\n(?:E   )? +[Ff]ield required")
@@ -32,7 +33,9 @@ _NAME = re.compile(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b")
 def missing_variables(tracebacks: Sequence[str]) -> list[str]:
     found = set()
     for text in tracebacks:
-        found.update(match[match.lastindex or 0] for match in _FROM_A_LIBRARY.finditer(text))
+        if named := [match[match.lastindex or 0] for match in _FROM_A_LIBRARY.finditer(text)]:
+            found.update(named)
+            continue
         if re.search(r"<frozen os>|\bos\.py\b", text):
             found.update(_FROM_OS.findall(text))
         if _SETTINGS_FRAME.search(text):

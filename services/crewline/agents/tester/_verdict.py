@@ -6,7 +6,7 @@ import re
 
 from crewline.sdk import SkillError
 
-from ._missing import MissingModules, count_unconnected
+from ._missing import MissingModules, count_read_only, count_unconnected
 from ._models import Result
 from ._reports import Case, exception_in
 from ._trial import Trial
@@ -43,7 +43,8 @@ def judge(trial: Trial, result: Result, missing: MissingModules | None) -> Skill
         )
     # The environment is the cause if nothing passed, or if it explains every failure.
     names = missing_variables(faults) if exit_code else []
-    explained = [text for text in faults if missing_variables([text]) or count_unconnected([text])]
+    causes = (missing_variables, count_unconnected, count_read_only)
+    explained = [text for text in faults if any(cause([text]) for cause in causes)]
     is_only_cause = bool(exit_code and faults) and len(explained) == len(faults)
     counts = f" {result.tests_failed} failed for that, and {result.tests_passed} passed." * bool(
         result.tests_passed
@@ -56,11 +57,13 @@ def judge(trial: Trial, result: Result, missing: MissingModules | None) -> Skill
         )
         fix = f'Tests see none of your variables. Add env.{names[0]} = "..." to [tool.crewline.test].'
     elif is_only_cause:
-        code, message = (
-            "ENVIRONMENT_BROKEN",
-            f"The tests need a server, and have no network in the sandbox.{counts}",
+        need = (
+            "need a server, and have no network in the sandbox"
+            if count_unconnected(faults)
+            else "write to a folder that is read-only in the sandbox"
         )
-        fix = "Choose tests or settings that need none, with `command` or `env` in [tool.crewline.test]."
+        code, message = "ENVIRONMENT_BROKEN", f"The tests {need}.{counts}"
+        fix = "Choose other tests or settings, with `command` or `env` in [tool.crewline.test]."
     elif fault := _fault(trial, result):
         code, message = fault
         fix = "Name test files test_*.py, or give a command in [tool.crewline.test]."
