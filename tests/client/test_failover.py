@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import signal
 from contextlib import AsyncExitStack
 
 import pytest
@@ -58,7 +57,7 @@ async def test_a_client_leaves_an_orchestrator_that_freezes_under_its_watch(
             waiting = asyncio.create_task(client.wait(run.run_id))
             await replicas.reached(run.run_id, "gate")
             (in_use,) = filter(calls, replicas.orchestrators)
-            in_use.process.send_signal(signal.SIGSTOP)
+            in_use.freeze()
             replicas.open("gate")
             assert (await asyncio.wait_for(waiting, 60)).state == "COMPLETED"
             assert await client.call("a/do", {"value": 1}) == 1

@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import os
+import signal
 import subprocess
 import time
 from contextlib import suppress
@@ -45,6 +47,11 @@ class Server:
     async def stop(self, number):
         self.process.send_signal(number)
         return await self.ended()
+
+    def freeze(self):
+        """Returns once every thread has stopped, which on a busy machine is some time after the signal."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
 
     async def ended(self):
         return await asyncio.to_thread(self.process.wait, 60)

@@ -160,7 +160,7 @@ async def test_a_long_step_runs_once_and_a_frozen_replica_is_fenced(tmp_path, po
         run_id = (await a.start(replicas.job(steps))).run_id
         await replicas.reached(run_id, "frozen")
         frozen = replicas.orchestrators[0]
-        frozen.process.send_signal(signal.SIGSTOP)
+        frozen.freeze()
         # Its agent's answer is there for it to read as soon as it wakes, and would let it go on to `three`.
         replicas.open("frozen")
         await replicas.reached(run_id, "three")
@@ -189,7 +189,7 @@ async def test_a_replica_that_wakes_evicted_answers_nothing_from_its_old_memory(
         frozen, metadata = replicas.orchestrators[0], call_metadata(TOKEN)
         async with grpc.aio.insecure_channel(frozen.address) as channel:
             await channel.channel_ready()
-            frozen.process.send_signal(signal.SIGSTOP)
+            frozen.freeze()
             await until(b, asking, "approval_requested")
             await b.resume(paused)
             stub = OrchestratorServiceStub(channel)
@@ -212,7 +212,7 @@ async def test_a_replica_that_freezes_inside_a_transaction_holds_up_no_takeover(
             replicas.open("gate")
             waiting = "SELECT FROM pg_locks WHERE NOT granted AND relation = 'crewline_events'::regclass"
             await eventually(lambda: blocker.execute(waiting).rowcount)
-            replicas.orchestrators[0].process.send_signal(signal.SIGSTOP)
+            replicas.orchestrators[0].freeze()
         await assert_whole(b, run_id)
         replicas.orchestrators[0].process.send_signal(signal.SIGCONT)
         assert await replicas.orchestrators[0].ended() == 1
