@@ -105,3 +105,17 @@ def test_the_python_that_a_project_is_run_on_is_preferred(tmp_path, files, expec
 def test_beside_a_declared_range_only_a_ci_that_is_all_older_counts(tmp_path, versions, expected):
     folder = write_files(tmp_path, {".github/workflows/a.yml": f"python-version: {versions}"})
     assert preferred_pythons(Files(folder, tmp_path), declares_range=True) == expected
+
+
+async def test_a_hatch_environment_named_for_tests_gives_the_command(find):
+    scripts = (
+        "[project]\nname = 'a'\n[tool.hatch.envs.test.scripts]\ntest = 'python -m unittest discover -s a'"
+    )
+    assert (await find({"pyproject.toml": scripts}))[0].command == [
+        "python",
+        "-m",
+        "unittest",
+        "discover",
+        "-s",
+        "a",
+    ]

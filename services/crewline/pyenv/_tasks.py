@@ -18,7 +18,10 @@ from ._project import Project
 from ._recipes import Recipe, follow
 from ._shell import UNKNOWN, Step, steps_of
 
-_TASK_TABLES = ("poe.tasks", "pdm.scripts", "taskipy.tasks", "rye.scripts", "hatch.envs.default.scripts")
+_TASK_TABLES = (
+    *("poe.tasks", "pdm.scripts", "taskipy.tasks", "rye.scripts"),
+    *(f"hatch.envs.{name}.scripts" for name in ("default", "test", "tests")),
+)
 _JUST_RECIPE = re.compile(r"(?m)^@?tests?(?: [^:\n]*)?:(?!=).*\n((?:[ \t]+.*\n?)+)")
 # Where the arguments of whoever runs the task go: Hatch's {args:default}, and just's {{ARGS}}.
 _ARGUMENTS = re.compile(r"\{args(?::([^{}]*))?\}|\{\{ *\w*(?:args|flags) *\}\}", re.IGNORECASE)
