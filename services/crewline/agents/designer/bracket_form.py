@@ -47,7 +47,7 @@ def read(request: str) -> Wishes | None:
             wishes.report.not_built.append(f"{term.text}: not a kind of app that Crewline knows")
     ends = [x for x in terms_of(request[start:], start) if x.has("brackets") or x.text[0] in ",;\n"]
     for end in (*ends, None):
-        said = re.sub(r"^\W*(?:and\s)?|[\s.]+$", "", request[start : end and end.start])
+        said = re.sub(r"^\W*(?:and\s)?|[\s.]+$", "", request[start : end.start if end else None])
         fields, rejected = inline.read_fields(end.roles.get("brackets", "") if end else "")
         start = end.end if end else start
         known = roles_of(said, wishes.senses).get("entity") or roles_of(said).get("thing")

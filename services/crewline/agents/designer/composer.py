@@ -27,9 +27,8 @@ def compose(wishes: Wishes, *, is_new_app: bool = True) -> dict[str, Entity]:
     assumed = wishes.report.assumed
     if any(not wishes.tables.get(key, TableWish()).listed for key in entries):
         assumed.append("fields that the request does not name come from the catalogue")
-    assumed += [
-        x.note for x in (*map(catalogue.kinds().__getitem__, wishes.kinds), *entries.values()) if x.note
-    ]
+    notes = [catalogue.kinds()[key].note for key in wishes.kinds] + [x.note for x in entries.values()]
+    assumed += filter(None, notes)
     entities = {}
     for key, fields in tables.items():
         label = wishes.tables.get(key, TableWish()).label

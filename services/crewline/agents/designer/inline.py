@@ -25,7 +25,7 @@ _TYPES = {name: name for name in FIELD_TYPES if name not in ("choice", "referenc
 _ALSO_NOUNS = ("date", "number", "email", "text", "currency", "timestamp", "текст", "дата")
 # The app would store and show them as plain text.
 _SECRETS = ("password", "пароль")
-_FLAGS = {
+_FLAGS: dict[str, dict[str, Any]] = {
     r"required|обязательн\w+": {"required": True},
     r"optional|необязательн\w+": {"required": False},
     r"unique|уникальн\w+": {"unique": True},

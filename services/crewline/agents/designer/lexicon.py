@@ -141,9 +141,9 @@ def _index(kinds: tuple[str, ...]) -> dict[tuple[str, ...], dict[str, str]]:
         return index
     own = {stems(word): key for word, key in catalogue.own_words(kinds).items()}
     index = {word: {} for word in own} | _index(())
-    for word, roles in index.items():
-        if key := own.get(word) or own.get(stems(roles.get("entity") or roles.get("thing", ""))):
-            index[word] = {x: roles[x] for x in _KEPT_IN_A_KIND if x in roles} | {"entity": key}
+    for stem, roles in index.items():
+        if key := own.get(stem) or own.get(stems(roles.get("entity") or roles.get("thing", ""))):
+            index[stem] = {x: roles[x] for x in _KEPT_IN_A_KIND if x in roles} | {"entity": key}
     return index
 
 
@@ -159,8 +159,8 @@ def _meanings() -> Iterator[tuple[list[str], str, str]]:
         yield from ((split(words), role, value) for value, words in data[section].items())
     yield from ((split(words), role, "") for role, words in data["roles"].items())
     shapes = {shape: x["words"] for shape, x in data["shapes"].items()}
-    for section, role, sort in ((shapes, "thing", "shape"), (data["fields"], "field", "type")):
-        for value, groups in section.items():
+    for table, role, sort in ((shapes, "thing", "shape"), (data["fields"], "field", "type")):
+        for value, groups in table.items():
             for same in ([word.strip() for word in group.split("=")] for group in split(groups)):
                 yield same, role, same[0].replace(" ", "_")
                 yield same, sort, value

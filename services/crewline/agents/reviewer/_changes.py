@@ -37,7 +37,7 @@ class Changes(BaseModel):
     def targets(self, workspace: Path) -> set[Path]:
         """What an unchanged page's link may have been broken by."""
         gone = (x for name in self.removed for x in (PurePosixPath(name), *PurePosixPath(name).parents[:-1]))
-        return {workspace / name for name in (*self.changed, *gone)}
+        return {workspace / name for name in (*map(PurePosixPath, self.changed), *gone)}
 
     def concerning(self, findings: Iterable[Finding], workspace: Path) -> list[Finding]:
         """Those that are about a changed statement, or that a change elsewhere may have caused."""
