@@ -17,7 +17,8 @@ def words(markup):
 
 
 def notice(response):
-    return words(re.search(r'<div class="notices".*?hidden>.*?</p>(.*?)</div>', response.text, re.DOTALL)[1])
+    notices = re.search(r'<div class="notices".*?>(.*?)</div>', response.text, re.DOTALL)[1]
+    return words(re.sub(r"<p [^>]* hidden>.*?</p>", "", notices))
 
 
 def link(response, text):

@@ -4,10 +4,16 @@ import * as grpc from "@grpc/grpc-js";
 import { channelFor, metadataFor, type Config } from "./connection.js";
 import { save } from "./download.js";
 import { hasStatus, translate } from "./errors.js";
-import { GetRunRequest, Job, ListRunsRequest, OrchestratorServiceService as runs } from "./gen/crewline/v1/orchestrator.js";
+import {
+  GetRunRequest,
+  Job,
+  ListRunsRequest,
+  OrchestratorServiceService as runs,
+  WatchRunRequest,
+} from "./gen/crewline/v1/orchestrator.js";
 import { RunView, type Event, type Run, type Step } from "./gen/crewline/v1/run.js";
 import type { Json } from "./gen/crewline/v1/values.js";
-import { WorkspaceServiceService as files } from "./gen/crewline/v1/workspace.js";
+import { DownloadRequest, WorkspaceServiceService as files } from "./gen/crewline/v1/workspace.js";
 
 export interface CallOptions {
   /** Ends the call with the signal's reason. The run goes on. */
@@ -76,7 +82,7 @@ export class Client {
   /** Each event once and in order, across restarts. It ends only when the run has or, with `untilPaused`, is paused. */
   async *watch(runId: string, options: WatchOptions = {}): AsyncGenerator<Event, void> {
     const { after = 0n, types = [], untilPaused = false, signal } = options;
-    const request = { runId, afterSequence: after, types, untilPaused, storedOnly: false };
+    const request = WatchRunRequest.create({ runId, afterSequence: after, types, untilPaused });
     let pause = this.#patience(signal);
     for (;;) {
       let opened = Infinity;
@@ -138,7 +144,8 @@ export class Client {
 
   /** Writes a snapshot into a new or empty folder. A download that fails leaves the folder empty. */
   async download(snapshotId: string, folder: string, { signal }: CallOptions = {}): Promise<void> {
-    const replies = () => this.#stream(files.download, { snapshotId }, Date.now() + this.#timeoutMs, signal);
+    const request = DownloadRequest.create({ snapshotId });
+    const replies = () => this.#stream(files.download, request, Date.now() + this.#timeoutMs, signal);
     await this.#persist(() => save(replies(), folder), signal);
   }
 

@@ -96,6 +96,9 @@ def main() -> None:
         settings = Settings.load().for_local_stack()
         uvloop.run(run_stack(settings, "127.0.0.1:0", 0, on_ready, start_lock=None))
     except (CrewlineError, OSError) as error:
+        # Once the stack has started, its parent no longer listens, and the error belongs in the log.
+        if parent.closed:
+            raise
         spawning.report_error(
             parent, error if isinstance(error, CrewlineError) else ConfigurationError(str(error))
         )

@@ -7,8 +7,8 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -54,23 +54,39 @@ def spawn(
 async def read_report(process: subprocess.Popen[bytes]) -> dict[str, Any] | None:
     """The process's next report, or None if it makes no more. Raises the error that it reports."""
     assert process.stdout
-    # The pipe is read on the event loop, because a few blocked agents would use up a thread pool.
-    reader, pipe = asyncio.StreamReader(2**26), os.fdopen(os.dup(process.stdout.fileno()), "rb", buffering=0)
-    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
-        lambda: asyncio.StreamReaderProtocol(reader), pipe
-    )
-    try:
+    with _reading(process.stdout) as reader:
         # A script that wraps Python, or a sitecustomize module, may have printed something first.
         while (line := await reader.readline()) and not line.startswith(b"{"):
             pass
-    finally:
-        transport.close()
     report: dict[str, Any] | None = json.loads(line) if line.endswith(b"\n") else None
     if report and "error" in report:
         kinds = {x.code: x for x in (AgentUnavailable, DatabaseUnusable, DiskFull)}
         kind = kinds.get(report["code"], ConfigurationError)
         raise kind(report["error"], suggested_fix=report["suggested_fix"])
     return report
+
+
+@contextmanager
+def _reading(pipe: IO[bytes]) -> Iterator[asyncio.StreamReader]:
+    """Read on the event loop, because a few blocked agents would use up a thread pool.
+
+    uvloop's `connect_read_pipe` closes its descriptor twice, and with it any file that a thread has opened in between.
+    """
+    loop, reader, descriptor = asyncio.get_running_loop(), asyncio.StreamReader(2**26), os.dup(pipe.fileno())
+
+    def read() -> None:
+        if data := os.read(descriptor, 2**16):
+            reader.feed_data(data)
+        else:
+            loop.remove_reader(descriptor)
+            reader.feed_eof()
+
+    loop.add_reader(descriptor, read)
+    try:
+        yield reader
+    finally:
+        loop.remove_reader(descriptor)
+        os.close(descriptor)
 
 
 def take_pipes() -> tuple[IO[str], IO[str]]:
