@@ -1,4 +1,4 @@
-# The whole suite on one machine: `docker compose up --build --detach`. See docs/operations.md.
+# The whole suite on one machine: `docker compose up --build --detach`. See docs/operate/operations.md.
 name: crewline
 
 x-confined: &confined

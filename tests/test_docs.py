@@ -12,7 +12,7 @@ from crewline.cli._app import app
 from crewline.config.settings import Settings
 from harness.stacks import ROOT
 
-MANUAL = sorted(ROOT.glob("docs/*.md"))
+MANUAL = sorted(ROOT.glob("docs/*/*.md"))
 PAGES = [*MANUAL, *ROOT.glob("*.md"), *ROOT.glob("clients/*/README.md"), ROOT / "examples/README.md"]
 
 
@@ -40,7 +40,7 @@ def test_every_relative_link_and_anchor_resolves():
 
 
 def test_the_readme_links_every_page():
-    assert {f"docs/{page.name}" for page in MANUAL} - set(read(ROOT / "README.md")[0]) == set()
+    assert {str(page.relative_to(ROOT)) for page in MANUAL} - set(read(ROOT / "README.md")[0]) == set()
 
 
 def test_every_setting_and_command_is_in_its_table():
@@ -48,7 +48,8 @@ def test_every_setting_and_command_is_in_its_table():
         x.validation_alias or f"CREWLINE_{name.upper()}" for name, x in Settings.model_fields.items()
     }
     assert (
-        variables - set(re.findall(r"`(\w+)`", (ROOT / "docs/configuration.md").read_text("utf-8"))) == set()
+        variables - set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/configuration.md").read_text("utf-8")))
+        == set()
     )
-    cells = re.findall(r"^\|(.*?)\|", (ROOT / "docs/cli.md").read_text("utf-8"), re.MULTILINE)
+    cells = re.findall(r"^\|(.*?)\|", (ROOT / "docs/reference/cli.md").read_text("utf-8"), re.MULTILINE)
     assert set(typer.main.get_command(app).commands) - set(re.findall(r"`(\w+)", "".join(cells))) == set()

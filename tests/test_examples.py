@@ -76,7 +76,7 @@ def test_the_example_of_a_skills_test_passes(stack):
 
 
 def test_the_clients_example_in_the_docs_runs(stack):
-    program = re.search(r"```python\n(.*?)```", (ROOT / "docs/client.md").read_text(), re.DOTALL)[1]
+    program = re.search(r"```python\n(.*?)```", (ROOT / "docs/guides/client.md").read_text(), re.DOTALL)[1]
     done = subprocess.run(
         [sys.executable, "-c", program], env=stack.variables(), capture_output=True, text=True
     )

@@ -1,4 +1,4 @@
-"""The commands and the agent in docs/grpcurl.md and docs/protocol.md, run as they are written."""
+"""The commands and the agent in docs/reference/grpcurl.md and docs/reference/protocol.md, run as they are written."""
 
 import asyncio
 import re
@@ -53,7 +53,12 @@ async def test_the_grpcurl_recipes(new_stack):
     for name, source in {"ca.pem": "ca", "client.pem": "cert", "client.key": "key"}.items():
         (stack.folder / name).write_bytes(volume.files[source])
     plain, secure = free_port(), free_port()
-    text = (ROOT / "docs/grpcurl.md").read_text().replace("7501", str(plain)).replace("7502", str(secure))
+    text = (
+        (ROOT / "docs/reference/grpcurl.md")
+        .read_text()
+        .replace("7501", str(plain))
+        .replace("7502", str(secure))
+    )
     script = "".join(
         f"echo '## {section.splitlines()[0]}'\n{blocks(section, 'sh')}" for section in text.split("\n## ")
     )
@@ -98,7 +103,7 @@ async def test_the_grpcurl_recipes(new_stack):
 
 async def test_the_smallest_agent_passes_the_check_and_answers_a_call(new_stack):
     port = free_port()
-    text = (ROOT / "docs/protocol.md").read_text().replace("7501", str(port))
+    text = (ROOT / "docs/reference/protocol.md").read_text().replace("7501", str(port))
     stack = new_stack(blocks(text, "toml"))
     variables = stack.variables(CREWLINE_AGENT_TOKEN=stack.cli("token", "--agent", "shouter").stdout.strip())
     with subprocess.Popen([sys.executable, "-c", blocks(text, "python")], env=variables) as agent:

@@ -27,7 +27,7 @@ def test_a_client_works_in_one_event_loop_after_another_and_after_it_was_closed(
 
 
 def test_each_module_that_the_manual_names_can_be_imported_by_that_name():
-    manual = "".join(file.read_text() for file in (ROOT / "docs").glob("*.md"))
+    manual = "".join(file.read_text() for file in (ROOT / "docs").glob("*/*.md"))
     names = set(re.findall(r"`(crewline\.(?:client|sdk|model)[\w.]*)`", manual)) - {"crewline.model"}
     modules = {name for name in names if isinstance(pkgutil.resolve_name(name), ModuleType)}
     assert "crewline.client.errors" in modules

@@ -1,4 +1,4 @@
-"""The command line as docs/operations.md sets it up, in a container of its own."""
+"""The command line as docs/operate/operations.md sets it up, in a container of its own."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from deployment.containers import Container
 from harness.stacks import ROOT
 
 CRM = "Create a CRM with customers, products and orders"
-MANUAL = ROOT / "docs/operations.md"
+MANUAL = ROOT / "docs/operate/operations.md"
 
 
 def example(language, beginning):

@@ -16,9 +16,9 @@ from harness.toolchains import BUILT
 
 @pytest.mark.wide
 def test_python_in_five_minutes_and_then_elsewhere(tmp_path):
-    start = blocks("agents.md", "Python in five minutes")
+    start = blocks("guides/agents.md", "Python in five minutes")
     call = next(x for x in start if x.language == "console")
-    commands = "".join(map(script, [*start, *blocks("agents.md", "Running elsewhere")]))
+    commands = "".join(map(script, [*start, *blocks("guides/agents.md", "Running elsewhere")]))
     port = free_port()
     commands += f"until (: </dev/tcp/127.0.0.1/{port}) 2>/dev/null; do kill -0 $!; sleep 0.1; done\n"
     commands += f"{script(call)}crewline agents check 127.0.0.1:{port}\n"
@@ -28,7 +28,7 @@ def test_python_in_five_minutes_and_then_elsewhere(tmp_path):
 async def test_the_test_of_a_nested_call():
     greeter, test = {"__name__": "greeter"}, {}
     exec(compile((ROOT / "examples/greeter.py").read_text(), "greeter.py", "exec"), greeter)
-    [block] = blocks("agents.md", "Testing")
+    [block] = blocks("guides/agents.md", "Testing")
     source = f"async def test():\n{textwrap.indent(block.text, '    ')}    return outcome"
     exec(source, {"agent": greeter["agent"], "run_skill": run_skill}, test)
     assert (await test["test"]()).progress == [(50, "looking up")]
@@ -42,7 +42,7 @@ def test_building_joining_running_and_checking_the_other_languages(tmp_path):
     (tmp_path / "gopath/src").mkdir(parents=True)
     (tmp_path / "gopath/src/crewline").symlink_to(tmp_path / "clients/go")
 
-    page = blocks("other-languages.md")
+    page = blocks("guides/other-languages.md")
     settings = tmp_path / "examples/three-languages/crewline.toml"
     [excerpt] = [x for x in page if x.language == "toml"]
     assert excerpt.text in settings.read_text()
@@ -68,7 +68,7 @@ def test_the_tests_of_the_order_process(monkeypatch):
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr(sys, "path", [*sys.path])
     page = {}
-    exec(blocks("testing.md")[0].text, page)
+    exec(blocks("guides/testing.md")[0].text, page)
     first, second = (test for name, test in page.items() if name.startswith("test_"))
     first()
     second()

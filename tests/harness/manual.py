@@ -42,7 +42,7 @@ def script(block):
         return "".join(
             f"{command} | diff -u /dev/fd/3 - 3<<'SHOWN'\n{shown}SHOWN\n" for command, shown in typed
         )
-    name = re.search(r"`(\w+\.(?:py|toml))`", block.lead)[1]
+    name = re.search(r"`([\w/]+\.(?:py|toml|yaml))`", block.lead)[1]
     return f"cat > {name} <<'SAVED'\n{block.text}SAVED\n"
 
 

@@ -40,7 +40,7 @@ async def test_the_model_is_offered_only_what_may_call_allows(model_server, new_
 
 
 async def shown(client, run_id):
-    """The texts that count, by the rule that docs/runs.md gives."""
+    """The texts that count, by the rule that docs/reference/runs.md gives."""
     texts, whole = {}, set()
     for event in await history(client, run_id, "text_written", "text_discarded"):
         name = event.data["id"]

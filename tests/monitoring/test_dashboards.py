@@ -175,7 +175,7 @@ def check_values(replicas, has_gateway, overview, agent, runs):
 def check_names(server, pages):
     """The manual's table has the metrics served and their labels, and alerts use no other."""
     served = {name for page in pages for name in re.findall(r"^# TYPE (crewline_\w+)", page, re.MULTILINE)}
-    manual = (ROOT / "docs/monitoring.md").read_text()
+    manual = (ROOT / "docs/operate/monitoring.md").read_text()
     assert set(re.findall(r"crewline_\w+", manual)) == served
     rows = re.findall(r"^\| `(crewline_\w+)` \|(.*?)\|", manual, re.MULTILINE)
     assert {name for name, _ in rows} == served

@@ -24,7 +24,7 @@ def test_every_alert_is_documented_and_tested_both_firing_and_quiet():
     checks = [check for test in read("alerts.test.yml")["tests"] for check in test["alert_rule_test"]]
     assert {check["alertname"] for check in checks if check["exp_alerts"]} == names
     assert {check["alertname"] for check in checks if not check["exp_alerts"]} == names
-    assert set(re.findall(r"`(Crewline\w+)`", (ROOT / "docs/monitoring.md").read_text())) == names
+    assert set(re.findall(r"`(Crewline\w+)`", (ROOT / "docs/operate/monitoring.md").read_text())) == names
 
 
 @pytest.mark.wide

@@ -1,1 +1,1 @@
-"""A deterministic simulation of the engine's core. See docs/faults.md."""
+"""A deterministic simulation of the engine's core. See docs/internals/faults.md."""

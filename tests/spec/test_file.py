@@ -87,6 +87,6 @@ def test_a_fault_across_parts_is_refused(text, message):
 
 
 def test_the_manuals_example_is_valid():
-    manual = (Path(__file__).parents[2] / "docs/spec.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/crew/spec.md").read_text(encoding="utf-8")
     example = manual.partition("```yaml\n")[2].partition("```")[0]
     assert list(parse_spec(example, "spec.md").entities) == ["boat", "tag", "rental", "rental_line"]

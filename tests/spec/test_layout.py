@@ -17,7 +17,7 @@ def tables(*entities):
 
 
 def test_lines_links_copies_and_totals_of_the_manuals_example():
-    manual = (Path(__file__).parents[2] / "docs/spec.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/crew/spec.md").read_text(encoding="utf-8")
     found = tables(manual.partition("entities:\n  ")[2].partition("```")[0])
     assert [(x.name, x.table, x.link.columns) for x in found["rentals"].lines] == [
         ("rental_lines", "rental_lines", ("rental_id",))

@@ -26,7 +26,7 @@ STATE_FOLDER = ".crewline"
 
 
 class Settings(BaseSettings):
-    """A process's settings, from its CREWLINE_* variables. docs/configuration.md describes each."""
+    """A process's settings, from its CREWLINE_* variables. docs/reference/configuration.md describes each."""
 
     model_config = SettingsConfigDict(env_prefix="CREWLINE_", env_ignore_empty=True, frozen=True)
 

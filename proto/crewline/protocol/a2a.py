@@ -1,4 +1,4 @@
-"""What the gateway and the A2A adapter agree on beyond A2A itself. See docs/a2a.md."""
+"""What the gateway and the A2A adapter agree on beyond A2A itself. See docs/guides/a2a.md."""
 
 from __future__ import annotations
 

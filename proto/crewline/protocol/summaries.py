@@ -1,4 +1,4 @@
-"""Reading a run's summary as blocks, for whatever draws it. docs/workflows.md lists the blocks."""
+"""Reading a run's summary as blocks, for whatever draws it. docs/guides/workflows.md lists the blocks."""
 
 from __future__ import annotations
 

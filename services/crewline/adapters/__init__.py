@@ -1,4 +1,4 @@
-"""Agents that are made from an entry in crewline.toml, and have no code of their own. See docs/model-agents.md.
+"""Agents that are made from an entry in crewline.toml, and have no code of their own. See docs/guides/model-agents.md.
 
 They are written with the SDK, and have no privilege that another agent lacks.
 """

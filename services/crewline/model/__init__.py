@@ -1,4 +1,4 @@
-"""Asks a language model from a skill, under the run's token budget. See docs/models.md.
+"""Asks a language model from a skill, under the run's token budget. See docs/guides/models.md.
 
     if model.name():                                  # "provider:name", or None; cheap
         async with model.session(ctx) as chat:

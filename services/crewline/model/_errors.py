@@ -18,7 +18,7 @@ class Retry(Exception):
 
 
 class ModelError(SkillError):
-    """The model gave no answer that can be used. docs/models.md lists the codes."""
+    """The model gave no answer that can be used. docs/guides/models.md lists the codes."""
 
     @property
     def is_beyond_model(self) -> bool:

@@ -1,4 +1,4 @@
-"""Python projects of any layout, and environments for them. docs/tester.md says what is read and cached.
+"""Python projects of any layout, and environments for them. docs/crew/tester.md says what is read and cached.
 
     project = await load_project(ctx, "path/in/workspace")
     project.folder, project.name, project.python, project.is_package

@@ -1,4 +1,4 @@
-"""What `ctx.step` saves, and how a later attempt finds it again. docs/protocol.md describes the checkpoints."""
+"""What `ctx.step` saves, and how a later attempt finds it again. See docs/reference/protocol.md."""
 
 from __future__ import annotations
 

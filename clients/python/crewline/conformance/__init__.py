@@ -1,4 +1,4 @@
-"""Tests an agent, from outside, against the contract in docs/protocol.md."""
+"""Tests an agent, from outside, against the contract in docs/reference/protocol.md."""
 
 from crewline.conformance._example import Example
 from crewline.conformance._report import Finding, Report, Verdict

@@ -23,7 +23,7 @@ FIXES = {
     "empty-stream": "Handle a stream that is cancelled, expires or reaches EOF before its first message.",
     "correlation": "Set `context.request_id` in a response or error to the request's `message_id`, and give no two "
     "messages of a stream the same id.",
-    "messages": "See what each payload needs in docs/protocol.md.",
+    "messages": "See what each payload needs in docs/reference/protocol.md.",
     "result": "End each attempt with one `error`, or one `response` whose result fits the output schema.",
     "bad-parameters": "Check the parameters before any work, and answer with the error PARAMETER_INVALID, "
     "not retryable.",

@@ -1,4 +1,4 @@
-"""An agent from `a2a`: another framework's agent, known by its card. See docs/a2a.md."""
+"""An agent from `a2a`: another framework's agent, known by its card. See docs/guides/a2a.md."""
 
 from __future__ import annotations
 

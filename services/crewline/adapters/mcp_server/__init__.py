@@ -1,4 +1,4 @@
-"""An agent from an MCP server: each of its tools is one skill. See docs/mcp.md."""
+"""An agent from an MCP server: each of its tools is one skill. See docs/guides/mcp.md."""
 
 from __future__ import annotations
 

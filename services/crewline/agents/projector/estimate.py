@@ -1,4 +1,4 @@
-"""Size and duration by NESMA's estimated function point count. docs/create.md gives the sources."""
+"""Size and duration by NESMA's estimated function point count. docs/crew/create.md gives the sources."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The blocks of which a run's summary is made. docs/workflows.md says how clients show each."""
+"""The blocks of which a run's summary is made. docs/guides/workflows.md says how clients show each."""
 
 from __future__ import annotations
 

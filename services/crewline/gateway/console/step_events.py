@@ -102,7 +102,7 @@ class Text:
 
 
 def texts(events: Sequence[Event]) -> list[Text]:
-    """`events` are those of texts, and the step's starts and stops. See "Streamed text" in docs/runs.md."""
+    """`events` are those of texts, and the step's starts and stops. See "Streamed text" in docs/reference/runs.md."""
     found, by_id = list[Text](), dict[str, Text]()
     for event in events:
         if event.type in TEXTS:

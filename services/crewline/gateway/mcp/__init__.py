@@ -1,4 +1,6 @@
-"""Crewline as an MCP server: workflows and skills as tools, at /mcp and for `crewline mcp`. See docs/assistants.md.
+"""Crewline as an MCP server: workflows and skills as tools, at /mcp and for `crewline mcp`.
+
+See docs/guides/assistants.md.
 
 A tool call starts a run, and the run's id is its handle, so nothing is kept here between calls. The MCP SDK is slow
 to import, so this module loads the others at the first request.

@@ -1,4 +1,4 @@
-"""Runs a command confined to a workspace. docs/sandbox.md says what each platform confines."""
+"""Runs a command confined to a workspace. docs/crew/sandbox.md says what each platform confines."""
 
 from ._cgroups import Cgroups
 from ._launch import ToolResult, run

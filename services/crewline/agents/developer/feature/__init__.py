@@ -1,4 +1,4 @@
-"""developer/implement: a model writes a described change, and Tester judges it. See docs/features.md."""
+"""developer/implement: a model writes a described change, and Tester judges it. See docs/crew/features.md."""
 
 from ._skill import implement, which_model
 

@@ -80,7 +80,7 @@ _EXCLUDES = {
 
 
 class FieldSpec(Part):
-    """In a file, `title: text` is short for `title: {type: text}`. docs/spec.md explains the keys."""
+    """In a file, `title: text` is short for `title: {type: text}`. docs/crew/spec.md explains the keys."""
 
     type: FieldType
     label: Name | None = None

@@ -1,4 +1,4 @@
-"""The format of design/spec.yaml, which docs/spec.md explains. It accepts only what the app enforces."""
+"""The format of design/spec.yaml, which docs/crew/spec.md explains. It accepts only what the app enforces."""
 
 from __future__ import annotations
 

@@ -37,7 +37,7 @@ def header_key(name: str) -> str:
 
 
 class HookEntry(BaseModel):
-    """One `[hooks.NAME]` table. docs/http.md describes each key."""
+    """One `[hooks.NAME]` table. docs/reference/http.md describes each key."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
