@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -37,6 +38,11 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("--all"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("wide")])
         items[:] = [item for item in items if not item.get_closest_marker("wide")]
+
+
+def pytest_collection_finish():
+    # Otherwise each full garbage collection walks every module and test that was collected.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -43,6 +43,7 @@ def test_welcome_waits_for_its_approval_and_falls_back(stack):
     assert [file.read_text() for file in (stack.folder / "sent").iterdir()] == ["Hello, профессор Софья"]
 
 
+@pytest.mark.wide
 def test_a_sentence_starts_welcome_and_a_rejection_undoes_it(stack):
     assert stack.json("ask", "welcome Grace", code=5)["plan"]["parameters"] == {"who": "Grace"}
     run = stack.json("ask", "welcome Grace", "--yes", code=5)
@@ -68,6 +69,7 @@ def test_roll_call_reports_the_unknown_as_a_gap(stack):
     assert run["gaps"] == ["the optional step greet[1] failed: UNKNOWN_PERSON: nobody is called Bob"]
 
 
+@pytest.mark.wide
 def test_the_example_of_a_skills_test_passes(stack):
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "test_greeter.py"], cwd=stack.home, capture_output=True, text=True

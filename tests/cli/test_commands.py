@@ -62,6 +62,7 @@ def test_watch_prints_one_event_a_line_from_a_sequence(stack):
     assert stack.json("runs", "retry", run["run_id"], *script(), "-p", "value=ok")["result"] == "ok"
 
 
+@pytest.mark.wide
 async def test_pause_resume_and_cancel(stack):
     gate = unique("gate")
     job = stack.job(
@@ -123,6 +124,7 @@ def test_a_person_chooses_which_relations_of_a_schema_to_link(stack, tmp_path):
     assert code == 1 and "Posts" in screen and not (stack.folder / "blog").exists()
 
 
+@pytest.mark.wide
 def test_sessions(stack):
     name = stack.cli("sessions", "create", "--context", "project=crm", "--context", "size:=1").stdout.strip()
     stack.cli("sessions", "snapshot", name, "start")

@@ -14,6 +14,7 @@ from harness.terminals import on_a_terminal
 CRM = "Create a CRM with customers, products and orders"
 
 
+@pytest.mark.wide
 async def test_the_crm_is_created_though_the_orchestrator_is_killed_and_a_planted_fault_is_found(new_stack):
     stack = new_stack("")
     run_id = stack.json("create", CRM, "--yes", "--detach")["run_id"]

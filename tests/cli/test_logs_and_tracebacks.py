@@ -27,6 +27,7 @@ async def logged(client, run_id, *step_id, **options):
     return [(x.step_id, x.message) async for x in client.logs(run_id, *step_id, **options)]
 
 
+@pytest.mark.wide
 def test_commands_show_where_a_nested_call_raised_and_no_secret(talking):
     number = next(n for n, line in enumerate(TALKER.read_text().split("\n"), 1) if "raise Value" in line)
     followed = talking.cli("call", "talker/relay", "-p", "text=fail", code=1).stderr
@@ -58,6 +59,7 @@ async def test_a_step_stands_for_its_items_and_calls_and_for_no_namesake(talking
     assert "did you mean 'send'" in talking.cli("runs", "logs", run_id, "sned", code=2).stderr
 
 
+@pytest.mark.wide
 async def test_lines_can_be_read_and_followed_while_a_skill_works_and_up_to_its_clean_up(client):
     run_id = (await client.start(Job("talker/toil"))).run_id
     async with aclosing(client.logs(run_id, follow=True)) as lines:

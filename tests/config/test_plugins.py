@@ -1,5 +1,7 @@
 """Packages that add agents and workflows, and agents that are turned off."""
 
+import pytest
+
 from harness.stacks import PUPPETS
 
 GREETER = """
@@ -33,6 +35,7 @@ def install(site, name, agent="greeter", package=None):
     return folder
 
 
+@pytest.mark.wide
 def test_a_package_adds_an_agent_and_a_workflow(new_stack, no_crew, tmp_path):
     stack = new_stack(no_crew, PYTHONPATH=str(tmp_path / "site"))
     (tmp_path / "site").mkdir()
@@ -44,6 +47,7 @@ def test_a_package_adds_an_agent_and_a_workflow(new_stack, no_crew, tmp_path):
     assert [agent["name"] for agent in stack.json("agents", "list")["agents"]] == ["greeter"]
 
 
+@pytest.mark.wide
 def test_a_faulty_plugin_is_named(new_stack, tmp_path):
     stack = new_stack("")
     install(tmp_path / "clash", "acme", agent="tester")
@@ -54,6 +58,7 @@ def test_a_faulty_plugin_is_named(new_stack, tmp_path):
     assert "the plug-in acme names 'gone', which is not an installed package" in refusal
 
 
+@pytest.mark.wide
 def test_whatever_needs_an_agent_that_is_turned_off_says_so(new_stack, no_crew, tmp_path):
     stack = new_stack(no_crew + PUPPETS.replace("[agents.b]", "[agents.b]\nenabled = false"))
     (tmp_path / "project").mkdir()

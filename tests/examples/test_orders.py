@@ -27,6 +27,7 @@ def test_the_process_and_its_child_take_under_50_lines():
     assert sum(len(file.read_text().splitlines()) for file in ORDERS.glob("workflows/*.yaml")) < 50
 
 
+@pytest.mark.wide
 async def test_a_large_order_is_paid_given_a_voucher_and_delivered(stack, client):
     run = await client.start(order("1", "Grace", "kettle", "rug"))
     await client.signal("", "payment", {"amount": 120}, labels={"order": "1"})
@@ -44,6 +45,7 @@ async def test_a_large_order_is_paid_given_a_voucher_and_delivered(stack, client
     }
 
 
+@pytest.mark.wide
 async def test_a_customers_next_order_waits_until_a_faulty_one_is_repaired_and_given_up(client):
     faulty = await client.run(order("2", "Ada", "sofa"))
     behind = await client.start(order("3", "Ada", "lamp"))

@@ -21,6 +21,7 @@ async def word(params: Nothing, ctx: SkillContext) -> str:
 """
 
 
+@pytest.mark.wide
 async def test_commands_at_once_share_one_stack_that_leaves_with_its_agents_when_idle(new_stack):
     stack = new_stack(PUPPETS, CREWLINE_IDLE_SECONDS="1.5")
     assert stack.json("status", code=4)["running"] is False
@@ -61,6 +62,7 @@ async def test_an_edit_to_an_agent_or_its_neighbour_is_served_at_once(new_stack)
             await client.call("mine/word")
 
 
+@pytest.mark.wide
 async def test_new_settings_replace_an_idle_stack_and_are_announced_by_a_busy_one(new_stack):
     stack = new_stack(PUPPETS, CREWLINE_TOKEN="only for the orchestrator")
     async with stack.client() as client:
@@ -78,6 +80,7 @@ async def test_new_settings_replace_an_idle_stack_and_are_announced_by_a_busy_on
         assert stack.info["pid"] == second
 
 
+@pytest.mark.wide
 async def test_up_stays_in_the_foreground_and_a_watcher_of_a_lost_remote_exits_4(new_stack):
     stack, port = new_stack(), free_port()
     with stack.command("up", "--port", port) as up:
@@ -97,6 +100,7 @@ async def test_up_stays_in_the_foreground_and_a_watcher_of_a_lost_remote_exits_4
     assert stack.json("down") == {"stopped": False}
 
 
+@pytest.mark.wide
 def test_nothing_is_read_from_the_folder_being_worked_on(new_stack):
     stack = new_stack("")
     (stack.folder / "crewline.toml").write_text("not even TOML")

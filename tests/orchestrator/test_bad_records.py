@@ -95,6 +95,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.wide
 async def test_open_runs_that_cannot_be_read_are_ended_at_the_start_and_the_others_go_on(own_stack):
     stack = own_stack()
     async with stack.client() as client:

@@ -79,6 +79,7 @@ async def test_each_kind_of_wait_is_told_once_with_its_link(new_stack, monkeypat
     }
 
 
+@pytest.mark.wide
 async def test_a_crash_or_a_prune_neither_loses_nor_repeats_a_notification(own_stack):
     stack = own_stack()
     async with stack.client() as client:
@@ -197,6 +198,7 @@ def test_without_parameters_the_skill_gets_one_text(tmp_path):
     assert given == {"text": "W is waiting for a person (K): M\nL"}
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     ("table", "faults"),
     [

@@ -67,6 +67,7 @@ async def test_an_agent_that_is_killed_and_started_again_gets_the_retry(new_stac
             assert (await client.wait(run.run_id)).state == "COMPLETED"
 
 
+@pytest.mark.wide
 async def test_an_agent_that_is_down_is_listed_as_such_and_its_fallback_runs(new_stack):
     stack = with_remote(new_stack, free_port())
     async with stack.client() as client:
@@ -91,6 +92,7 @@ async def test_sigterm_lets_an_agent_finish_its_attempt(new_stack):
         assert (refused.error.code, await asyncio.to_thread(agent.wait)) == ("AGENT_UNAVAILABLE", 0)
 
 
+@pytest.mark.wide
 async def test_silence_outlasts_keepalives_and_a_dropped_idle_connection_costs_nothing(new_stack):
     front, back = free_port(), free_port()
     stack = with_remote(new_stack, front, CREWLINE_KEEPALIVE_SECONDS="0.3")

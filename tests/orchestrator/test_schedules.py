@@ -100,6 +100,7 @@ async def test_ticks_are_skipped_while_a_run_is_open_unless_they_may_overlap(new
     assert "a tick of nightly could not start its run" in (stack.home / "logs/orchestrator.log").read_text()
 
 
+@pytest.mark.wide
 async def test_missed_ticks_start_one_run_and_a_pause_outlasts_a_crash(own_stack):
     stack = own_stack()
     write(stack.home, FAR_OFF)

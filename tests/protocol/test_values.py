@@ -41,6 +41,7 @@ module = "{MODELS}:receiver"
 """
 
 
+@pytest.mark.wide
 async def test_random_models_arrive_unchanged_and_match_their_calls_in_a_new_process(new_stack):
     stack = new_stack(COURIERS)
     async with stack.client() as client:

@@ -21,6 +21,7 @@ async def test_projects_with_the_same_packages_share_one_environment_built_once(
     assert list(Path(shared).rglob("alpha.*.pyc"))
 
 
+@pytest.mark.wide
 async def test_a_lock_holds_the_version_and_then_needs_no_index(wheels, project, run, write_lock):
     make_wheel(wheels, "alpha", "1.0")
     await write_lock(locked := project("alpha"))
@@ -60,6 +61,7 @@ async def test_an_unknown_package_is_named(project, run):
     assert (caught.value.code, caught.value.retryable) == ("ENVIRONMENT_BROKEN", False)
 
 
+@pytest.mark.wide
 async def test_a_packaged_project_is_built_with_what_its_backend_asks_for(wheels, project, run):
     make_wheel(wheels, "declared")
     make_wheel(wheels, "asked")
@@ -78,6 +80,7 @@ async def test_a_failed_build_gives_its_cause(project, run):
     assert caught.value.code == "ENVIRONMENT_BROKEN"
 
 
+@pytest.mark.wide
 @needs_confinement
 async def test_no_code_of_a_project_or_package_can_write_the_cache(
     wheels, project, run, tmp_path, monkeypatch
@@ -110,6 +113,7 @@ async def test_no_code_of_a_project_or_package_can_write_the_cache(
     assert "planted" not in targets[1].read_text()
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.chmod(0)])
 async def test_a_damaged_environment_is_built_again(wheels, project, run, damage):
     make_wheel(wheels, "alpha")

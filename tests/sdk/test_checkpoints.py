@@ -31,6 +31,7 @@ async def test_a_retry_gets_the_last_state_of_each_name(stack, client):
     assert [saved(x) for x in stack.effects(run.run_id)] == [("own", {"x": 2})]
 
 
+@pytest.mark.wide
 async def test_a_restart_keeps_names_apart_even_when_a_state_looks_like_the_models(new_stack):
     stack = new_stack()
     async with stack.client() as client:
@@ -45,6 +46,7 @@ async def test_a_restart_keeps_names_apart_even_when_a_state_looks_like_the_mode
             assert saved(stack.effects(run.run_id)[-1]) == (JOURNAL, named)
 
 
+@pytest.mark.wide
 async def test_model_responses_stored_before_checkpoints_had_names_get_their_name(new_stack):
     stack = new_stack()
     dump = (ROOT / "tests/orchestrator/store/stored/v0001.sqlite.sql").read_text()

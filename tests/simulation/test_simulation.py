@@ -64,6 +64,7 @@ def broken_rule(seed):
     return None
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("name", FAULTS)
 def test_a_planted_fault_is_caught_by_its_rule_and_its_seed_replays_it(name, monkeypatch):
     fault = FAULTS[name]
@@ -75,6 +76,7 @@ def test_a_planted_fault_is_caught_by_its_rule_and_its_seed_replays_it(name, mon
     assert broken_rule(seed) == fault.rule
 
 
+@pytest.mark.wide
 def test_a_seed_gives_the_same_history_in_any_process():
     program = """
 from simulation.telling import tell

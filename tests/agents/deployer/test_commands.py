@@ -32,6 +32,7 @@ def verdicts(*healthy):
     return {"deployer/verify": lambda _: {} if next(answers) else SkillError("VERIFY_FAILED", "HTTP 500")}
 
 
+@pytest.mark.wide
 async def test_a_command_runs_once_and_an_unhealthy_release_is_undone(deploy, project, ledger, failure):
     first = project("1")
     for options in (FIRST, RESUMED):

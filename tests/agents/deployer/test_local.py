@@ -24,6 +24,7 @@ def names(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
+@pytest.mark.wide
 async def test_releases_share_an_address_and_data_and_a_bad_one_is_taken_back(
     deploy, project, ask, failure, home, monkeypatch
 ):

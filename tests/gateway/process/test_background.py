@@ -54,6 +54,7 @@ def another_server(address):
         server.stop(None).wait()
 
 
+@pytest.mark.wide
 async def test_commands_at_once_share_a_gateway_that_outlives_the_stack_until_down(new_stack):
     stack = new_stack(
         "", CREWLINE_TOKEN="the owner's own choice", http_proxy=f"http://127.0.0.1:{free_port()}"

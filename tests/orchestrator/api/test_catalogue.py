@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from crewline.client import Job
 from harness.stacks import PUPPETS, free_port, run_when, step, without_the_crew
 
 
+@pytest.mark.wide
 async def test_agents_show_their_health_and_their_queues(new_stack):
     stack = new_stack(without_the_crew(f'{PUPPETS}[agents.far]\naddress = "127.0.0.1:{free_port()}"\n'))
 

@@ -53,6 +53,7 @@ async def context_at(client, name, version, current):
     return context
 
 
+@pytest.mark.wide
 async def test_storage_is_in_line_with_what_changed(own_stack):
     stack, chance = own_stack(), random.Random(1)
     context = {
@@ -105,6 +106,7 @@ async def turn(params: Nothing, ctx: SkillContext) -> None:
         assert stored_bytes(stack) - before < 400_000
 
 
+@pytest.mark.wide
 async def test_every_version_that_is_listed_reads_back_after_any_changes(client):
     chance, name = random.Random(0), unique("s")
     session = await client.sessions.create(name)
@@ -141,6 +143,7 @@ async def test_every_version_that_is_listed_reads_back_after_any_changes(client)
         assert json.dumps(then, sort_keys=True) == json.dumps(known[version], sort_keys=True)
 
 
+@pytest.mark.wide
 async def test_pruning_spares_what_is_recent_labelled_or_in_use(stack, client):
     name, gate = unique("s"), unique("gate")
     first = session = await client.sessions.create(name, {"n": 0})

@@ -58,6 +58,7 @@ async def test_a_negative_wait_is_refused(stack):
         await start(stack, Job("a/do"), seconds=-1)
 
 
+@pytest.mark.wide
 async def test_an_orchestrator_that_drains_replies_with_the_run_as_it_stands(own_stack):
     stack = own_stack()
     waiting = asyncio.create_task(start(stack, held("gate")))
@@ -68,6 +69,7 @@ async def test_an_orchestrator_that_drains_replies_with_the_run_as_it_stands(own
     await stopping
 
 
+@pytest.mark.wide
 async def test_a_client_whose_wait_is_cut_by_a_crash_gets_the_one_runs_result(own_stack):
     stack = own_stack()
     async with stack.client() as client:

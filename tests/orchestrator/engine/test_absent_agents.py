@@ -91,6 +91,7 @@ async def test_an_undo_whose_agent_stayed_away_is_owed_across_a_restart(deployme
     assert (run.error.code, run.owed_undos, replicas.labels(run_id)) == ("BROKEN", [], ["fail", "undo one"])
 
 
+@pytest.mark.wide
 async def test_a_step_waits_while_its_agents_source_has_a_typo(own_stack, tmp_path):
     source = tmp_path / "edited.py"
     source.write_text(PUPPET.read_text())

@@ -27,6 +27,7 @@ async def test_an_undo_waits(stack, client, action):
     assert stack.labels(run.run_id) == ["one", "working", "cleaned", "undo one"]
 
 
+@pytest.mark.wide
 async def test_whatever_follows_a_time_out_waits(stack, client):
     await client.call("a/do")
 

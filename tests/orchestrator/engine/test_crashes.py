@@ -17,6 +17,7 @@ def stack(own_stack):
     return own_stack()
 
 
+@pytest.mark.wide
 async def test_a_crash_repeats_only_the_attempt_under_way_and_keeps_values_and_events(stack, client):
     steps = {
         "one": step(["note", "one"], ["write", "file", "x"], value="${{ inputs.v }}"),
@@ -52,6 +53,7 @@ async def test_a_crash_repeats_only_the_attempt_under_way_and_keeps_values_and_e
     assert await watching == before + after
 
 
+@pytest.mark.wide
 async def test_each_result_stays_with_its_step_when_killed_at_every_step(stack, client):
     steps = {}
     for depth in range(3):
@@ -71,6 +73,7 @@ async def test_each_result_stays_with_its_step_when_killed_at_every_step(stack, 
     assert all(x["time"] < ended[x["step"]].time.timestamp() for x in stack.effects())
 
 
+@pytest.mark.wide
 async def test_pauses_approvals_sessions_and_retry_counts_outlive_a_crash(stack, client):
     await client.sessions.create("kept", {"project": "p"})
     paused = await client.start(
@@ -97,6 +100,7 @@ async def test_pauses_approvals_sessions_and_retry_counts_outlive_a_crash(stack,
     assert (await client.sessions.get("kept")).context == {"project": "p"}
 
 
+@pytest.mark.wide
 async def test_a_crash_during_the_undo_goes_on_undoing_in_order(stack, client):
     steps = {
         "one": step(undo=step(["note", "undo one"])),
@@ -113,6 +117,7 @@ async def test_a_crash_during_the_undo_goes_on_undoing_in_order(stack, client):
     assert stack.labels(run.run_id) == ["undo last", "undo two", "undo two cut", "undo two", "undo one"]
 
 
+@pytest.mark.wide
 async def test_a_caller_does_not_go_on_when_the_orchestrator_dies_during_its_call(stack, client):
     run = await client.start(
         Job("a/do", {"script": [["catch", [["call", "b/do", [["wait", "gate"]]]]], ["note", "on"]]})
@@ -133,6 +138,7 @@ async def test_an_agent_that_dies_after_its_effect_is_restarted_and_given_the_sa
     assert first["key"] == second["key"] and first["pid"] != second["pid"]
 
 
+@pytest.mark.wide
 async def test_sigterm_lets_the_attempt_finish_and_leaves_the_rest_for_the_next_start(stack, client):
     run = await client.start(
         stack.job({"one": step(["wait", "gate"]), "two": step(["note", "two"], needs="one")})
@@ -153,6 +159,7 @@ async def test_sigterm_lets_the_attempt_finish_and_leaves_the_rest_for_the_next_
     assert Counter(stack.labels(run.run_id)) == {"gate": 1, "two": 1}
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
 async def test_a_restart_while_failing_still_finishes_and_undoes_the_attempt_under_way(stack, client, number):
     slow = undoable("slow", ["unless_saved", [["wait", "gate"], ["checkpoint", 1]]])

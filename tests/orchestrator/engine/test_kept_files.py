@@ -14,6 +14,7 @@ UNDOS = {
 }
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("event", UNDOS, ids=["for a person", "for a retry", "at work"])
 async def test_kept_files_outlast_a_prune_during_the_undo(own_stack, tmp_path, event):
     stack = own_stack()

@@ -7,6 +7,7 @@ from harness.databases import execute
 from harness.stacks import step
 
 
+@pytest.mark.wide
 async def test_runs_of_a_later_format_are_left_for_the_version_that_wrote_them(own_stack):
     stack = own_stack()
 

@@ -51,6 +51,7 @@ def pay(amount, **keys):
     return {"skill": "bank/pay", "with": {"amount": amount}, **keys}
 
 
+@pytest.mark.wide
 async def test_every_way_of_calling_the_skill_waits_for_a_person(own_stack, tmp_path, paid):
     stack = own_stack(configuration(tmp_path, "pay"))
     steps = {

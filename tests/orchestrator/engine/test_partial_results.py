@@ -20,6 +20,7 @@ async def as_watched(client, run_id):
     return kept
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize("crash", [False, True])
 async def test_those_from_before_an_approval_are_not_added_again(own_stack, crash):
     stack = own_stack()

@@ -31,6 +31,7 @@ async def test_a_busy_agent_serves_by_priority_then_arrival_and_refuses_past_its
     assert await order_served(stack, client, run_ids) == SERVED
 
 
+@pytest.mark.wide
 async def test_the_queue_keeps_its_order_across_a_crash(own_stack):
     stack = own_stack()
     async with stack.client() as client:

@@ -8,6 +8,7 @@ from crewline.client import State, errors
 from harness.stacks import step, unique
 
 
+@pytest.mark.wide
 async def test_an_answer_does_not_meet_the_next_question_even_after_a_crash(own_stack):
     stack = own_stack()
     async with stack.client() as client:

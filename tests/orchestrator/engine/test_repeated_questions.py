@@ -17,6 +17,7 @@ async def answer(client, run, step_id="one"):
     return await client.wait(run.run_id)
 
 
+@pytest.mark.wide
 async def test_the_same_words_are_asked_each_time_also_after_a_crash(own_stack):
     stack, ids = own_stack(), set()
     async with stack.client() as client:
@@ -71,6 +72,7 @@ async def test_an_earlier_askings_id_is_refused(stack, client, verdict):
     assert (await client.get(first.run_id)).step("one").wait == second.step("one").wait
 
 
+@pytest.mark.wide
 async def test_the_command_printed_for_one_asking_does_not_answer_the_next(stack, client):
     printed = stack.cli("run", stack.job({"one": step(*refunds(2))}).target, code=5).stderr
     command = next(x for x in printed.splitlines() if "runs approve" in x)

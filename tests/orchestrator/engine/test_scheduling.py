@@ -42,6 +42,7 @@ def wake_ups(database):
     return "workflow_status" if database == "sqlite" else "dbos.workflow_status"
 
 
+@pytest.mark.wide
 async def test_queued_runs_are_not_held_and_are_taken_by_priority_then_arrival(own_stack):
     stack = own_stack(UNBOUNDED, **SMALL)
     async with stack.client() as client:
@@ -88,6 +89,7 @@ async def test_a_full_replica_starts_a_run_for_an_idle_agent_and_steers_a_queued
         assert (await client.wait(paused)).state is State.COMPLETED
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     "damage",
     [

@@ -79,6 +79,7 @@ async def test_a_retry_waits_as_long_as_the_error_asks_within_reason(stack, clie
     assert (run.state, failed.data.get("retry_in", asked) >= asked) == (state, True)
 
 
+@pytest.mark.wide
 def test_the_budget_survives_a_crash_and_the_command_line_says_how_to_go_on(own_stack):
     stack = own_stack()
     script = 'script=[["unless_saved", [["spend", 70], ["remember", 1]]], ["spend", 70]]'

@@ -13,6 +13,7 @@ from harness.stacks import ended, eventually, history, is_gone, run_when, step, 
 HEAD_STARTS = [0.001, 0.005, 0.01, 0.02, 0.04, 0.08]
 
 
+@pytest.mark.wide
 async def test_every_kind_of_wait_outlives_a_crash(own_stack):
     stack, gate = own_stack(), unique("gate")
     child = stack.child(

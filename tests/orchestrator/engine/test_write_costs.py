@@ -12,6 +12,7 @@ from harness.stacks import step
 MB = 10**6
 
 
+@pytest.mark.wide
 @pytest.mark.skipif(not psutil.LINUX, reason="it reads /proc")
 @pytest.mark.parametrize("large", ["parameter", "checkpoint"])
 async def test_progress_does_not_write_a_large_value_again(new_stack, large):
@@ -35,6 +36,7 @@ async def test_progress_does_not_write_a_large_value_again(new_stack, large):
     assert written < 8 * MB
 
 
+@pytest.mark.wide
 async def test_a_skipped_step_stores_no_listing(new_stack):
     stack = new_stack()
 

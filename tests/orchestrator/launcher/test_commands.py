@@ -52,6 +52,7 @@ def stack_with(new_stack, command, **variables):
     return stack
 
 
+@pytest.mark.wide
 async def test_it_is_started_logged_replaced_and_never_orphaned(new_stack, monkeypatch):
     stack = stack_with(new_stack, through_shell("@; echo over"), SHOP_PASSWORD="swordfish-42")
     log = stack.home / "logs/agent-own.log"

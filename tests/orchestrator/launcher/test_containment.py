@@ -37,6 +37,7 @@ async def ends(client, runs):
     return [await client.wait(run.run_id) for run in runs]
 
 
+@pytest.mark.wide
 @pytest.mark.parametrize(
     ("harm", "cause", "healthy"),
     [
@@ -100,6 +101,7 @@ async def test_a_skill_that_blocks_within_its_deadline_runs_once_and_so_does_its
         ] * 2
 
 
+@pytest.mark.wide
 async def test_threads_that_hang_leave_others_for_the_next_run(new_stack):
     async with new_stack(LOCAL).client() as client:
         await client.call("unruly/hang")

@@ -57,6 +57,7 @@ def starts(stack):
     return len((stack.home / "starts").read_text())
 
 
+@pytest.mark.wide
 def test_listing_matching_and_planning_start_no_agent_that_was_described(own):
     (own.home / "workflows").mkdir()
     (own.home / "workflows/plan.yaml").write_text("name: plan\nsteps: {one: {skill: own/source}}")
@@ -68,6 +69,7 @@ def test_listing_matching_and_planning_start_no_agent_that_was_described(own):
     assert starts(own) == 2
 
 
+@pytest.mark.wide
 def test_a_change_to_what_the_agent_loaded_is_seen(own):
     def edit(name, old, new):
         (own.home / name).write_text((own.home / name).read_text().replace(old, new))

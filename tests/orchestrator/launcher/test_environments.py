@@ -66,6 +66,7 @@ async def test_another_terminal_shares_the_agents_process(new_stack, monkeypatch
     assert len({effect["pid"] for effect in stack.effects()}) == 1
 
 
+@pytest.mark.wide
 async def test_an_approval_from_another_shell_after_a_restart_changes_no_variable(new_stack, monkeypatch):
     stack = new_stack()
     job = Job("a/do", {"script": [["approve", "Go?"], SHOW]})

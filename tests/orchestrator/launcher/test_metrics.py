@@ -50,6 +50,7 @@ def by_service(samples, name):
     return totals
 
 
+@pytest.mark.wide
 async def test_one_page_has_every_started_agent_and_outlasts_a_frozen_or_dead_one(new_stack):
     entries = "".join(f'[agents.{name}]\nmodule = "{name}.py:agent"\n' for name in OWN_METRICS)
     stack = new_stack(entries, http_proxy=f"http://127.0.0.1:{free_port()}", no_proxy="", NO_PROXY="")

@@ -117,6 +117,7 @@ async def test_a_damaged_page_is_named_and_the_runs_go_on_once_it_is_mended(tmp_
         stack.cli("down")
 
 
+@pytest.mark.wide
 async def test_damage_that_no_run_touches_stops_no_run(new_stack):
     stack = new_stack()
     stack.cli("sessions", "create", "work")
