@@ -1,10 +1,13 @@
 """Reading the lines with which a started process reports to its parent."""
 
+import io
+import json
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import pytest
 import uvloop
 
 from crewline.transport import spawning
@@ -41,3 +44,14 @@ def test_no_file_that_another_thread_opens_meanwhile_is_closed():
         finally:
             done.set()
     assert [x.exception() for x in users] == [None, None]
+
+
+def test_an_error_goes_to_the_parent_until_the_server_is_ready_and_is_raised_after_that():
+    pipe = io.StringIO()
+    with pytest.raises(SystemExit, match="1"), spawning.reporting_errors(pipe):
+        raise OSError("the port is taken")
+    assert json.loads(pipe.getvalue())["error"] == "the port is taken"
+
+    pipe.close()
+    with pytest.raises(OSError, match="the log is gone"), spawning.reporting_errors(pipe):
+        raise OSError("the log is gone")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-import sys
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from dataclasses import asdict
@@ -18,7 +17,6 @@ from crewline.orchestrator.app import Orchestrator, run_orchestrator
 from crewline.orchestrator.attempts.environments import Environments
 from crewline.orchestrator.launcher.metrics import StackMetrics
 from crewline.orchestrator.launcher.pool import AgentProcesses
-from crewline.protocol.errors import ConfigurationError, CrewlineError
 from crewline.server import metrics_from, observe_process, stop_signal
 from crewline.transport import discovery, spawning
 from crewline.transport.discovery import StackInfo
@@ -92,14 +90,6 @@ def main() -> None:
         with suppress(BrokenPipeError), parent:
             spawning.report(parent, **asdict(info))
 
-    try:
+    with spawning.reporting_errors(parent):
         settings = Settings.load().for_local_stack()
         uvloop.run(run_stack(settings, "127.0.0.1:0", 0, on_ready, start_lock=None))
-    except (CrewlineError, OSError) as error:
-        # Once the stack has started, its parent no longer listens, and the error belongs in the log.
-        if parent.closed:
-            raise
-        spawning.report_error(
-            parent, error if isinstance(error, CrewlineError) else ConfigurationError(str(error))
-        )
-        sys.exit(1)

@@ -113,3 +113,18 @@ def report(pipe: IO[str], **facts: object) -> None:
 
 def report_error(pipe: IO[str], error: CrewlineError) -> None:
     report(pipe, code=error.code, error=error.message, suggested_fix=error.suggested_fix)
+
+
+@contextmanager
+def reporting_errors(pipe: IO[str]) -> Iterator[None]:
+    """Tell the parent why a server could not start, and exit.
+
+    The server closes the pipe once it is ready. An error after that is raised, and so goes to its log.
+    """
+    try:
+        yield
+    except (CrewlineError, OSError) as error:
+        if pipe.closed:
+            raise
+        report_error(pipe, error if isinstance(error, CrewlineError) else ConfigurationError(str(error)))
+        sys.exit(1)

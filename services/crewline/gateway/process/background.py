@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import json
 import os
-import sys
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from dataclasses import asdict
 from typing import IO
@@ -20,7 +19,7 @@ from crewline.files.disks import writing_to
 from crewline.gateway.process import discovery
 from crewline.gateway.process.discovery import GatewayInfo
 from crewline.gateway.server import Gateway, PortTaken, run_gateway
-from crewline.protocol.errors import ConfigurationError, CrewlineError
+from crewline.protocol.errors import CrewlineError
 from crewline.server import observe_process, stop_signal
 from crewline.transport import spawning
 
@@ -31,18 +30,14 @@ def main() -> None:
         orders = json.load(from_parent)
     observe_process("gateway")
     local.never_replace_stack(orders["stack_variables"])
-    try:
-        uvloop.run(
-            _serve(Settings.load().without_server_tls(), orders["port"], orders["fingerprint"], parent)
-        )
-    except BrokenPipeError:
-        # The command was killed, so nobody has a link to this gateway. The next command starts its own.
-        os._exit(1)
-    except (CrewlineError, OSError) as error:
-        spawning.report_error(
-            parent, error if isinstance(error, CrewlineError) else ConfigurationError(str(error))
-        )
-        sys.exit(1)
+    with spawning.reporting_errors(parent):
+        try:
+            uvloop.run(
+                _serve(Settings.load().without_server_tls(), orders["port"], orders["fingerprint"], parent)
+            )
+        except BrokenPipeError:
+            # The command was killed, so nobody has a link to this gateway. The next command starts its own.
+            os._exit(1)
 
 
 async def _serve(settings: Settings, port: int | None, fingerprint: str, parent: IO[str]) -> None:
@@ -61,7 +56,8 @@ async def _serve(settings: Settings, port: int | None, fingerprint: str, parent:
                 gateway = await stack.enter_async_context(_on_port(settings, 0))
             info = GatewayInfo(gateway.url, os.getpid(), fingerprint, discovery.hook_digests(settings))
             stack.enter_context(discovery.published(home, info))
-        spawning.report(parent, **asdict(info))
+        with parent:
+            spawning.report(parent, **asdict(info))
         while not (stop.is_set() or _is_unwanted(gateway, settings)):
             spawning.rotate_own_log(log)
             with suppress(TimeoutError):
