@@ -150,9 +150,10 @@ class Ledger:
         key, wait = self._asked[answered]
         if not command.approved:
             self.causes.add("APPROVAL_REJECTED")
+        # The approvals that `needs_approval` demands have values too, but are marked `once`.
+        is_the_workflows = bool(getattr(wait, "values", "")) and not wait.once
         self._later(
-            self.answers.append,
-            Answer(command, key, wait.question, bool(getattr(wait, "values", "")), event.sequence),
+            self.answers.append, Answer(command, key, wait.question, is_the_workflows, event.sequence)
         )
 
     def _note_new_try(self):

@@ -158,13 +158,7 @@ def _check_approved(ledger, run, unit, to):
     while waiting:
         gate = run.steps[waiting.pop()]
         waiting += gate.needs
-        # An operator's approval is about its own call alone, and stands before no other step.
-        if (
-            run.node(gate).approval
-            and gate.id in agreed
-            and gate.phase is Phase.COMPLETED
-            and not gate.skipped
-        ):
+        if gate.id in agreed and gate.phase is Phase.COMPLETED and not gate.skipped:
             last = max(agreed[gate.id], agreed.get(f"{gate.id}:approval", 0))
             require(last > corrected_at, "approved values", f"{gate.id} did not ask again for {to}")
 
