@@ -29,7 +29,7 @@ UNSET = (
 KINDS_TO_RUN = (
     list(catalogue.kinds())
     if os.environ.get("TEST_ALL_KINDS")
-    else ["crm", "shop", "helpdesk", "library", "booking", "analytics"]
+    else ["crm", "shop", "inventory", "helpdesk", "library", "blog", "booking", "task_tracker", "analytics"]
 )
 AWKWARD = parse_spec(
     (Path(__file__).parents[1] / "agents/developer/awkward.yaml").read_text("utf-8"), "awkward.yaml"

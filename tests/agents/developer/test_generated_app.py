@@ -62,7 +62,17 @@ def test_each_kind_passes_its_own_tests_which_cover_it(app_python, tmp_path, kin
     succeed(app_python, tmp_path, *PYTEST, "--cov", "--cov-fail-under=85", "--cov-precision=2")
 
 
-@pytest.mark.parametrize("name", ["chinook_postgres", "northwind_sqlite", "sakila_mysql"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "chinook_sqlite",
+        "chinook_postgres",
+        "chinook_mysql",
+        "northwind_sqlite",
+        "sakila_sqlite",
+        "sakila_mysql",
+    ],
+)
 def test_each_public_schema_passes_its_own_tests(app_python, tmp_path, name, request):
     write_project(schemas.read((SCHEMAS / f"{name}.sql").read_text("utf-8"))[0], tmp_path)
     server = request.getfixturevalue("postgres_url") if name.endswith("postgres") else ""
