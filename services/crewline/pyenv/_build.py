@@ -14,8 +14,6 @@ import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from crewline.files import textfiles
 from crewline.files.scratch import Scratch
 
@@ -25,7 +23,7 @@ from ._files import Files, broken
 from ._layouts import find_project, read_project
 from ._listings import Listing
 from ._packages import packages
-from ._project import Project
+from ._project import Project, parse_requirement
 from ._trees import restored
 
 if TYPE_CHECKING:
@@ -133,10 +131,7 @@ def _with_metadata(project: Project, text: str) -> Project:
         runtime.places += earlier.places
     optional = [Listing("extra", extra, project.dynamic) for extra in extras]
     for line in lines:
-        try:
-            requirement = Requirement(line)
-        except InvalidRequirement as error:
-            raise broken(f"{project.dynamic} has a requirement that is not valid: {error}") from error
+        requirement = parse_requirement(line, project.dynamic)
         marker, owners = requirement.marker, [runtime]
         if marker and "extra ==" in str(marker):
             spelling = str(marker).lower().replace("_", "-")

@@ -19,8 +19,8 @@ from pathlib import Path
 import platformdirs
 
 from crewline.files.scratch import remove_tree
-from crewline.protocol.errors import SkillError
 
+from ._files import broken
 from ._trees import entries
 
 MOST_ENVIRONMENTS = 32
@@ -151,8 +151,7 @@ def _locked(entry: Path, kind: int) -> Iterator[bool]:
         except (BlockingIOError, FileNotFoundError):
             held = False
         except OSError as error:
-            raise SkillError(
-                "ENVIRONMENT_BROKEN",
+            raise broken(
                 f"The cache folder {root()} cannot be used: {error.strerror}.",
                 suggested_fix="Set CREWLINE_CACHE to a folder that you can write.",
             ) from error

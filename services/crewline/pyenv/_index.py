@@ -14,9 +14,8 @@ from typing import Any
 from urllib.parse import unquote
 
 from crewline.files import textfiles
-from crewline.protocol.errors import SkillError
 
-from ._files import table
+from ._files import broken, table
 
 _PLACES = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
 _PLACE_KEYS = ("index-url", "extra-index-url", "find-links", "index")
@@ -56,7 +55,7 @@ def access(folder: Path, *, credentials: bool) -> Access:
     env = {name: pip[key] for key, name in _FROM_PIP.items() if pip.get(key)} | env
     if not places:
         env |= _places_from_pip(pip, folder)
-        places = [word for name in _PLACES for word in re.split(r"[\s,]+", env.get(name, "")) if word]
+        places = _places_in_variables(env)
     read = [folder, *filter(None, map(_local_folder, places))]
     read += [Path(path) for name in _CERTIFICATES for path in env.get(name, "").split(os.pathsep) if path]
     secrets = _secrets([*places, *env.values()], env)
@@ -126,12 +125,16 @@ def _parse(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(textfiles.decode(path.read_bytes()))
     except (OSError, ValueError) as error:
-        raise SkillError("ENVIRONMENT_BROKEN", f"uv's settings in {path} cannot be read: {error}") from error
+        raise broken(f"uv's settings in {path} cannot be read: {error}") from error
 
 
 def _uv_places(files: Mapping[str, Path]) -> list[str]:
-    words = (word for name in _PLACES for word in re.split(r"[\s,]+", os.environ.get(name, "")))
-    return [*(place for path in files.values() for place in places_in(_parse(path))), *filter(None, words)]
+    in_files = (place for path in files.values() for place in places_in(_parse(path)))
+    return [*in_files, *_places_in_variables(os.environ)]
+
+
+def _places_in_variables(env: Mapping[str, str]) -> list[str]:
+    return [word for name in _PLACES for word in re.split(r"[\s,]+", env.get(name, "")) if word]
 
 
 def _pip_settings() -> dict[str, str]:
@@ -153,9 +156,7 @@ def _pip_settings() -> dict[str, str]:
                     parser.read_string(textfiles.decode(file.read_bytes()))
     except (configparser.Error, ValueError):
         # The parser's message would quote the line, and any password in it.
-        raise SkillError(
-            "ENVIRONMENT_BROKEN", "A pip.conf cannot be read.", suggested_fix="Run `pip config debug`."
-        ) from None
+        raise broken("A pip.conf cannot be read.", suggested_fix="Run `pip config debug`.") from None
     return {
         key.lower().replace("_", "-"): value
         for key, value in (

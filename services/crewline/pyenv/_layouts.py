@@ -113,9 +113,20 @@ def _read(files: Files, python: _pythons.Python | None = None) -> Project:
         pins, commits = pins or parent.pins, commits or parent.commits
     dynamic = _dynamic(files, declared) if system else ""
     return Project(
-        files, name, python, system, tuple(listings), dynamic, declared.tool, settings, overrides,
-        lock_file, pins, commits, parent,
-    )  # fmt: skip
+        files=files,
+        name=name,
+        python=python,
+        build_system=system,
+        listings=tuple(listings),
+        dynamic=dynamic,
+        tool=declared.tool,
+        uv=settings,
+        overrides=overrides,
+        lock_file=lock_file,
+        pins=pins,
+        commits=commits,
+        parent=parent,
+    )
 
 
 def _declaring_folder(files: Files) -> Files | None:

@@ -33,6 +33,11 @@ class Overrides(BaseModel):
     env: dict[_Name, _Text] = {}
     processes: Annotated[int, Field(strict=True, ge=1, le=16)] = 1
 
+    @property
+    def chooses_dependencies(self) -> bool:
+        """Whether it names the lists to install, in place of Crewline's choice. An empty list counts."""
+        return (self.extras, self.groups, self.requirements) != (None, None, None)
+
 
 def read_overrides(crewline: dict[str, Any]) -> Overrides:
     violations = [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,10 +27,10 @@ class Wanted:
 
     python: Python
     requirements: tuple[str, ...]
-    constraints: tuple[str, ...]
-    overrides: tuple[str, ...]
-    pins: tuple[str, ...]
-    indexes: dict[str, str]
+    constraints: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    pins: tuple[str, ...] = ()
+    indexes: dict[str, str] = field(default_factory=dict)
     wheels_only: bool = False
     """No package is built from source, so none of their code runs while the network is open."""
     excluded: tuple[str, ...] = ()

@@ -14,6 +14,7 @@ from ._files import broken, strings, table, unsupported
 from ._index import is_public
 from ._listings import Kind, Listing
 from ._origins import table_address
+from ._tables import INDEX_ADDRESS
 
 _FILE = "pyproject.toml"
 _CLAUSE = re.compile(r"(\^|~=|~|[<>=!]=?=?)?\s*v?(\d[\w.*+!-]*)")
@@ -55,7 +56,7 @@ def add_sources(listing: Listing, tables: dict[str, Any]) -> Listing:
     sources = tables.get("source")
     named = (strings(table(x).get("url")) for x in (sources if isinstance(sources, list) else []))
     listing.places = [address for found in named for address in found if not is_public(address)]
-    if not all(re.fullmatch(r"https?://[^\s$]+", address) for address in listing.places):
+    if not all(re.fullmatch(INDEX_ADDRESS, address) for address in listing.places):
         # To go on would fetch its private names from a public index.
         listing.faults.append(unsupported(f"a source in {listing.file} is a path or holds a variable"))
     elif listing.places:

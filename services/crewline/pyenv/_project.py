@@ -114,8 +114,8 @@ class Project:
         """
         requirements = self.located(listings) if found is None else found
         limits = [*self.uv.constraint_dependencies, *(line for x in listings for line in x.constraints)]
-        constraints = [_parse(line, "A list of constraints") for line in limits]
-        overrides = [_parse(line, "[tool.uv]") for line in self.uv.override_dependencies]
+        constraints = [parse_requirement(line, "A list of constraints") for line in limits]
+        overrides = [parse_requirement(line, "[tool.uv]") for line in self.uv.override_dependencies]
         for override in overrides:
             override.url = self.locator.address_of(override)
         # A package of the repository is installed as it is, whatever version is asked for.
@@ -166,7 +166,7 @@ class Project:
             extras = list(listing.extras)
             markers = {**self.python.markers, "extra": listing.name if listing.kind == "extra" else ""}
             for file, line in listing.lines:
-                requirement = _parse(line, file)
+                requirement = parse_requirement(line, file)
                 if requirement.marker and not requirement.marker.evaluate(markers):
                     continue
                 requirement.marker = None
@@ -179,7 +179,8 @@ class Project:
             yield from self._third_party(self.named("extra", *extras) if extras else [], opened)
 
 
-def _parse(line: str, place: str) -> Requirement:
+def parse_requirement(line: str, place: str) -> Requirement:
+    """`place` is what the error calls the list that holds the line."""
     try:
         return Requirement(line)
     except InvalidRequirement as error:

@@ -11,6 +11,7 @@ from crewline.protocol.errors import SkillError
 from . import _origins
 from ._files import Files, broken, unsupported
 from ._listings import Kind, Listing
+from ._tables import INDEX_ADDRESS
 
 PATTERNS = ("*requirements*.txt", "*requirements*.in", "requirements/*.txt", "requirements/*.in")
 PATTERNS_BELOW = ("test*/*requirements*.txt", "docs/*requirements*.txt")
@@ -92,7 +93,7 @@ class _Reader:
         elif option in ("-e", "--editable"):
             is_folder = "@" not in value and not _PLACE.match(value)
             self._requirement(f"./{value}" if is_folder else value, file, constraints)
-        elif option in _INDEXES and re.fullmatch(r"https?://[^\s$]+", value):
+        elif option in _INDEXES and re.fullmatch(INDEX_ADDRESS, value):
             before = self.listing.indexes.get("UV_INDEX", "") if option == "--extra-index-url" else ""
             self.listing.indexes[_INDEXES[option]] = f"{before} {value}".strip()
         elif option in _ELSEWHERE:
@@ -114,6 +115,9 @@ class _Reader:
         if hashes and (pin := _PINNED.fullmatch(line)):
             self.listing.pins.append(" --hash=".join([f"{pin[1]}{pin[2]} {pin[3] or ''}".strip(), *hashes]))
 
+    def _is_project(self, folder: str) -> bool:
+        return self.files.has(f"{folder}/pyproject.toml") or self.files.has(f"{folder}/setup.py")
+
     def _place(self, line: str, file: str) -> None:
         """A path or an address with no name before it."""
         parts = _PLACE_PARTS.fullmatch(line)
@@ -124,9 +128,8 @@ class _Reader:
         if (path := _origins.path_in(address)) is not None:
             # pip reads a path from where it is run, which for a list in a subfolder may be that folder.
             beside = posixpath.normpath(self._beside(file, path))
-            if not self.files.has(f"{path}/pyproject.toml") and not self.files.has(f"{path}/setup.py"):
-                is_beside = self.files.has(f"{beside}/pyproject.toml") or self.files.has(f"{beside}/setup.py")
-                path = beside if is_beside else path
+            if not self._is_project(path) and self._is_project(beside):
+                path = beside
             name, address = _origins.name_at(self.files, path), _origins.folder_address(path)
             self.listing.lines.append(
                 (file, f"{egg[1] if egg else name}{extras} @ {address} {marker}".strip())

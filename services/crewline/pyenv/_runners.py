@@ -146,7 +146,7 @@ class Runners:
 
     async def _ask(self, tool: str, file: str, shape: TypeAdapter[_Answer]) -> tuple[_Answer, str]:
         """What the tool's hook answers, and the folder in which the tool believes its environments to be."""
-        wanted = Wanted(OWN, (tool,), (), (), (f"{tool}=={_RELEASES[tool]}",), {}, wheels_only=True)
+        wanted = Wanted(OWN, (tool,), pins=(f"{tool}=={_RELEASES[tool]}",), wheels_only=True)
         async with packages(self.ctx, wanted, trusted=self.trusted) as tools, Scratch() as desk:
             hook = shutil.copy(Path(__file__).with_name(f"_{tool}_hook.py"), desk / "hook.py")
             async with restored(self.ctx.workspace):

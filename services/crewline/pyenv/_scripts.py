@@ -48,7 +48,7 @@ async def script_environment(ctx: SkillContext, needs: ScriptNeeds) -> AsyncIter
     It takes only wheels from the user's own index, so the script's text can neither name a host nor run code there.
     """
     python = await asyncio.to_thread(choose, [needs.python])
-    wanted = Wanted(python, requirement_lines(needs.requirements), (), (), (), {}, wheels_only=True)
+    wanted = Wanted(python, requirement_lines(needs.requirements), wheels_only=True)
     if wanted.has_addresses:
         raise broken("The script asks for a package by its address. Only those of the index are installed.")
     async with packages(ctx, wanted, trusted=False) as folder:

@@ -68,9 +68,7 @@ class Suite:
 async def load_suite(ctx: SkillContext, project: Project, *, trusted: bool = False) -> Suite:
     """The project's tox, nox or make is asked, in the sandbox. The workspace is left as it was."""
     overrides = project.overrides
-    is_complete = (
-        overrides.command and (overrides.extras, overrides.groups, overrides.requirements) != (None,) * 3
-    )
+    is_complete = overrides.command and overrides.chooses_dependencies
     recipe, notes = (None, []) if is_complete else await find_recipe(ctx, project, trusted)
     suite = await asyncio.to_thread(_decide, project, recipe)
     return suite if overrides.command else replace(suite, notes=notes)
@@ -86,7 +84,8 @@ def _decide(project: Project, recipe: Recipe | None) -> Suite:
     before = list(followed.before) if followed else []
     if command == PYTEST and not followed and not overrides.command:
         command = PYTEST + _file_patterns(project)
-    if site and command[:3] == PYTEST and "pytest-django" in names:
+    is_pytest = command[:3] == PYTEST
+    if site and is_pytest and "pytest-django" in names:
         env = _django_variables(project, site) | env
     if project.parent and not project.listings and not project.parent.is_package:
         env = {"PYTHONPATH": str(project.parent.folder)} | env
@@ -94,13 +93,13 @@ def _decide(project: Project, recipe: Recipe | None) -> Suite:
         before.append(
             Step(["python", os.path.relpath(site.manage, folder), "collectstatic", "--noinput"], folder)
         )
-    tools = ["pytest", "pytest-cov"] if command[:3] == PYTEST else ["coverage[toml]"]
-    if command[:3] == PYTEST:
+    tools = ["pytest", "pytest-cov"] if is_pytest else ["coverage[toml]"]
+    if is_pytest:
         tools += [x for key, x in _PLUGINS.items() if key in pytest_settings(project)]
     return Suite(
         command,
         folder,
-        ({} if command[:3] == PYTEST else {"DJANGO_TEST_PROCESSES": "1"}) | env | overrides.env,
+        ({} if is_pytest else {"DJANGO_TEST_PROCESSES": "1"}) | env | overrides.env,
         [(Step(x, folder), True) for x in overrides.before] or [(x, False) for x in before],
         [*listings, Listing.of("group", "", _OURS, tools)],
         [step.words for step in followed.tests[1:]] if followed else [],

@@ -11,7 +11,9 @@ from pydantic import BaseModel, ConfigDict, StringConstraints
 
 _Word = Annotated[str, StringConstraints(pattern=r"^\w[\w.!+:-]*$")]
 _Marker = Annotated[str, StringConstraints(pattern=r"^[\w .,'\"()<>=!~*+-]+$")]
-_Address = Annotated[str, StringConstraints(pattern=r"^https?://[^\s$]+$")]
+# An index that can be handed to uv: no path, and no variable for uv to fill in.
+INDEX_ADDRESS = r"https?://[^\s$]+"
+_Address = Annotated[str, StringConstraints(pattern=f"^{INDEX_ADDRESS}$")]
 
 
 class _Table(BaseModel):

@@ -27,7 +27,7 @@ _FOR_WORK = re.compile(r"dev|devel|develop|development|local|default")
 def choose_listings(project: Project, recipe: Recipe | None) -> list[Listing]:
     """The overrides, or else what tox or nox installs if that is enough to run its command, or else convention."""
     chosen, overrides = project.named("runtime"), project.overrides
-    if (overrides.extras, overrides.groups, overrides.requirements) != (None, None, None):
+    if overrides.chooses_dependencies:
         chosen += [*_named(project, "extra", overrides.extras), *_named(project, "group", overrides.groups)]
         for name in overrides.requirements or ():
             if not project.files.has(name):

@@ -14,6 +14,7 @@ from crewline.files.scratch import Scratch
 from crewline.protocol.errors import SkillError
 
 from . import _cache, _index
+from ._files import broken
 
 if TYPE_CHECKING:
     from crewline.sdk import SkillContext
@@ -82,8 +83,7 @@ def _explain(output: str, build: bool) -> SkillError:
     lines = [line for line in output.splitlines() if not line.startswith(("Using ", "Resolved ", "Download"))]
     cause = "\n".join(lines).strip()[-2000:]
     if _REFUSED.search(cause):
-        return SkillError(
-            "ENVIRONMENT_BROKEN",
+        return broken(
             f"The package index refused the request:\n{cause}",
             suggested_fix="Publish a wheel of every dependency: a build from source gets no credentials."
             if build

@@ -14,14 +14,14 @@ from crewline.agents.shared.spec import Entity, FieldSpec, Spec, catalogue, name
 Fields = dict[str, FieldSpec]
 
 
-def compose(wishes: Wishes, *, is_new_app: bool = True) -> dict[str, Entity]:
+def compose(wishes: Wishes) -> dict[str, Entity]:
     keys = list(wishes.tables) if wishes.exact else _choose(wishes)
     entries = entries_for(keys, wishes)
     tables = {key: _fields(key, entries.get(key), keys, wishes) for key in keys}
     links.link_as_asked(tables, wishes)
     for loose in wishes.loose_fields:
         _settle(loose, tables, wishes)
-    if is_new_app and not wishes.exact:
+    if not wishes.exact:
         links.link_by_shape(tables, wishes)
         _report_hollow(tables, [key for key in keys if key not in entries], wishes)
     assumed = wishes.report.assumed

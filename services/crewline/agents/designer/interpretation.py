@@ -95,8 +95,7 @@ def finished(spec: Spec, report: Report) -> Report:
             for column in table.entered
             if not column.link and column.name != names.identifier(column.key)
         ]
-    built, assumed, lost = (list(dict.fromkeys(x)) for x in (built + report.built, assumed, report.not_built))
-    return Report(built, assumed, lost)
+    return Report(built + report.built, assumed, report.not_built).without_repeats()
 
 
 def checked_request(request: str) -> str:

@@ -20,6 +20,13 @@ class Report:
     # A request in the bracket form that gives the same spec.
     understood: str = ""
 
+    def without_repeats(self) -> Report:
+        """Its three lists alone, each with every line once."""
+        built, assumed, not_built = (
+            list(dict.fromkeys(x)) for x in (self.built, self.assumed, self.not_built)
+        )
+        return Report(built, assumed, not_built)
+
 
 @dataclass(frozen=True)
 class FieldWish:

@@ -3,11 +3,10 @@
 from decimal import Decimal, localcontext
 
 from crewline.agents.developer import shapes
-from crewline.agents.developer.examples import WIDE
 from crewline.agents.developer.shapes import Group, Tables
 from crewline.agents.developer.values import as_json, link_back, literal
 from crewline.agents.shared.spec import Column, Table
-from crewline.agents.shared.spec.fields import NUMBERS
+from crewline.agents.shared.spec.fields import EXACT, NUMBERS
 from crewline.agents.shared.spec.formulas import Formula, Operation, Own, Total, terms
 from crewline.agents.shared.spec.rendering import quoted
 from crewline.agents.shared.spec.tables import Link
@@ -34,7 +33,7 @@ def refused(column: Column) -> list[Case]:
 
 def _bad_numbers(column: Column) -> list[Case]:
     field, (low, high) = column.field, column.field.bounds
-    with localcontext(WIDE):
+    with localcontext(EXACT):
         step = Decimal(1).scaleb(-field.scale) if field.type != "float" else Decimal(2)
         beyond = (("is too small", low - step), ("is too large", high + step))
         cases = [(reason, literal(as_json(column, value))) for reason, value in beyond]

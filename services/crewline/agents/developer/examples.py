@@ -1,14 +1,13 @@
 """The series of valid values behind an app's demo data and its tests' records."""
 
-from decimal import Context, Decimal, localcontext
+from decimal import Decimal, localcontext
 from graphlib import CycleError, TopologicalSorter
 
 from crewline.agents.developer.values import literal
 from crewline.agents.shared.spec import Column, FieldSpec, Table
-from crewline.agents.shared.spec.fields import NUMBERS
+from crewline.agents.shared.spec.fields import EXACT, NUMBERS
 from crewline.agents.shared.spec.rendering import quoted
 
-WIDE = Context(prec=400)
 _ENOUGH = 10**6
 
 
@@ -45,7 +44,7 @@ def series(column: Column, table: Table) -> str:
 
 
 def _numbers(field: FieldSpec, start: int) -> str:
-    with localcontext(WIDE):
+    with localcontext(EXACT):
         low, high = field.bounds
         fractions = field.type == "float" or field.scale >= 2
         first, step = (Decimal("12.5"), Decimal("1.25")) if fractions else (Decimal(start), Decimal(1))

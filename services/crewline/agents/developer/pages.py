@@ -9,8 +9,8 @@ from decimal import Decimal
 
 from crewline.agents.developer import shapes
 from crewline.agents.developer.shapes import Tables
+from crewline.agents.developer.values import literal
 from crewline.agents.shared.spec.formulas import Formula, Operation, Own, Total
-from crewline.agents.shared.spec.rendering import quoted
 from crewline.agents.shared.spec.tables import Column, Link, Table
 
 _MOST_LISTED = 8
@@ -249,17 +249,4 @@ def _in_form(table: Table, name: str, shown: Tables) -> bool:
 def _call(kind: str, /, *arguments: object, **options: object) -> Call:
     """Options that are None, False or an empty list are the defaults, and are left out."""
     given = {name: x for name, x in options.items() if not (x is None or x is False or x == [])}
-    return Call(kind, [_source(x) for x in arguments], {name: _source(x) for name, x in given.items()})
-
-
-def _source(value: object) -> str:
-    match value:
-        case str():
-            return quoted(value)
-        case list():
-            return f"[{', '.join(map(_source, value))}]"
-        case tuple():
-            return f"({', '.join(map(_source, value))})"
-        case dict():
-            return "{" + ", ".join(f"{_source(k)}: {_source(v)}" for k, v in value.items()) + "}"
-    return repr(value)
+    return Call(kind, [literal(x) for x in arguments], {name: literal(x) for name, x in given.items()})

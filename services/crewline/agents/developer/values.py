@@ -13,13 +13,18 @@ Json = bool | int | float | str | None
 TEXTS = ("string", "text", "email")
 
 
-def literal(value: Json | list[str] | Mapping[str, list[str]]) -> str:
+def literal(value: object) -> str:
     """A value as Python source."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{quoted(key)}: {literal(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(quoted, value))}]"
-    return quoted(value) if isinstance(value, str) else repr(value)
+    match value:
+        case str():
+            return quoted(value)
+        case list():
+            return f"[{', '.join(map(literal, value))}]"
+        case tuple():
+            return f"({', '.join(map(literal, value))})"
+        case dict():
+            return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
+    return repr(value)
 
 
 def as_json(column: Column, value: Decimal | Json) -> Json:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from crewline.agents.documenter.remarks import add_remarks, remark_on_spec
 from crewline.agents.documenter.results import Results, Route
 from crewline.agents.shared.spec import read_spec, tables_of
-from crewline.agents.shared.spec.rendering import environment, write_files
+from crewline.agents.shared.spec.rendering import render_documents, write_files
 from crewline.model import Remarks
 from crewline.sdk import Agent, SkillContext
 
@@ -51,8 +51,5 @@ def _write(results: Results, workspace: Path) -> list[str]:
         "routes": routes,
         "today": dt.datetime.now().astimezone().date(),
     }
-    templates = environment(__name__)
-    documents = {
-        path: templates.get_template(f"{Path(path).name}.jinja").render(context) for path in _DOCUMENTS
-    }
+    documents = render_documents(__name__, _DOCUMENTS, context)
     return write_files(workspace, documents)

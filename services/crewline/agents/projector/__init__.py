@@ -12,7 +12,7 @@ from crewline.agents.projector import drafting
 from crewline.agents.projector import estimate as method
 from crewline.agents.projector.schedule import SPRINT_DAYS, phases, sprints
 from crewline.agents.shared.spec import SPEC_PATH, Spec, catalogue, names, read_spec, tables_of
-from crewline.agents.shared.spec.rendering import environment, write_files
+from crewline.agents.shared.spec.rendering import render_documents, write_files
 from crewline.agents.shared.spec.words import Name
 from crewline.protocol.errors import ParameterInvalid, suggest
 from crewline.sdk import Agent, SkillContext
@@ -67,10 +67,7 @@ def _plan(project: Project, workspace: Path) -> Plan:
         "sprint_days": SPRINT_DAYS,
         "today": dt.datetime.now().astimezone().date(),
     }
-    templates = environment(__name__)
-    documents = {
-        path: templates.get_template(f"{Path(path).name}.jinja").render(context) for path in _DOCUMENTS
-    }
+    documents = render_documents(__name__, _DOCUMENTS, context)
     return Plan(
         size_class=estimate.size_class,
         function_points=estimate.points,

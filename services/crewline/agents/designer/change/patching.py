@@ -95,9 +95,12 @@ class _Patch:
             name for key, name in now.items() if key in written or (key in old and old[key] == new[name])
         }
         added = {name: value for name, value in new.items() if name not in placed}
-        (self._flow_pairs if node.flow_style else self._block_pairs)(node, kept, added, at)
+        if node.flow_style:
+            self._flow_pairs(node, kept, added)
+        else:
+            self._block_pairs(node, kept, added, at)
 
-    def _flow_pairs(self, node: MappingNode, kept: list[Any], added: dict[str, Any], at: Location) -> None:
+    def _flow_pairs(self, node: MappingNode, kept: list[Any], added: dict[str, Any]) -> None:
         end = self._pair_end(*kept[-1]) if kept else node.value[0][0].start_mark.index
         for pair, following in zip(node.value, node.value[1:], strict=False):
             if pair not in kept and pair[0].start_mark.index < end:

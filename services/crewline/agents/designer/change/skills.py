@@ -68,8 +68,8 @@ def revised(text: str, request: str, applied: Spec) -> tuple[str, Report]:
 
 
 def _account(report: Report) -> Account:
-    built, assumed, lost = (list(dict.fromkeys(x)) for x in (report.built, report.assumed, report.not_built))
-    return Account(built=built, assumed=assumed, not_built=lost)
+    report = report.without_repeats()
+    return Account(built=report.built, assumed=report.assumed, not_built=report.not_built)
 
 
 def _revise(request: str, workspace: Path) -> Report:

@@ -5,11 +5,10 @@ import re
 from crewline.agents.designer.schema import conventions, defaults
 from crewline.agents.designer.schema.database import Database, SqlColumn, SqlType
 from crewline.agents.designer.schema.drafts import Draft, Settings
+from crewline.agents.shared.spec.fields import MAX_CHOICES, MAX_DIGITS, MAX_LENGTH, MAX_PLACES
 from crewline.agents.shared.spec.words import one_line
 
 UNSTATED_LENGTH = 100_000
-_MAX_LENGTH = 1_000_000
-_MAX_DIGITS, _MAX_PLACES = 38, 30
 _INTEGER_BITS = {
     8: "tinyint|int1",
     16: "smallint|int2|smallserial|serial2",
@@ -69,9 +68,9 @@ def _textlike(column: SqlColumn, draft: Draft) -> Settings | None:
 def textual(column: SqlColumn) -> Settings:
     length = next(iter(_numbers(column.type)), 0)
     if length:
-        return {"type": "string" if length <= 1000 else "text", "max_length": min(length, _MAX_LENGTH)}
+        return {"type": "string" if length <= 1000 else "text", "max_length": min(length, MAX_LENGTH)}
     if column.type.name in ("mediumtext", "longtext"):
-        return {"type": "text", "max_length": _MAX_LENGTH}
+        return {"type": "text", "max_length": MAX_LENGTH}
     if conventions.is_prose(column.name):
         return {"type": "text"}
     return {"type": "string", "max_length": UNSTATED_LENGTH}
@@ -79,7 +78,7 @@ def textual(column: SqlColumn) -> Settings:
 
 def are_choices(values: list[str]) -> bool:
     try:
-        return 0 < len(values) <= 500 and all(one_line(x) == x for x in values)
+        return 0 < len(values) <= MAX_CHOICES and all(one_line(x) == x for x in values)
     except ValueError:
         return False
 
@@ -124,7 +123,7 @@ def _of_mysql(column: SqlColumn, draft: Draft) -> Settings | None:
             return {"type": "string", "max_length": 255}
         case "set", values:
             draft.lose("the lists of SET columns, which take any text", column.name)
-            return {"type": "string", "max_length": max(1, min(len(",".join(values)), _MAX_LENGTH))}
+            return {"type": "string", "max_length": max(1, min(len(",".join(values)), MAX_LENGTH))}
     return None
 
 
@@ -136,9 +135,9 @@ def _decimal(column: SqlColumn, draft: Draft, dialect: str) -> Settings:
             f"numbers of no stated size have {stated[0]} digits, {stated[1]} after the point", column.name
         )
     digits, places = max(1, *stated[:2]), [*stated, 0][1]
-    if digits > _MAX_DIGITS or places > _MAX_PLACES:
-        places = min(places, _MAX_PLACES, _MAX_DIGITS - min(digits - places, 20))
-        digits = min(digits, _MAX_DIGITS)
+    if digits > MAX_DIGITS or places > MAX_PLACES:
+        places = min(places, MAX_PLACES, MAX_DIGITS - min(digits - places, 20))
+        digits = min(digits, MAX_DIGITS)
         draft.lose("decimals that are cut to fewer digits", column.name, detail=f"{digits}, {places} places")
     return {"type": "decimal", "digits": digits, "places": places} | (
         {"min": 0} if column.type.unsigned else {}

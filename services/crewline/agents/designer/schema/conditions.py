@@ -1,7 +1,7 @@
 """The CHECKs that a spec can say: ranges, lists of values, lengths, and the order of two dates."""
 
 import re
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from pydantic import ValidationError
 
@@ -10,15 +10,13 @@ from crewline.agents.designer.schema.column_types import are_choices
 from crewline.agents.designer.schema.database import SqlColumn
 from crewline.agents.designer.schema.drafts import Draft, DraftRule, Settings
 from crewline.agents.shared.spec import FieldSpec
-from crewline.agents.shared.spec.fields import NUMBERS
+from crewline.agents.shared.spec.fields import EXACT, MAX_LENGTH, NUMBERS, STORED_AS_TEXT
 from crewline.protocol.sqldump import Token
 
-_TEXTS = ("string", "text", "choice")
 # A shape, and then its value.
 _NOT_EMPTY = re.compile(r"(B?TRIM )?c (<>|!=) v ''|(CHAR_|CHARACTER_)?LENGTH (B?TRIM )?c (> v '0'|>= v '1')")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _MOST_TOKENS, _MOST_DEPTH = 5000, 20
-_EXACT = Context(prec=400)
 
 
 def apply(tokens: list[Token], draft: Draft, depth: int = 0) -> bool:
@@ -99,7 +97,7 @@ def _apply_comparison(shape: str, columns: list[SqlColumn], values: list[str], d
         return False
     column, words = columns[0], shape.split()
     kind = draft.fields[column]["type"]
-    if kind in _TEXTS and _NOT_EMPTY.fullmatch(" ".join([shape, *map(repr, values)])):
+    if kind in STORED_AS_TEXT and _NOT_EMPTY.fullmatch(" ".join([shape, *map(repr, values)])):
         draft.never_empty.add(column)
         return True
     if re.fullmatch(r"c (IN|==?|= ANY ARRAY) v( , v)*", shape):
@@ -111,9 +109,13 @@ def _apply_comparison(shape: str, columns: list[SqlColumn], values: list[str], d
     if re.fullmatch(r"c [<>]=? c", shape):
         return _order(columns if "<" in words[1] else columns[::-1], draft) and "=" in words[1]
     if re.fullmatch(r"(CHAR_|CHARACTER_)?LENGTH c <=? v", shape) and re.fullmatch("[0-9]{1,9}", values[0]):
-        length = min(int(values[0]) - (words[2] == "<"), draft.fields[column].get("max_length", 1_000_000))
+        length = min(int(values[0]) - (words[2] == "<"), draft.fields[column].get("max_length", MAX_LENGTH))
         return _narrow(column, {"max_length": length}, draft)
-    if shape in ("JSON_VALID c", "JSON_VALID c = v") and values in ([], ["1"]) and kind in (*_TEXTS, "json"):
+    if (
+        shape in ("JSON_VALID c", "JSON_VALID c = v")
+        and values in ([], ["1"])
+        and kind in (*STORED_AS_TEXT, "json")
+    ):
         return _narrow(column, {"type": "json", "max_length": None}, draft)
     if shape == "c IS NOT NULL":
         column.not_null = True
@@ -133,7 +135,7 @@ def _narrow(column: SqlColumn, changes: Settings, draft: Draft) -> bool:
 
 def _limit_to(column: SqlColumn, values: list[str], draft: Draft) -> bool:
     settings = draft.fields[column]
-    if settings["type"] in _TEXTS:
+    if settings["type"] in STORED_AS_TEXT:
         choices = [x for x in dict.fromkeys(values) if x in settings.get("choices", values)]
         return are_choices(choices) and _narrow(
             column, {"type": "choice", "choices": choices, "max_length": None}, draft
@@ -154,8 +156,8 @@ def _bound(column: SqlColumn, operator: str, text: str, draft: Draft) -> bool:
     is_least, strict = ">" in operator, "=" not in operator
     if field.type != "float":
         step = Decimal(1).scaleb(-field.scale)
-        nearest = limit.quantize(step, ROUND_CEILING if is_least else ROUND_FLOOR, _EXACT)
-        limit = _EXACT.add(nearest, step if is_least else -step) if strict and nearest == limit else nearest
+        nearest = limit.quantize(step, ROUND_CEILING if is_least else ROUND_FLOOR, EXACT)
+        limit = EXACT.add(nearest, step if is_least else -step) if strict and nearest == limit else nearest
     low, high = field.bounds
     if limit < low if is_least else limit > high:
         return True

@@ -83,7 +83,7 @@ class Credentials:
 
     def mark(self, draft: Draft) -> None:
         """Once the primary key is known. A reference holds no secret of its own."""
-        referring = {draft.table.column(x) for key in draft.table.of_kind("foreign") for x in key.columns}
+        referring = draft.table.foreign_key_columns()
         for column, settings in draft.fields.items():
             if column.auto or column in referring:
                 continue

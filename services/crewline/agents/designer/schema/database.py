@@ -71,6 +71,9 @@ class SqlTable:
         exact = next((x for x in self.columns if x.name == name), None)
         return exact or next((x for x in self.columns if x.name.lower() == name.lower()), None)
 
+    def foreign_key_columns(self) -> set[SqlColumn]:
+        return {column for key in self.of_kind("foreign") for x in key.columns if (column := self.column(x))}
+
     def of_kind(self, *kinds: str) -> list[Constraint]:
         return [x for x in self.constraints if x.kind in kinds]
 

@@ -59,5 +59,10 @@ class Draft:
         else:
             self.notes.lose(heading, subject)
 
+    @property
+    def unique_keys(self) -> list[list[SqlColumn]]:
+        """The primary key, and the columns of each unique rule."""
+        return [self.primary_key, *(x.columns for x in self.rules if x.kind == "unique")]
+
     def is_required(self, column: SqlColumn) -> bool:
         return column.not_null or column in self.primary_key

@@ -8,6 +8,7 @@ from crewline.agents.designer.schema.database import SqlColumn
 from crewline.agents.designer.schema.drafts import Draft, DraftRule, Settings
 from crewline.agents.shared.spec import FieldSpec, names
 from crewline.agents.shared.spec.layout import code_names
+from crewline.agents.shared.spec.words import MAX_PARAGRAPH
 
 
 class Entities:
@@ -22,7 +23,7 @@ class Entities:
         return {
             "table": draft.table.name,
             "label": None if names.identifier(draft.table.name) else draft.table.name,
-            "description": draft.table.comment[:2000],
+            "description": draft.table.comment[:MAX_PARAGRAPH],
             "display": self._fields[shown] if shown else None,
             "primary_key": self._names(draft.primary_key),
             "part_of": self._fields[draft.part_of] if draft.part_of else None,
@@ -67,8 +68,7 @@ class Entities:
 
     def _rules(self, draft: Draft, fields: dict[str, FieldSpec]) -> Iterator[Settings]:
         """Without those that a key, a field or an earlier rule implies."""
-        indexed = [draft.primary_key, *(x.columns for x in draft.references.values() if not x.by_name)]
-        indexed += [x.columns for x in draft.rules if x.kind == "unique"]
+        indexed = [*draft.unique_keys, *(x.columns for x in draft.references.values() if not x.by_name)]
         seen = {("unique", code_names(key, x)[0]): [key] for key, x in fields.items() if x.unique}
         for rule in draft.rules:
             if rule.kind == "index" and rule.columns in indexed:

@@ -4,12 +4,13 @@ from crewline.agents.designer.schema.columns import LOST_CHECKS, LOST_DEFAULTS
 from crewline.agents.designer.schema.database import Constraint, Database, SqlColumn, SqlTable, SqlType
 from crewline.agents.designer.schema.drafts import Draft, DraftRule, Settings
 from crewline.agents.shared.spec import FieldSpec
+from crewline.agents.shared.spec.fields import STORED_AS_TEXT
+from crewline.agents.shared.spec.model import MAX_KEY_FIELDS
 from crewline.agents.shared.spec.names import ROW_NUMBER
 
+_LOST_KEYS = "keys and unique rules that the app lacks"
 _STAND_INS = "with no primary key, records are told apart by"
-_MOST_COLUMNS = 16
 _LONGEST_CHAIN = 30
-_TEXTS = {"string", "text", "choice"}
 _ON_DELETE = {"CASCADE": "cascade", "SET NULL": "set_null"}
 
 
@@ -17,11 +18,7 @@ def add_own_keys(draft: Draft, database: Database) -> None:
     for key in draft.table.of_kind("primary", "unique", "index"):
         columns = _columns(key.columns, key, draft, database)
         if key.partial or not columns or any(draft.fields[x]["type"] == "json" for x in columns):
-            what = (
-                "indexes of a special kind"
-                if key.kind == "index"
-                else "keys and unique rules that the app lacks"
-            )
+            what = "indexes of a special kind" if key.kind == "index" else _LOST_KEYS
             draft.lose(what, detail=f"line {key.line}")
         elif key.kind == "primary":
             draft.primary_key = columns
@@ -30,7 +27,7 @@ def add_own_keys(draft: Draft, database: Database) -> None:
         elif any(len(draft.fields[x].get("choices", ())) != 1 for x in columns):
             draft.rules.append(DraftRule("unique", columns))
         else:
-            draft.lose("keys and unique rules that the app lacks", detail=f"line {key.line}")
+            draft.lose(_LOST_KEYS, detail=f"line {key.line}")
     if not draft.primary_key:
         draft.primary_key = _stand_in_key(draft)
     if database.dump.dialect == "SQLite" and draft.table.has_rowid and len(draft.primary_key) == 1:
@@ -42,7 +39,7 @@ def add_own_keys(draft: Draft, database: Database) -> None:
 def _columns(names: list[str], key: Constraint, draft: Draft, database: Database) -> list[SqlColumn]:
     """Empty unless all of them are fields."""
     columns = list(dict.fromkeys(database.column(draft.table, x, key.line) for x in names))
-    return columns if len(columns) <= _MOST_COLUMNS and all(x in draft.fields for x in columns) else []
+    return columns if len(columns) <= MAX_KEY_FIELDS and all(x in draft.fields for x in columns) else []
 
 
 def _stand_in_key(draft: Draft) -> list[SqlColumn]:
@@ -113,8 +110,7 @@ def _foreign_key(
     )
     if not columns or not to_columns:
         return "on columns that are left out"
-    unique = [target.primary_key, *(x.columns for x in target.rules if x.kind == "unique")]
-    if len(columns) != len(to_columns) or set(to_columns) not in map(set, unique):
+    if len(columns) != len(to_columns) or set(to_columns) not in map(set, target.unique_keys):
         return "to columns that are not unique"
     return DraftRule("reference", columns, target, to_columns, by_name=key.by_name)
 
@@ -152,7 +148,7 @@ def value_settings(draft: Draft, column: SqlColumn) -> Settings:
 
 def _comparable(draft: Draft, column: SqlColumn, target: Draft | None, other: SqlColumn) -> bool:
     types = {value_settings(draft, column)["type"], value_settings(target or draft, other)["type"]}
-    return len(types) == 1 or types <= _TEXTS
+    return len(types) == 1 or types <= STORED_AS_TEXT
 
 
 def settle(draft: Draft) -> None:

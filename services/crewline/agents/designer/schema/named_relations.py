@@ -79,7 +79,7 @@ class _Finder:
 
     def relations(self) -> Iterator[Relation]:
         for draft in self._drafts:
-            declared = {draft.table.column(x) for key in draft.table.of_kind("foreign") for x in key.columns}
+            declared = draft.table.foreign_key_columns()
             for column, settings in draft.fields.items():
                 if column in declared or column.auto or settings.get("secret"):
                     continue

@@ -62,8 +62,7 @@ def _parent_column(draft: Draft) -> SqlColumn | None:
         and re.fullmatch(rf"{subject(parent.table)}s?_?{_LINES}", names.identifier(draft.table.name))
     ]
     # With one row for each parent, as in user_details, it is not a list.
-    single = [draft.primary_key, *(x.columns for x in draft.rules if x.kind == "unique")]
-    return found[0] if len(found) == 1 and found not in single else None
+    return found[0] if len(found) == 1 and found not in draft.unique_keys else None
 
 
 def display(draft: Draft) -> SqlColumn | None:
@@ -77,5 +76,4 @@ def display(draft: Draft) -> SqlColumn | None:
         pattern = pattern.replace("OWN", f"(?:{own}|{own.rpartition('_')[2]})")
         if found := [x for x in texts if re.fullmatch(pattern, names.identifier(x.name))]:
             return min(found, key=lambda x: not x.not_null)
-    unique = [draft.primary_key, *(x.columns for x in draft.rules if x.kind == "unique")]
-    return next((x for x in texts if [x] in unique and draft.is_required(x)), None)
+    return next((x for x in texts if [x] in draft.unique_keys and draft.is_required(x)), None)

@@ -4,9 +4,8 @@ import datetime as dt
 from decimal import Decimal
 
 from crewline.agents.shared.spec import Column, FieldSpec
-from crewline.agents.shared.spec.fields import DECIMAL_DIGITS, NUMBERS
+from crewline.agents.shared.spec.fields import DECIMAL_DIGITS, NUMBERS, STORED_AS_TEXT
 
-_TEXTS = ("string", "text", "email", "choice")
 # The longest text that a value of any other plain type is written as.
 _WRITTEN = 42
 _ALWAYS_FIT = {("date", "datetime"), ("boolean", "integer"), ("boolean", "float"), ("integer", "float")}
@@ -16,7 +15,9 @@ _NOW = "dt.datetime.now(dt.UTC)"
 
 def is_plain_widening(old: FieldSpec, new: FieldSpec) -> bool:
     """Whether the column can take its new type with every value left as it is."""
-    are_text = old.type in _TEXTS and new.type in _TEXTS and not (old.sql_enum or new.sql_enum)
+    are_text = (
+        old.type in STORED_AS_TEXT and new.type in STORED_AS_TEXT and not (old.sql_enum or new.sql_enum)
+    )
     return are_text and not loss(old, new, "")
 
 
@@ -27,7 +28,7 @@ def loss(old: FieldSpec, new: FieldSpec, fate: str) -> str | None:
             return f"any value but {', '.join(new.choices)}{fate}"
         gone = [x for x in old.choices if x not in new.choices]
         return f"the value {' and '.join(gone)}{fate}" if gone else None
-    if new.type in _TEXTS and old.type != "binary":
+    if new.type in STORED_AS_TEXT and old.type != "binary":
         fits = new.type == "text" or _longest(old) <= new.length
         return None if fits else f"whatever follows the first {new.length:,} characters of a value"
     if old.type in NUMBERS and new.type in NUMBERS:
@@ -63,7 +64,11 @@ def _longest(field: FieldSpec) -> float:
     if field.choices:
         return max(map(len, field.choices))
     return (
-        float("inf") if field.type in ("text", "json") else field.length if field.type in _TEXTS else _WRITTEN
+        float("inf")
+        if field.type in ("text", "json")
+        else field.length
+        if field.type in STORED_AS_TEXT
+        else _WRITTEN
     )
 
 

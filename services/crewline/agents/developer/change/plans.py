@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from crewline.agents.shared.spec.checks import Problem
+from crewline.agents.shared.spec.model import Problem
 
 
 class Code(str):

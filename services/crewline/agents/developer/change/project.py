@@ -17,8 +17,8 @@ from crewline.agents.developer.change.migration import plan_migration
 from crewline.agents.developer.change.pairing import Pairs, Version, pair
 from crewline.agents.developer.project import write_project
 from crewline.agents.shared.spec import SPEC_PATH, Spec, dump_spec, read_spec, spec_text
-from crewline.agents.shared.spec.checks import Problem
 from crewline.agents.shared.spec.lineage import likely_renames, trace
+from crewline.agents.shared.spec.model import Problem
 from crewline.agents.shared.spec.record import Record, as_lines, read_record, write_record
 from crewline.agents.shared.spec.rendering import write_files
 from crewline.config import yamlfile

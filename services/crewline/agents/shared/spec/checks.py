@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from crewline.agents.shared.spec import key_checks, names, relations, value_checks
 from crewline.agents.shared.spec.layout import code_names, tables_of
-from crewline.agents.shared.spec.model import Entity, Spec
+from crewline.agents.shared.spec.model import Entity, Problem, Spec
 from crewline.agents.shared.spec.tables import DISPLAY_TYPES
 from crewline.config.yamlfile import Location
 from crewline.protocol.errors import suggest
-
-Problem = tuple[Location, str]
 
 
 def problems(spec: Spec) -> Iterator[Problem]:

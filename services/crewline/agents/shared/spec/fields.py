@@ -16,6 +16,11 @@ from crewline.protocol.errors import suggest
 MAX_INTEGER = 2**53 - 1
 DECIMAL_DIGITS = 15
 
+# The most that a spec may ask for in `max_length`, `digits`, `places` and `choices`.
+MAX_LENGTH = 1_000_000
+MAX_DIGITS, MAX_PLACES = 38, 30
+MAX_CHOICES = 500
+
 FieldType = Literal[
     "string",
     "text",
@@ -36,9 +41,11 @@ FieldType = Literal[
 ]
 FIELD_TYPES: tuple[FieldType, ...] = get_args(FieldType)
 NUMBERS = ("integer", "float", "decimal")
+STORED_AS_TEXT = frozenset({"string", "text", "email", "choice"})
 OnDelete = Literal["restrict", "cascade", "set_null"]
 
-_EXACT = Context(prec=400)
+# Has enough digits that arithmetic on a field's bounds is never rounded.
+EXACT = Context(prec=400)
 _SPELLINGS = {"str": "string", "int": "integer", "bool": "boolean", "money": "decimal", "enum": "choice"}
 _IMPLIED = {"to": "reference", "many": "many", "choices": "choice", "compute": "decimal"}
 _LENGTHS = {"string": 200, "text": 100_000, "email": 254}
@@ -95,14 +102,14 @@ class FieldSpec(Part):
     unique: bool = False
     auto: bool = False
     secret: bool = False
-    choices: Annotated[list[Name], Field(min_length=1, max_length=500)] | None = None
+    choices: Annotated[list[Name], Field(min_length=1, max_length=MAX_CHOICES)] | None = None
     transitions: dict[Name, list[Name]] | None = None
     sql_enum: SqlName | None = None
     min: int | float | None = None
     max: int | float | None = None
-    digits: Annotated[int, Field(ge=1, le=38)] | None = None
-    places: Annotated[int, Field(ge=0, le=30)] | None = None
-    max_length: Annotated[int, Field(ge=1, le=1_000_000)] | None = None
+    digits: Annotated[int, Field(ge=1, le=MAX_DIGITS)] | None = None
+    places: Annotated[int, Field(ge=0, le=MAX_PLACES)] | None = None
+    max_length: Annotated[int, Field(ge=1, le=MAX_LENGTH)] | None = None
     timezone: bool = True
     default: bool | int | float | str | None = None
     copy_from: Annotated[str, Field(max_length=3 * MAX_NAME)] | None = None
@@ -142,7 +149,7 @@ class FieldSpec(Part):
     @property
     def _largest(self) -> Decimal:
         if self.type == "decimal":
-            return Decimal(10**self.precision - 1).scaleb(-self.scale, _EXACT)
+            return Decimal(10**self.precision - 1).scaleb(-self.scale, EXACT)
         return Decimal(MAX_INTEGER)
 
     @model_validator(mode="before")
@@ -228,7 +235,7 @@ class FieldSpec(Part):
     def _holds(self, number: Decimal) -> bool:
         if number.copy_abs() > self._largest:
             return False
-        return self.type == "float" or number == _EXACT.quantize(number, Decimal(1).scaleb(-self.scale))
+        return self.type == "float" or number == EXACT.quantize(number, Decimal(1).scaleb(-self.scale))
 
     def allows(self, value: bool | int | float | str) -> bool:
         """Whether it can be this field's default."""

@@ -10,9 +10,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from crewline.agents.shared.spec.checks import Problem, problems
+from crewline.agents.shared.spec.checks import problems
 from crewline.agents.shared.spec.fields import FieldSpec
-from crewline.agents.shared.spec.model import Entity, Rule, Spec
+from crewline.agents.shared.spec.model import Entity, Problem, Rule, Spec
 from crewline.config import yamlfile
 from crewline.files import textfiles
 from crewline.protocol.errors import ParameterInvalid, suggest

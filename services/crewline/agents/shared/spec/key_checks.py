@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 
 from crewline.agents.shared.spec import relations
-from crewline.agents.shared.spec.model import Entity, Spec
+from crewline.agents.shared.spec.fields import STORED_AS_TEXT
+from crewline.agents.shared.spec.model import Entity, Problem, Spec
 from crewline.agents.shared.spec.relations import Entities, Reference
 from crewline.config.yamlfile import Location
 from crewline.protocol.errors import suggest
 
-_Problems = Iterator[tuple[Location, str]]
-_TEXTS = {"string", "text", "email", "choice"}
 
-
-def problems(spec: Spec) -> _Problems:
+def problems(spec: Spec) -> Iterator[Problem]:
     for key, entity in spec.entities.items():
         yield from _key_problems(("entities", key), entity)
     entities = relations.expanded(spec)
@@ -24,7 +22,7 @@ def problems(spec: Spec) -> _Problems:
     )
 
 
-def _key_problems(at: Location, entity: Entity) -> _Problems:
+def _key_problems(at: Location, entity: Entity) -> Iterator[Problem]:
     key = entity.primary_key
     if key == [] and not entity.internal:
         yield (*at, "primary_key"), "only an `internal` table can do without a key"
@@ -47,7 +45,7 @@ def _place(at: Location, entity: Entity, reference: Reference) -> Location:
     return (*at, "rules", [x.reference for x in entity.rules].index(list(reference.fields)))
 
 
-def _target_problems(at: Location, entity: Entity, entities: Entities) -> _Problems:
+def _target_problems(at: Location, entity: Entity, entities: Entities) -> Iterator[Problem]:
     references = relations.references(entity, entities)
     for reference in references:
         here, target = _place(at, entity, reference), entities[reference.to]
@@ -78,7 +76,7 @@ def _target_problems(at: Location, entity: Entity, entities: Entities) -> _Probl
 
 def _role_problems(
     at: Location, entity: Entity, references: list[Reference], entities: Entities
-) -> _Problems:
+) -> Iterator[Problem]:
     if entity.part_of:
         parent = entities.get(entity.fields[entity.part_of].to or "")
         if parent is None or not relations.is_required(entity, entity.part_of):
@@ -99,7 +97,7 @@ def _role_problems(
             )
 
 
-def _type_problems(at: Location, entity: Entity, entities: Entities) -> _Problems:
+def _type_problems(at: Location, entity: Entity, entities: Entities) -> Iterator[Problem]:
     for reference in relations.references(entity, entities):
         here, target = _place(at, entity, reference), entities[reference.to]
         for name, other in zip(reference.fields, reference.to_fields, strict=True):
@@ -107,7 +105,7 @@ def _type_problems(at: Location, entity: Entity, entities: Entities) -> _Problem
             ours, theirs = (relations.value_of(x, entities) for x in (field, target.fields[other]))
             if ours is None or theirs is None:
                 yield here, "its references never reach a field with a type"
-            elif ours.type != theirs.type and not {ours.type, theirs.type} <= _TEXTS:
+            elif ours.type != theirs.type and not {ours.type, theirs.type} <= STORED_AS_TEXT:
                 yield here, f"{name} is of type {ours.type}, and {reference.to}.{other} of type {theirs.type}"
             elif field.none is not None and theirs.type == "integer":
                 continue

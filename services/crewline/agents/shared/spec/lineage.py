@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from crewline.agents.shared.spec import names
-from crewline.agents.shared.spec.checks import Problem
 from crewline.agents.shared.spec.fields import FieldSpec
 from crewline.agents.shared.spec.layout import code_names
-from crewline.agents.shared.spec.model import Entity, Spec
+from crewline.agents.shared.spec.model import Entity, Problem, Spec
 from crewline.protocol.errors import suggest
 
 _Part = TypeVar("_Part", Entity, FieldSpec)

@@ -8,17 +8,23 @@ from pydantic import Field, model_validator
 
 from crewline.agents.shared.spec.fields import FieldSpec, OnDelete
 from crewline.agents.shared.spec.words import Name, Paragraph, Part, SqlName
+from crewline.config.yamlfile import Location
 
 MAX_ENTITIES = 500
 MAX_FIELDS = 500
+# In one key, index or rule.
+MAX_KEY_FIELDS = 16
 
-_Names = Annotated[list[Name], Field(min_length=1, max_length=16)]
+# A fault in a spec: its place in the file, and what is wrong there.
+Problem = tuple[Location, str]
+
+_Names = Annotated[list[Name], Field(min_length=1, max_length=MAX_KEY_FIELDS)]
 
 
 class Rule(Part):
     """A rule over several fields of one entity."""
 
-    unique: Annotated[list[Name], Field(min_length=2, max_length=16)] | None = None
+    unique: Annotated[list[Name], Field(min_length=2, max_length=MAX_KEY_FIELDS)] | None = None
     ordered: Annotated[list[Name], Field(min_length=2, max_length=2)] | None = None
     index: _Names | None = None
     reference: _Names | None = None
@@ -54,7 +60,7 @@ class Entity(Part):
     was: Name | None = None
     description: Paragraph = ""
     display: Name | None = None
-    primary_key: Annotated[list[Name], Field(max_length=16)] | None = None
+    primary_key: Annotated[list[Name], Field(max_length=MAX_KEY_FIELDS)] | None = None
     part_of: Name | None = None
     link: bool = False
     internal: bool = False

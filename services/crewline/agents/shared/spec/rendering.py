@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,12 @@ def environment(package: str) -> Environment:
     )
     templates.filters.update(md=markdown, quoted=quoted, rules=column_rules, table_rules=table_rules)
     return templates
+
+
+def render_documents(package: str, paths: Iterable[str], context: Mapping[str, object]) -> dict[str, str]:
+    """The text of each path, from the package's template of that file name: docs/API.md from API.md.jinja."""
+    templates = environment(package)
+    return {path: templates.get_template(f"{Path(path).name}.jinja").render(context) for path in paths}
 
 
 def write_files(folder: Path, files: Mapping[str, str]) -> list[str]:

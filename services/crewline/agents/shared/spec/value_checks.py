@@ -6,15 +6,14 @@ from graphlib import CycleError, TopologicalSorter
 from crewline.agents.shared.spec import formulas, relations
 from crewline.agents.shared.spec.fields import FieldSpec
 from crewline.agents.shared.spec.formulas import Own, Total
-from crewline.agents.shared.spec.model import Spec
+from crewline.agents.shared.spec.model import Problem, Spec
 from crewline.agents.shared.spec.relations import Entities
-from crewline.config.yamlfile import Location
 from crewline.protocol.errors import suggest
 
 _Field = tuple[str, str]
 
 
-def problems(spec: Spec) -> Iterator[tuple[Location, str]]:
+def problems(spec: Spec) -> Iterator[Problem]:
     entities = relations.expanded(spec)
     uses: dict[_Field, list[_Field]] = {}
     for key, entity in entities.items():

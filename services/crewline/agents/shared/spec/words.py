@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 MAX_NAME = 100
+MAX_PARAGRAPH = 2000
 
 
 def one_line(text: str) -> str:
@@ -32,7 +33,7 @@ def _exact(text: str) -> str:
 
 Name = Annotated[str, AfterValidator(one_line)]
 SqlName = Annotated[str, AfterValidator(_exact)]
-Paragraph = Annotated[str, Field(max_length=2000), AfterValidator(paragraph)]
+Paragraph = Annotated[str, Field(max_length=MAX_PARAGRAPH), AfterValidator(paragraph)]
 
 
 class Part(BaseModel):
