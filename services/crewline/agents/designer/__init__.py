@@ -1,4 +1,18 @@
-"""Designer: turns a request, a spec file or a SQL schema into the project's spec."""
+"""Designer: turns a request, a spec file or a SQL schema into the project's spec.
+
+`interpretation` is the entry point for all three. Without a model, a request passes through:
+
+- `lexicon`, which cuts it into terms and looks up what each can mean;
+- `phrases`, which groups the terms between connectors such as "with" and "and";
+- `reader`, which makes each phrase a wish for a table, a field or a link, or else a line of the report;
+- `composer`, which turns the wishes into entities, with the catalogue's fields and the likely links.
+
+`schema/` reads SQL, `change/` edits an existing spec, and `with_model` has a model do the design.
+
+Throughout, `said` is a name in the user's own words, and `key` is its name in the spec. A kind is a kind of app
+in the catalogue, such as a CRM, and a trade is a kind that names a business, such as a clinic. A shape is what
+vocabulary.yaml says that a table's records are, such as people or events.
+"""
 
 import asyncio
 

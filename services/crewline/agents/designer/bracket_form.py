@@ -31,7 +31,7 @@ def write(spec: Spec, wishes: Wishes) -> str:
         fields = ", ".join(_written(name, field, key, usual, keys) for name, field in entity.fields.items())
         said = nouns.title(key) if nouns.key_for(nouns.title(key)) == key else key
         lines.append(f"  {entity.label.lower() if entity.label else said} ({fields})")
-    kinds = " for ".join(catalogue.kinds()[key].words[0] for key in dict.fromkeys(wishes.senses))
+    kinds = " for ".join(catalogue.kinds()[key].words[0] for key in dict.fromkeys(wishes.vocabulary_kinds))
     return f'{kinds or "app"} called "{spec.name}" with exactly:\n' + ",\n".join(lines)
 
 
@@ -42,7 +42,7 @@ def read(request: str) -> Wishes | None:
     wishes, start = Wishes(name=head["name"] or "", exact=True), head.end()
     for term in terms_of(head["kinds"]):
         if term.has("kind"):
-            wishes.senses += (term.roles["kind"],)
+            wishes.vocabulary_kinds += (term.roles["kind"],)
         elif not term.has("filler", "generic", "connector"):
             wishes.report.not_built.append(f"{term.text}: not a kind of app that Crewline knows")
     ends = [x for x in terms_of(request[start:], start) if x.has("brackets") or x.text[0] in ",;\n"]
@@ -50,7 +50,7 @@ def read(request: str) -> Wishes | None:
         said = re.sub(r"^\W*(?:and\s)?|[\s.]+$", "", request[start : end.start if end else None])
         fields, rejected = inline.read_fields(end.roles.get("brackets", "") if end else "")
         start = end.end if end else start
-        known = roles_of(said, wishes.senses).get("entity") or roles_of(said).get("thing")
+        known = roles_of(said, wishes.vocabulary_kinds).get("entity") or roles_of(said).get("thing")
         key = known if known and (is_russian(said) or not fields) else nouns.key_for(said)
         if said and (fields or known):
             label = names.label(said) if is_russian(said) and known else None

@@ -15,15 +15,16 @@ Fields = dict[str, FieldSpec]
 
 
 def compose(wishes: Wishes) -> dict[str, Entity]:
-    keys = list(wishes.tables) if wishes.exact else _choose(wishes)
+    """The app's entities. What had to be decided on the way is added to `wishes.report`."""
+    keys = list(wishes.tables) if wishes.exact else _choose_tables(wishes)
     entries = entries_for(keys, wishes)
     tables = {key: _fields(key, entries.get(key), keys, wishes) for key in keys}
     links.link_as_asked(tables, wishes)
     for loose in wishes.loose_fields:
-        _settle(loose, tables, wishes)
+        _place_loose_field(loose, tables, wishes)
     if not wishes.exact:
         links.link_by_shape(tables, wishes)
-        _report_hollow(tables, [key for key in keys if key not in entries], wishes)
+        _report_generic_tables(tables, [key for key in keys if key not in entries], wishes)
     assumed = wishes.report.assumed
     if any(not wishes.tables.get(key, TableWish()).listed for key in entries):
         assumed.append("fields that the request does not name come from the catalogue")
@@ -41,10 +42,10 @@ def compose(wishes: Wishes) -> dict[str, Entity]:
 
 def entries_for(keys: list[str], wishes: Wishes) -> dict[str, catalogue.Entry]:
     """The catalogue's entries for those tables that it means."""
-    entries = catalogue.entries(wishes.senses)
+    entries = catalogue.entries(wishes.vocabulary_kinds)
     found = {x: entries[x] for x in keys if x in entries and nouns.fits(x, entries[x], keys)}
     # Beside members and no customers, orders are the members'. A kind's own people, such as its staff, are not meant.
-    kinds = [catalogue.kinds()[x] for x in wishes.senses[:1]]
+    kinds = [catalogue.kinds()[x] for x in wishes.vocabulary_kinds[:1]]
     own = {key for kind in kinds for key in (*kind.entities, *kind.tables)}
     people = [x for x in keys if nouns.shape_of(x) == "person" and x not in own]
     for (key, entry), absent in product(found.items(), {"customer", "member"} - set(keys)):
@@ -53,13 +54,17 @@ def entries_for(keys: list[str], wishes: Wishes) -> dict[str, catalogue.Entry]:
     return found
 
 
-def _choose(wishes: Wishes) -> list[str]:
+def _choose_tables(wishes: Wishes) -> list[str]:
     """The app's entities: those named, those usual for its kind, and those that they need."""
-    report, entries, senses = wishes.report, catalogue.entries(wishes.senses), wishes.senses
+    report, entries, vocabulary_kinds = (
+        wishes.report,
+        catalogue.entries(wishes.vocabulary_kinds),
+        wishes.vocabulary_kinds,
+    )
     named = [key for key in wishes.tables if key not in wishes.excluded]
-    usual = [key for kind in wishes.kinds for key in _usual(catalogue.kinds()[kind], named, wishes)]
+    usual = [key for kind in wishes.kinds for key in _usual_tables(catalogue.kinds()[kind], named, wishes)]
     excluded = set(wishes.excluded)
-    for key in catalogue.complete([*usual, *named], (), senses):
+    for key in catalogue.complete([*usual, *named], (), vocabulary_kinds):
         lost = [x for x in entries[key].part_of if x in excluded] if key in entries else []
         if lost and key not in named and key not in excluded:
             excluded.add(key)
@@ -73,11 +78,11 @@ def _choose(wishes: Wishes) -> list[str]:
     for key in keys:
         entry, listed = entries_for(keys, wishes).get(key), wishes.tables.get(key, TableWish()).listed
         # A table whose fields are listed brings in only the tables that the list names.
-        said = {roles_of(x.target or x.name, senses).get("entity") for x in listed}
+        said = {roles_of(x.target or x.name, vocabulary_kinds).get("entity") for x in listed}
         needs = [x for x in (entry.needs if entry else ()) if x in said or not listed or key in usual]
-        if entry and not listed and len(first) == 1 and nouns.happens(key):
+        if entry and not listed and len(first) == 1 and nouns.is_transaction(key):
             # An appointment with no one is of no use.
-            whom = {"customer"}.union(*(catalogue.kinds()[kind].entities for kind in senses))
+            whom = {"customer"}.union(*(catalogue.kinds()[kind].entities for kind in vocabulary_kinds))
             needs += [x.to for x in entry.fields.values() if x.to and x.to in whom][:1]
         keys += [x for x in dict.fromkeys(needs) if x not in keys and x not in excluded]
     joining = [x for x, entry in entries.items() if entry.automatic and set(entry.part_of) <= set(keys)]
@@ -93,29 +98,35 @@ def _choose(wishes: Wishes) -> list[str]:
     return keys
 
 
-def _usual(kind: catalogue.Kind, named: list[str], wishes: Wishes) -> list[str]:
+def _usual_tables(kind: catalogue.Kind, named: list[str], wishes: Wishes) -> list[str]:
     """A kind's tables: all of them, or beside a list its core and the fewest that join those listed."""
-    entries, own = catalogue.entries(wishes.senses), catalogue.own_words(wishes.senses)
-    has_subject = any(key not in kind.entities and not nouns.happens(key) for key in named)
+    entries, own = catalogue.entries(wishes.vocabulary_kinds), catalogue.own_words(wishes.vocabulary_kinds)
+    has_subject = any(key not in kind.entities and not nouns.is_transaction(key) for key in named)
     offered = [x for x in kind.entities if not (has_subject and x == kind.subject)]
-    if not named or (len(named) < 2 and not wishes.only):
+    if not named or (len(named) < 2 and not wishes.only_named):
         return offered
-    core = [] if wishes.only or set(kind.instead_of_core) & set(named) else [own.get(x, x) for x in kind.core]
+    core = (
+        []
+        if wishes.only_named or set(kind.instead_of_core) & set(named)
+        else [own.get(x, x) for x in kind.core]
+    )
     core += [x for x in offered if x == kind.subject]
 
-    def apart(more: list[str]) -> int:
-        keys = catalogue.complete([*named, *core, *more], wishes.excluded, wishes.senses)
+    def count_groups(more: list[str]) -> int:
+        """Into how many unconnected groups the named and core tables fall, if `more` are added."""
+        keys = catalogue.complete([*named, *core, *more], wishes.excluded, wishes.vocabulary_kinds)
         groups = links.groups({x: entries[x].entity(keys).fields if x in entries else {} for x in keys})
         return sum(not group.isdisjoint([*named, *core]) for group in groups)
 
-    joining = [] if wishes.only else [x for x in offered if x not in named]
+    joining = [] if wishes.only_named else [x for x in offered if x not in named]
     for key in joining[::-1]:
-        if apart(fewer := [x for x in joining if x != key]) <= apart(joining):
+        if count_groups(fewer := [x for x in joining if x != key]) <= count_groups(joining):
             joining = fewer
     return core + joining
 
 
 def _fields(key: str, entry: catalogue.Entry | None, keys: list[str], wishes: Wishes) -> Fields:
+    """One table's fields: the usual ones, replaced or extended by those that the request lists."""
     wish, report = wishes.tables.get(key, TableWish()), wishes.report
     usual = usual_fields(key, entry, keys)
     if entry and (lost := [title(x) for x in entry.needs if x in wishes.excluded]):
@@ -129,9 +140,8 @@ def _fields(key: str, entry: catalogue.Entry | None, keys: list[str], wishes: Wi
         fields[name] = field
         guessed += [f"{name} ({describe(field)})"] if is_guess else []
         # "First name" and "date sold" take the place of a shape's "name" and "date".
-        replaced = {*name.split("_"), "notes" if field.type == "text" else ""} & {"name", "date", "notes"} - {
-            name
-        }
+        words = {*name.split("_"), "notes" if field.type == "text" else ""}
+        replaced = words & ({"name", "date", "notes"} - {name})
         fields = {
             x: y
             for x, y in fields.items()
@@ -155,11 +165,11 @@ def usual_fields(key: str, entry: catalogue.Entry | None, keys: list[str]) -> Fi
     return {name: FieldSpec.model_validate(field) for name, field in shape["fields"].items()}
 
 
-def _report_hollow(tables: dict[str, Fields], strangers: list[str], wishes: Wishes) -> None:
+def _report_generic_tables(tables: dict[str, Fields], uncatalogued: list[str], wishes: Wishes) -> None:
     """Say which tables have only their shape's fields. It is a gap where that leaves nothing worth keeping."""
     referred = set().union(*map(links.targets, tables.values()))
     stated = {key for link in wishes.links if link.stated for key in (link.child, link.parent)}
-    for key in strangers:
+    for key in uncatalogued:
         wish, shape = wishes.tables[key], nouns.shape_of(key)
         hint = "" if shape else hints.spelling(wish.said)
         if wish.listed or wish.extra or any(x.table == key for x in wishes.loose_fields):
@@ -173,7 +183,7 @@ def _report_hollow(tables: dict[str, Fields], strangers: list[str], wishes: Wish
         (wishes.report.assumed if is_enough else wishes.report.not_built).append(line + advice)
 
 
-def _settle(loose: LooseField, tables: dict[str, Fields], wishes: Wishes) -> None:
+def _place_loose_field(loose: LooseField, tables: dict[str, Fields], wishes: Wishes) -> None:
     """Find or remove a field such as "due dates" in whichever tables have it, or add it to the nearest."""
     report = wishes.report
     searched = {key: fields for key, fields in tables.items() if loose.table in (None, key)}

@@ -35,12 +35,12 @@ class Item:
 def fields_in(reading: Reading, opener: Phrase | None = None) -> list[Item]:
     """The fields in the list that starts at `opener`, or at the next phrase. Doubts go with the majority."""
     opener = opener or next(iter(reading.ahead), None)
-    if opener is None or opener.joint not in ("with", "has", "colon") or opener.negated:
+    if opener is None or opener.connector not in ("with", "has", "colon") or opener.negated:
         return []
     items = [_item(terms, reading.request) for terms in _split(reading.terms, opener.start)]
     any_sure = any(item.is_sure for item in items)
     mostly = 2 * sum(not item.is_many for item in items) > len(items)
-    is_a_field_list = mostly and (any_sure or (opener.joint == "colon" and len(items) > 1))
+    is_a_field_list = mostly and (any_sure or (opener.connector == "colon" and len(items) > 1))
 
     def is_field(item: Item) -> bool:
         last = item.terms[-1]
@@ -60,11 +60,13 @@ def take_fields(reading: Reading, opener: Phrase, table: str) -> bool:
     # A long list describes the whole table, as one with a name does. A short one adds to its usual fields.
     has_name = any(x.name.lower().endswith(("name", "title")) for x in fields)
     is_whole = (has_name and len(fields) > 1) or (
-        len(fields) > 2 and opener.joint == "with" and not reading.wishes.kinds
+        len(fields) > 2 and opener.connector == "with" and not reading.wishes.kinds
     )
     if is_whole and nouns.shape_of(table) == "person" and not has_name:
         fields.insert(0, FieldWish("name"))
-    (wish.listed if is_whole or (opener.joint == "colon" and len(fields) > 1) else wish.extra).extend(fields)
+    (wish.listed if is_whole or (opener.connector == "colon" and len(fields) > 1) else wish.extra).extend(
+        fields
+    )
     reading.previous = table
     taken = {term.start for item in items for term in item.terms}
     reading.ahead[:] = [x for x in reading.ahead if x.terms[-1].start not in taken]

@@ -27,7 +27,7 @@ def describe(field: FieldSpec) -> str:
 def make_field(
     wish: FieldWish, table: str, usual: Mapping[str, FieldSpec], entities: list[str], report: Report
 ) -> tuple[str, FieldSpec, bool]:
-    """The field's key, the field, and whether its type is a guess. `usual` fields lend their rules."""
+    """The field's key, the field, and whether its type is a guess. A `usual` field of that name gives its rules."""
     key = "_".join(wish.name.lower().replace("-", " ").split()) if wish.name.isascii() else wish.name
     rules: dict[str, Any] = dict(wish.rules)
     if wish.target:
@@ -41,12 +41,12 @@ def make_field(
         if stems(known) != stems(wish.name):
             rules["label"] = names.label(wish.name)
         key = known
-        lent = usual[known].model_dump(exclude_defaults=True)
-        if all(rules[x] == lent.get(x) for x in rules.keys() & {"type", "choices", "to", "many"}):
+        inherited = usual[known].model_dump(exclude_defaults=True)
+        if all(rules[x] == inherited.get(x) for x in rules.keys() & {"type", "choices", "to", "many"}):
             # A field that is given rules of its own is meant to be typed in.
             for source in ("compute", "copy_from") if rules.keys() - {"type", "label"} else ():
-                lent.pop(source, None)
-            return key, FieldSpec.model_validate(lent | rules), False
+                inherited.pop(source, None)
+            return key, FieldSpec.model_validate(inherited | rules), False
     is_guess = "type" not in rules
     if is_guess:
         rules = _guess(wish.name, [x for x in entities if x != table]) | rules

@@ -11,7 +11,7 @@ from crewline.agents.designer import bracket_form, hints
 from crewline.agents.designer.composer import compose
 from crewline.agents.designer.lexicon import is_russian
 from crewline.agents.designer.reader import read_request
-from crewline.agents.designer.reading import ONLY_A_SETTING, OtherSoftware
+from crewline.agents.designer.reading import READ_AS_AUDIENCE, OtherSoftware
 from crewline.agents.designer.schema import notes, translate
 from crewline.agents.designer.wishes import Report
 from crewline.agents.shared.spec import Spec, catalogue, names, parse_spec, tables_of
@@ -31,13 +31,13 @@ def from_request(request: str, name: str = "") -> tuple[Spec, Report]:
         wishes = bracket_form.read(request) or read_request(request)
         entities = compose(wishes)
         if not entities or (cause and not wishes.kinds and not any(x.listed for x in wishes.tables.values())):
-            unused = [*wishes.report.not_built, *(x for x in wishes.report.assumed if ONLY_A_SETTING in x)]
+            unused = [*wishes.report.not_built, *(x for x in wishes.report.assumed if READ_AS_AUDIENCE in x)]
             raise _unsupported(*cause or ("the request leaves no table to build", *unused))
         kind = catalogue.kinds()[wishes.kinds[0]].title if wishes.kinds else ""
-        usual_name = kind or names.label(wishes.setting[:60] or names.plural(next(iter(entities))))
+        usual_name = kind or names.label(wishes.audience[:60] or names.plural(next(iter(entities))))
         spec = Spec(
             name=checked_name(name or wishes.name or usual_name),
-            type=wishes.senses[0] if wishes.senses else "custom",
+            type=wishes.vocabulary_kinds[0] if wishes.vocabulary_kinds else "custom",
             entities=entities,
         )
     except OtherSoftware as error:

@@ -90,7 +90,7 @@ def words_for(*roles: str) -> list[str]:
     return [word for words, role, _ in _meanings() if role in roles for word in words]
 
 
-def plainer(request: str) -> str:
+def without_idioms(request: str) -> str:
     """The request with each idiom outside quotes put in plainer words."""
     parts = re.split(f"({_QUOTED})", request)
     for idiom, words in vocabulary()["idioms"].items():

@@ -1,4 +1,4 @@
-"""Links an app's tables: as the request says, then as their shapes suggest. What stays apart is a gap."""
+"""Links an app's tables: as the request says, then as their shapes suggest. What stays unlinked is a gap."""
 
 from __future__ import annotations
 
@@ -28,9 +28,11 @@ def groups(tables: Tables, skipped: Collection[str] = ()) -> list[set[str]]:
 
 
 def link_as_asked(tables: Tables, wishes: Wishes) -> None:
-    entries = catalogue.entries(wishes.senses)
+    entries = catalogue.entries(wishes.vocabulary_kinds)
     joining = [x for x in tables if x in entries and entries[x].part_of]
-    for link in sorted(wishes.links, key=lambda x: (x.if_alone, not x.stated, not nouns.happens(x.child))):
+    for link in sorted(
+        wishes.links, key=lambda x: (x.if_alone, not x.stated, not nouns.is_transaction(x.child))
+    ):
         pair = {link.child, link.parent}
         if not pair <= tables.keys() or link.parent in targets(tables[link.child]):
             continue
@@ -45,7 +47,7 @@ def link_by_shape(tables: Tables, wishes: Wishes) -> None:
     """A visit is to one of the pets, and a payment is from one of the students. Comments are on the last table."""
     core = [key for kind in wishes.kinds for key in catalogue.kinds()[kind].core]
     named = [key for key in dict.fromkeys([*wishes.tables, *core]) if key in tables]
-    entries = catalogue.entries(wishes.senses)
+    entries = catalogue.entries(wishes.vocabulary_kinds)
     for key in (key for key in named if nouns.are_comments(key) and not targets(tables[key])):
         for other in [x for x in (*named[: named.index(key)][::-1], *named, *tables) if x != key][:1]:
             _link(tables, LinkWish(key, other), wishes)
@@ -53,31 +55,33 @@ def link_by_shape(tables: Tables, wishes: Wishes) -> None:
     for shape, wanted in (pair.split(" > ") for pair in vocabulary()["likely_links"]):
         for key, other in permutations(shapes, 2):
             # A kind of app knows which people its own tables refer to.
-            is_settled = wanted == "person" and wishes.senses and key in entries and targets(tables[key])
-            if (shapes[key], shapes[other] or ("" if other in entries else "item")) != (
-                shape,
-                wanted,
-            ) or is_settled:
+            is_decided_by_kind = (
+                wanted == "person" and wishes.vocabulary_kinds and key in entries and targets(tables[key])
+            )
+            other_shape = shapes[other] or ("" if other in entries else "item")
+            if (shapes[key], other_shape) != (shape, wanted) or is_decided_by_kind:
                 continue
             # A repair refers to its technician, even where an inspection joins technicians to machines.
             skipped = [
-                x for x in tables if x != key and nouns.happens(x) and shape == "event" and key not in entries
+                x
+                for x in tables
+                if x != key and nouns.is_transaction(x) and shape == "event" and key not in entries
             ]
             if not _joined(tables, {key, other}, skipped):
                 many = wanted == "person" and "gathering" in roles_of(key)
                 _link(tables, LinkWish(key, other, many=many), wishes)
     # Two kinds of app in one need not meet, and nor need the tables that a request leaves of its kind.
     joined = groups(tables)
-    apart = [
+    unlinked = [
         x
         for x in (tables if wishes.tables else ())
         if any(x in y and (len(y) == 1 or not wishes.kinds[1:]) for y in joined[1:])
     ]
-    if apart:
-        one, other = (x.replace("_", " ") for x in (apart[0], next(x for x in tables if x in joined[0])))
+    if unlinked:
+        one, other = (x.replace("_", " ") for x in (unlinked[0], next(x for x in tables if x in joined[0])))
         advice = f'say how, as in "each {one} belongs to one {other}"'
         wishes.report.not_built.append(
-            f"{', '.join(map(title, apart))}: not linked to the other tables; {advice}"
+            f"{', '.join(map(title, unlinked))}: not linked to the other tables; {advice}"
         )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from crewline.agents.designer.lexicon import is_russian, roles_of, singular, stem, vocabulary
 from crewline.agents.shared.spec import catalogue, names
 
-_QUALITY = re.compile(r"(ed|[ai]ble|ive|less|ous|ful|fast|ly|[а-я]{3}(ый|ий|ая|ую|ое|ые|ыми|ой))$")
+_ADJECTIVE = re.compile(r"(ed|[ai]ble|ive|less|ous|ful|fast|ly|[а-я]{3}(ый|ий|ая|ую|ое|ые|ыми|ой))$")
 _ACTION = re.compile(r"(...ing|tion|sis|[аеи]ть|[ае]ни[яеюй]|инга?)$")
 _RUSSIAN_CASE = re.compile(r"(?<=...)(ами|ями|ов|ев|ей|ам|ям|ах|ях)$")
 
@@ -34,7 +34,7 @@ def rank(key: str) -> int:
     return list(vocabulary()["shapes"]).index(shape_of(key) or "item")
 
 
-def happens(key: str) -> bool:
+def is_transaction(key: str) -> bool:
     """Whether its records are things that happen to others, as visits and payments are."""
     return shape_of(key) in ("event", "reading", "money")
 
@@ -44,9 +44,9 @@ def fits(key: str, entry: catalogue.Entry, others: Collection[str | None]) -> bo
     return "narrow" not in roles_of(key) or set(entry.part_of[:1]) <= set(others)
 
 
-def is_quality(word: str) -> bool:
+def is_modifier(word: str) -> bool:
     """Whether an unknown word looks like an adjective or a verb, and so may be a demand."""
-    return bool(_QUALITY.search(word.lower())) or is_action(word)
+    return bool(_ADJECTIVE.search(word.lower())) or is_action(word)
 
 
 def is_action(word: str) -> bool:

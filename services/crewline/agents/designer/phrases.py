@@ -7,22 +7,22 @@ from dataclasses import dataclass, field, replace
 from crewline.agents.designer.lexicon import Term, is_russian, terms_of
 from crewline.agents.shared.spec import names
 
-LISTING = ("and", "or", "comma")
+LIST_CONNECTORS = ("and", "or", "comma")
 _STOP = Term("", 0, 0, {"connector": "stop", "mark": ""})
-_IDLE = ("filler", "generic", "log", "self", "modal", "only", "nothing_else")
-_MEANINGFUL = ("entity", "kind", "feature", "provided", "other_software")
+_FILLER_ROLES = ("filler", "generic", "log", "self", "modal", "only", "nothing_else")
+_CONTENT_ROLES = ("entity", "kind", "feature", "provided", "other_software")
 
 
 @dataclass
 class Phrase:
-    """The terms between two connectors.
+    """The terms between two connectors, such as "product reviews" in "orders and product reviews, but no tags".
 
-    `joint` is the connector before it. `link` is the one that governs it: in "with A, B and C" that is
-    "with" for all three. `brackets` is the bracketed text after it, and `verb` the verb before it.
+    `connector` is the one just before it. `governed_by` is the one that opened its list: in "with A, B and C"
+    that is "with" for all three. `brackets` is the bracketed text after it, and `verb` the verb before it.
     """
 
-    joint: str
-    link: str
+    connector: str
+    governed_by: str
     negated: bool = False
     start: int = 0
     terms: list[Term] = field(default_factory=list)
@@ -34,7 +34,7 @@ class Phrase:
     @property
     def content(self) -> list[Term]:
         """The terms that ask for something."""
-        return [x for x in self.terms if not x.has(*_IDLE) or x.has(*_MEANINGFUL)]
+        return [x for x in self.terms if not x.has(*_FILLER_ROLES) or x.has(*_CONTENT_ROLES)]
 
     @property
     def is_statement(self) -> bool:
@@ -83,7 +83,7 @@ def take_name(request: str, kinds: tuple[str, ...]) -> tuple[str, list[Term]]:
 
 def phrases_of(terms: list[Term]) -> list[Phrase]:
     phrases = [Phrase("start", "start")]
-    denial = ""
+    negation = ""
     terms = [*terms, _STOP]
     for index, term in enumerate(terms):
         last, following = phrases[-1], terms[index + 1 : index + 2] or [_STOP]
@@ -94,16 +94,16 @@ def phrases_of(terms: list[Term]) -> list[Phrase]:
         if term.has("brackets") and last.content and not last.brackets:
             last.brackets = term
         elif term.connector == "unneeded":
-            denial = _deny_backwards(phrases)
-            phrases.append(Phrase("but", "with", bool(denial), term.end))
+            negation = _negate_preceding(phrases)
+            phrases.append(Phrase("but", "with", bool(negation), term.end))
         elif term.has("verb") and _is_a_subject(last) and not following[0].connector:
             phrases.append(Phrase("does", "does", False, term.start, verb=term))
         elif term.connector:
-            denial = _denial_after(term.connector, denial, last, terms[index + 1 :])
-            phrases.append(_next_phrase(last, term.connector, bool(denial), term.start))
+            negation = _negation_after(term.connector, negation, last, terms[index + 1 :])
+            phrases.append(_next_phrase(last, term.connector, bool(negation), term.start))
         else:
             if last.brackets:
-                phrases.append(last := replace(last, joint="and", terms=[], brackets=None))
+                phrases.append(last := replace(last, connector="and", terms=[], brackets=None))
             last.terms.append(term)
     return [phrase for phrase in phrases if phrase.content]
 
@@ -117,7 +117,7 @@ def _is_a_noun(term: Term, phrase: Phrase, following: Term) -> bool:
         return bool(before) and not before[0].table and not before[0].has("kind", "domain")
     many = names.is_plural(term.text) and not term.has("idle_plural")
     if following.has("brackets") and not term.connector:
-        return many or (not before and phrase.link != "start")
+        return many or (not before and phrase.governed_by != "start")
     if term.has("generic") and (
         phrase.is_each or (term.roles.get("shape") == "event" and before and following.has("generic"))
     ):
@@ -128,9 +128,16 @@ def _is_a_noun(term: Term, phrase: Phrase, following: Term) -> bool:
         return False
     if many:
         return (
-            bool(before or term.table) or phrase.link == "keep" or following.connector in (*LISTING, "stop")
+            bool(before or term.table)
+            or phrase.governed_by == "keep"
+            or following.connector in (*LIST_CONNECTORS, "stop")
         )
-    is_listed = phrase.link in ("with", "has") and following.connector in (*LISTING, "stop", "but", "without")
+    is_listed = phrase.governed_by in ("with", "has") and following.connector in (
+        *LIST_CONNECTORS,
+        "stop",
+        "but",
+        "without",
+    )
     return term.has("generic") and not term.has("filler") and is_listed and not before
 
 
@@ -145,41 +152,53 @@ def _is_a_subject(phrase: Phrase) -> bool:
     )
 
 
-def _next_phrase(last: Phrase, joint: str, negated: bool, start: int) -> Phrase:
-    if joint == "to" and last.joint in ("keep", "belongs") and not last.content:
+def _next_phrase(last: Phrase, connector: str, negated: bool, start: int) -> Phrase:
+    if connector == "to" and last.connector in ("keep", "belongs") and not last.content:
         return replace(last, terms=[])
-    if joint in LISTING:
-        # An empty phrase hands on its joint: in "with: A" and "; and A", A opens the list.
+    if connector in LIST_CONNECTORS:
+        # An empty phrase hands on its connector: in "with: A" and "; and A", A opens the list.
         return (
-            Phrase(joint, last.link, negated, start)
+            Phrase(connector, last.governed_by, negated, start)
             if last.content
             else replace(last, negated=negated, terms=[])
         )
-    links = {"stop": "start", "but": "with", "without": "with", "no": "with", "colon": "with"}
-    keeps = joint == "colon" and last.link == "keep" and not last.content
-    continues = joint in ("has", "belongs") and last.joint in LISTING and not (last.content or last.is_each)
-    return Phrase(joint, "keep" if keeps else links.get(joint, joint), negated, start, continues=continues)
+    governs_as = {"stop": "start", "but": "with", "without": "with", "no": "with", "colon": "with"}
+    keeps = connector == "colon" and last.governed_by == "keep" and not last.content
+    continues = (
+        connector in ("has", "belongs")
+        and last.connector in LIST_CONNECTORS
+        and not (last.content or last.is_each)
+    )
+    return Phrase(
+        connector,
+        "keep" if keeps else governs_as.get(connector, connector),
+        negated,
+        start,
+        continues=continues,
+    )
 
 
-def _denial_after(joint: str, denial: str, last: Phrase, rest: list[Term]) -> str:
+def _negation_after(connector: str, negation: str, last: Phrase, rest: list[Term]) -> str:
     """Which of "without" and "no" covers the next phrase. "No" stops at a comma, unless "or" follows."""
-    if joint in ("without", "no"):
-        return joint
-    if joint == "comma" and denial == "no":
+    if connector in ("without", "no"):
+        return connector
+    if connector == "comma" and negation == "no":
         ahead = (term.connector for term in rest)
-        return denial if next((x for x in ahead if x not in (None, "comma")), None) == "or" else ""
-    if joint in LISTING or (not last.content and last.joint in ("without", "no") and joint != "stop"):
-        return denial
+        return negation if next((x for x in ahead if x not in (None, "comma")), None) == "or" else ""
+    if connector in LIST_CONNECTORS or (
+        not last.content and last.connector in ("without", "no") and connector != "stop"
+    ):
+        return negation
     return ""
 
 
-def _deny_backwards(phrases: list[Phrase]) -> str:
+def _negate_preceding(phrases: list[Phrase]) -> str:
     """Read "A and B are not needed". With nothing before it, it denies what follows, as in Russian."""
     if not phrases[-1].content:
         return "without"
     for phrase in reversed(phrases):
         phrase.negated = True
-        if phrase.joint not in ("and", "or"):
+        if phrase.connector not in ("and", "or"):
             break
     return ""
 

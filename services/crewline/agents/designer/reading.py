@@ -1,4 +1,4 @@
-"""The state of reading one request, and the ways in which a phrase is put on record."""
+"""The state of reading one request, and the methods that record what a phrase turned out to be."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from crewline.agents.shared.spec import names
 
 NO_SUCH_FEATURE = "Crewline does not build this"
 NOT_UNDERSTOOD = "not understood"
-ONLY_A_SETTING = "read as who or what the app is for"
+READ_AS_AUDIENCE = "read as who or what the app is for"
 
 
 class OtherSoftware(Exception):
@@ -21,6 +21,8 @@ class OtherSoftware(Exception):
 
 @dataclass
 class Reading:
+    """One pass over a request: the phrases still `ahead`, what has been read, and the context for the next."""
+
     request: str
     wishes: Wishes
     terms: list[Term]
@@ -28,7 +30,7 @@ class Reading:
     # No phrase has been read yet.
     opening: bool = True
     # The request opened with something unknown, as in "a banner for my shop".
-    opened_strangely: bool = False
+    opened_with_unknown: bool = False
     # The table that was named last, and the one whose fields or links are being listed.
     previous: str | None = None
     owner: str | None = None
@@ -40,8 +42,8 @@ class Reading:
     doubts: dict[str, str] = field(default_factory=dict)
 
     @property
-    def next_joint(self) -> str:
-        return self.ahead[0].joint if self.ahead and not self.ahead[0].negated else "stop"
+    def next_connector(self) -> str:
+        return self.ahead[0].connector if self.ahead and not self.ahead[0].negated else "stop"
 
     def is_named(self, phrase: Phrase) -> bool:
         """Whether the phrase is about a table that was named before."""
@@ -49,17 +51,18 @@ class Reading:
             len(phrase.content) == 1 and phrase.head.table in self.wishes.tables
         )
 
-    def goes_on_about(self, phrase: Phrase) -> bool:
+    def owns_next_list(self, phrase: Phrase) -> bool:
         """Whether the list that follows is about this phrase. In "claims for staff, with a date" it is not."""
-        is_aside = self.owner and phrase.link in ("for", "to", "belongs")
+        is_aside = self.owner and phrase.governed_by in ("for", "to", "belongs")
         return not is_aside or self.request[phrase.end :].startswith(" with ")
 
     @property
     def is_a_subject(self) -> bool:
         """Whether a verb follows the phrase that is being read."""
-        return self.next_joint in ("has", "belongs", "does") and not self.ahead[0].continues
+        return self.next_connector in ("has", "belongs", "does") and not self.ahead[0].continues
 
     def said(self, phrase: Phrase) -> str:
+        """The phrase in the user's own words, without the fillers around it."""
         return " ".join(self.request[phrase.content[0].start : phrase.content[-1].end].split())
 
     def add_table(self, key: str, said: str) -> str:
@@ -69,13 +72,15 @@ class Reading:
             self.wishes.report.assumed.append(f"{said}: read as {nouns.title(key)}")
         return key
 
-    def provided(self, said: str) -> None:
+    def note_provided(self, said: str) -> None:
+        """Record a wish, such as a login, that every generated app meets."""
         self.wishes.report.built.append(f"{said}: part of every app")
 
-    def setting(self, said: str) -> None:
+    def note_audience(self, said: str) -> None:
+        """Record words that only say who or what the app is for."""
         if (self.opening or said in self.doubts) and said.isascii():
-            self.wishes.setting = said
-        self.wishes.report.assumed.append(f"{said}: {ONLY_A_SETTING}{hints.spelling(said)}")
+            self.wishes.audience = said
+        self.wishes.report.assumed.append(f"{said}: {READ_AS_AUDIENCE}{hints.spelling(said)}")
 
     def not_built(self, said: str, reason: str) -> None:
         hint = "" if reason == NO_SUCH_FEATURE else hints.spelling(said)
@@ -85,7 +90,9 @@ class Reading:
     def gap(self, phrase: Phrase, reason: str, start: int | None = None) -> None:
         """Report a phrase together with those that complete it, as "to customers" does "send mail"."""
         end = phrase.end
-        while not self.opening and self.next_joint in ("to", "for", "that") and not self.ahead[0].brackets:
+        while (
+            not self.opening and self.next_connector in ("to", "for", "that") and not self.ahead[0].brackets
+        ):
             end = self.ahead.pop(0).end
         self.not_built(self.request[phrase.content[0].start if start is None else start : end], reason)
         self.previous = phrase.brackets = None
@@ -94,6 +101,6 @@ class Reading:
         """Read the brackets in "a CRM (customers, orders)" as a list."""
         if phrase.brackets:
             opener = Term("(", phrase.brackets.start, phrase.brackets.start + 1, {"connector": "with"})
-            inside = terms_of(phrase.brackets.roles["brackets"], opener.end, self.wishes.senses)
+            inside = terms_of(phrase.brackets.roles["brackets"], opener.end, self.wishes.vocabulary_kinds)
             self.ahead[:0] = phrases_of([opener, *inside])
             self.previous = None

@@ -1,4 +1,4 @@
-"""What a request asks for, and the account of how each part of it was taken."""
+"""What a request asks for, and the report on how each part of it was read."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import Any
 
 @dataclass
 class Report:
+    """The lines that tell the user what was built, what was assumed, and what was asked for and not built."""
+
     built: list[str] = field(default_factory=list)
     assumed: list[str] = field(default_factory=list)
     not_built: list[str] = field(default_factory=list)
@@ -70,12 +72,17 @@ class LooseField:
 
 @dataclass
 class Wishes:
+    """Everything that was read from a request. The readers fill it in, and `composer` makes entities of it."""
+
     name: str = ""
-    setting: str = ""
-    # The kinds whose usual tables are wanted, and all the kinds that decide what the words mean.
+    # Who or what the app is for, as "bakery" is in "an app for my bakery". It is a fallback for the name.
+    audience: str = ""
+    # The kinds of app whose usual tables are wanted.
     kinds: list[str] = field(default_factory=list)
-    senses: tuple[str, ...] = ()
-    only: bool = False
+    # The kinds that decide what the words mean. In "a CRM for my clinic", the clinic adds no tables.
+    vocabulary_kinds: tuple[str, ...] = ()
+    # The request wants the tables that it names, without the other usual ones of its kind.
+    only_named: bool = False
     # The request is in the bracket form, so nothing is added to it.
     exact: bool = False
     tables: dict[str, TableWish] = field(default_factory=dict)

@@ -20,7 +20,7 @@ from crewline.sdk import SkillContext
 
 _CORRECTIONS = 3
 _OUTPUT_TOKENS = 16_000
-_LONGEST_LINE = 300
+_MAX_LINE_LENGTH = 300
 
 
 def preview(request: str, name: str) -> tuple[str, Report]:
@@ -91,11 +91,11 @@ def _accept(proposal: Proposal, request: str, name: str, author: str) -> tuple[S
 
 
 def _overlooked(request: str, spec: Spec, admitted: list[str]) -> list[str]:
-    """Features that no app has, which the model neither owned up to nor read as a table or a field."""
+    """Features that no app has, which the model neither reported as not built nor read as a table or a field."""
     tables = [f"{key} {entity.label or ''}" for key, entity in spec.entities.items()]
     fields = [f"{key} {field.label or ''}" for x in spec.entities.values() for key, field in x.fields.items()]
     known = set(stems(" ".join([*admitted, *tables, *fields])))
-    # "Paying" owns up to "pay".
+    # A report of "paying" covers "pay".
     known |= {word.removesuffix("ing") for word in known}
     gaps: list[str] = []
     with suppress(OtherSoftware):
@@ -118,4 +118,4 @@ def _from_catalogue(request: str, name: str, error: model.ModelError) -> tuple[S
 
 
 def _lines(texts: list[str]) -> list[str]:
-    return [line[:_LONGEST_LINE] for line in map(paragraph, texts) if line]
+    return [line[:_MAX_LINE_LENGTH] for line in map(paragraph, texts) if line]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from crewline.agents.designer import inline
 from crewline.agents.designer.change import choices, naming, tables, wording
-from crewline.agents.designer.change.draft import AlreadySo, Draft, Unclear
+from crewline.agents.designer.change.draft import AlreadyDone, SpecDraft, Unclear
 from crewline.agents.designer.fields import describe, make_field
 from crewline.agents.designer.lexicon import is_russian, roles_of
 from crewline.agents.designer.nouns import are_comments, title
@@ -14,15 +14,15 @@ from crewline.agents.designer.wishes import FieldWish
 from crewline.agents.shared.spec import FieldSpec, catalogue, names
 from crewline.agents.shared.spec.fields import OnDelete
 
-# What is written, and not kept in a field.
-_CODE = re.compile(
+# These ask for behaviour, which takes code. A field of that name would only seem to meet the request.
+_NOT_A_FIELD = re.compile(
     r"(?i)\b(?:button|function|endpoint|route|page|rule|validation|tests?|index|filter|search|sorting|chart|export"
     r"|import|dashboard|view|screen|tab|кнопк\w|проверк\w|фильтр|поиск)$"
 )
 _PLACE = re.compile(r"(?i)\s(?:to|into|в|к)\s(?![^()]*\))(.+)")
 _TO_THE_APP = re.compile(r"(?i)\s(?:(?:to|into|in) (?:the|my|our) (?:app|system|database)|в приложение)$")
 # Joins a new table to one that the app has: "inspections, each linked to a lease".
-_TIE = re.compile(
+_PARENT_LINK = re.compile(
     r"(?i),?\s(?:and\s)?(?P<verb>(?:(?:each(?: one)?|that|which|is|are)\s)*(?:linked|belongs?|belonging|assigned)\s)?"
     r"(?:to|for|per|on)\s(?![^()]*\))"
 )
@@ -41,32 +41,32 @@ _TYPED = {
 }
 
 
-def add(draft: Draft, said: str, *, as_tables: bool = False) -> None:
+def add(draft: SpecDraft, said: str, *, as_tables: bool = False) -> None:
     said = _TO_THE_APP.sub("", said)
     if _add_described_table(draft, said):
         return
     for part in naming.placed_parts(draft, choices.bracketed(draft, said)):
-        with draft.unless_already_so():
+        with draft.unless_already_done():
             _add_part(draft, part, as_tables=as_tables)
 
 
-def add_fields(draft: Draft, entity: str, said: str) -> None:
+def add_fields(draft: SpecDraft, entity: str, said: str) -> None:
     said = choices.bracketed(draft, said.strip())
     for item in naming.LIST.split(said.removeprefix("(").removesuffix(")") if said[:1] == "(" else said):
-        with draft.unless_already_so():
+        with draft.unless_already_done():
             _add_item(draft, entity, item)
 
 
-def link(draft: Draft, child: str, parent: str) -> None:
+def link(draft: SpecDraft, child: str, parent: str) -> None:
     if any(field.to == parent for field in draft.fields(child).values()):
-        raise AlreadySo(f"{title(child)} refer to {title(parent)} already")
+        raise AlreadyDone(f"{title(child)} refer to {title(parent)} already")
     on_delete: OnDelete | None = "cascade" if are_comments(naming.meaning(child) or "") else None
     tables.put(
         draft, child, names.singular(parent), FieldSpec(type="reference", to=parent, on_delete=on_delete)
     )
 
 
-def _add_part(draft: Draft, said: str, *, as_tables: bool) -> None:
+def _add_part(draft: SpecDraft, said: str, *, as_tables: bool) -> None:
     if not (naming.find_entity(draft, said) or tables.key_for(draft, naming.bare(said))):
         if choice := choices.find(draft, said):
             choices.add(draft, *choice)
@@ -79,7 +79,7 @@ def _add_part(draft: Draft, said: str, *, as_tables: bool) -> None:
         raise Unclear(naming.no_table(draft, place[1]))
     for item in naming.LIST.split(said):
         kind = roles_of(naming.bare(item)).get("kind")
-        with draft.unless_already_so():
+        with draft.unless_already_done():
             if kind and not tables.key_for(draft, naming.bare(item)):
                 tables.add_usual(draft, catalogue.kinds()[kind].entities)
             elif not _add_described_table(draft, item):
@@ -96,15 +96,19 @@ def _is_about_fields(said: str, rest: str) -> bool:
     return not naming.LIST.search(said) and bool(is_known) and (said.endswith(rest) or is_russian(said))
 
 
-def _add_described_table(draft: Draft, said: str) -> bool:
+def _add_described_table(draft: SpecDraft, said: str) -> bool:
     """Read "boats (name, length)" and "inspections with a date and a fee, linked to a lease"."""
-    said, parent, is_tied = _without_tie(draft, said)
+    said, parent, has_link_verb = _split_off_parent(draft, said)
     found = _DESCRIBED.fullmatch(said)
-    if not (found or is_tied) or (found and found["listed"] and ")" in found["listed"].partition("(")[0]):
+    if not (found or has_link_verb) or (
+        found and found["listed"] and ")" in found["listed"].partition("(")[0]
+    ):
         return False
-    name, owner, _ = _without_tie(draft, found["name"] if found else said)
+    name, owner, _ = _split_off_parent(draft, found["name"] if found else said)
     is_many = names.is_plural(name) or naming.says_table(name) or is_russian(name)
-    is_field = (parent or owner) and found and (found["listed"] or inline.guess_type(name)) and not is_tied
+    is_field = (
+        (parent or owner) and found and (found["listed"] or inline.guess_type(name)) and not has_link_verb
+    )
     if not is_many or is_field or naming.LIST.search(name) or _PLACE.search(f" {name}"):
         return False
     key = tables.find(draft, name)
@@ -120,16 +124,16 @@ def _add_described_table(draft: Draft, said: str) -> bool:
             fields = ", ".join(_known_field(x) for x in naming.LIST.split(fields))
         add_fields(draft, key, fields)
     for other in filter(None, (parent, owner)):
-        with suppress(AlreadySo):
+        with suppress(AlreadyDone):
             link(draft, key, other)
     return True
 
 
-def _without_tie(draft: Draft, said: str) -> tuple[str, str | None, bool]:
-    """The words before "for leases", that table, and whether a verb such as "linked" ties them to it."""
-    for tie in _TIE.finditer(said):
-        if entity := naming.find_entity(draft, said[tie.end() :]):
-            return said[: tie.start()], entity, bool(tie["verb"])
+def _split_off_parent(draft: SpecDraft, said: str) -> tuple[str, str | None, bool]:
+    """The words before "for leases", that table, and whether a verb such as "linked" joins them to it."""
+    for found in _PARENT_LINK.finditer(said):
+        if entity := naming.find_entity(draft, said[found.end() :]):
+            return said[: found.start()], entity, bool(found["verb"])
     return said, None, False
 
 
@@ -139,7 +143,7 @@ def _known_field(said: str) -> str:
     return field
 
 
-def _add_plain_table(draft: Draft, said: str, *, is_surely_a_table: bool = False) -> str:
+def _add_plain_table(draft: SpecDraft, said: str, *, is_surely_a_table: bool = False) -> str:
     key = tables.add(draft, said, is_surely_a_table=is_surely_a_table)
     if not draft.entities[key]["fields"]:
         draft.entities[key]["fields"] = {
@@ -152,7 +156,7 @@ def _add_plain_table(draft: Draft, said: str, *, is_surely_a_table: bool = False
     return key
 
 
-def _add_item(draft: Draft, entity: str, said: str) -> None:
+def _add_item(draft: SpecDraft, entity: str, said: str) -> None:
     item, many = re.subn(r"(?i)^(?:many|several|multiple|много|несколько)\s", "", said)
     name = naming.bare(item)
     for pattern, typed in _TYPED.items():
@@ -161,22 +165,22 @@ def _add_item(draft: Draft, entity: str, said: str) -> None:
     table = naming.find_entity(draft, name) or tables.key_for(draft, name)
     is_typed = wishes and (wishes[0].rules or wishes[0].target)
     if existing := naming.find_field(draft, entity, wishes[0].name if wishes else name):
-        said_so = f"{title(entity)} have {existing} already"
-        raise Unclear(said_so) if many or is_typed else AlreadySo(said_so)
+        message = f"{title(entity)} have {existing} already"
+        raise Unclear(message) if many or is_typed else AlreadyDone(message)
     is_plural = names.is_plural(name) or name.endswith(("ы", "и"))
     is_guessed = bool(name and inline.guess_type(name))
     if many or naming.says_table(item) or (table and is_plural and (not is_guessed or are_comments(table))):
         _add_children(draft, entity, item)
     elif table and not is_guessed and (table in draft.entities or table in catalogue.entries([draft.kind])):
         link(draft, entity, naming.find_entity(draft, name) or _table_for(draft, name))
-    elif len(wishes) == 1 and not _CODE.search(wishes[0].name):
+    elif len(wishes) == 1 and not _NOT_A_FIELD.search(wishes[0].name):
         wording.check(wishes[0].name, said)
         _add_field(draft, entity, wishes[0])
     else:
         raise Unclear(f"{name!r} is not read as a field")
 
 
-def _add_field(draft: Draft, entity: str, wish: FieldWish) -> None:
+def _add_field(draft: SpecDraft, entity: str, wish: FieldWish) -> None:
     entry = catalogue.entries([draft.kind]).get(tables.key_for(draft, entity) or "")
     usual = (
         {key: x for key, x in entry.fields.items() if not (x.to or x.compute or x.copy_from)} if entry else {}
@@ -203,11 +207,11 @@ def _nominative(name: str) -> str:
     return f"{adjectives}{found[2][:-1]}{'а' if found[2][-1] == 'у' else 'я'}{found[3]}"
 
 
-def _table_for(draft: Draft, said: str) -> str:
+def _table_for(draft: SpecDraft, said: str) -> str:
     return tables.find(draft, said) or _add_plain_table(draft, said)
 
 
-def _add_children(draft: Draft, parent: str, said: str) -> None:
+def _add_children(draft: SpecDraft, parent: str, said: str) -> None:
     """Read "tags to products" as many-to-many, and "contacts to customers" as records of one customer each."""
     had = {key: set(draft.fields(key)) for key in draft.entities}
     if not (tables.key_for(draft, naming.bare(said)) or tables.find(draft, said) or naming.says_table(said)):
@@ -215,17 +219,17 @@ def _add_children(draft: Draft, parent: str, said: str) -> None:
             f'that takes a table; write "add {naming.bare(said)} (name, {parent.replace("_", " ")})"'
         )
     child = _table_for(draft, said)
-    ties = [
+    references = [
         (a, name)
         for a, b in ((child, parent), (parent, child))
         for name, x in draft.fields(a).items()
         if b in (x.to, x.many)
     ]
-    if any(name not in had.get(owner, ()) and owner == child for owner, name in ties):
+    if any(name not in had.get(owner, ()) and owner == child for owner, name in references):
         return
-    if naming.meaning(child) in ("tag", "category", "genre") and not ties:
+    if naming.meaning(child) in ("tag", "category", "genre") and not references:
         tables.put(draft, parent, names.plural(child), FieldSpec(type="many", many=child))
-    elif any(owner == parent for owner, _ in ties):
+    elif any(owner == parent for owner, _ in references):
         raise Unclear(
             f"each of the {title(parent)} refers to one of the {title(child)}; for several, edit the spec"
         )

@@ -4,7 +4,7 @@ import re
 
 from crewline.agents.designer import inline
 from crewline.agents.designer.change import naming, wording
-from crewline.agents.designer.change.draft import AlreadySo, Draft, Unclear
+from crewline.agents.designer.change.draft import AlreadyDone, SpecDraft, Unclear
 from crewline.agents.designer.lexicon import roles_of
 from crewline.agents.designer.nouns import title
 from crewline.agents.shared.spec import names
@@ -21,7 +21,7 @@ _AFTER_THE_TABLE = re.compile(r"(?i)(?P<field>[^:(),]+)\sto\s(?P<table>[^:(),]+?
 _VALUES = re.compile(r"(?i)\s?[/|]\s?|,\s?(?:(?:and|or|и|или)\s)?|\s(?:and|or|и|или)\s")
 
 
-def bracketed(draft: Draft, said: str) -> str:
+def bracketed(draft: SpecDraft, said: str) -> str:
     """Write "a tier: gold, silver or bronze" as "a tier (gold|silver|bronze)", so that it is not read as a list."""
     if (late := _AFTER_THE_TABLE.fullmatch(said)) and naming.find_entity(draft, late["table"]):
         return f"{late['field']} {late['values']} to {late['table']}"
@@ -50,7 +50,7 @@ def bracketed(draft: Draft, said: str) -> str:
     return f"{head} ({'|'.join(values)}){place}"
 
 
-def find(draft: Draft, said: str) -> tuple[str, str, list[str]] | None:
+def find(draft: SpecDraft, said: str) -> tuple[str, str, list[str]] | None:
     """Read "refunded to the order status" and "status refunded to orders": the entity, field and values."""
     said, is_said_outright = _CHOICE_WORDS.subn("", said)
     said = " ".join(said.split())
@@ -58,7 +58,7 @@ def find(draft: Draft, said: str) -> tuple[str, str, list[str]] | None:
     for place in re.finditer(r"(?i)\s(?:to|from|в|из|к)\s", said):
         readings += [(*x, said[: place.start()], True) for x in naming.splits(draft, said[place.end() :])]
     for entity, rest in naming.splits(draft, said):
-        words = naming.IDLE.sub("", rest).split()
+        words = naming.DETERMINERS.sub("", rest).split()
         if len(words) > 1 and not re.search("[:(]", rest):
             readings += [
                 (entity, words[0], " ".join(words[1:]), False),
@@ -85,11 +85,11 @@ def find(draft: Draft, said: str) -> tuple[str, str, list[str]] | None:
     return None
 
 
-def add(draft: Draft, entity: str, name: str, values: list[str]) -> None:
+def add(draft: SpecDraft, entity: str, name: str, values: list[str]) -> None:
     settings = draft.settings(entity, name)
     known = [x.lower() for x in settings["choices"]]
     if not (values := [x for x in values if x.lower() not in known]):
-        raise AlreadySo(f"{name} has that choice already")
+        raise AlreadyDone(f"{name} has that choice already")
     settings["choices"] = [*settings["choices"], *values]
     draft.report.built.append(f"{title(entity)}: {name} may be {' or '.join(values)}")
     if moves := settings.get("transitions"):
@@ -98,7 +98,7 @@ def add(draft: Draft, entity: str, name: str, values: list[str]) -> None:
         draft.report.assumed.append(f"any other {name} may move to {' or '.join(values)}; see `transitions`")
 
 
-def remove(draft: Draft, entity: str, name: str, values: list[str]) -> None:
+def remove(draft: SpecDraft, entity: str, name: str, values: list[str]) -> None:
     settings = draft.settings(entity, name)
     if unknown := [x for x in values if x not in settings["choices"]]:
         raise Unclear(f"{name} has no choice {unknown[0]!r}, only {', '.join(settings['choices'])}")

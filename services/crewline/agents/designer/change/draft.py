@@ -1,4 +1,4 @@
-"""A spec's data while it is being edited. Each edit carries along whatever names the edited part."""
+"""A spec's data while it is being edited. A rename or a removal also updates whatever refers to that part."""
 
 from __future__ import annotations
 
@@ -27,16 +27,19 @@ class Unclear(Exception):
     """A part of the sentence cannot be done, for the reason given."""
 
 
-class AlreadySo(Unclear):
-    """The app is as this part asks, so the other parts can go ahead."""
+class AlreadyDone(Unclear):
+    """The app already is as this part asks. It is reported, and the other parts go ahead."""
 
 
 @dataclass
-class Draft:
+class SpecDraft:
+    """The spec as plain YAML data, with the report of the edits so far. It may be invalid between edits."""
+
     data: Data
     # The spec that the app was last generated from: only its names are worth a `was`.
     applied: Spec
     report: Report = field(default_factory=Report)
+    # The earlier name of each renamed key, by its new place, so that the file can be patched where it stands.
     renamed: dict[Location, str] = field(default_factory=dict)
     # The fields that were added last, which "it" and "them" stand for.
     added: list[tuple[str, str]] = field(default_factory=list)
@@ -61,19 +64,19 @@ class Draft:
         found: Data = fields[name]
         return found
 
-    def copy(self) -> Draft:
+    def copy(self) -> SpecDraft:
         data, report = copy.deepcopy((self.data, self.report))
-        return Draft(data, self.applied, report, dict(self.renamed), list(self.added))
+        return SpecDraft(data, self.applied, report, dict(self.renamed), list(self.added))
 
     @contextmanager
-    def unless_already_so(self) -> Iterator[None]:
+    def unless_already_done(self) -> Iterator[None]:
         try:
             yield
-        except AlreadySo as error:
+        except AlreadyDone as error:
             self.report.assumed.append(str(error))
 
     def rename_entity(self, old: str, new: str) -> None:
-        self._follow((old, None), new)
+        self._update_mentions((old, None), new)
         entity = self.entities[old]
         self.data["entities"] = {new if key == old else key: x for key, x in self.entities.items()}
         inner = {at: key for at, key in self.renamed.items() if at[1] == old}
@@ -85,7 +88,7 @@ class Draft:
             entity["was"] = old
 
     def rename_field(self, entity: str, old: str, new: str) -> None:
-        self._follow((entity, old), new)
+        self._update_mentions((entity, old), new)
         settings, data = self.settings(entity, old), self.entities[entity]
         data["fields"] = {new if key == old else key: x for key, x in data["fields"].items()}
         self.renamed["entities", entity, "fields", new] = self.renamed.pop(
@@ -98,7 +101,7 @@ class Draft:
 
     def remove_entity(self, key: str) -> None:
         del self.entities[key]
-        self._follow((key, None), None)
+        self._update_mentions((key, None), None)
 
     def remove_field(self, entity: str, name: str) -> None:
         data = self.entities[entity]
@@ -107,9 +110,9 @@ class Draft:
         if len(data["fields"]) == 1:
             raise Unclear(f"{title(entity)} would have no field left")
         del data["fields"][name]
-        self._follow((entity, name), None)
+        self._update_mentions((entity, name), None)
 
-    def _follow(self, target: Target, new: str | None) -> None:
+    def _update_mentions(self, target: Target, new: str | None) -> None:
         """Give each mention of `target` the new name, or without one remove what needs it."""
         for entity, name, holder, key, renamed in list(self._mentions(target, new or "")):
             if new:
@@ -147,13 +150,15 @@ class Draft:
             parts = [(None, data), *((None, x) for x in data.get("rules", ())), *data["fields"].items()]
             for name, holder in parts:
                 for key, value in holder.items() if isinstance(holder, dict) else ():
-                    if (renamed := _with_names(key, value, entity, data, holder, swap)) != value:
+                    if (renamed := _with_renamed(key, value, entity, data, holder, swap)) != value:
                         yield entity, name, holder, key, renamed
 
 
-def _with_names(
+def _with_renamed(
     key: str, value: Any, entity: str, data: Data, holder: Data, swap: Callable[[str, str | None], str]
 ) -> Any:
+    """The value of a spec's `key`, with `swap` applied to each entity or field that it names."""
+
     def written(owner: str, name: str | None, text: str) -> str:
         new = swap(owner, name)
         return text if new == (name or owner) else new if new.isidentifier() else f"[{new}]"

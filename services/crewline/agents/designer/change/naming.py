@@ -6,13 +6,13 @@ from functools import lru_cache
 
 import inflection
 
-from crewline.agents.designer.change.draft import Draft, Unclear
+from crewline.agents.designer.change.draft import SpecDraft, Unclear
 from crewline.agents.designer.lexicon import roles_of, stems
 from crewline.agents.designer.nouns import title
 from crewline.agents.shared.spec.words import MAX_NAME
 from crewline.protocol.errors import suggest
 
-IDLE = re.compile(
+DETERMINERS = re.compile(
     r"(?i)^(?:(?:an?|the|all|each|every|new|another|also|our|my|нов\w{2,3}|еще|ещё|вс[её]\w?|кажд\w+)\s+)+"
 )
 _TABLE = re.compile(
@@ -29,12 +29,12 @@ LIST = re.compile(r"(?i)(?:\s*,\s*(?:(?:and|и)\s+)?|\s+(?:and|и)\s+)(?![^()]*\
 
 def bare(said: str) -> str:
     """A name without its article, its quotes and words such as "field"."""
-    said = IDLE.sub("", said.strip())
+    said = DETERMINERS.sub("", said.strip())
     return re.sub(r'["«»“”`]', "", _FIELD.sub("", _TABLE.sub("", said))).strip(" '")
 
 
 def says_table(said: str) -> bool:
-    return bool(_TABLE.search(IDLE.sub("", said.partition("(")[0].strip())))
+    return bool(_TABLE.search(DETERMINERS.sub("", said.partition("(")[0].strip())))
 
 
 @lru_cache(maxsize=10_000)
@@ -44,7 +44,7 @@ def meaning(name: str) -> str | None:
     return roles.get("entity") or roles.get("thing")
 
 
-def find_entity(draft: Draft, said: str) -> str | None:
+def find_entity(draft: SpecDraft, said: str) -> str | None:
     if len(said) > 2 * MAX_NAME or "," in said:
         return None
     wanted = bare(said)
@@ -59,7 +59,7 @@ def find_entity(draft: Draft, said: str) -> str | None:
     return by_name[0] if by_name else by_meaning[0] if len(by_meaning) == 1 else None
 
 
-def find_field(draft: Draft, entity: str, said: str) -> str | None:
+def find_field(draft: SpecDraft, entity: str, said: str) -> str | None:
     wanted, fields = bare(said), draft.fields(entity)
     for name, field in fields.items():
         if any(_same(wanted, x) for x in (name, field.label, field.column) if x):
@@ -74,14 +74,16 @@ def find_field(draft: Draft, entity: str, said: str) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def splits(draft: Draft, said: str) -> Iterator[tuple[str, str]]:
+def splits(draft: SpecDraft, said: str) -> Iterator[tuple[str, str]]:
     """Each way to read the words as an entity and the rest: "X to orders", "the order's X", "orders.X"."""
     gaps = [
         x for x in _OWNED.finditer(said) if said.count("(", 0, x.start()) == said.count(")", 0, x.start())
     ]
     # The owner follows with no preposition in "телефон клиента". "Active members" are not a field of members.
-    joints = sorted((x for x in gaps if x[0].strip() or not said.isascii()), key=lambda x: not x[0].strip())
-    pairs = [(said[x.end() :], said[: x.start()]) for x in joints]
+    separators = sorted(
+        (x for x in gaps if x[0].strip() or not said.isascii()), key=lambda x: not x[0].strip()
+    )
+    pairs = [(said[x.end() :], said[: x.start()]) for x in separators]
     for gap in gaps:
         owner, is_placed = _PLACED.subn("", said[: gap.start()])
         # In "orders from customers", the orders are not the owner.
@@ -92,7 +94,7 @@ def splits(draft: Draft, said: str) -> Iterator[tuple[str, str]]:
             yield entity, rest
 
 
-def placed_parts(draft: Draft, said: str) -> list[str]:
+def placed_parts(draft: SpecDraft, said: str) -> list[str]:
     """Cut "A to customers and B to orders" in two, as also "A to customers and orders", but not "A and B to orders"."""
     parts: list[str] = []
     start, last = 0, ""
@@ -112,7 +114,7 @@ def placed_parts(draft: Draft, said: str) -> list[str]:
     return parts
 
 
-def locate(draft: Draft, said: str) -> list[tuple[str, str]]:
+def locate(draft: SpecDraft, said: str) -> list[tuple[str, str]]:
     """The fields that the words name, with their entity. Raises Unclear."""
     if said.lower() in ("it", "them", "both", "его", "ее", "её", "их") and draft.added:
         return draft.added
@@ -133,7 +135,7 @@ def locate(draft: Draft, said: str) -> list[tuple[str, str]]:
     raise Unclear(faults[0] if faults else no_table(draft, place, "table or field"))
 
 
-def no_table(draft: Draft, said: str, what: str = "table") -> str:
+def no_table(draft: SpecDraft, said: str, what: str = "table") -> str:
     titles = [title(key) for key in draft.entities]
     return f"the app has no {what} {bare(said)!r}{suggest(bare(said), titles)}"
 

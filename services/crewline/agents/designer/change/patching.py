@@ -43,6 +43,7 @@ def patched(text: str, data: Any, renamed: Mapping[Location, str], source: str) 
 
 
 def flow(value: Any) -> str:
+    """A value as YAML on one line."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{flow(key)}: {flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
@@ -58,6 +59,8 @@ def flow(value: Any) -> str:
 
 @dataclass
 class _Patch:
+    """Compares old and new data along the YAML tree, and collects the edits of the text that cover the difference."""
+
     text: str
     renamed: Mapping[Location, str]
     # Each replaces a span of the text. Those at one place keep their order.

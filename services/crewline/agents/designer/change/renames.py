@@ -3,12 +3,12 @@
 import re
 
 from crewline.agents.designer.change import naming, wording
-from crewline.agents.designer.change.draft import Draft, Unclear
+from crewline.agents.designer.change.draft import SpecDraft, Unclear
 from crewline.agents.designer.nouns import title
 from crewline.agents.shared.spec import names
 
 
-def rename(draft: Draft, said: str) -> None:
+def rename(draft: SpecDraft, said: str) -> None:
     if len(parts := naming.LIST.split(said)) > 1:
         for part in parts:
             rename(draft, part)
@@ -40,7 +40,7 @@ def rename(draft: Draft, said: str) -> None:
     raise fault
 
 
-def _rename_entity(draft: Draft, old: str, new: str) -> None:
+def _rename_entity(draft: SpecDraft, old: str, new: str) -> None:
     if new in draft.entities:
         raise Unclear(f"the app has {title(new)} already")
     draft.rename_entity(old, new)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from crewline.agents.designer import inline
 from crewline.agents.designer.change import additions, choices, naming, renames
-from crewline.agents.designer.change.draft import AlreadySo, Draft, Unclear
+from crewline.agents.designer.change.draft import AlreadyDone, SpecDraft, Unclear
 from crewline.agents.designer.nouns import title
 from crewline.agents.shared.spec import Spec, catalogue
 from crewline.agents.shared.spec.checks import problems
@@ -50,26 +50,26 @@ _HAS = re.compile(
     r"(?i)(.+?)\s+(?:(?:should|must|can|now|also|needs? to)\s+)*(?:ha(?:ve|s)|needs?(?! to\b)|есть|имеют|нуж\w+)\s+(.+)"
 )
 _WANTED = re.compile(r"(?i)(?:(?:i|we)\s+(?:also\s+)?(?:need|want)|нуж(?:ен|н[аоы]))\s+(.+)")
-_QUALITIES = {
+_RULE_WORDS = {
     r"optional|not required|необязательн\w+": ("required", False),
     r"not unique|non-unique|неуникальн\w+": ("unique", False),
     r"required|mandatory|обязательн\w+": ("required", True),
     r"unique|уникальн\w+": ("unique", True),
 }
-_QUALITY = "|".join(_QUALITIES)
+_RULE_WORD = "|".join(_RULE_WORDS)
 _DEMAND = re.compile(
-    rf"(?i)(.+?)\s((?:{_QUALITY})(?:,?\s(?:(?:and|и)\s)?(?:{_QUALITY}))*)(?:,?\s(?:and|и)\s|,\s|$)"
+    rf"(?i)(.+?)\s((?:{_RULE_WORD})(?:,?\s(?:(?:and|и)\s)?(?:{_RULE_WORD}))*)(?:,?\s(?:and|и)\s|,\s|$)"
 )
 
 
-def apply_sentence(draft: Draft, sentence: str) -> tuple[Draft, list[str]]:
+def apply_sentence(draft: SpecDraft, sentence: str) -> tuple[SpecDraft, list[str]]:
     """The draft after each clause that can be done, and those clauses. The others are reported as not built."""
     known, done = set(draft.entities), []
     for verb, rest, said in _clauses(sentence):
         attempt = draft.copy()
         attempt.added = attempt.added if verb in ("make", "change") else []
         try:
-            with attempt.unless_already_so():
+            with attempt.unless_already_done():
                 _ACTIONS[verb](attempt, rest)
             for fault in attempt.report.not_built[len(draft.report.not_built) :]:
                 raise Unclear(fault)
@@ -80,7 +80,8 @@ def apply_sentence(draft: Draft, sentence: str) -> tuple[Draft, list[str]]:
         except ValidationError as error:
             draft.report.not_built.append(f"{said}: {first_fault(error)}")
         else:
-            done += [said] * (attempt.data != draft.data)
+            if attempt.data != draft.data:
+                done.append(said)
             draft = attempt
     _report_new_tables(
         draft, [key for key in draft.entities if key not in known and ("entities", key) not in draft.renamed]
@@ -88,7 +89,7 @@ def apply_sentence(draft: Draft, sentence: str) -> tuple[Draft, list[str]]:
     return draft, done
 
 
-def _report_new_tables(draft: Draft, keys: list[str]) -> None:
+def _report_new_tables(draft: SpecDraft, keys: list[str]) -> None:
     links = {key: {x.to or x.many for x in draft.fields(key).values()} - {None} for key in draft.entities}
     draft.report.built[:0] = [
         f"{title(key)}: a new table with {', '.join(draft.fields(key))}" for key in keys
@@ -110,7 +111,7 @@ def _clauses(sentence: str) -> Iterator[tuple[str, str, str]]:
             yield "", said, said
 
 
-def _state(draft: Draft, said: str) -> None:
+def _statement(draft: SpecDraft, said: str) -> None:
     """A clause with no verb of change, such as "customers have a birthday"."""
     if wanted := _WANTED.fullmatch(said):
         additions.add(draft, wanted[1])
@@ -120,18 +121,18 @@ def _state(draft: Draft, said: str) -> None:
         additions.add_fields(draft, entity, has[2])
         if "must" in said[: has.start(2)].lower().split():
             _make(draft, f"{has[2]} in {entity} required")
-    elif quality := re.fullmatch(r"(?i)(.+?)\s+(?:is|are|(?:should|must) be)\s+(.+)", said):
-        _make(draft, f"{quality[1]} {quality[2]}")
+    elif statement := re.fullmatch(r"(?i)(.+?)\s+(?:is|are|(?:should|must) be)\s+(.+)", said):
+        _make(draft, f"{statement[1]} {statement[2]}")
     else:
         raise Unclear("not understood")
 
 
-def _remove(draft: Draft, said: str) -> None:
+def _remove(draft: SpecDraft, said: str) -> None:
     for part in naming.placed_parts(draft, said):
         _remove_part(draft, part)
 
 
-def _remove_part(draft: Draft, said: str) -> None:
+def _remove_part(draft: SpecDraft, said: str) -> None:
     if entity := naming.find_entity(draft, said):
         if (
             re.match(r"(?i)(?:the\s)?(?:all|each|every|an?|new|вс[её]|нов)", said)
@@ -168,7 +169,7 @@ def _remove_part(draft: Draft, said: str) -> None:
             draft.remove_field(entity, name)
 
 
-def _make(draft: Draft, said: str) -> None:
+def _make(draft: SpecDraft, said: str) -> None:
     """Read "phone optional and email required in customers", and "the price a float"."""
     place = ""
     if (end := re.fullmatch(r"(?i)(.+)(\s(?:in|on|for|в|у|для)\s(.+))", said)) and naming.find_entity(
@@ -177,9 +178,9 @@ def _make(draft: Draft, said: str) -> None:
         said, place = end[1], end[2]
     demands = []
     while found := _DEMAND.match(said):
-        qualities = re.findall(f"(?i){_QUALITY}", found[2])
+        rule_words = re.findall(f"(?i){_RULE_WORD}", found[2])
         rules = dict(
-            y for x in qualities for pattern, y in _QUALITIES.items() if re.fullmatch(f"(?i){pattern}", x)
+            y for x in rule_words for pattern, y in _RULE_WORDS.items() if re.fullmatch(f"(?i){pattern}", x)
         )
         demands.append((found[1], rules))
         said = said[found.end() :]
@@ -193,30 +194,33 @@ def _make(draft: Draft, said: str) -> None:
         demands.append((typed[1], wishes[0].rules))
     for fields, wanted in demands:
         for entity, name in naming.locate(draft, fields + place):
-            with draft.unless_already_so():
+            with draft.unless_already_done():
                 _set(draft, entity, name, wanted)
 
 
-def _set(draft: Draft, entity: str, name: str, wanted: Mapping[str, object]) -> None:
+def _set(draft: SpecDraft, entity: str, name: str, wanted: Mapping[str, object]) -> None:
     if all(getattr(draft.fields(entity)[name], key) == value for key, value in wanted.items()):
-        raise AlreadySo(f"{title(entity)}: {name} is so already")
+        raise AlreadyDone(f"{title(entity)}: {name} is so already")
     settings = draft.settings(entity, name)
     if "type" in wanted:
         for key in [x for x in settings if wanted["type"] not in APPLIES_TO.get(x, [wanted["type"]])]:
             del settings[key]
     for key, setting in wanted.items():
-        settings.pop(key, None) if setting is False else settings.update({key: setting})
+        if setting is False:
+            settings.pop(key, None)
+        else:
+            settings[key] = setting
     words = [x if isinstance(x, str) else f"{'' if x else 'not '}{key}" for key, x in wanted.items()]
     draft.report.built.append(f"{title(entity)}: {name} is {' and '.join(words)}")
 
 
-def _change(draft: Draft, said: str) -> None:
+def _change(draft: SpecDraft, said: str) -> None:
     """Only "the price to float". "The price to cost" could be a rename or a new value."""
     found = re.fullmatch(r"(?i)(?:the type of\s|тип\s)?(.+)\s(?:to|into|на)(?:\sbe)?\s(.+)", said)
     _make(draft, f"{found[1]} {found[2]}" if found else said)
 
 
-def _link(draft: Draft, said: str) -> None:
+def _link(draft: SpecDraft, said: str) -> None:
     sides = re.split(r"(?i)\s(?:to|with|and|с|со|к|и)\s", said)
     found = [entity for x in sides if (entity := naming.find_entity(draft, x))]
     if len(sides) != 2 or len(found) != 2:
@@ -225,7 +229,7 @@ def _link(draft: Draft, said: str) -> None:
     additions.link(draft, *found)
 
 
-_ACTIONS: dict[str, Callable[[Draft, str], None]] = {
+_ACTIONS: dict[str, Callable[[SpecDraft, str], None]] = {
     "add": additions.add,
     "track": partial(additions.add, as_tables=True),
     "remove": _remove,
@@ -233,5 +237,5 @@ _ACTIONS: dict[str, Callable[[Draft, str], None]] = {
     "change": _change,
     "make": _make,
     "link": _link,
-    "": _state,
+    "": _statement,
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from crewline.agents.designer.change.draft import Draft
+from crewline.agents.designer.change.draft import SpecDraft
 from crewline.agents.designer.change.patching import patched
 from crewline.agents.designer.change.sentences import EXAMPLES, apply_sentence
 from crewline.agents.designer.documents import write_design
@@ -53,7 +53,7 @@ def revised(text: str, request: str, applied: Spec) -> tuple[str, Report]:
             REQUEST_LENGTH.exceeded("the sentence").message, suggested_fix="Edit the spec."
         )
     data = yamlfile.load(text, SPEC_PATH).data
-    draft, understood = apply_sentence(Draft(copy.deepcopy(data), applied), cleaned(request))
+    draft, understood = apply_sentence(SpecDraft(copy.deepcopy(data), applied), cleaned(request))
     if draft.report.not_built or draft.data == data:
         fixes = [f"Edit {SPEC_PATH}, or use a sentence like one of these:", *EXAMPLES]
         if understood:
@@ -90,7 +90,8 @@ def _redesign(workspace: Path) -> Report:
     saved = (workspace / SPEC_PATH).read_bytes()
     spec, report = from_spec(spec_text(workspace), SPEC_PATH)
     changed = [title(key) for key in old.entities.keys() ^ spec.entities.keys()]
-    changed += [f"called {old.name}"] * (old.name != spec.name)
+    if old.name != spec.name:
+        changed.append(f"called {old.name}")
     for part in Account.model_fields:
         lines = getattr(report, part)
         known = {*getattr(derived, part), *lines}

@@ -25,9 +25,9 @@ def check(name: str, said: str = "") -> str:
     if re.search(rf"""["'«“‘`]{re.escape(name)}["'»”’`]""", said):
         return name
     words = name.lower().split()
-    strange = [x for x in words if _GRAMMAR.fullmatch(x) or re.search("[=<>*+,:;]", x)]
-    strange += [x for x in words[1:-1] if _AT_AN_END.fullmatch(x) or x.isdigit()]
-    if strange or len(words) > MAX_WORDS or _AMOUNT.fullmatch(name.lower()):
-        word = f"{strange[0]!r} in " if strange and len(words) > 1 else ""
+    suspect = [x for x in words if _GRAMMAR.fullmatch(x) or re.search("[=<>*+,:;]", x)]
+    suspect += [x for x in words[1:-1] if _AT_AN_END.fullmatch(x) or x.isdigit()]
+    if suspect or len(words) > MAX_WORDS or _AMOUNT.fullmatch(name.lower()):
+        word = f"{suspect[0]!r} in " if suspect and len(words) > 1 else ""
         raise Unclear(f"{word}{name!r} is not understood; if that is all one name, put it in quotes")
     return name

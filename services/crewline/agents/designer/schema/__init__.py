@@ -1,4 +1,8 @@
-"""From a SQL dump to a checked spec. Nothing in the dump is run."""
+"""From a SQL dump to a checked spec. Nothing in the dump is run.
+
+`statements` replays the dump into a `Database`, in SQL's own terms. Each table that the app should have then
+becomes a `TableDraft`, which `columns`, `keys` and `roles` fill in. `Entities` names the drafts and ends the work.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -20,7 +24,7 @@ from crewline.agents.designer.schema import (
 from crewline.agents.designer.schema.credentials import Credentials
 from crewline.agents.designer.schema.cursor import refusal
 from crewline.agents.designer.schema.database import Database, SqlTable
-from crewline.agents.designer.schema.drafts import Draft
+from crewline.agents.designer.schema.drafts import TableDraft
 from crewline.agents.designer.schema.entities import Entities
 from crewline.agents.shared.spec import Entity, Spec, names
 from crewline.agents.shared.spec.checks import problems
@@ -56,7 +60,7 @@ class Translation:
 
 def translate(text: str, source: str, name: str = "", links: Collection[str] = ()) -> Translation:
     """`links` are the offers that the user has agreed to. Raises FileInvalid, which names `source` and the line."""
-    database = statements.follow(sqldump.parse(text, source))
+    database = statements.replay(sqldump.parse(text, source))
     by_table = _drafts(database)
     drafts = list(by_table.values())
     offers = {x.name: x.target.table.name for x in named_relations.link(drafts, links)}
@@ -75,7 +79,7 @@ def translate(text: str, source: str, name: str = "", links: Collection[str] = (
     return Translation(spec, remarks + _remarks(database, drafts), database.notes, offers)
 
 
-def _drafts(database: Database) -> dict[SqlTable, Draft]:
+def _drafts(database: Database) -> dict[SqlTable, TableDraft]:
     tables = selection.app_tables(database)
     if len(tables) > MAX_ENTITIES:
         raise FileInvalid(
@@ -85,7 +89,7 @@ def _drafts(database: Database) -> dict[SqlTable, Draft]:
     drafts, credentials = {}, Credentials(tables)
     for table in tables:
         owner = conventions.framework(table)
-        draft = Draft(table, database.notes, owner, internal=bool(owner))
+        draft = TableDraft(table, database.notes, owner, internal=bool(owner))
         columns.add_fields(draft, database)
         keys.add_own_keys(draft, database)
         credentials.mark(draft)
@@ -98,14 +102,14 @@ def _drafts(database: Database) -> dict[SqlTable, Draft]:
     return drafts
 
 
-def _relate(drafts: dict[SqlTable, Draft], database: Database) -> None:
+def _relate(drafts: dict[SqlTable, TableDraft], database: Database) -> None:
     for draft in drafts.values():
         keys.add_missing_key(draft, database)
     for draft in drafts.values():
         keys.add_foreign_keys(draft, drafts, database)
     for draft in drafts.values():
-        keys.settle(draft)
-        generated.settle(draft)
+        keys.finish(draft)
+        generated.drop_inexpressible(draft)
     if all(x.internal for x in drafts.values()):
         reasons = [*notes.lines(database.notes.assumed), *notes.lines(database.notes.lost)]
         raise FileInvalid(
@@ -115,7 +119,7 @@ def _relate(drafts: dict[SqlTable, Draft], database: Database) -> None:
     roles.assign(list(drafts.values()))
 
 
-def _unbuildable(draft: Draft, reason: str, database: Database) -> FileInvalid:
+def _unbuildable(draft: TableDraft, reason: str, database: Database) -> FileInvalid:
     fault = f"the table {draft.table.name[:100]!r} cannot be built: {reason}"
     return refusal(database.dump, draft.table.line, fault)
 
@@ -125,7 +129,7 @@ def _project_name(source: str) -> str:
     return names.label(" ".join(x for x in words if x.lower() not in _FILE_WORDS)[:60].strip() or "Database")
 
 
-def _remarks(database: Database, drafts: list[Draft]) -> list[str]:
+def _remarks(database: Database, drafts: list[TableDraft]) -> list[str]:
     dialect = database.dump.dialect
     remarks = [
         f"the file is read as {dialect}",

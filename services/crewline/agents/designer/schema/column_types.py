@@ -4,7 +4,7 @@ import re
 
 from crewline.agents.designer.schema import conventions, defaults
 from crewline.agents.designer.schema.database import Database, SqlColumn, SqlType
-from crewline.agents.designer.schema.drafts import Draft, Settings
+from crewline.agents.designer.schema.drafts import Settings, TableDraft
 from crewline.agents.shared.spec.fields import MAX_CHOICES, MAX_DIGITS, MAX_LENGTH, MAX_PLACES
 from crewline.agents.shared.spec.words import one_line
 
@@ -29,7 +29,7 @@ _TEXTS = (
 )
 
 
-def field_type(column: SqlColumn, draft: Draft, database: Database) -> Settings | None:
+def field_type(column: SqlColumn, draft: TableDraft, database: Database) -> Settings | None:
     """None for a type that the app cannot read and write."""
     kind, dialect = column.type, database.dump.dialect
     if kind.array:
@@ -52,7 +52,7 @@ def field_type(column: SqlColumn, draft: Draft, database: Database) -> Settings 
     return _textlike(column, draft)
 
 
-def _textlike(column: SqlColumn, draft: Draft) -> Settings | None:
+def _textlike(column: SqlColumn, draft: TableDraft) -> Settings | None:
     kind = column.type
     if kind.name == "uuid":
         return {"type": "uuid"}
@@ -94,7 +94,7 @@ def _integer(bits: int, unsigned: bool) -> Settings:
     return {"type": "integer", "min": low, "max": high}
 
 
-def _enum(column: SqlColumn, draft: Draft, database: Database) -> Settings:
+def _enum(column: SqlColumn, draft: TableDraft, database: Database) -> Settings:
     native = database.enum(column.type.path)
     values = list(dict.fromkeys(column.type.arguments if native is None else native))
     if not are_choices(values):
@@ -107,13 +107,13 @@ def _enum(column: SqlColumn, draft: Draft, database: Database) -> Settings:
     )
 
 
-def _of_mysql(column: SqlColumn, draft: Draft) -> Settings | None:
+def _of_mysql(column: SqlColumn, draft: TableDraft) -> Settings | None:
     match column.type.name, column.type.arguments:
         case ("tinyint" | "bit", ("1",)) | ("bit", ()):
             return {"type": "boolean"}
         case "timestamp", _:
             return {"type": "datetime", "timezone": True}
-        case "char" | "varchar", ("36",) if defaults.spelled(column.default) == "uuid":
+        case "char" | "varchar", ("36",) if defaults.normalised(column.default) == "uuid":
             return {"type": "uuid"}
         case "year", _:
             return {"type": "integer", "min": 1901, "max": 2155}
@@ -127,7 +127,7 @@ def _of_mysql(column: SqlColumn, draft: Draft) -> Settings | None:
     return None
 
 
-def _decimal(column: SqlColumn, draft: Draft, dialect: str) -> Settings:
+def _decimal(column: SqlColumn, draft: TableDraft, dialect: str) -> Settings:
     stated = _numbers(column.type) or ([10] if dialect == "MySQL" else [])
     if not stated:
         stated = [15, 4] if dialect == "SQLite" else [28, 6]
@@ -144,8 +144,8 @@ def _decimal(column: SqlColumn, draft: Draft, dialect: str) -> Settings:
     )
 
 
-def _by_affinity(column: SqlColumn, draft: Draft) -> Settings:
-    """SQLite takes any word as a type."""
+def _by_affinity(column: SqlColumn, draft: TableDraft) -> Settings:
+    """SQLite takes any word as a type, and goes by the letters in it."""
     name = column.type.name
     if (name, column.type.arguments) == ("tinyint", ("1",)):
         return {"type": "boolean"}

@@ -4,14 +4,14 @@ import dataclasses
 
 from crewline.agents.designer.schema import column_types, conditions, conventions, defaults, expressions
 from crewline.agents.designer.schema.database import Constraint, Database, SqlColumn
-from crewline.agents.designer.schema.drafts import Draft
+from crewline.agents.designer.schema.drafts import TableDraft
 from crewline.agents.shared.spec import FieldSpec
 
 LOST_CHECKS = "CHECKs that the app does not enforce in full"
 LOST_DEFAULTS = "defaults that the app cannot give"
 
 
-def add_fields(draft: Draft, database: Database) -> None:
+def add_fields(draft: TableDraft, database: Database) -> None:
     table = draft.table
     for column in table.columns:
         _inherit_domains(column, draft, database)
@@ -25,7 +25,7 @@ def add_fields(draft: Draft, database: Database) -> None:
         _add_default(column, draft)
 
 
-def _inherit_domains(column: SqlColumn, draft: Draft, database: Database) -> None:
+def _inherit_domains(column: SqlColumn, draft: TableDraft, database: Database) -> None:
     seen = set()
     while column.type.path and not column.type.array:
         domain = database.domains.get(column.type.path[-1])
@@ -43,7 +43,7 @@ def _inherit_domains(column: SqlColumn, draft: Draft, database: Database) -> Non
             draft.table.constraints.append(dataclasses.replace(check, condition=condition))
 
 
-def _add_field(column: SqlColumn, draft: Draft, database: Database) -> None:
+def _add_field(column: SqlColumn, draft: TableDraft, database: Database) -> None:
     if any(x.name.lower() == column.name.lower() for x in (*draft.fields, *draft.computed)):
         return draft.lose("columns whose name differs from another only in case", column.name)
     settings = column_types.field_type(column, draft, database)
@@ -61,7 +61,7 @@ def _add_field(column: SqlColumn, draft: Draft, database: Database) -> None:
         settings = {"type": "string", "max_length": column_types.UNSTATED_LENGTH}
     if database.dump.dialect == "SQLite" and column.type.name == "text" and defaults.is_now(column.default):
         draft.assume("text that starts as the current time is a date or a time", column.name)
-        is_date = defaults.spelled(column.default).split()[0] in ("date", "current_date")
+        is_date = defaults.normalised(column.default).split()[0] in ("date", "current_date")
         settings = {"type": "date"} if is_date else {"type": "datetime", "timezone": False}
     if "serial" in column.type.name and database.dump.dialect != "SQLite":
         column.auto = column.not_null = True
@@ -75,9 +75,9 @@ def _add_field(column: SqlColumn, draft: Draft, database: Database) -> None:
     return None
 
 
-def _add_default(column: SqlColumn, draft: Draft) -> None:
+def _add_default(column: SqlColumn, draft: TableDraft) -> None:
     settings = draft.fields[column]
-    if defaults.spelled(column.default) in ("", "null"):
+    if defaults.normalised(column.default) in ("", "null"):
         if column.not_null and settings["type"] == "datetime" and conventions.is_stamp(column.name):
             settings["default"] = "now"
             draft.assume("required timestamps that start as the current time", column.name)

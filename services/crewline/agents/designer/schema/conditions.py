@@ -1,4 +1,4 @@
-"""The CHECKs that a spec can say: ranges, lists of values, lengths, and the order of two dates."""
+"""The CHECKs that a spec can express: ranges, lists of values, lengths, and the order of two dates."""
 
 import re
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from crewline.agents.designer.schema import expressions
 from crewline.agents.designer.schema.column_types import are_choices
 from crewline.agents.designer.schema.database import SqlColumn
-from crewline.agents.designer.schema.drafts import Draft, DraftRule, Settings
+from crewline.agents.designer.schema.drafts import DraftRule, Settings, TableDraft
 from crewline.agents.shared.spec import FieldSpec
 from crewline.agents.shared.spec.fields import EXACT, MAX_LENGTH, NUMBERS, STORED_AS_TEXT
 from crewline.protocol.sqldump import Token
@@ -16,12 +16,12 @@ from crewline.protocol.sqldump import Token
 # A shape, and then its value.
 _NOT_EMPTY = re.compile(r"(B?TRIM )?c (<>|!=) v ''|(CHAR_|CHARACTER_)?LENGTH (B?TRIM )?c (> v '0'|>= v '1')")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_MOST_TOKENS, _MOST_DEPTH = 5000, 20
+_MAX_TOKENS, _MAX_DEPTH = 5000, 20
 
 
-def apply(tokens: list[Token], draft: Draft, depth: int = 0) -> bool:
-    """Narrows the draft's fields by a condition without casts. False if any part of it cannot be said."""
-    if len(tokens) > _MOST_TOKENS or depth > _MOST_DEPTH:
+def apply(tokens: list[Token], draft: TableDraft, depth: int = 0) -> bool:
+    """Narrows the draft's fields by a condition without casts. False if any part of it cannot be expressed."""
+    if len(tokens) > _MAX_TOKENS or depth > _MAX_DEPTH:
         return False
     tokens = _unwrapped(tokens)
     if len(options := _split(tokens, "OR")) > 1:
@@ -32,7 +32,7 @@ def apply(tokens: list[Token], draft: Draft, depth: int = 0) -> bool:
 
 
 def _unwrapped(tokens: list[Token]) -> list[Token]:
-    for _ in range(_MOST_DEPTH):
+    for _ in range(_MAX_DEPTH):
         if len(tokens) < 2 or tokens[0].key != "(" or 0 in _depths(tokens)[:-1]:
             break
         tokens = tokens[1:-1]
@@ -57,7 +57,7 @@ def _split(tokens: list[Token], word: str) -> list[list[Token]]:
     return parts
 
 
-def _shape(tokens: list[Token], draft: Draft) -> tuple[str, list[SqlColumn], list[str]]:
+def _shape(tokens: list[Token], draft: TableDraft) -> tuple[str, list[SqlColumn], list[str]]:
     """The comparison with `c` for each column and `v` for each value, then those columns and values."""
     words, columns, values = [], [], []
     for at, token in enumerate(tokens):
@@ -76,7 +76,7 @@ def _shape(tokens: list[Token], draft: Draft) -> tuple[str, list[SqlColumn], lis
     return " ".join(words), columns, values
 
 
-def _apply_options(options: list[list[Token]], draft: Draft, depth: int) -> bool:
+def _apply_options(options: list[list[Token]], draft: TableDraft, depth: int) -> bool:
     shapes = [(x, *_shape(x, draft)) for x in options]
     # A CHECK passes on an empty value anyway.
     empty = {columns[0] for _, shape, columns, _ in shapes if shape == "c IS NULL"}
@@ -92,7 +92,7 @@ def _apply_options(options: list[list[Token]], draft: Draft, depth: int) -> bool
     return False
 
 
-def _apply_comparison(shape: str, columns: list[SqlColumn], values: list[str], draft: Draft) -> bool:
+def _apply_comparison(shape: str, columns: list[SqlColumn], values: list[str], draft: TableDraft) -> bool:
     if not columns:
         return False
     column, words = columns[0], shape.split()
@@ -122,7 +122,7 @@ def _apply_comparison(shape: str, columns: list[SqlColumn], values: list[str], d
     return shape == "c IS NOT NULL"
 
 
-def _narrow(column: SqlColumn, changes: Settings, draft: Draft) -> bool:
+def _narrow(column: SqlColumn, changes: Settings, draft: TableDraft) -> bool:
     settings = {key: x for key, x in (draft.fields[column] | changes).items() if x is not None}
     try:
         FieldSpec.model_validate(settings)
@@ -133,7 +133,7 @@ def _narrow(column: SqlColumn, changes: Settings, draft: Draft) -> bool:
     return True
 
 
-def _limit_to(column: SqlColumn, values: list[str], draft: Draft) -> bool:
+def _limit_to(column: SqlColumn, values: list[str], draft: TableDraft) -> bool:
     settings = draft.fields[column]
     if settings["type"] in STORED_AS_TEXT:
         choices = [x for x in dict.fromkeys(values) if x in settings.get("choices", values)]
@@ -149,7 +149,7 @@ def _limit_to(column: SqlColumn, values: list[str], draft: Draft) -> bool:
     return bounded and len(whole) == max(whole) - min(whole) + 1
 
 
-def _bound(column: SqlColumn, operator: str, text: str, draft: Draft) -> bool:
+def _bound(column: SqlColumn, operator: str, text: str, draft: TableDraft) -> bool:
     field, limit = FieldSpec.model_validate(draft.fields[column]), expressions.number(text)
     if field.type not in NUMBERS or limit is None:
         return False
@@ -166,7 +166,7 @@ def _bound(column: SqlColumn, operator: str, text: str, draft: Draft) -> bool:
     return narrowed and not (strict and field.type == "float")
 
 
-def _order(columns: list[SqlColumn], draft: Draft) -> bool:
+def _order(columns: list[SqlColumn], draft: TableDraft) -> bool:
     if {draft.fields[x]["type"] for x in columns} not in ({"date"}, {"datetime"}, {"time"}):
         return False
     if columns[0] is not columns[1]:

@@ -8,7 +8,7 @@ import re
 
 from crewline.agents.designer.schema.conventions import subject
 from crewline.agents.designer.schema.database import SqlColumn, SqlTable
-from crewline.agents.designer.schema.drafts import Draft
+from crewline.agents.designer.schema.drafts import TableDraft
 from crewline.agents.shared.spec import names
 
 
@@ -81,7 +81,7 @@ class Credentials:
         keys = (key.columns for table in tables for key in table.of_kind("primary"))
         self._key_names = {names.identifier(x[0]) for x in keys if len(x) == 1}
 
-    def mark(self, draft: Draft) -> None:
+    def mark(self, draft: TableDraft) -> None:
         """Once the primary key is known. A reference holds no secret of its own."""
         referring = draft.table.foreign_key_columns()
         for column, settings in draft.fields.items():
@@ -93,7 +93,7 @@ class Credentials:
             elif settings["type"] == "binary":
                 draft.assume("binary, so kept in the database and not shown", column.name)
 
-    def _is_secret(self, column: SqlColumn, draft: Draft) -> bool:
+    def _is_secret(self, column: SqlColumn, draft: TableDraft) -> bool:
         name, kind = names.identifier(column.name), draft.fields[column]["type"]
         is_key, is_store = column in draft.primary_key, _STORE.fullmatch(names.identifier(draft.table.name))
         if kind == "integer":

@@ -16,6 +16,8 @@ def refusal(dump: Dump, line: int, fault: str, fix: str = "") -> FileInvalid:
 
 
 class Cursor:
+    """A position in a statement's tokens. `sees` looks ahead, `take` also moves on, and `need` raises if it cannot."""
+
     def __init__(self, tokens: list[Token], dump: Dump, line: int = 0) -> None:
         self.tokens = tokens
         self.dump = dump

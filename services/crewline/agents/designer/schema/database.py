@@ -79,6 +79,8 @@ class SqlTable:
 
 
 class Database:
+    """The tables, types and domains that the statements so far have made."""
+
     def __init__(self, dump: Dump) -> None:
         self.dump = dump
         self.notes = Notes()

@@ -17,7 +17,7 @@ _TRUTH = dict.fromkeys(("true", "t", "1", "yes", "y", "on"), True)
 _TRUTH |= dict.fromkeys(("false", "f", "0", "no", "n", "off"), False)
 
 
-def spelled(tokens: list[Token]) -> str:
+def normalised(tokens: list[Token]) -> str:
     """In lower case, without brackets, and with one space between tokens."""
     return " ".join(
         f"'{x.value}'" if x.kind == "string" else x.value for x in expressions.unbracketed(tokens)
@@ -25,21 +25,21 @@ def spelled(tokens: list[Token]) -> str:
 
 
 def is_sequence(tokens: list[Token]) -> bool:
-    return bool(re.match(r"(pg_catalog \. )?nextval |next value for ", spelled(tokens)))
+    return bool(re.match(r"(pg_catalog \. )?nextval |next value for ", normalised(tokens)))
 
 
 def is_now(tokens: list[Token]) -> bool:
-    return bool(_NOW.fullmatch(spelled(tokens)))
+    return bool(_NOW.fullmatch(normalised(tokens)))
 
 
 def value(tokens: list[Token], kind: str) -> bool | int | float | str | None:
-    """Of a default without casts, for a field of this type. None if a spec cannot say it."""
+    """Of a default without casts, for a field of this type. None if a spec cannot express it."""
     if kind in ("date", "datetime") and is_now(tokens):
         return "today" if kind == "date" else "now"
     if kind == "uuid":
-        return "random" if _RANDOM.fullmatch(spelled(tokens)) else None
-    if kind == "json" and spelled(tokens) in ("json_object", "json_array"):
-        return "{}" if spelled(tokens) == "json_object" else "[]"
+        return "random" if _RANDOM.fullmatch(normalised(tokens)) else None
+    if kind == "json" and normalised(tokens) in ("json_object", "json_array"):
+        return "{}" if normalised(tokens) == "json_object" else "[]"
     bare = expressions.unbracketed(tokens)
     if len(bare) == 2 and bare[0].key in ("B", "DATE", "TIME", "TIMESTAMP"):
         bare = bare[1:]

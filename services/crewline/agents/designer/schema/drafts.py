@@ -1,4 +1,4 @@
-"""An entity on its way from a table. It names columns and other drafts, since the spec's names come last."""
+"""Tables part of the way to becoming a spec's entities."""
 
 from __future__ import annotations
 
@@ -14,9 +14,11 @@ Settings = dict[str, Any]
 
 @dataclass(eq=False)
 class DraftRule:
+    """A spec's `Rule`, over SQL columns that have no name in the spec yet."""
+
     kind: Literal["unique", "index", "ordered", "reference"]
     columns: list[SqlColumn]
-    to: Draft | None = None
+    to: TableDraft | None = None
     to_columns: list[SqlColumn] = field(default_factory=list)
     on_delete: str | None = None
     # The SQL declares no such key: the column's name suggested it, and the user agreed.
@@ -24,7 +26,9 @@ class DraftRule:
 
 
 @dataclass(eq=False)
-class Draft:
+class TableDraft:
+    """An entity being built from a SQL table. It refers to columns and other drafts, since names are chosen last."""
+
     table: SqlTable
     notes: Notes
     framework: str = ""
@@ -44,15 +48,18 @@ class Draft:
     part_of: SqlColumn | None = None
 
     def subject(self, *columns: str) -> str:
+        """How the report names this table, or some of its columns."""
         if len(columns) > 1:
             return f"{self.table.name} ({', '.join(columns)})"
         return ".".join([self.table.name, *columns])
 
     def assume(self, heading: str, *columns: str) -> None:
+        """Report a decision under `heading`. Those about a framework's tables are of no interest."""
         if not self.framework:
             self.notes.assume(heading, self.subject(*columns))
 
     def lose(self, heading: str, *columns: str, detail: str = "") -> None:
+        """Report, under `heading`, something that the database has and the app will lack."""
         subject = self.subject(*columns) + (f" ({detail})" if detail else "")
         if self.framework:
             self.notes.assume("in a framework's tables, the app needs no exact copy of", subject)

@@ -5,18 +5,20 @@ from typing import Any
 
 from crewline.agents.designer.schema import generated, naming, roles
 from crewline.agents.designer.schema.database import SqlColumn
-from crewline.agents.designer.schema.drafts import Draft, DraftRule, Settings
+from crewline.agents.designer.schema.drafts import DraftRule, Settings, TableDraft
 from crewline.agents.shared.spec import FieldSpec, names
 from crewline.agents.shared.spec.layout import code_names
 from crewline.agents.shared.spec.words import MAX_PARAGRAPH
 
 
 class Entities:
-    def __init__(self, drafts: list[Draft]) -> None:
+    """Chooses the spec's names for all drafts and their columns, and writes each draft as an entity's data."""
+
+    def __init__(self, drafts: list[TableDraft]) -> None:
         self.keys = naming.entity_keys(drafts)
         self._fields = {column: key for draft in drafts for column, key in naming.field_keys(draft).items()}
 
-    def entity(self, draft: Draft) -> dict[str, Any]:
+    def entity(self, draft: TableDraft) -> dict[str, Any]:
         shown = None if draft.internal or draft.link else roles.display(draft)
         kept = [x for x in draft.table.columns if x in self._fields]
         fields = {self._fields[x]: self._field(x, draft) for x in kept}
@@ -36,7 +38,7 @@ class Entities:
     def _names(self, columns: list[SqlColumn]) -> list[str]:
         return [self._fields[x] for x in columns]
 
-    def _field(self, column: SqlColumn, draft: Draft) -> FieldSpec:
+    def _field(self, column: SqlColumn, draft: TableDraft) -> FieldSpec:
         if column in draft.computed:
             formula = generated.formula(column, draft, self._fields)
             return FieldSpec.model_validate(draft.computed[column] | {"compute": formula})
@@ -66,7 +68,7 @@ class Entities:
         other = {} if rule.to_columns == rule.to.primary_key else {"to_fields": self._names(rule.to_columns)}
         return {"to": self.keys[rule.to], "on_delete": rule.on_delete, **other}
 
-    def _rules(self, draft: Draft, fields: dict[str, FieldSpec]) -> Iterator[Settings]:
+    def _rules(self, draft: TableDraft, fields: dict[str, FieldSpec]) -> Iterator[Settings]:
         """Without those that a key, a field or an earlier rule implies."""
         indexed = [*draft.unique_keys, *(x.columns for x in draft.references.values() if not x.by_name)]
         seen = {("unique", code_names(key, x)[0]): [key] for key, x in fields.items() if x.unique}
@@ -85,7 +87,7 @@ class Entities:
                 draft.lose("rules that would share a name with another", *(x.name for x in rule.columns))
 
 
-def _takes_empty_text(column: SqlColumn, draft: Draft) -> bool:
+def _takes_empty_text(column: SqlColumn, draft: TableDraft) -> bool:
     """NOT NULL allows ''. The app still wants a value in a key, a reference or a secret."""
     keys = [draft.primary_key, *(x.columns for x in draft.rules if x.kind == "reference")]
     is_excepted = any(column in x for x in keys) or draft.fields[column].get("secret")

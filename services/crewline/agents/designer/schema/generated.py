@@ -1,14 +1,14 @@
-"""Generated columns as computed fields, where a formula can say them."""
+"""Generated columns as computed fields, where a formula can express them."""
 
 from collections.abc import Mapping
 
 from crewline.agents.designer.schema.database import SqlColumn
-from crewline.agents.designer.schema.drafts import Draft
+from crewline.agents.designer.schema.drafts import TableDraft
 from crewline.agents.shared.spec import formulas
 
 
-def settle(draft: Draft) -> None:
-    """Drops those that no formula says, once the other fields are settled."""
+def drop_inexpressible(draft: TableDraft) -> None:
+    """Drop the generated columns that no formula can express. Call it once the other fields are final."""
     for column, settings in list(draft.computed.items()):
         allowed = ("integer",) if settings["type"] == "integer" else ("integer", "decimal")
         operands = {
@@ -26,7 +26,8 @@ def settle(draft: Draft) -> None:
             draft.lose("generated columns", column.name)
 
 
-def formula(column: SqlColumn, draft: Draft, keys: Mapping[SqlColumn, str]) -> str | None:
+def formula(column: SqlColumn, draft: TableDraft, keys: Mapping[SqlColumn, str]) -> str | None:
+    """The column's expression as a spec's formula over the columns in `keys`, or None if it cannot be one."""
     words = []
     for token in column.generated or ():
         other = draft.table.column(token.value) if token.kind in ("word", "name") else None

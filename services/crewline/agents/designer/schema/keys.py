@@ -2,19 +2,19 @@
 
 from crewline.agents.designer.schema.columns import LOST_CHECKS, LOST_DEFAULTS
 from crewline.agents.designer.schema.database import Constraint, Database, SqlColumn, SqlTable, SqlType
-from crewline.agents.designer.schema.drafts import Draft, DraftRule, Settings
+from crewline.agents.designer.schema.drafts import DraftRule, Settings, TableDraft
 from crewline.agents.shared.spec import FieldSpec
 from crewline.agents.shared.spec.fields import STORED_AS_TEXT
 from crewline.agents.shared.spec.model import MAX_KEY_FIELDS
 from crewline.agents.shared.spec.names import ROW_NUMBER
 
 _LOST_KEYS = "keys and unique rules that the app lacks"
-_STAND_INS = "with no primary key, records are told apart by"
-_LONGEST_CHAIN = 30
+_ASSUMED_KEY = "with no primary key, records are told apart by"
+_MAX_REFERENCE_CHAIN = 30
 _ON_DELETE = {"CASCADE": "cascade", "SET NULL": "set_null"}
 
 
-def add_own_keys(draft: Draft, database: Database) -> None:
+def add_own_keys(draft: TableDraft, database: Database) -> None:
     for key in draft.table.of_kind("primary", "unique", "index"):
         columns = _columns(key.columns, key, draft, database)
         if key.partial or not columns or any(draft.fields[x]["type"] == "json" for x in columns):
@@ -29,20 +29,20 @@ def add_own_keys(draft: Draft, database: Database) -> None:
         else:
             draft.lose(_LOST_KEYS, detail=f"line {key.line}")
     if not draft.primary_key:
-        draft.primary_key = _stand_in_key(draft)
+        draft.primary_key = _assumed_key(draft)
     if database.dump.dialect == "SQLite" and draft.table.has_rowid and len(draft.primary_key) == 1:
         key_column = draft.primary_key[0]
         is_declared = bool(draft.table.of_kind("primary"))
         key_column.auto |= is_declared and key_column.type.name == "integer" and not key_column.type.unsigned
 
 
-def _columns(names: list[str], key: Constraint, draft: Draft, database: Database) -> list[SqlColumn]:
+def _columns(names: list[str], key: Constraint, draft: TableDraft, database: Database) -> list[SqlColumn]:
     """Empty unless all of them are fields."""
     columns = list(dict.fromkeys(database.column(draft.table, x, key.line) for x in names))
     return columns if len(columns) <= MAX_KEY_FIELDS and all(x in draft.fields for x in columns) else []
 
 
-def _stand_in_key(draft: Draft) -> list[SqlColumn]:
+def _assumed_key(draft: TableDraft) -> list[SqlColumn]:
     """What tells the rows of a table apart when it declares no primary key."""
     candidates = [
         *(x.columns for x in draft.rules if x.kind == "unique" and all(y.not_null for y in x.columns)),
@@ -50,11 +50,11 @@ def _stand_in_key(draft: Draft) -> list[SqlColumn]:
     ]
     if not candidates:
         return []
-    draft.assume(_STAND_INS, *(x.name for x in candidates[0]))
+    draft.assume(_ASSUMED_KEY, *(x.name for x in candidates[0]))
     return candidates[0]
 
 
-def add_missing_key(draft: Draft, database: Database) -> None:
+def add_missing_key(draft: TableDraft, database: Database) -> None:
     """For a table that has nothing unique: the two foreign keys that are all of it, or else a row number."""
     table = draft.table
     if draft.primary_key:
@@ -62,7 +62,7 @@ def add_missing_key(draft: Draft, database: Database) -> None:
     ends = {table.column(x.columns[0]) for x in table.of_kind("foreign") if len(x.columns) == 1}
     if len(table.columns) == len(ends) == 2 and ends == set(draft.fields):
         draft.primary_key = list(draft.fields)
-        draft.assume(_STAND_INS, *(x.name for x in draft.primary_key))
+        draft.assume(_ASSUMED_KEY, *(x.name for x in draft.primary_key))
     elif table.has_rowid and not (draft.framework or table.column(ROW_NUMBER)):
         number = SqlColumn(ROW_NUMBER, table.line, SqlType("bigint"), not_null=True, auto=True)
         table.columns.insert(0, number)
@@ -73,7 +73,7 @@ def add_missing_key(draft: Draft, database: Database) -> None:
             draft.assume(f"with no primary key, read-only in the existing {database.dump.dialect} database")
 
 
-def add_foreign_keys(draft: Draft, drafts: dict[SqlTable, Draft], database: Database) -> None:
+def add_foreign_keys(draft: TableDraft, drafts: dict[SqlTable, TableDraft], database: Database) -> None:
     for key in draft.table.of_kind("foreign"):
         rule = _foreign_key(key, draft, drafts, database)
         if isinstance(rule, str):
@@ -95,7 +95,7 @@ def add_foreign_keys(draft: Draft, drafts: dict[SqlTable, Draft], database: Data
 
 
 def _foreign_key(
-    key: Constraint, draft: Draft, drafts: dict[SqlTable, Draft], database: Database
+    key: Constraint, draft: TableDraft, drafts: dict[SqlTable, TableDraft], database: Database
 ) -> DraftRule | str:
     """The rule, or why there is none."""
     table = database.find((draft.table.schema, *key.target)[-2:]) or database.find(key.target)
@@ -115,7 +115,7 @@ def _foreign_key(
     return DraftRule("reference", columns, target, to_columns, by_name=key.by_name)
 
 
-def _add_actions(key: Constraint, rule: DraftRule, draft: Draft) -> None:
+def _add_actions(key: Constraint, rule: DraftRule, draft: TableDraft) -> None:
     rule.on_delete = _ON_DELETE.get(key.on_delete)
     if rule.on_delete == "set_null" and any(map(draft.is_required, rule.columns)):
         rule.on_delete = None
@@ -130,7 +130,7 @@ def _add_actions(key: Constraint, rule: DraftRule, draft: Draft) -> None:
 def _reaches_a_type(rule: DraftRule) -> bool:
     """Whether a chain of references from here ends, and so gives the column a type."""
     step: DraftRule | None = rule
-    for _ in range(_LONGEST_CHAIN):
+    for _ in range(_MAX_REFERENCE_CHAIN):
         if step is None or step.to is None:
             return True
         if step.to_columns == rule.columns:
@@ -139,23 +139,23 @@ def _reaches_a_type(rule: DraftRule) -> bool:
     return False
 
 
-def value_settings(draft: Draft, column: SqlColumn) -> Settings:
+def value_settings(draft: TableDraft, column: SqlColumn) -> Settings:
     """Of the column whose values this one holds: itself, or the end of its references."""
     while (rule := draft.references.get(column)) and rule.to:
         draft, column = rule.to, rule.to_columns[0]
     return draft.fields[column]
 
 
-def _comparable(draft: Draft, column: SqlColumn, target: Draft | None, other: SqlColumn) -> bool:
+def _comparable(draft: TableDraft, column: SqlColumn, target: TableDraft | None, other: SqlColumn) -> bool:
     types = {value_settings(draft, column)["type"], value_settings(target or draft, other)["type"]}
     return len(types) == 1 or types <= STORED_AS_TEXT
 
 
-def settle(draft: Draft) -> None:
-    """What depends on the references of all tables."""
+def finish(draft: TableDraft) -> None:
+    """Decide numbering, rules and whether the table gets a page. Call it once every table has its references."""
     for column, settings in draft.fields.items():
         if column in draft.references:
-            _settle_reference(column, draft)
+            _finish_reference(column, draft)
         elif column.auto and draft.primary_key == [column] and settings["type"] == "integer":
             settings.pop("default", None)
             settings.pop("secret", None)
@@ -182,7 +182,7 @@ def _is_hidden(settings: Settings) -> bool:
     return bool(settings.get("secret")) or settings["type"] == "binary"
 
 
-def _settle_reference(column: SqlColumn, draft: Draft) -> None:
+def _finish_reference(column: SqlColumn, draft: TableDraft) -> None:
     settings = draft.fields[column]
     if column in draft.checked:
         draft.lose(LOST_CHECKS, column.name)

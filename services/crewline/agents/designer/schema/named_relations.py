@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from crewline.agents.designer.schema import conventions
 from crewline.agents.designer.schema.database import Constraint, SqlColumn
-from crewline.agents.designer.schema.drafts import Draft
+from crewline.agents.designer.schema.drafts import TableDraft
 from crewline.agents.shared.spec import names
 from crewline.protocol.errors import ParameterInvalid, suggest
 
@@ -30,9 +30,9 @@ _KEY_TYPES = {"integer": "number", "uuid": "uuid", "string": "text", "text": "te
 
 @dataclass(frozen=True)
 class Relation:
-    draft: Draft
+    draft: TableDraft
     column: SqlColumn
-    target: Draft
+    target: TableDraft
 
     @property
     def name(self) -> str:
@@ -42,7 +42,7 @@ class Relation:
         return f"{self.name} to {self.target.table.name}"
 
 
-def link(drafts: list[Draft], agreed: Collection[str]) -> list[Relation]:
+def link(drafts: list[TableDraft], agreed: Collection[str]) -> list[Relation]:
     """Give the `agreed` columns a key, and return the relations that are still on offer."""
     found, offers = list(_Finder(drafts).relations()), []
     wanted, known = {x.strip().lower() for x in agreed}, {x.name.lower(): x.name for x in found}
@@ -65,14 +65,16 @@ def link(drafts: list[Draft], agreed: Collection[str]) -> list[Relation]:
 
 
 class _Finder:
-    def __init__(self, drafts: list[Draft]) -> None:
+    """Finds the columns whose name and type fit the primary key of exactly one table."""
+
+    def __init__(self, drafts: list[TableDraft]) -> None:
         self._drafts = [x for x in drafts if not x.framework]
-        self._by_subject: dict[str, list[Draft]] = defaultdict(list)
-        self._by_key: dict[str, list[Draft]] = defaultdict(list)
+        self._by_subject: dict[str, list[TableDraft]] = defaultdict(list)
+        self._by_key: dict[str, list[TableDraft]] = defaultdict(list)
         for draft in self._drafts:
             if len(draft.primary_key) == 1 and not draft.fields[draft.primary_key[0]].get("secret"):
                 subject, key = conventions.subject(draft.table), names.identifier(draft.primary_key[0].name)
-                self._by_subject[_squeezed(draft)].append(draft)
+                self._by_subject[_compact_subject(draft)].append(draft)
                 # Such as `customer_code`. A plain `code` could be anything's.
                 if key.startswith(subject.rpartition("_")[2]):
                     self._by_key[key].append(draft)
@@ -96,7 +98,7 @@ class _Finder:
                 else:
                     yield Relation(draft, column, target)
 
-    def _targets(self, draft: Draft, column: SqlColumn) -> list[Draft]:
+    def _targets(self, draft: TableDraft, column: SqlColumn) -> list[TableDraft]:
         """The tables that the name fits best."""
         name = names.identifier(column.name)
         match = _POINTER.fullmatch(name)
@@ -104,7 +106,7 @@ class _Finder:
         if stem and _is_polymorphic(draft, stem):
             return []
         if stem == "parent" and "parent" not in self._by_subject:
-            return [x for x in self._by_subject[_squeezed(draft)] if x is draft]
+            return [x for x in self._by_subject[_compact_subject(draft)] if x is draft]
         if _DONE_BY.fullmatch(name):
             stem = "user"
         words = names.singular(stem).split("_") if stem else []
@@ -121,12 +123,12 @@ class _Finder:
         return self._by_key.get(name, [])
 
 
-def _squeezed(draft: Draft) -> str:
+def _compact_subject(draft: TableDraft) -> str:
     """The table's subject without underscores, as it is compared: `orderitem` for `order_item_tbl`."""
     return re.sub("_(table|tbl)$|_", "", conventions.subject(draft.table))
 
 
-def _is_polymorphic(draft: Draft, stem: str) -> bool:
+def _is_polymorphic(draft: TableDraft, stem: str) -> bool:
     """Beside `owner_type`, `owner_id` points at a different table in each row."""
     columns = {names.identifier(x.name) for x in draft.fields}
     return bool(columns & {f"{stem}_{x}" for x in ("type", "table", "model", "class")})

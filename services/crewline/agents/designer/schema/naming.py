@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 
 from crewline.agents.designer.schema.database import SqlColumn
-from crewline.agents.designer.schema.drafts import Draft
+from crewline.agents.designer.schema.drafts import TableDraft
 from crewline.agents.shared.spec import FieldSpec, names
 from crewline.agents.shared.spec.layout import code_names
 
@@ -17,7 +17,7 @@ _PLAIN = FieldSpec(type="string")
 _REFERENCE = FieldSpec(type="reference", to="any")
 
 
-def entity_keys(drafts: list[Draft]) -> dict[Draft, str]:
+def entity_keys(drafts: list[TableDraft]) -> dict[TableDraft, str]:
     taken: set[str] = set()
     keys = {}
     for draft in sorted(drafts, key=lambda x: x.internal):
@@ -28,7 +28,7 @@ def entity_keys(drafts: list[Draft]) -> dict[Draft, str]:
     return keys
 
 
-def field_keys(draft: Draft) -> dict[SqlColumn, str]:
+def field_keys(draft: TableDraft) -> dict[SqlColumn, str]:
     """A reference takes two names in code, so it gives way to a plain field."""
     taken: set[str] = set()
     keys = {}

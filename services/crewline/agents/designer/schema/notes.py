@@ -4,10 +4,12 @@ from collections import defaultdict
 
 from crewline.agents.shared.spec.words import paragraph
 
-_SHOWN = 8
+_MAX_SHOWN = 8
 
 
 class Notes:
+    """The tables and columns to report, under a heading for each thing that was assumed or lost."""
+
     def __init__(self) -> None:
         self.assumed: dict[str, list[str]] = defaultdict(list)
         self.lost: dict[str, list[str]] = defaultdict(list)
@@ -24,7 +26,7 @@ def lines(groups: dict[str, list[str]], *, whole: bool = False) -> list[str]:
     found = []
     for heading, subjects in groups.items():
         unique = list(dict.fromkeys(subjects))
-        shown = unique if whole or len(unique) <= _SHOWN + 1 else unique[:_SHOWN]
+        shown = unique if whole or len(unique) <= _MAX_SHOWN + 1 else unique[:_MAX_SHOWN]
         more = f" and {len(unique) - len(shown)} more (see design/SCHEMA.md)" if shown != unique else ""
         if shown:
             found.append(paragraph(f"{heading}: {', '.join(shown)}{more}"))

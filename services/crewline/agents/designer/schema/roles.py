@@ -4,7 +4,7 @@ import re
 
 from crewline.agents.designer.schema.conventions import subject
 from crewline.agents.designer.schema.database import SqlColumn
-from crewline.agents.designer.schema.drafts import Draft
+from crewline.agents.designer.schema.drafts import TableDraft
 from crewline.agents.shared.spec import names
 
 _LINES = r"(line_?item|line|item|detail|position|row)s?"
@@ -18,7 +18,7 @@ _DISPLAY = (
 )
 
 
-def assign(drafts: list[Draft]) -> None:
+def assign(drafts: list[TableDraft]) -> None:
     targets = {x.to for draft in drafts for x in (*draft.references.values(), *draft.rules)}
     for draft in drafts:
         draft.link = draft not in targets and _only_joins(draft)
@@ -37,7 +37,7 @@ def assign(drafts: list[Draft]) -> None:
             draft.notes.assume("lines, saved with their record", f"{draft.table.name} of {parent.table.name}")
 
 
-def _only_joins(draft: Draft) -> bool:
+def _only_joins(draft: TableDraft) -> bool:
     ends = draft.references
     if draft.internal or len(ends) != 2 or set(ends) != set(draft.primary_key):
         return False
@@ -47,12 +47,12 @@ def _only_joins(draft: Draft) -> bool:
     return all(x["type"] == "datetime" and ("default" in x or not column.not_null) for column, x in others)
 
 
-def _is_keyless(draft: Draft) -> bool:
+def _is_keyless(draft: TableDraft) -> bool:
     """Such a table may be read-only, so it cannot be saved with another."""
     return [x.name for x in draft.primary_key] == [names.ROW_NUMBER]
 
 
-def _parent_column(draft: Draft) -> SqlColumn | None:
+def _parent_column(draft: TableDraft) -> SqlColumn | None:
     found = [
         column
         for column, rule in draft.references.items()
@@ -65,7 +65,7 @@ def _parent_column(draft: Draft) -> SqlColumn | None:
     return found[0] if len(found) == 1 and found not in draft.unique_keys else None
 
 
-def display(draft: Draft) -> SqlColumn | None:
+def display(draft: TableDraft) -> SqlColumn | None:
     texts = [
         column
         for column, x in draft.fields.items()

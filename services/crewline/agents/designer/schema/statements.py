@@ -1,4 +1,4 @@
-"""Follows a dump's statements, in order, to the database that they would leave."""
+"""Replays a dump's statements, in order, to find the database that they would leave."""
 
 import copy
 
@@ -22,7 +22,7 @@ _OTHERS = {
 _KINDS = {"TABLE", "TABLES", "INDEX", "TYPE", "DOMAIN"}
 
 
-def follow(dump: Dump) -> Database:
+def replay(dump: Dump) -> Database:
     database = Database(dump)
     for tokens in dump.statements:
         cursor = Cursor(tokens, dump)

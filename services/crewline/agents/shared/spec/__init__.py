@@ -1,4 +1,8 @@
-"""The project spec that the built-in agents share: its format, its tables and the catalogue."""
+"""The project spec that the built-in agents share: its format, its tables and the catalogue.
+
+A `Spec` is what design/spec.yaml says, in the user's names. `tables_of` turns it into `Table`s, in which every
+name in code and in SQL is decided. Generated code and documents are written from those.
+"""
 
 from crewline.agents.shared.spec.fields import FieldSpec, FieldType
 from crewline.agents.shared.spec.file import SPEC_PATH, dump_spec, parse_spec, read_spec, spec_text

@@ -11,7 +11,7 @@ from typing import Literal
 
 NAME = r"\[[^\]]+\]|[^\W\d]\w*"
 _OPERATORS: dict[type[ast.operator], Literal["+", "-", "*"]] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
-_MOST_OPERATIONS = 40
+_MAX_OPERATIONS = 40
 _FORM = "a formula has numbers, fields, + - * and ( ), `sum(entity.field)` and `count(entity)`"
 
 
@@ -101,8 +101,8 @@ def _read(text: str) -> tuple[ast.expr, dict[str, str], str]:
         return f" {key} "
 
     code = " ".join(re.sub(NAME, stand_in, text).split())
-    if not re.fullmatch(r"[n\d.+\-*/() ]+", code) or sum(map(code.count, "+-*(")) > _MOST_OPERATIONS:
-        raise ValueError(f"{_FORM}, with at most {_MOST_OPERATIONS} operations")
+    if not re.fullmatch(r"[n\d.+\-*/() ]+", code) or sum(map(code.count, "+-*(")) > _MAX_OPERATIONS:
+        raise ValueError(f"{_FORM}, with at most {_MAX_OPERATIONS} operations")
     try:
         return ast.parse(code, mode="eval").body, names, code
     except SyntaxError:

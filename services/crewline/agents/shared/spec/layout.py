@@ -72,7 +72,8 @@ def _name(entity: Entity, field: str) -> str:
     return code_names(field, entity.fields[field])[0]
 
 
-def _free(candidates: Iterable[str], taken: set[str]) -> str:
+def _claim_name(candidates: Iterable[str], taken: set[str]) -> str:
+    """The first candidate that is not `taken`, or else the last with a number. It is added to `taken`."""
     options = [names.attribute(candidate) for candidate in candidates]
     numbered = (f"{options[-1]}_{number}" for number in range(2, len(taken) + 3))
     name = next(x for group in (options, numbered) for x in group if x not in taken)
@@ -86,7 +87,7 @@ def _links(key: str, entities: Entities, cyclic: dict[str, str]) -> Iterator[tup
     for reference in relations.references(entity, entities):
         target, required = entities[reference.to], _is_required(entity, reference)
         if reference.field is None:
-            attribute = _free([names.singular(reference.to)], taken)
+            attribute = _claim_name([names.singular(reference.to)], taken)
         else:
             attribute = code_names(reference.field, entity.fields[reference.field])[1]
         yield (
@@ -187,14 +188,14 @@ def _with_collections(tables: list[Table], declared: dict[str, tuple[str, FieldS
     many: dict[str, list[Many]] = defaultdict(list)
     for table in tables:
         if parent := table.part_of:
-            name = _free([table.name], taken[parent.table])
+            name = _claim_name([table.name], taken[parent.table])
             lines[parent.table].append(Lines(name, table.plural, table.name, parent))
         for own, other in (table.links, table.links[::-1]) if table.is_link else ():
             if table.key in declared and own is table.links[0]:
                 key, field = declared[table.key]
                 name, label = names.attribute(key), field.label or names.label(key)
             else:
-                name = _free([other.table, table.name], taken[own.table])
+                name = _claim_name([other.table, table.name], taken[own.table])
                 label = by_name[other.table].plural if name == other.table else table.plural
             many[own.table].append(Many(name, label, table.name, own, other))
     return [dataclasses.replace(x, lines=tuple(lines[x.name]), many=tuple(many[x.name])) for x in tables]

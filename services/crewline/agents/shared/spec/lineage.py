@@ -17,7 +17,7 @@ _Part = TypeVar("_Part", Entity, FieldSpec)
 
 @dataclass(frozen=True)
 class Lineage:
-    """Each maps a present name to the earlier one. What is new is not in them."""
+    """How a spec descends from its last version. Each mapping gives the earlier name for a present one."""
 
     entities: dict[str, str]
     fields: dict[str, dict[str, str]]
@@ -27,12 +27,12 @@ class Lineage:
 
 def trace(old: Spec, new: Spec) -> Lineage:
     entities = _match(old.entities, new.entities, lambda key, x: x.table or names.table_name(key))
-    problems = list(_strays(("entities",), old.entities, new.entities, entities))
+    problems = list(_unmatched_was(("entities",), old.entities, new.entities, entities))
     fields = {}
     for key, before in entities.items():
         had, has = old.entities[before].fields, new.entities[key].fields
         fields[key] = _match(had, has, lambda name, x: x.column or code_names(name, x)[0])
-        problems += _strays(("entities", key, "fields"), had, has, fields[key])
+        problems += _unmatched_was(("entities", key, "fields"), had, has, fields[key])
     return Lineage(entities, fields, problems)
 
 
@@ -61,6 +61,7 @@ def _family(spec: FieldSpec) -> str:
 def _match(
     old: Mapping[str, _Part], new: Mapping[str, _Part], in_sql: Callable[[str, _Part], str]
 ) -> dict[str, str]:
+    """Maps each new name to its old one: by `was` first, then by the same name, then by the name in the database."""
     # A `was` stays in the spec after its rename, and must not then claim a newcomer of that name.
     fresh = {key: x.was for key, x in new.items() if x.was and not (key in old and old[key].was == x.was)}
     once = {x.was: key for key, x in old.items() if x.was}
@@ -81,7 +82,7 @@ def _match(
     return {key: found[key] for key in new if key in found}
 
 
-def _strays(
+def _unmatched_was(
     at: tuple[str, ...], old: Mapping[str, _Part], new: Mapping[str, _Part], found: Mapping[str, str]
 ) -> Iterator[Problem]:
     for key, part in new.items():

@@ -24,6 +24,8 @@ _RESTORE = "Restore it from version control."
 
 
 class Record(BaseModel):
+    """The contents of .crewline/generated.json. Each text is kept as a list of its lines."""
+
     # The spec that the files were made from.
     spec: list[str]
     # The results of the steps of `create`, which the documents quote.
