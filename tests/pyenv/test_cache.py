@@ -15,7 +15,7 @@ async def use(key):
         return folder
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MOST_ENVIRONMENTS", 2), ("MOST_ENVIRONMENT_BYTES", 2500)])
+@pytest.mark.parametrize(("limit", "value"), [("MAX_ENVIRONMENTS", 2), ("MAX_ENVIRONMENT_BYTES", 2500)])
 async def test_the_least_recently_used_goes_unless_it_is_in_use(monkeypatch, limit, value):
     monkeypatch.setattr(_cache, limit, value)
     async with _cache.environment("busy", fill) as busy:
@@ -26,7 +26,7 @@ async def test_the_least_recently_used_goes_unless_it_is_in_use(monkeypatch, lim
 
 
 async def test_downloads_are_cleared_when_over_the_limit_and_idle(monkeypatch):
-    monkeypatch.setattr(_cache, "MOST_PACKAGE_BYTES", 999)
+    monkeypatch.setattr(_cache, "MAX_PACKAGE_BYTES", 999)
     async with _cache.packages() as folder:
         await fill(folder)
         _cache.trim()

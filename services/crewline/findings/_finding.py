@@ -12,7 +12,7 @@ from crewline.protocol.masking import mask
 Severity = Literal["critical", "high", "medium", "low", "info"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 
-_LONGEST = 500
+_MAX_TEXT_LENGTH = 500
 
 
 class Finding(BaseModel):
@@ -33,7 +33,7 @@ class Finding(BaseModel):
     @classmethod
     def _one_short_line(cls, text: str) -> str:
         text = " ".join(mask(text).split())
-        return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 3]}..."
+        return text if len(text) <= _MAX_TEXT_LENGTH else f"{text[: _MAX_TEXT_LENGTH - 3]}..."
 
 
 def rank(findings: Iterable[Finding]) -> list[Finding]:

@@ -14,13 +14,13 @@ _ENDING = (
     r"|(?:api|access|secret|private|signing|encryption|fernet)[_-]?key)"
 )
 SECRET_NAME = re.compile(_ENDING)
-_ENDS_SO = re.compile(rf"{_ENDING}$")
+_ENDS_IN_SECRET_NAME = re.compile(rf"{_ENDING}$")
 # What stands between a name and its value.
-_SIGNS = (
+_OPERATORS = (
     r"""["']?\]?\)?[ \t]{0,40}(?:(?P<fallback>\|\||\?\?|or\b|\|\s{0,9}default\()"""
     r"""|:[ \t]*(?:str|bytes|SecretStr|Final(?:\[str\])?)[ \t]*=|==|=>|[:?]=|[:=]|(?<=["']),)[ \t]{0,40}"""
 )
-_ASSIGNED = re.compile(_ENDING + _SIGNS)
+_ASSIGNED = re.compile(_ENDING + _OPERATORS)
 _QUOTED = re.compile(r"""\(?\s{0,80}[bru]?(["'])((?:(?!\1)\S){3,500})\1(?![ \t]*[+%.]|["'])""")
 _BARE = re.compile(r"""()([^\s"'#]\S{2,499})[ \t]*(?:#.*|\\)?$""", re.MULTILINE)
 # ${NAME:-default}, as shells and Compose have it.
@@ -55,7 +55,7 @@ def in_python(tree: ast.Module) -> Iterator[NamedValue]:
         if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name)
     }
     for binding in bindings(tree):
-        if not _ENDS_SO.search(name := binding.name):
+        if not _ENDS_IN_SECRET_NAME.search(name := binding.name):
             continue
         is_default = reads_variable(binding.value)
         is_setting = is_default or name.isupper() or not isinstance(binding.node, ast.Dict)
@@ -82,8 +82,8 @@ def in_text(text: str, file_name: str) -> Iterator[NamedValue]:
         given_to = re.split(r"[^\w.-]", text[max(0, match.start() - 200) : match.start()].rstrip(" :=\"'"))[
             -1
         ]
-        for name in filter(_ENDS_SO.search, (given_to, match[1])):
+        for name in filter(_ENDS_IN_SECRET_NAME.search, (given_to, match[1])):
             yield NamedValue(name, match[2], 0, match.start(2), is_default=True, is_setting=True)
     for match in _DOCKER_ENV.finditer(text) if "Dockerfile" in file_name else ():
-        if _ENDS_SO.search(match[1]):
+        if _ENDS_IN_SECRET_NAME.search(match[1]):
             yield NamedValue(match[1], match[2], 0, match.start(2), is_setting=True)

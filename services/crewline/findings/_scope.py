@@ -21,7 +21,7 @@ from ._test_files import is_test_file
 
 Role = Literal["code", "tool", "test", "sample", "data"]
 
-_MOST_BYTES = 8 * 2**20
+_MAX_BYTES = 8 * 2**20
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 _NOT_THE_PROJECTS = re.compile(
     r"\.(git|hg|svn|tox|nox|eggs|venv|ipynb_checkpoints|\w+_cache)|__pycache__|node_modules|site-packages|.*\.egg-info"
@@ -54,7 +54,7 @@ class FilesParams(PathParams):
 
 
 class Unreadable(Exception):
-    """Its text is the cause, and never quotes the file."""
+    """A file cannot be read as text or as Python. The message gives the cause, and never quotes the file."""
 
 
 class TooLarge(Unreadable):
@@ -63,7 +63,7 @@ class TooLarge(Unreadable):
 
 @dataclass(frozen=True)
 class File:
-    """`name` is relative to the workspace.
+    """A file to check, and its role in the project. `name` is relative to the workspace.
 
     Tools are the maintainers' scripts and vendored code, samples are docs and examples, and data is what
     tests and project templates read.
@@ -111,13 +111,15 @@ class File:
             return content.read(1024)
 
     def _bytes(self) -> bytes:
-        if self.path.stat().st_size > _MOST_BYTES:
-            raise TooLarge(f"larger than {_MOST_BYTES // 2**20} MiB")
+        if self.path.stat().st_size > _MAX_BYTES:
+            raise TooLarge(f"larger than {_MAX_BYTES // 2**20} MiB")
         return self.path.read_bytes()
 
 
 @dataclass(frozen=True)
 class Scope:
+    """The files that one check covers. `python` are those of them that hold Python code."""
+
     workspace: Path
     # The nearest folder at or above the target that declares a project, or else the workspace.
     project: Path

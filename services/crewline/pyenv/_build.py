@@ -88,7 +88,7 @@ async def build(
     requires, turn = list(system.requires), "ask"
     for attempt in range(3):
         listings = [Listing.of("group", "", "[build-system]", requires)]
-        wanted = project.wanted(listings)
+        wanted = project.package_request(listings)
         wanted = dataclasses.replace(wanted, constraints=(), overrides=(), pins=())
         async with packages(ctx, wanted, trusted=trusted) as shared:
             environment = Environment(ctx, project, scratch / f"backend{attempt}", shared, trusted)
@@ -124,7 +124,9 @@ def _with_metadata(project: Project, text: str) -> Project:
     metadata = email.message_from_string(text)
     name, lines = metadata["Name"], metadata.get_all("Requires-Dist", [])
     extras = metadata.get_all("Provides-Extra", [])
-    homes = {x.requirement.name.lower(): x.file for x in project.declared if x.kind in ("runtime", "extra")}
+    listed_in = {
+        x.requirement.name.lower(): x.file for x in project.declared if x.kind in ("runtime", "extra")
+    }
     runtime = Listing("runtime", "", project.dynamic)
     for earlier in project.named("runtime"):
         runtime.indexes |= earlier.indexes
@@ -137,7 +139,7 @@ def _with_metadata(project: Project, text: str) -> Project:
             spelling = str(marker).lower().replace("_", "-")
             owners = [x for x in optional if f'extra == "{x.name.lower().replace("_", "-")}"' in spelling]
         for listing in owners:
-            listing.lines.append((homes.get(requirement.name.lower(), project.dynamic), line))
+            listing.lines.append((listed_in.get(requirement.name.lower(), project.dynamic), line))
     for listing in (runtime, *optional):
         listing.file = listing.lines[0][0] if listing.lines else listing.file
     others = (listing for listing in project.listings if listing.kind not in ("runtime", "extra"))

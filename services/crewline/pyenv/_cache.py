@@ -2,6 +2,8 @@
 
 Each entry is a folder that holds `lock` and `files`. Whoever uses the files holds the lock shared; whoever
 builds or removes them holds it alone. The kernel drops a dead process's locks.
+
+A finished environment also has `seal`, with a digest and the size of its files. The file's time is the last use.
 """
 
 from __future__ import annotations
@@ -23,9 +25,9 @@ from crewline.files.scratch import remove_tree
 from ._files import broken
 from ._trees import entries
 
-MOST_ENVIRONMENTS = 32
-MOST_ENVIRONMENT_BYTES = 4 * 2**30
-MOST_PACKAGE_BYTES = 4 * 2**30
+MAX_ENVIRONMENTS = 32
+MAX_ENVIRONMENT_BYTES = 4 * 2**30
+MAX_PACKAGE_BYTES = 4 * 2**30
 _POLL_SECONDS = 0.05
 
 
@@ -75,13 +77,13 @@ def trim() -> None:
     total = 0
     for count, (last_use, size, entry) in enumerate(sorted(sealed, reverse=True), 1):
         total += size
-        if not last_use or count > MOST_ENVIRONMENTS or total > MOST_ENVIRONMENT_BYTES:
+        if not last_use or count > MAX_ENVIRONMENTS or total > MAX_ENVIRONMENT_BYTES:
             with _locked(entry, fcntl.LOCK_EX) as held:
                 if held:
                     _discard(entry)
     entry = root() / "packages"
     with _locked(entry, fcntl.LOCK_EX) as held:
-        if held and _size(entry) > MOST_PACKAGE_BYTES:
+        if held and _size(entry) > MAX_PACKAGE_BYTES:
             # Renamed first, because uv would trust a package that a crash left half removed.
             remove_tree(entry / "old")
             (entry / "files").rename(entry / "old")
@@ -117,7 +119,7 @@ def _intact(entry: Path) -> bool:
 
 
 def _digest(files: Path) -> str:
-    """Shows what a disk cleaner removed, or a chmod, which Landlock alone cannot prevent."""
+    """Of names, modes, sizes and times. It changes if a disk cleaner removes a file, or a sandbox runs chmod."""
     digest = hashlib.sha256()
     for found in entries(files):
         if "/__pycache__" not in (name := found.path.removeprefix(str(files))):
@@ -140,7 +142,7 @@ def _last_use_and_size(entry: Path) -> tuple[float, int]:
 
 @contextlib.contextmanager
 def _locked(entry: Path, kind: int) -> Iterator[bool]:
-    """Tries once, so that waiting can be cancelled."""
+    """Yields whether the lock was taken. It never blocks, so that a caller who waits can be cancelled."""
     with contextlib.ExitStack() as stack:
         try:
             entry.mkdir(parents=True, exist_ok=True)

@@ -42,7 +42,7 @@ def as_python(words: Sequence[str]) -> list[str] | None:
 
 
 def as_test_command(words: Sequence[str], files: Files) -> list[str] | None:
-    """The same, if it runs pytest or unittest's tests. `files` are those where it runs."""
+    """Like `as_python`, but None unless it runs pytest's or unittest's tests. `files` are those where it runs."""
     match command := as_python(words):
         case [*_, "--help" | "--version" | "--collect-only"]:
             return None
@@ -76,5 +76,5 @@ def _without_run_options(words: Sequence[str]) -> list[str]:
 
 
 def _in_one_process(command: list[str]) -> list[str]:
-    """Django's workers would report to no one."""
+    """Drop Django's --parallel: results are recorded in the main process, which would not see the workers'."""
     return re.sub(r"\0--parallel([=\0](\d+|auto))?(?=\0|$)", "", "\0".join(command)).split("\0")

@@ -14,6 +14,8 @@ _SETTINGS = re.compile(r"""DJANGO_SETTINGS_MODULE["']\]?\s*[,=]\s*["']([\w.]+)["
 
 @dataclass(frozen=True)
 class Site:
+    """A Django site, as found by its manage.py."""
+
     manage: Path
     # The module that manage.py names, if it does.
     settings: str

@@ -17,12 +17,12 @@ from crewline.files import textfiles
 from crewline.protocol.errors import SkillError
 
 _Model = TypeVar("_Model", bound=BaseModel)
-_MOST_BYTES = 32 * 2**20
+_MAX_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
 class Files:
-    """Names are relative to the project's `folder`, which is `root` or lies in it."""
+    """Reads a project's files. Names are relative to `folder`, and a file outside `root` counts as missing."""
 
     folder: Path
     root: Path
@@ -38,8 +38,8 @@ class Files:
     def text(self, name: str) -> str:
         if not self.has(name):
             raise broken(f"The project has no file {name}.")
-        if (self.folder / name).stat().st_size > _MOST_BYTES:
-            raise broken(f"{name} is larger than {_MOST_BYTES // 2**20} MiB.")
+        if (self.folder / name).stat().st_size > _MAX_BYTES:
+            raise broken(f"{name} is larger than {_MAX_BYTES // 2**20} MiB.")
         return textfiles.decode((self.folder / name).read_bytes())
 
     def toml(self, name: str) -> dict[str, Any]:
@@ -77,6 +77,7 @@ def table(value: object, *keys: str) -> dict[str, Any]:
 
 
 def strings(value: object) -> list[str]:
+    """The texts in a setting that may be one text or a list. Any other value is dropped."""
     return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, str)]
 
 

@@ -32,6 +32,8 @@ _FROM_PIP = {"cert": "SSL_CERT_FILE", "proxy": "ALL_PROXY"}
 
 @dataclass(frozen=True)
 class Access:
+    """What a sandboxed uv needs to reach the indexes: variables and readable paths. `secrets` are never shown."""
+
     env: dict[str, str]
     read: list[Path]
     secrets: list[str]
@@ -92,7 +94,7 @@ def is_public(place: str) -> bool:
 
 
 def places_in(settings: Mapping[str, Any]) -> Iterator[str]:
-    """Those that a table of uv's settings names."""
+    """The indexes, and folders of packages, that a table of uv's settings names."""
     for part in (settings, table(settings, "pip")):
         for key in _PLACE_KEYS:
             value = part.get(key, [])

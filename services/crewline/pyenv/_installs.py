@@ -80,7 +80,7 @@ async def runtime_environment(
     if with_project:
         needs = await find_needs(ctx, project, listings, trusted=False)
     else:
-        needs = Needs(await asyncio.to_thread(project.wanted, listings), {})
+        needs = Needs(await asyncio.to_thread(project.package_request, listings), {})
     async with _environment(ctx, project, needs, trusted=False) as environment:
         if with_project and project.is_package:
             await _install_project(environment, project)
@@ -96,7 +96,7 @@ async def install_release(
     """
     folder.mkdir(parents=True, exist_ok=True)
     folder = folder.resolve()
-    await install(ctx, project.wanted(project.named("runtime")), folder)
+    await install(ctx, project.package_request(project.named("runtime")), folder)
     if wheel:
         await _install_wheel(Environment(ctx, project, folder, folder, trusted=False), wheel.absolute())
     return folder / "bin/python"

@@ -22,7 +22,7 @@ from ._requirement_files import PATTERNS, PATTERNS_BELOW, read_file, read_lines,
 from ._sources import python_files
 from ._tables import BuildSystem, LockFile, PoetryLock, Pyproject, UvSettings
 
-_SIGNS = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "Pipfile", "*.py", *PATTERNS)
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "Pipfile", "*.py", *PATTERNS)
 _GENERATED = "solution/mvp"
 _RUNTIME_FILES = (
     "requirements.txt",
@@ -44,7 +44,7 @@ def find_project(workspace: Path, path: str = ".") -> Path:
     if not folder.is_dir():
         raise SkillError("FILE_NOT_FOUND", f"The workspace has no folder {path!r}.")
     for candidate in (folder, folder / _GENERATED):
-        if Files(candidate, workspace).matching(*_SIGNS):
+        if Files(candidate, workspace).matching(*_PROJECT_FILES):
             return candidate
     inside = Files(folder, workspace).matching("*/pyproject.toml", "*/setup.py", "*/requirements.txt")
     if not inside and python_files(folder):
@@ -131,8 +131,8 @@ def _read(files: Files, python: _pythons.Python | None = None) -> Project:
 
 def _declaring_folder(files: Files) -> Files | None:
     """The nearest folder above that lists dependencies."""
-    signs = (_PYPROJECT, "setup.py", "Pipfile", *PATTERNS)
-    return next((outer for outer in _repository.above(files) if outer.matching(*signs)), None)
+    project_files = (_PYPROJECT, "setup.py", "Pipfile", *PATTERNS)
+    return next((outer for outer in _repository.above(files) if outer.matching(*project_files)), None)
 
 
 def _versions(text: str) -> list[SpecifierSet]:
@@ -144,6 +144,7 @@ def _versions(text: str) -> list[SpecifierSet]:
 
 
 def _build_system(files: Files, declared: Pyproject, uv: UvSettings, name: str) -> BuildSystem | None:
+    """How the project is built, or None if it is an application that runs from its folder."""
     poetry = table(declared.tool, "poetry")
     pdm_application = table(declared.tool, "pdm").get("distribution") is False
     if uv.package is False or poetry.get("package-mode") is False or pdm_application:
@@ -166,6 +167,7 @@ def _build_system(files: Files, declared: Pyproject, uv: UvSettings, name: str) 
 
 
 def _dynamic(files: Files, declared: Pyproject) -> str:
+    """The file whose dependencies only the build backend can tell, or nothing if all are written out."""
     if declared.project.name:
         computed = {"dependencies", "optional-dependencies"} & set(declared.project.dynamic)
         if not computed or table(declared.tool, "poetry", "dependencies"):

@@ -24,7 +24,10 @@ class Declared:
 
 @dataclass
 class Listing:
-    """Its `faults` count only once it is chosen: a broken list for the docs must not stop the tests."""
+    """One list of requirements: the runtime dependencies, an extra, a group or a requirements file.
+
+    Its `faults` are raised only once it is chosen: a broken list for the docs must not stop the tests.
+    """
 
     kind: Kind
     name: str

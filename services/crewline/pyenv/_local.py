@@ -16,7 +16,7 @@ from . import _origins
 from ._build import ask_backend, read_wheel
 from ._layouts import read_dependency
 from ._listings import Listing
-from ._packages import Wanted
+from ._packages import PackageRequest
 from ._project import Project
 
 if TYPE_CHECKING:
@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Needs:
-    third_party: Wanted
+    """Everything to install for some of a project's lists, split by where it comes from."""
+
+    third_party: PackageRequest
     # The other projects and wheels of the repository that must be installed, by their path.
     local: dict[Path, Project]
 
@@ -39,7 +41,7 @@ async def find_needs(
     pending = list(listings)
     everything = list(listings)
     while pending:
-        found, pending = await asyncio.to_thread(project.located, pending), []
+        found, pending = await asyncio.to_thread(project.located_requirements, pending), []
         for requirement in found:
             if (path := _origins.path_in(requirement.url) if requirement.url else None) is None:
                 requirements.append(requirement)
@@ -52,12 +54,12 @@ async def find_needs(
                 if (place, extra) not in followed:
                     followed.add((place, extra))
                     lists = owner.named("extra", extra) if extra else owner.named("runtime")
-                    pending += [project.borrow(owner, listing) for listing in lists]
+                    pending += [project.rebased_listing(owner, listing) for listing in lists]
         everything += pending
     # One list may give the folder of a package that another only names.
     names = {canonicalize_name(x.name) for x in local.values() if x.name}
     requirements = [x for x in requirements if canonicalize_name(x.name) not in names]
-    wanted = project.wanted(everything, requirements)
+    wanted = project.package_request(everything, requirements)
     return Needs(dataclasses.replace(wanted, excluded=tuple(sorted(names))), local)
 
 

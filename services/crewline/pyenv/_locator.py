@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Locator:
-    """Looks through the project's lists and its repository once, however many requirements are asked about."""
+    """Finds the address of each requirement. It reads the project's lists and its repository only once."""
 
     def __init__(self, project: Project) -> None:
         self._project = project

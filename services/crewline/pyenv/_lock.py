@@ -28,15 +28,15 @@ async def lock(ctx: SkillContext, folder: Path) -> None:
     project = await asyncio.to_thread(read_project, ctx.workspace / folder, ctx.workspace)
     arguments = ["lock", "--python", str(project.python.executable)]
     read = project.python.folders
-    async with Scratch() as desk:
+    async with Scratch() as scratch:
         if _is_plain(project):
             for name in project.files.matching("pyproject.toml", "uv.lock"):
-                shutil.copyfile(project.folder / name, desk / name)
+                shutil.copyfile(project.folder / name, scratch / name)
             with contextlib.suppress(_uv.NeedsBuild):
                 # A lock gives addresses for its packages, and what uv fetched from them must not be shared.
                 shared = not project.files.has("uv.lock")
-                await _uv.run(ctx, arguments, cwd=desk, read=read, write=[desk], cache=shared)
-                shutil.move(desk / "uv.lock", project.folder / "uv.lock")
+                await _uv.run(ctx, arguments, cwd=scratch, read=read, write=[scratch], cache=shared)
+                shutil.move(scratch / "uv.lock", project.folder / "uv.lock")
                 return
         async with restored(ctx.workspace):
             await _uv.run(ctx, arguments, cwd=project.folder, read=read, write=[], build=True)
@@ -66,5 +66,5 @@ def _is_plain(project: Project) -> bool:
 
 
 def _is_valid(project: Project) -> bool:
-    """uv asks the backend about metadata that it cannot read itself."""
+    """Whether every requirement parses. If one does not, uv calls the build backend, which runs the project's code."""
     return len(project.declared) == sum(len(listing.lines) for listing in project.listings)

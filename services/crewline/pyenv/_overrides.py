@@ -21,6 +21,8 @@ _Command = Annotated[
 
 
 class Overrides(BaseModel):
+    """The keys of [tool.crewline.test]."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     python: Annotated[str, StringConstraints(pattern=r"^3\.\d+(\.\d+)?$")] = ""

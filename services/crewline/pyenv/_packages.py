@@ -17,13 +17,16 @@ from ._pythons import Python
 if TYPE_CHECKING:
     from crewline.sdk import SkillContext
 
-# Raise it when environments come to be built differently.
+# Part of every cache key. Raise it when environments come to be built differently.
 _LAYOUT = 1
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """Requirement lines. `pins` are kept where they fit the requirements, as `uv run` keeps a lock's."""
+class PackageRequest:
+    """The third-party packages to install, as requirement lines, and the Python and indexes to do it with.
+
+    `pins` are kept where they fit the requirements, as `uv run` keeps a lock's.
+    """
 
     python: Python
     requirements: tuple[str, ...]
@@ -45,12 +48,12 @@ class Wanted:
 
 
 @contextlib.asynccontextmanager
-async def packages(ctx: SkillContext, wanted: Wanted, *, trusted: bool) -> AsyncIterator[Path]:
+async def packages(ctx: SkillContext, request: PackageRequest, *, trusted: bool) -> AsyncIterator[Path]:
     """The environment's folder. It must be given to a project's code only to read."""
-    async with Scratch() as desk:
-        installer = _Installer(ctx, wanted, desk, trusted, builds=wanted.has_addresses)
+    async with Scratch() as scratch:
+        installer = _Installer(ctx, request, scratch, trusted, builds=request.has_addresses)
         # A locked project needs no index to find its environment. Any other follows new releases.
-        resolved = None if wanted.pins else await installer.resolve()
+        resolved = None if request.pins else await installer.resolve()
 
         async def build(folder: Path) -> None:
             await ctx.log("Installing dependencies into a new environment")
@@ -58,53 +61,57 @@ async def packages(ctx: SkillContext, wanted: Wanted, *, trusted: bool) -> Async
                 await installer.resolve()
             await installer.install(folder)
 
-        # Code that ran while resolving could have forged the answer, to take over another's environment.
+        # Projects that resolve to the same versions share an environment. But a package's code that ran while
+        # resolving could have forged those versions, so then the key holds the whole request too.
         everything: tuple[object, ...] = (
-            wanted.requirements,
-            wanted.constraints,
-            wanted.overrides,
-            wanted.pins,
-            wanted.indexes,
+            request.requirements,
+            request.constraints,
+            request.overrides,
+            request.pins,
+            request.indexes,
         )
-        everything += wanted.excluded
-        asked = everything if resolved is None or installer.builds else wanted.indexes
-        inputs = (_LAYOUT, str(wanted.python.executable), wanted.python.version, asked, resolved)
+        everything += request.excluded
+        asked = everything if resolved is None or installer.builds else request.indexes
+        inputs = (_LAYOUT, str(request.python.executable), request.python.version, asked, resolved)
         async with _cache.environment(inputs, build) as folder:
             yield folder
 
 
-async def install(ctx: SkillContext, wanted: Wanted, folder: Path) -> None:
+async def install(ctx: SkillContext, request: PackageRequest, folder: Path) -> None:
     """The same packages in a folder of the caller's, outside the cache."""
-    async with Scratch() as desk:
-        installer = _Installer(ctx, wanted, desk, trusted=False, builds=wanted.has_addresses)
+    async with Scratch() as scratch:
+        installer = _Installer(ctx, request, scratch, trusted=False, builds=request.has_addresses)
         await installer.resolve()
         await installer.install(folder)
 
 
 @dataclass
 class _Installer:
+    """Runs uv for one request. It takes wheels only, until a package turns out to need a build."""
+
     ctx: SkillContext
-    wanted: Wanted
+    request: PackageRequest
     # uv works here, and so never reads the project's own settings.
-    desk: Path
+    scratch: Path
     trusted: bool
-    # Once set it stays set: code from a package may have changed what is on the desk.
+    # Whether packages may be built from source. Once set it stays set, since their code may have changed
+    # the files in `scratch`.
     builds: bool
 
     @property
     def _python(self) -> str:
-        return str(self.wanted.python.executable)
+        return str(self.request.python.executable)
 
     async def resolve(self) -> str:
         """Write the exact versions and their hashes to pins.txt, and return them."""
         for name in ("requirements", "constraints", "overrides", "pins", "excluded"):
-            (self.desk / f"{name}.txt").write_bytes("\n".join(getattr(self.wanted, name)).encode())
+            (self.scratch / f"{name}.txt").write_bytes("\n".join(getattr(self.request, name)).encode())
         arguments = ["pip", "compile", "requirements.txt", "--python", self._python, "-o", "pins.txt"]
         arguments += ["--generate-hashes", "--no-header", "--no-annotate", "--quiet"]
         arguments += ["--constraints", "constraints.txt", "--overrides", "overrides.txt"]
         arguments += ["--excludes", "excluded.txt"]
         await self._uv(arguments, [])
-        pins = self.desk / "pins.txt"
+        pins = self.scratch / "pins.txt"
         return textfiles.decode(pins.read_bytes()) if pins.is_file() and not pins.is_symlink() else ""
 
     async def install(self, folder: Path) -> None:
@@ -115,9 +122,9 @@ class _Installer:
         compiler = ["-I", "-S", "-m", "compileall", "-qq", "-j0", "-x", "/site-packages/.*/tests/"]
         # Its exit code is ignored: packages ship files that are not meant to compile.
         await self.ctx.run(
-            [self._python, *compiler, str(folder / self.wanted.python.site_packages)],
+            [self._python, *compiler, str(folder / self.request.python.site_packages)],
             cwd=folder,
-            read=self.wanted.python.folders,
+            read=self.request.python.folders,
             write=[folder],
             trusted=True,
         )
@@ -127,15 +134,15 @@ class _Installer:
             await _uv.run(
                 self.ctx,
                 arguments,
-                cwd=self.desk,
-                read=self.wanted.python.folders,
-                write=[self.desk, *write],
-                indexes=self.wanted.indexes,
+                cwd=self.scratch,
+                read=self.request.python.folders,
+                write=[self.scratch, *write],
+                indexes=self.request.indexes,
                 build=self.builds,
                 trusted=self.trusted,
             )
         except _uv.NeedsBuild:
-            if self.wanted.wheels_only:
+            if self.request.wheels_only:
                 raise
             self.builds = True
             await self._uv(arguments, write)

@@ -21,13 +21,15 @@ from ._files import Files, broken, strings, table, unsupported
 from ._listings import Declared, Kind, Listing
 from ._locator import Locator
 from ._overrides import Overrides
-from ._packages import Wanted
+from ._packages import PackageRequest
 from ._pythons import Python
 from ._tables import BuildSystem, UvSettings
 
 
 @dataclass(frozen=True)
 class Project:
+    """What a Python project's files say about it, in one form for every packaging tool. `_layouts` reads it."""
+
     files: Files
     # Empty for an application that gives none.
     name: str
@@ -41,6 +43,7 @@ class Project:
     tool: dict[str, Any]
     uv: UvSettings
     overrides: Overrides
+    # The name of its lock file, if it has one, and the locked versions as requirement lines.
     lock_file: str
     pins: tuple[str, ...]
     # The locked commit of each package that comes from git.
@@ -80,8 +83,8 @@ class Project:
         """The third-party packages that these lists need on the project's Python."""
         return list(self._third_party(listings, set()))
 
-    def located(self, listings: Iterable[Listing]) -> list[Requirement]:
-        """The same, each with an address if it does not come from an index. This reads files."""
+    def located_requirements(self, listings: Iterable[Listing]) -> list[Requirement]:
+        """Like `requirements`, each with an address if it does not come from an index. This reads files."""
         requirements = self.requirements(listings)
         for requirement in requirements:
             if address := self.locator.address_of(requirement):
@@ -89,11 +92,11 @@ class Project:
                 requirement.specifier = SpecifierSet()
         return requirements
 
-    def borrow(self, owner: Project, listing: Listing) -> Listing:
+    def rebased_listing(self, owner: Project, listing: Listing) -> Listing:
         """A list of another project in the repository, as this one would write it."""
         file = os.path.relpath(owner.folder / listing.file, self.folder)
         lines = []
-        for requirement in owner.located([listing]):
+        for requirement in owner.located_requirements([listing]):
             if requirement.url:
                 requirement.url = _origins.rebased(requirement.url, owner.folder, self.folder)
             lines.append((file, str(requirement)))
@@ -107,12 +110,14 @@ class Project:
         path = os.path.relpath(folder, self.folder)
         return f"{_origins.name_at(self.files, path)} @ {_origins.folder_address(path)}"
 
-    def wanted(self, listings: Sequence[Listing], found: Sequence[Requirement] | None = None) -> Wanted:
-        """Those packages, with the versions and indexes that the project asks for.
+    def package_request(
+        self, listings: Sequence[Listing], found: Sequence[Requirement] | None = None
+    ) -> PackageRequest:
+        """The packages of these lists, with the versions and indexes that the project asks for.
 
         `found` is what `find_needs` left to fetch. Without it, a package from a folder or from git is refused.
         """
-        requirements = self.located(listings) if found is None else found
+        requirements = self.located_requirements(listings) if found is None else found
         limits = [*self.uv.constraint_dependencies, *(line for x in listings for line in x.constraints)]
         constraints = [parse_requirement(line, "A list of constraints") for line in limits]
         overrides = [parse_requirement(line, "[tool.uv]") for line in self.uv.override_dependencies]
@@ -127,7 +132,7 @@ class Project:
                 if found is None or _origins.path_in(address) is not None:
                     raise unsupported(f"{name} comes from a local path or a repository")
                 _origins.check_fetchable(address, name)
-        return Wanted(
+        return PackageRequest(
             python=self.python,
             requirements=requirement_lines([*requirements, *unnamed]),
             constraints=requirement_lines(constraints),

@@ -24,6 +24,8 @@ _PARTS = ("bin", "include", "lib", "lib64", "ssl")
 
 @dataclass(frozen=True)
 class Python:
+    """An interpreter that is installed on this machine."""
+
     executable: Path
     version: str
 

@@ -17,7 +17,7 @@ from ._tasks import ci_recipes, task_recipes
 if TYPE_CHECKING:
     from crewline.sdk import SkillContext
 
-_NOT_READ = ("ENVIRONMENT_BROKEN", "PROGRAM_NOT_FOUND", "TOOL_TIMEOUT")
+_UNREADABLE_ERRORS = ("ENVIRONMENT_BROKEN", "PROGRAM_NOT_FOUND", "TOOL_TIMEOUT")
 _OTHER_PLACES = (
     *(
         "tasks.py",
@@ -44,7 +44,7 @@ async def find_recipe(ctx: SkillContext, project: Project, trusted: bool) -> tup
         try:
             recipe = await ask()
         except SkillError as error:
-            if error.code not in _NOT_READ:
+            if error.code not in _UNREADABLE_ERRORS:
                 raise
             told = (
                 error.message
@@ -62,7 +62,7 @@ async def find_recipe(ctx: SkillContext, project: Project, trusted: bool) -> tup
             fallback = fallback or recipe
     if recipe := await asyncio.to_thread(_written_recipe, project):
         return recipe, []
-    return fallback, notes + await asyncio.to_thread(lambda: list(_unread(project))[:_MAX_NOTES])
+    return fallback, notes + await asyncio.to_thread(lambda: list(_unfollowed_commands(project))[:_MAX_NOTES])
 
 
 def _written_recipe(project: Project) -> Recipe | None:
@@ -73,7 +73,7 @@ def _written_recipe(project: Project) -> Recipe | None:
     return jobs[0] if len({str(test) for job in jobs for test in job.tests}) == 1 else None
 
 
-def _unread(project: Project) -> Iterator[str]:
+def _unfollowed_commands(project: Project) -> Iterator[str]:
     for name in project.files.matching(*_OTHER_PLACES):
         if found := _RUNS_TESTS.search(project.files.text(name)):
             yield f"{name} was not followed. It has: {found[1].strip()[:200]}"

@@ -59,9 +59,9 @@ def follow(recipe: Recipe, steps: Sequence[Step], files: Files) -> Recipe:
         env = {name: value for name, value in step.env.items() if UNKNOWN not in value}
         recipe.steps.append(step)
         if not recipe.tests and step.words[0] in _PROJECT_TOOLS:
-            _note_sync(recipe, step.words)
+            _read_sync(recipe, step.words)
         if _PIP_INSTALL.match(" ".join(step.words)):
-            _note_install(recipe, step.words[step.words.index("install") + 1 :], folder, files)
+            _read_install(recipe, step.words[step.words.index("install") + 1 :], folder, files)
         elif not folder.is_relative_to(files.folder):
             continue
         elif command := as_test_command(step.words, Files(folder, files.root)):
@@ -72,7 +72,7 @@ def follow(recipe: Recipe, steps: Sequence[Step], files: Files) -> Recipe:
     return recipe
 
 
-def _note_sync(recipe: Recipe, words: list[str]) -> None:
+def _read_sync(recipe: Recipe, words: list[str]) -> None:
     if not {"sync", "install", "run"}.intersection(words[1:2]):
         return
     recipe.syncs = True
@@ -91,7 +91,7 @@ def _note_sync(recipe: Recipe, words: list[str]) -> None:
             recipe.groups += names
 
 
-def _note_install(recipe: Recipe, arguments: list[str], folder: Path, files: Files) -> None:
+def _read_install(recipe: Recipe, arguments: list[str], folder: Path, files: Files) -> None:
     def placed(path: str) -> str:
         """From the project's folder, where the reader of requirements starts."""
         path, bracket, extras = path.partition("[")

@@ -57,6 +57,8 @@ def _cfg_listing(files: Files, listing: Listing, text: str) -> Listing:
 
 
 class _Reader:
+    """Fills a listing from lines in pip's format, following `-r` and `-c`. `holder` is the file that embeds them."""
+
     def __init__(self, files: Files, listing: Listing, holder: str = "") -> None:
         self.files = files
         self.listing = listing

@@ -15,7 +15,7 @@ from crewline.files.scratch import Scratch
 
 from ._files import Files, broken
 from ._listings import Listing
-from ._packages import Wanted, packages
+from ._packages import PackageRequest, packages
 from ._project import Project
 from ._pythons import OWN
 from ._recipes import Recipe, follow
@@ -31,7 +31,7 @@ _Answer = TypeVar("_Answer")
 # The releases that the hooks were written for. Another is taken if the user's index lacks them.
 _RELEASES = {"tox": "4.71.1", "nox": "2026.12.24"}
 _MAX_SECONDS = 120
-_TOX_SIGNS = {
+_TOX_SECTIONS = {
     "tox.ini": r"\[testenv",
     "tox.toml": r"",
     "setup.cfg": r"\[tox:tox\]",
@@ -74,7 +74,7 @@ class _NoxSession(BaseModel):
 
 @dataclass(frozen=True)
 class Runners:
-    """Each method gives None if the project does not use that tool for its tests."""
+    """Asks tox, nox or make for its recipe. Each method gives None if the project does not test with that tool."""
 
     ctx: SkillContext
     project: Project
@@ -82,19 +82,21 @@ class Runners:
 
     async def tox(self) -> Recipe | None:
         files = self.project.files
-        signed = (x for x, sign in _TOX_SIGNS.items() if files.has(x) and re.search(sign, files.text(x)))
-        if not (file := next(signed, "")):
+        configured = (
+            x for x, section in _TOX_SECTIONS.items() if files.has(x) and re.search(section, files.text(x))
+        )
+        if not (file := next(configured, "")):
             return None
         environments, work = await self._ask("tox", file, TypeAdapter(list[_ToxEnvironment]))
         recipes = [_tox_recipe(environment, file, work, files) for environment in environments]
 
-        def merit(index: int) -> tuple[object, ...]:
+        def rank(index: int) -> tuple[object, ...]:
             """Of a matrix: the plainest that tests against releases, and of equals the last, being the newest."""
             name, listing = environments[index].name, recipes[index].listing
             usable = bool(recipes[index].tests), not listing.faults, not _UNRELEASED.search(name)
             return *usable, -name.count("-"), len(listing.lines) + len(listing.extras), index
 
-        return recipes[max(range(len(recipes)), key=merit)] if recipes else None
+        return recipes[max(range(len(recipes)), key=rank)] if recipes else None
 
     async def nox(self) -> Recipe | None:
         if not self.project.files.has("noxfile.py"):
@@ -103,7 +105,7 @@ class Runners:
         if not session.name:
             raise broken("noxfile.py was not followed: it has no session with a name such as `tests`.")
         recipe = Recipe(Listing("file", f"session {session.name}", "noxfile.py"), is_isolated=True)
-        return follow(recipe, [_outside(work, step) for step in session.steps], self.project.files)
+        return follow(recipe, [_without_tool_paths(work, step) for step in session.steps], self.project.files)
 
     async def make(self) -> Recipe | None:
         """A dry run prints a target's commands. A prerequisite of our own, which does run, prints its variables."""
@@ -115,17 +117,28 @@ class Runners:
         ]
         first = None
         for target in targets:
-            async with Scratch() as desk, restored(self.ctx.workspace):
-                (desk / "probe").write_text(f"{target}: .variables\n.variables: ; +@env -0 >'{desk}/env'\n")
+            async with Scratch() as scratch, restored(self.ctx.workspace):
+                (scratch / "probe").write_text(
+                    f"{target}: .variables\n.variables: ; +@env -0 >'{scratch}/env'\n"
+                )
                 result = await self.ctx.run(
-                    ["make", "--dry-run", "--no-print-directory", "-f", file, "-f", desk / "probe", target],
+                    [
+                        "make",
+                        "--dry-run",
+                        "--no-print-directory",
+                        "-f",
+                        file,
+                        "-f",
+                        scratch / "probe",
+                        target,
+                    ],
                     cwd=files.folder,
-                    write=[desk],
+                    write=[scratch],
                     timeout=_MAX_SECONDS,
                     trusted=self.trusted,
                 )
                 _check(result, file)
-                pairs = (x.partition("=") for x in Files(desk, desk).text("env").split("\0"))
+                pairs = (x.partition("=") for x in Files(scratch, scratch).text("env").split("\0"))
             env = {name: value for name, _, value in pairs if name and not _TOOL_VARIABLES.fullmatch(name)}
             # make gives each line a shell of its own.
             lines = result.stdout.replace("\\\n", " ").splitlines()
@@ -133,7 +146,7 @@ class Runners:
             steps = [
                 x
                 for script in scripts
-                if str(desk) not in script
+                if str(scratch) not in script
                 for x in steps_of(script, files.folder, env)
             ]
             recipe = follow(
@@ -146,21 +159,27 @@ class Runners:
 
     async def _ask(self, tool: str, file: str, shape: TypeAdapter[_Answer]) -> tuple[_Answer, str]:
         """What the tool's hook answers, and the folder in which the tool believes its environments to be."""
-        wanted = Wanted(OWN, (tool,), pins=(f"{tool}=={_RELEASES[tool]}",), wheels_only=True)
-        async with packages(self.ctx, wanted, trusted=self.trusted) as tools, Scratch() as desk:
-            hook = shutil.copy(Path(__file__).with_name(f"_{tool}_hook.py"), desk / "hook.py")
+        wanted = PackageRequest(OWN, (tool,), pins=(f"{tool}=={_RELEASES[tool]}",), wheels_only=True)
+        async with packages(self.ctx, wanted, trusted=self.trusted) as tools, Scratch() as scratch:
+            hook = shutil.copy(Path(__file__).with_name(f"_{tool}_hook.py"), scratch / "hook.py")
             async with restored(self.ctx.workspace):
                 result = await self.ctx.run(
-                    [tools / "bin/python", hook, desk / "answer", desk / "work", self.project.python.series],
+                    [
+                        tools / "bin/python",
+                        hook,
+                        scratch / "answer",
+                        scratch / "work",
+                        self.project.python.series,
+                    ],
                     cwd=self.project.folder,
                     read=[tools, *OWN.folders],
-                    write=[desk],
+                    write=[scratch],
                     timeout=_MAX_SECONDS,
                     trusted=self.trusted,
                 )
             _check(result, file)
             try:
-                return shape.validate_json(Files(desk, desk).text("answer")), str(desk / "work")
+                return shape.validate_json(Files(scratch, scratch).text("answer")), str(scratch / "work")
             except ValidationError as error:
                 raise broken(f"{file} was not read: {tool} gave no usable answer.") from error
 
@@ -178,11 +197,15 @@ def _tox_recipe(environment: _ToxEnvironment, file: str, work: str, files: Files
     listing.has_project |= environment.installs_project
     recipe = Recipe(listing, is_isolated=True, groups=environment.groups, syncs=environment.is_locked)
     folder = files.folder if environment.folder.is_relative_to(work) else environment.folder
-    steps = [_outside(work, Step(words, folder, environment.env)) for words in environment.commands if words]
+    steps = [
+        _without_tool_paths(work, Step(words, folder, environment.env))
+        for words in environment.commands
+        if words
+    ]
     return follow(recipe, steps, files)
 
 
-def _outside(work: str, step: Step) -> Step:
+def _without_tool_paths(work: str, step: Step) -> Step:
     """The step without paths into the tool's own environment, which does not exist."""
     program, *arguments = step.words
     words = [Path(program).name if work in program else program]

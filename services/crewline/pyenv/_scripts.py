@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from ._files import broken, strings
-from ._packages import Wanted, packages
+from ._packages import PackageRequest, packages
 from ._project import requirement_lines
 from ._pythons import choose
 
@@ -48,7 +48,7 @@ async def script_environment(ctx: SkillContext, needs: ScriptNeeds) -> AsyncIter
     It takes only wheels from the user's own index, so the script's text can neither name a host nor run code there.
     """
     python = await asyncio.to_thread(choose, [needs.python])
-    wanted = Wanted(python, requirement_lines(needs.requirements), wheels_only=True)
+    wanted = PackageRequest(python, requirement_lines(needs.requirements), wheels_only=True)
     if wanted.has_addresses:
         raise broken("The script asks for a package by its address. Only those of the index are installed.")
     async with packages(ctx, wanted, trusted=False) as folder:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 _NOT_SOURCE = re.compile(r"\..*|__pycache__|node_modules|site-packages|.*\.egg-info")
 _BY_NAME = ("importorskip", "import_module", "__import__", "find_spec")
-_MOST_BYTES = 4 * 2**20
+_MAX_BYTES = 4 * 2**20
 
 
 def walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
@@ -33,7 +33,7 @@ def python_files(folder: Path) -> list[Path]:
 
 def parse(file: Path) -> ast.Module:
     """Empty for a file that is very large or is not Python."""
-    return parse_source(file.read_bytes() if file.stat().st_size <= _MOST_BYTES else None)
+    return parse_source(file.read_bytes() if file.stat().st_size <= _MAX_BYTES else None)
 
 
 def parse_source(source: bytes | None) -> ast.Module:

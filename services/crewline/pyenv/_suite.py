@@ -20,12 +20,12 @@ from ._recipes import Recipe
 from ._settings import pytest_settings
 from ._shell import Step
 from ._sources import imports_of, parse, python_files
-from ._test_needs import choose_listings, supplied
+from ._test_needs import choose_listings, package_names
 
 if TYPE_CHECKING:
     from crewline.sdk import SkillContext
 
-_OURS = "Crewline"
+_CREWLINES_LIST = "Crewline"
 _PYTEST_FILES = ("test_*.py", "*_test.py")
 # A setting shows that its plug-in is needed, even where only the README says to install it.
 _PLUGINS = {"django_settings_module": "pytest-django", "asyncio_mode": "pytest-asyncio"}
@@ -34,6 +34,8 @@ _OTHER_FILES = ("tests.py", "test.py", "*_tests.py", "tests_*.py", "test[A-Za-rt
 
 @dataclass(frozen=True)
 class Suite:
+    """How a project's tests are run: the command, what comes before it, and the lists to install."""
+
     # "python", then "-m" and a module or else a script, then its arguments.
     command: list[str]
     folder: Path
@@ -61,7 +63,9 @@ class Suite:
     def origins(self) -> list[str]:
         """Where the project declares what is installed."""
         return list(
-            dict.fromkeys([*(str(x) for x in self.listings if x.lines and x.file != _OURS), *self.local])
+            dict.fromkeys(
+                [*(str(x) for x in self.listings if x.lines and x.file != _CREWLINES_LIST), *self.local]
+            )
         )
 
 
@@ -77,7 +81,7 @@ async def load_suite(ctx: SkillContext, project: Project, *, trusted: bool = Fal
 def _decide(project: Project, recipe: Recipe | None) -> Suite:
     overrides, site = project.overrides, find_site(project.files)
     listings = choose_listings(project, recipe)
-    names = supplied(project, listings)
+    names = package_names(project, listings)
     followed = recipe if recipe and recipe.tests and not overrides.command else None
     test = followed.tests[0] if followed else _usual_test(project, site, names)
     command, folder, env = test.words, test.folder, test.env
@@ -101,7 +105,7 @@ def _decide(project: Project, recipe: Recipe | None) -> Suite:
         folder,
         ({} if is_pytest else {"DJANGO_TEST_PROCESSES": "1"}) | env | overrides.env,
         [(Step(x, folder), True) for x in overrides.before] or [(x, False) for x in before],
-        [*listings, Listing.of("group", "", _OURS, tools)],
+        [*listings, Listing.of("group", "", _CREWLINES_LIST, tools)],
         [step.words for step in followed.tests[1:]] if followed else [],
         source=str(followed.listing) if followed else "",
         installs_project=not followed or followed.installs_project or any(x.has_project for x in listings),

@@ -42,10 +42,10 @@ def choose_listings(project: Project, recipe: Recipe | None) -> list[Listing]:
     if extras:
         chosen += project.named("extra") if "*" in extras else project.named("extra", *extras)
     own = Listing.of("file", "[tool.crewline.test]", "pyproject.toml", overrides.dependencies)
-    return [*chosen, *_of_relatives(project, recipe), own]
+    return [*chosen, *_from_related_projects(project, recipe), own]
 
 
-def _of_relatives(project: Project, recipe: Recipe | None) -> list[Listing]:
+def _from_related_projects(project: Project, recipe: Recipe | None) -> list[Listing]:
     """A workspace's root tests all its members. A member, or a plain folder, has its parent's test tools."""
     whole = read_members(project)
     syncs_all = recipe and any("--all-packages" in step.words for step in recipe.steps)
@@ -57,16 +57,18 @@ def _of_relatives(project: Project, recipe: Recipe | None) -> list[Listing]:
         whole += tools
     found = []
     for other in whole:
-        found += [project.borrow(other, listing) for listing in other.named("runtime")]
+        found += [project.rebased_listing(other, listing) for listing in other.named("runtime")]
         if other.is_package:
             file = os.path.relpath(other.folder, project.folder)
             found.append(Listing.of("file", "", file, [project.line_for(other.folder)]))
     for other in {x.folder: x for x in (*whole, *tools)}.values():
-        found += [project.borrow(other, x) for x in _by_convention(other, other.named("runtime"), None)]
+        found += [
+            project.rebased_listing(other, x) for x in _by_convention(other, other.named("runtime"), None)
+        ]
     return found
 
 
-def supplied(project: Project, listings: Iterable[Listing]) -> set[str]:
+def package_names(project: Project, listings: Iterable[Listing]) -> set[str]:
     return {canonicalize_name(requirement.name) for requirement in project.requirements(listings)}
 
 
@@ -80,10 +82,10 @@ def _named(project: Project, kind: Kind, names: Sequence[str] | None) -> list[Li
 
 
 def _suffices(project: Project, recipe: Recipe, chosen: list[Listing]) -> bool:
-    """Not where installing is left to a command, such as `poetry install`, or an extra is missing."""
+    """Whether the recipe names all that the tests need. It does not if it leaves that to `poetry install`."""
     if not recipe.tests or not recipe.is_isolated or recipe.syncs:
         return False
-    names = supplied(project, chosen)
+    names = package_names(project, chosen)
     if names & {"poetry", "pdm", "pipenv"}:
         return False
     if not all(project.named("extra", extra) for extra in recipe.listing.extras):
@@ -96,6 +98,7 @@ def _has_pytest(names: set[str]) -> bool:
 
 
 def _by_convention(project: Project, base: list[Listing], recipe: Recipe | None) -> list[Listing]:
+    """The lists whose names say that they are for tests, then others until pytest and the tests' imports are met."""
     optional = [listing for listing in project.listings if listing.kind != "runtime"]
     chosen = [listing for listing in optional if _FOR_TESTS.fullmatch(_purpose(listing))]
     # A list that cannot be installed stops the run only if the tests have no other.
@@ -103,15 +106,15 @@ def _by_convention(project: Project, base: list[Listing], recipe: Recipe | None)
     for_work = [x for x in (usable if chosen else optional) if _FOR_WORK.fullmatch(_purpose(x))]
     defaults = project.uv.default_groups
     chosen += [x for x in usable if x.kind == "group" and (defaults == "all" or x.name in defaults)]
-    if not _has_pytest(supplied(project, base + chosen)):
+    if not _has_pytest(package_names(project, base + chosen)):
         chosen += for_work
-    usable.sort(key=lambda listing: len(supplied(project, [listing])))
-    if not _has_pytest(supplied(project, base + chosen)):
-        runners = [listing for listing in usable if _has_pytest(supplied(project, [listing]))]
+    usable.sort(key=lambda listing: len(package_names(project, [listing])))
+    if not _has_pytest(package_names(project, base + chosen)):
+        runners = [listing for listing in usable if _has_pytest(package_names(project, [listing]))]
         chosen += runners[:1] or (
             [recipe.listing] if recipe and _can_install(project, recipe.listing) else []
         )
-    return chosen + _for_imports(project, usable, supplied(project, base + chosen))
+    return chosen + _for_imports(project, usable, package_names(project, base + chosen))
 
 
 def _for_imports(project: Project, usable: list[Listing], present: set[str]) -> list[Listing]:
@@ -147,11 +150,11 @@ def _purpose(listing: Listing) -> str:
 def _can_install(project: Project, listing: Listing) -> bool:
     """A package from git does not count: fetching it is slow, and may need a password."""
     try:
-        requirements = project.located([listing])
+        requirements = project.located_requirements([listing])
         local = [(x, path) for x in requirements if x.url and (path := path_in(x.url)) is not None]
         for requirement, path in local:
             locate(project.files, path, requirement.name)
         others = [x for x in requirements if not x.url or path_in(x.url) is None]
-        return not any("git+" in line for line in project.wanted([listing], others).requirements)
+        return not any("git+" in line for line in project.package_request([listing], others).requirements)
     except SkillError:
         return False

@@ -1,4 +1,4 @@
-"""Walks and restores folders that a project's code has had its hands on."""
+"""Walks and restores folders that a project's code may have changed."""
 
 from __future__ import annotations
 

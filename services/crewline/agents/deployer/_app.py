@@ -18,10 +18,12 @@ from . import _disk
 HOST = "127.0.0.1"
 # The keeper needs these to start and to hide the home folders. The release gets fewer: see the sandbox.
 _KEEPERS_VARIABLES = "HOME LANG LC_ALL LC_CTYPE LD_LIBRARY_PATH PATH PYTHONPATH TZ XDG_DATA_HOME"
-_MOST_KEEPERS = 3
+_MAX_KEEPER_STARTS = 3
 
 
 class Release(BaseModel):
+    """One installed version of an app, with all that is needed to start it."""
+
     number: int
     start: str
     # The `release` command. It runs in the trial alone, and not when the app starts again.
@@ -49,7 +51,7 @@ class Release(BaseModel):
 
 
 class Record(BaseModel):
-    """Saving it with a new `current` is the one moment at which a release counts."""
+    """What should run, as the agent writes it. A release counts from the moment that it is saved as `current`."""
 
     current: Release | None = None
     # It runs in place of `current` only while an attempt holds its claim.
@@ -61,6 +63,8 @@ class Record(BaseModel):
 
 
 class Condition(BaseModel):
+    """What is running, as the keeper reports it."""
+
     release: int | None = None
     # The release's own ports, to which the keeper relays.
     ports: dict[str, int] = {}
@@ -77,6 +81,8 @@ class Condition(BaseModel):
 
 @dataclass(frozen=True)
 class App:
+    """The paths, records and locks in one app's folder."""
+
     folder: Path
 
     @classmethod
@@ -93,8 +99,8 @@ class App:
         return self.folder / "live"
 
     @property
-    def turn(self) -> Path:
-        """Whoever changes the record holds this. It lies outside, so it survives the app's removal."""
+    def lock(self) -> Path:
+        """Whoever changes the record holds this. It lies outside the folder, so it survives the app's removal."""
         return self.folder.with_suffix(".lock")
 
     @property
@@ -105,6 +111,7 @@ class App:
         return self.folder / "releases" / str(number)
 
     def claim(self, number: int) -> Path:
+        """The lock that an attempt holds while this release is on trial."""
         return self.release(number) / "claim.lock"
 
     def log(self, number: int) -> Path:
@@ -128,15 +135,15 @@ class App:
         started = 0
         while not reached(condition := self.condition()):
             started += await asyncio.to_thread(self._start_keeper)
-            if started > _MOST_KEEPERS:
+            if started > _MAX_KEEPER_STARTS:
                 log = self.folder / "keeper.log"
                 raise SkillError("KEEPER_FAILED", f"The keeper of {self.name} does not stay up. See {log}.")
-            await asyncio.sleep(_disk.TICK)
+            await asyncio.sleep(_disk.POLL_SECONDS)
         return condition
 
     async def until_stopped(self) -> None:
         while self.has_keeper:
-            await asyncio.sleep(_disk.TICK)
+            await asyncio.sleep(_disk.POLL_SECONDS)
 
     def _start_keeper(self) -> bool:
         if self.has_keeper:

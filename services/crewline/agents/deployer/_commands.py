@@ -18,11 +18,11 @@ from crewline.sdk import SkillContext, SkillError
 from . import _disk
 from ._job import Job, superseded
 from ._models import Released
-from ._order import ENDS, Order, Progress, Terms
+from ._order import ENDS, Instructions, Order, Progress
 
-# Long enough for a stack that has crashed to start again.
+# Seconds that a runner waits for an attempt to come back. A stack that has crashed starts again within them.
 PATIENCE = 20.0
-_MOST_RUNNERS = 3
+_MAX_RUNNER_STARTS = 3
 
 
 async def prepare(ctx: SkillContext, job: Job) -> None:
@@ -51,45 +51,47 @@ async def prepare(ctx: SkillContext, job: Job) -> None:
 
 async def release(ctx: SkillContext, job: Job, artifact: Path) -> Released:
     orders = job.saved.orders
-    if orders and (doubt := _doubt(_order(ctx, job, orders))):
+    if orders and (reason := _reason_to_ask(_order(ctx, job, orders))):
         await ctx.require_approval(
-            f"{doubt} Run the deploy command of {job.name} again (try {orders + 1})?", key="deploy-again"
+            f"{reason} Run the deploy command of {job.name} again (try {orders + 1})?", key="deploy-again"
         )
     elif orders:
         return await _follow(ctx, job, _order(ctx, job, orders))
     order = _order(ctx, job, orders + 1)
-    await asyncio.to_thread(_draw_up, order, job, artifact)
+    await asyncio.to_thread(_write_order, order, job, artifact)
     await ctx.checkpoint(job.saved.model_copy(update={"orders": orders + 1}))
     return await _follow(ctx, job, order)
 
 
 def _order(ctx: SkillContext, job: Job, number: int) -> Order:
     key = hashlib.sha256(ctx.idempotency_key.encode()).hexdigest()[:16]
-    # Two projects of one name have neither a last artifact nor a turn in common.
+    # Two projects of one name have neither a last artifact nor a lock in common.
     app = f"{job.name}-{hashlib.sha256(job.source.encode()).hexdigest()[:8]}"
     return Order(Settings.load().make_home() / "deploys" / app / f"{key}-{number}")
 
 
-def _doubt(order: Order) -> str:
+def _reason_to_ask(order: Order) -> str:
     """Why an earlier attempt's order cannot simply be followed to its end."""
-    is_running, terms, progress = _disk.is_held(order.runner), order.terms(), order.progress()
-    if terms is None or (progress.phase == "deploying" and not is_running):
+    is_running, instructions, progress = _disk.is_held(order.runner), order.instructions(), order.progress()
+    if instructions is None or (progress.phase == "deploying" and not is_running):
         return "It is not known whether the deploy command ran to its end."
     if progress.phase == "undoing" and not is_running:
         return "It is not known whether the undo command ran to its end."
-    if progress.phase in ("undone", "kept") and (progress.abandoned or progress.exit_code or terms.cause):
-        return f"The last try did not succeed. {_outcome(terms, progress)}"
+    if progress.phase in ("undone", "kept") and (
+        progress.abandoned or progress.exit_code or instructions.cause
+    ):
+        return f"The last try did not succeed. {_outcome(instructions, progress)}"
     return ""
 
 
-def _draw_up(order: Order, job: Job, artifact: Path) -> None:
+def _write_order(order: Order, job: Job, artifact: Path) -> None:
     remove_tree(order.folder)
     (order.folder / "artifact").mkdir(parents=True)
     shutil.copyfile(artifact, order.folder / "artifact" / artifact.name)
     shutil.copytree(job.folder, order.folder / "files", symlinks=True)
     recipe = job.recipe
-    order.offer(
-        Terms(
+    order.instruct(
+        Instructions(
             command=recipe.command,
             undo=recipe.undo,
             artifact=artifact.name,
@@ -104,20 +106,20 @@ async def _follow(ctx: SkillContext, job: Job, order: Order) -> Released:
     async with _disk.holding(order.claim):
         await ctx.progress(70, "running the deploy command")
         progress = await _until(order, "deployed", *ENDS)
-        terms = order.terms()
-        assert terms is not None
-        if progress.phase == "deployed" and terms.verifies and not terms.verdict:
-            terms.cause = await _verify(ctx, job, f"{order.folder.name}:new")
-            terms.verdict = "undo" if terms.cause else "keep"
-            order.offer(terms)
+        instructions = order.instructions()
+        assert instructions is not None
+        if progress.phase == "deployed" and instructions.verifies and not instructions.verdict:
+            instructions.cause = await _verify(ctx, job, f"{order.folder.name}:new")
+            instructions.verdict = "undo" if instructions.cause else "keep"
+            order.instruct(instructions)
         progress = await _until(order, *ENDS)
     if progress.phase == "superseded":
         raise superseded(job)
-    if progress.exit_code or terms.cause or progress.abandoned:
-        raise await _failure(ctx, job, order, terms, progress)
-    if not terms.verifies:
+    if progress.exit_code or instructions.cause or progress.abandoned:
+        raise await _failure(ctx, job, order, instructions, progress)
+    if not instructions.verifies:
         ctx.report_gap("The release was not verified: no `health` address was given.")
-    return Released(verified=terms.verifies, output=mask(order.output("command")))
+    return Released(verified=instructions.verifies, output=mask(order.output("command")))
 
 
 async def _until(order: Order, *phases: str) -> Progress:
@@ -128,13 +130,13 @@ async def _until(order: Order, *phases: str) -> Progress:
         if progress.phase in phases and (is_running or progress.phase in ENDS):
             return progress
         if not is_running:
-            if progress.phase in ("deploying", "undoing") or started == _MOST_RUNNERS:
+            if progress.phase in ("deploying", "undoing") or started == _MAX_RUNNER_STARTS:
                 message = f"The process that ran the commands died. Its files are in {order.folder}."
-                raise SkillError("RUNNER_FAILED", message, retryable=started < _MOST_RUNNERS)
+                raise SkillError("RUNNER_FAILED", message, retryable=started < _MAX_RUNNER_STARTS)
             started += await asyncio.to_thread(
                 _disk.detach, "_runner", order.folder, order.runner, environment
             )
-        await asyncio.sleep(_disk.TICK)
+        await asyncio.sleep(_disk.POLL_SECONDS)
 
 
 async def _verify(ctx: SkillContext, job: Job, key: str) -> str:
@@ -145,14 +147,16 @@ async def _verify(ctx: SkillContext, job: Job, key: str) -> str:
     return ""
 
 
-async def _failure(ctx: SkillContext, job: Job, order: Order, terms: Terms, progress: Progress) -> SkillError:
+async def _failure(
+    ctx: SkillContext, job: Job, order: Order, instructions: Instructions, progress: Progress
+) -> SkillError:
     lines = []
     if progress.exit_code:
         lines += [f"The deploy command exited with code {progress.exit_code}.", order.output("command")]
-    if terms.cause:
-        lines.append(f"{job.name} is not healthy: {terms.cause}")
-    lines += [_outcome(terms, progress), order.output("undo") if progress.undo_exit_code else ""]
-    if progress.undo_exit_code == 0 and terms.verifies:
+    if instructions.cause:
+        lines.append(f"{job.name} is not healthy: {instructions.cause}")
+    lines += [_outcome(instructions, progress), order.output("undo") if progress.undo_exit_code else ""]
+    if progress.undo_exit_code == 0 and instructions.verifies:
         fault = await _verify(ctx, job, f"{order.folder.name}:undone")
         lines.append(f"It is still not healthy: {fault}" if fault else "It is healthy again.")
     return SkillError(
@@ -162,12 +166,12 @@ async def _failure(ctx: SkillContext, job: Job, order: Order, terms: Terms, prog
     )
 
 
-def _outcome(terms: Terms, progress: Progress) -> str:
+def _outcome(instructions: Instructions, progress: Progress) -> str:
     left = "The run was away too long to verify the release. " if progress.abandoned else ""
     if progress.undo_exit_code is not None:
         code = progress.undo_exit_code
         return left + (f"The undo command failed with code {code}." if code else "The undo command has run.")
-    if terms.verdict == "keep":
+    if instructions.verdict == "keep":
         return "The health checks pass, so nothing was undone."
-    why = "no `health` address shows that it is needed" if terms.undo else "there is no undo command"
+    why = "no `health` address shows that it is needed" if instructions.undo else "there is no undo command"
     return f"{left}Nothing was undone: {why}."

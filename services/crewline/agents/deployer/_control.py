@@ -77,7 +77,7 @@ async def remove(params: AppParams, ctx: SkillContext) -> ChangedApp:
 
 @contextlib.asynccontextmanager
 async def _stopped(app: App) -> AsyncIterator[None]:
-    async with _disk.holding(app.turn):
+    async with _disk.holding(app.lock):
         _find(app.name).write(app.read().model_copy(update={"stopped": True, "trial": None}))
         await app.until_stopped()
         yield

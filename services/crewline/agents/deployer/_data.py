@@ -32,8 +32,8 @@ def lay_out(app: App, number: int, previous: int | None) -> list[str]:
         shutil.copytree(app.release(number) / "files", draft / "app", symlinks=True)
         (draft / "home").mkdir()
         shipped = app.release(previous or 0) / "files"
-        shadowed, copies = _carry(app.live / "app", shipped, draft / "app")
-        _carry(app.live / "home", draft / "nothing", draft / "home")
+        shadowed, copies = _copy_data(app.live / "app", shipped, draft / "app")
+        _copy_data(app.live / "home", draft / "nothing", draft / "home")
         for path in copies:
             # Or the next release would take the app's file for this one's, and replace or drop it.
             (app.release(number) / "files" / path).unlink()
@@ -61,22 +61,22 @@ def settle(app: App, current: int | None) -> None:
         _disk.flush(app.folder)
 
 
-def _carry(old: Path, shipped: Path, new: Path) -> tuple[list[str], list[Path]]:
+def _copy_data(old: Path, shipped: Path, new: Path) -> tuple[list[str], list[Path]]:
     """Copy to `new` whatever in `old` is not as it was shipped.
 
     Returns the files of `new` that gave way: those with other content, and those that were copies of the data.
     """
     paths = list(_walk(old))
-    changed = {_family(path) for path in paths if not _same(old / path, shipped / path)}
+    changed = {_without_side_suffix(path) for path in paths if not _same(old / path, shipped / path)}
     shadowed, copies = [], []
     for path in list(_walk(new)):
-        if _family(path) in changed and not _is_folder(new / path):
+        if _without_side_suffix(path) in changed and not _is_folder(new / path):
             if _same(new / path, old / path):
                 copies.append(path)
             elif not _same(new / path, shipped / path):
                 shadowed.append(path.as_posix())
             (new / path).unlink()
-    for path in (path for path in paths if _family(path) in changed):
+    for path in (path for path in paths if _without_side_suffix(path) in changed):
         # The app chose its links, and this runs outside the sandbox.
         if (new / path).parent.resolve() != (new / path).parent:
             raise OSError(f"{path} is data, and the release has a link in place of its folder")
@@ -103,7 +103,7 @@ def _walk(root: Path, below: Path = Path()) -> Iterator[Path]:
             yield below / entry.name
 
 
-def _family(path: Path) -> str:
+def _without_side_suffix(path: Path) -> str:
     return _SIDE_FILE.sub("", path.as_posix())
 
 

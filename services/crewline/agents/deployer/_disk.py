@@ -18,7 +18,7 @@ from typing import IO, TypeVar
 
 from pydantic import BaseModel
 
-TICK = 0.05
+POLL_SECONDS = 0.05
 _TAIL_BYTES = 2**20
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _Record = TypeVar("_Record", bound=BaseModel)
@@ -68,7 +68,7 @@ def is_held(lock: Path) -> bool:
 async def holding(lock: Path) -> AsyncIterator[None]:
     with lock.open("ab") as file:
         while not _take(file, fcntl.LOCK_EX):
-            await asyncio.sleep(TICK)
+            await asyncio.sleep(POLL_SECONDS)
         yield
 
 

@@ -21,6 +21,8 @@ class Checkpoint(BaseModel):
 
 @dataclass(frozen=True)
 class Job:
+    """What one call of deployer/deploy is to release, and how."""
+
     params: DeployParams
     recipe: Recipe
     # The project's folder in the workspace, and where that came from.

@@ -24,7 +24,7 @@ from ._models import Released
 
 _KEYS_KEPT = 1000
 _LOGS_KEPT = 10
-_LONGEST_QUESTION = 4000
+_MAX_QUESTION_LENGTH = 4000
 _DATABASE_SERVER = re.compile(r"(postgres|mysql|mariadb|mssql|oracle|mongodb|redis)[\w+]*://")
 # Below the range from which the system picks the ports of outgoing connections.
 _PORTS = range(20_000, 32_000)
@@ -43,7 +43,7 @@ async def prepare(ctx: SkillContext, job: Job) -> None:
         question = f"This system cannot confine {job.name}. Run it with access to your files?{variables}"
         for command in filter(None, (job.recipe.release, job.recipe.start)):
             question += "\n" + textwrap.indent(command, "  $ ", lambda _: True)
-        if mask(question) != question or len(question) > _LONGEST_QUESTION:
+        if mask(question) != question or len(question) > _MAX_QUESTION_LENGTH:
             raise SkillError(
                 "PARAMETER_INVALID",
                 "`start`, `release` and `env` must be shown for approval here, and are too long or hold a secret.",
@@ -54,9 +54,9 @@ async def prepare(ctx: SkillContext, job: Job) -> None:
 
 async def release(ctx: SkillContext, job: Job, artifact: Path) -> Released:
     app = App.named(job.name)
-    if _disk.is_held(app.turn):
+    if _disk.is_held(app.lock):
         await ctx.progress(60, f"waiting for another deploy of {app.name}")
-    async with _disk.holding(app.turn):
+    async with _disk.holding(app.lock):
         if ctx.idempotency_key not in app.read().done:
             try:
                 await _try(ctx, job, app, await _install(ctx, job, app, artifact))

@@ -14,7 +14,9 @@ Phase = Literal["waiting", "deploying", "deployed", "undoing", "undone", "kept",
 ENDS = ("undone", "kept", "superseded")
 
 
-class Terms(BaseModel):
+class Instructions(BaseModel):
+    """What the runner is to do. The agent adds the verdict once it has checked the release's health."""
+
     command: str
     undo: str
     artifact: str
@@ -35,7 +37,7 @@ class Progress(BaseModel):
     abandoned: bool = False
 
 
-class Kept(BaseModel):
+class LastRelease(BaseModel):
     """The app's last release."""
 
     requested: float
@@ -44,7 +46,7 @@ class Kept(BaseModel):
 
 @dataclass(frozen=True)
 class Order:
-    """`folder` lies in the app's. The agent writes the terms, and the runner the progress."""
+    """One try of the user's commands: a folder where the agent writes instructions, and the runner its progress."""
 
     folder: Path
 
@@ -56,11 +58,11 @@ class Order:
     def runner(self) -> Path:
         return self.folder / "runner.lock"
 
-    def terms(self) -> Terms | None:
-        return _disk.load(Terms, self.folder / "terms.json")
+    def instructions(self) -> Instructions | None:
+        return _disk.load(Instructions, self.folder / "terms.json")
 
-    def offer(self, terms: Terms) -> None:
-        _disk.save(terms, self.folder / "terms.json")
+    def instruct(self, instructions: Instructions) -> None:
+        _disk.save(instructions, self.folder / "terms.json")
 
     def progress(self) -> Progress:
         return _disk.load(Progress, self.folder / "progress.json") or Progress()

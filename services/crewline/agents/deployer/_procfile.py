@@ -33,6 +33,8 @@ _DEVELOPMENT_SERVER = re.compile(
 
 @dataclass(frozen=True)
 class Procfile:
+    """A project's Procfile, and the `start` and `release` commands that follow from it."""
+
     # Each process type's command, as it is written.
     commands: dict[str, str]
     unread_lines: list[int]

@@ -8,13 +8,15 @@ import functools
 from collections.abc import Collection
 
 from ._app import HOST
-from ._disk import TICK
+from ._disk import POLL_SECONDS
 
-_PATIENCE = 120
+_MAX_WAIT_SECONDS = 120
 _CHUNK = 2**18
 
 
 class Relay:
+    """Forwards TCP connections from an app's lasting ports to those of the release that is running."""
+
     def __init__(self) -> None:
         # From a lasting port to the release's own. Empty while connections must wait.
         self.routes: dict[int, int] = {}
@@ -36,9 +38,9 @@ class Relay:
 
     async def _serve(self, port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(OSError):
-            async with asyncio.timeout(_PATIENCE):
+            async with asyncio.timeout(_MAX_WAIT_SECONDS):
                 while port not in self.routes:
-                    await asyncio.sleep(TICK)
+                    await asyncio.sleep(POLL_SECONDS)
             answers, requests = await asyncio.open_connection(HOST, self.routes[port])
             with contextlib.closing(requests):
                 sending = asyncio.create_task(_pump(reader, requests))

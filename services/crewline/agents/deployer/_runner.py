@@ -17,7 +17,7 @@ from pathlib import Path
 from crewline.files.scratch import remove_tree
 
 from . import _disk
-from ._order import ENDS, Kept, Order, Phase, Terms
+from ._order import ENDS, Instructions, LastRelease, Order, Phase
 
 _UNDO_SECONDS = 600
 _GRACE_SECONDS = 10
@@ -25,8 +25,10 @@ _ORDERS_KEPT = 100
 
 
 class Runner:
-    def __init__(self, order: Order, terms: Terms) -> None:
-        self._order, self._terms = order, terms
+    """Carries out one order: runs the deploy command, waits for the verdict, and runs the undo command if needed."""
+
+    def __init__(self, order: Order, instructions: Instructions) -> None:
+        self._order, self._instructions = order, instructions
         self._progress = order.progress()
         self._app = order.folder.parent
         self._claimed = time.monotonic()
@@ -34,8 +36,8 @@ class Runner:
     async def carry_out(self) -> None:
         # Held until the verdict is carried out, or a late undo could take back the next deploy.
         async with _disk.holding(self._app / "turn.lock"):
-            last = _disk.load(Kept, self._app / "kept.json")
-            if last and last.requested > self._terms.requested:
+            last = _disk.load(LastRelease, self._app / "kept.json")
+            if last and last.requested > self._instructions.requested:
                 self._enter("superseded")
             elif self._progress.phase == "waiting" and _disk.is_held(self._order.claim):
                 self._enter("deploying")
@@ -46,29 +48,32 @@ class Runner:
                 await self._conclude(last)
             self._prune()
 
-    async def _conclude(self, last: Kept | None) -> None:
+    async def _conclude(self, last: LastRelease | None) -> None:
         succeeded = self._progress.exit_code == 0
         verdict = None
-        while self._terms.verifies and not self._progress.abandoned and not verdict:
-            await asyncio.sleep(_disk.TICK)
-            verdict = (self._order.terms() or self._terms).verdict
+        while self._instructions.verifies and not self._progress.abandoned and not verdict:
+            await asyncio.sleep(_disk.POLL_SECONDS)
+            verdict = (self._order.instructions() or self._instructions).verdict
             self._progress.abandoned = not verdict and self._is_abandoned()
-        if self._terms.undo and (verdict == "undo" or self._progress.abandoned):
+        if self._instructions.undo and (verdict == "undo" or self._progress.abandoned):
             self._enter("undoing")
             self._progress.undo_exit_code = await self._run("undo", last, asyncio.sleep(_UNDO_SECONDS))
             self._enter("undone")
             return
         if succeeded and verdict != "undo":
-            artifact = self._order.folder / "artifact" / self._terms.artifact
-            _disk.save(Kept(requested=self._terms.requested, artifact=artifact), self._app / "kept.json")
+            artifact = self._order.folder / "artifact" / self._instructions.artifact
+            _disk.save(
+                LastRelease(requested=self._instructions.requested, artifact=artifact),
+                self._app / "kept.json",
+            )
         self._enter("kept")
 
-    async def _run(self, which: str, last: Kept | None, limit: Awaitable[None]) -> int:
-        artifact = self._order.folder / "artifact" / self._terms.artifact
+    async def _run(self, which: str, last: LastRelease | None, limit: Awaitable[None]) -> int:
+        artifact = self._order.folder / "artifact" / self._instructions.artifact
         variables = {"ARTIFACT": str(artifact), "PREVIOUS_ARTIFACT": str(last.artifact) if last else ""}
         with (self._order.folder / f"{which}.log").open("wb") as log:
             process = await asyncio.create_subprocess_shell(
-                getattr(self._terms, which),
+                getattr(self._instructions, which),
                 cwd=self._order.folder / "files",
                 env=os.environ | variables,
                 stdout=log,
@@ -90,13 +95,13 @@ class Runner:
 
     async def _abandonment(self) -> None:
         while not self._is_abandoned():
-            await asyncio.sleep(_disk.TICK)
+            await asyncio.sleep(_disk.POLL_SECONDS)
         self._progress.abandoned = True
 
     def _is_abandoned(self) -> bool:
         if _disk.is_held(self._order.claim):
             self._claimed = time.monotonic()
-        return time.monotonic() - self._claimed > self._terms.patience
+        return time.monotonic() - self._claimed > self._instructions.patience
 
     def _enter(self, phase: Phase) -> None:
         self._progress.phase = phase
@@ -104,7 +109,7 @@ class Runner:
 
     def _prune(self) -> None:
         """Ended orders keep only their records and logs, and the last release its artifact."""
-        last = _disk.load(Kept, self._app / "kept.json")
+        last = _disk.load(LastRelease, self._app / "kept.json")
         records = sorted(
             self._app.glob("*/progress.json"), key=lambda file: file.stat().st_mtime, reverse=True
         )
@@ -120,5 +125,5 @@ if __name__ == "__main__":
     for _number in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(_number, signal.SIG_DFL)
     _order = Order(Path(sys.argv[1]))
-    if _terms := _order.terms():
-        asyncio.run(Runner(_order, _terms).carry_out())
+    if _instructions := _order.instructions():
+        asyncio.run(Runner(_order, _instructions).carry_out())

@@ -8,7 +8,7 @@ from crewline.agents.shared.spec import Column, FieldSpec, Table
 from crewline.agents.shared.spec.fields import EXACT, NUMBERS
 from crewline.agents.shared.spec.rendering import quoted
 
-_ENOUGH = 10**6
+_UNLIMITED_COUNT = 10**6
 
 
 def exemplified(table: Table) -> list[Column]:
@@ -57,7 +57,7 @@ def _numbers(field: FieldSpec, start: int) -> str:
         count = (high - first) // step + 1
         first = first if field.type == "float" else first.quantize(Decimal(1).scaleb(-field.scale))
     kind = {"integer": "int", "float": "float", "decimal": "Decimal"}[field.type]
-    return f'number({kind}, "{first:f}", "{step:f}"{f", {count:f}" if count < _ENOUGH else ""})'
+    return f'number({kind}, "{first:f}", "{step:f}"{f", {count:f}" if count < _UNLIMITED_COUNT else ""})'
 
 
 def _rank(column: Column, table: Table) -> int:

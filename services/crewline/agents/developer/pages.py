@@ -13,7 +13,7 @@ from crewline.agents.developer.values import literal
 from crewline.agents.shared.spec.formulas import Formula, Operation, Own, Total
 from crewline.agents.shared.spec.tables import Column, Link, Table
 
-_MOST_LISTED = 8
+_MAX_LISTED = 8
 _KINDS = {
     "text": "Text",
     "json": "Json",
@@ -30,7 +30,7 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Call:
-    """`arguments` and `options` are Python source."""
+    """A call of the class `kind` in the app's `frontend`. `arguments` and `options` are Python source."""
 
     kind: str
     arguments: list[str]
@@ -39,6 +39,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Page:
+    """What the page template declares for one table."""
+
     table: Table
     fields: list[Call]
     lines: list[Call]
@@ -145,7 +147,7 @@ def _listed(table: Table, inputs: list[Column | Link]) -> list[str]:
 
     served = [x for x in inputs if isinstance(x, Link) or x.served]
     short = [x for x in served if rank(x) < 2]
-    kept = sorted(short if len(short) > 2 else served, key=rank)[:_MOST_LISTED]
+    kept = sorted(short if len(short) > 2 else served, key=rank)[:_MAX_LISTED]
     return [x.attribute if isinstance(x, Link) else x.name for x in served if x in kept]
 
 

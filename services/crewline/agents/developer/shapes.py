@@ -10,7 +10,7 @@ from crewline.agents.shared.spec.tables import Link
 Group = tuple[Column, ...]
 Tables = Mapping[str, Table]
 
-_MOST_CHARTS = 8
+_MAX_CHARTS = 8
 _SUM = re.compile(r"(grand_|order_)?total(_amount|_price)?|amount|revenue|summa|itogo")
 
 
@@ -119,7 +119,7 @@ def charts(tables: Iterable[Table]) -> dict[str, list[tuple[str, list[str]]]]:
             arguments = [title, when.name, *(x.name for x in sums[:1])]
             ranked.append((0 if sums else 2, table.name, "Monthly", arguments))
     found: dict[str, list[tuple[str, list[str]]]] = {}
-    for _, name, kind, arguments in sorted(ranked, key=lambda chart: chart[0])[:_MOST_CHARTS]:
+    for _, name, kind, arguments in sorted(ranked, key=lambda chart: chart[0])[:_MAX_CHARTS]:
         found.setdefault(name, []).append((kind, arguments))
     return found
 

@@ -13,7 +13,7 @@ import httpx
 from ._routes import Router
 from ._targets import Target, Unhealthy, Unreachable, target_at
 
-MOST_REDIRECTS = 10
+_MAX_REDIRECTS = 10
 
 
 def prepare_http() -> ssl.SSLContext:
@@ -26,7 +26,7 @@ def prepare_http() -> ssl.SSLContext:
 
 async def check_http(target: Target, router: Router, trust: ssl.SSLContext) -> str:
     """The answer of a healthy target. Raises Unhealthy."""
-    for _ in range(MOST_REDIRECTS + 1):
+    for _ in range(_MAX_REDIRECTS + 1):
         response = await router.reach(target, functools.partial(_get, target, trust))
         answer = f"HTTP {response.status_code}"
         if response.is_success:
@@ -35,7 +35,7 @@ async def check_http(target: Target, router: Router, trust: ssl.SSLContext) -> s
             phrase = httpx.codes.get_reason_phrase(response.status_code)
             raise Unhealthy(f"it answered {answer} {phrase}".strip(), answer)
         target = _redirected(target, response.headers["location"], answer)
-    raise Unhealthy(f"it redirects more than {MOST_REDIRECTS} times", answer)
+    raise Unhealthy(f"it redirects more than {_MAX_REDIRECTS} times", answer)
 
 
 def _redirected(target: Target, location: str, answer: str) -> Target:

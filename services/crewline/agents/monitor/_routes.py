@@ -26,6 +26,8 @@ class NotAllowed(Unhealthy):
 
 @dataclass(frozen=True)
 class Router:
+    """Resolves a target's host, and tries those of its addresses that the allowlist admits."""
+
     # None on a personal stack, where the user may check anything.
     rules: Sequence[Rule] | None
 

@@ -26,6 +26,8 @@ class Unreachable(Unhealthy):
 
 @dataclass(frozen=True)
 class Target:
+    """A valid HTTP or gRPC address to check."""
+
     url: httpx.URL
     # Lower-case ASCII, without brackets.
     host: str

@@ -11,15 +11,15 @@ from ._recorder.order import RATE
 from ._recording import Recording, Samples
 
 # Fewer samples than these rank nothing: in the project as a whole, and in one row.
-LEAST_SAMPLES, _LEAST_IN_ROW = 20, 5
-_LEAST_IMPORT_SECONDS = 0.005
+_MIN_SAMPLES, _MIN_ROW_SAMPLES = 20, 5
+_MIN_IMPORT_SECONDS = 0.005
 # A finding is a cost of at least this share of the run, and this long.
 _NOTABLE_PERCENT, _NOTABLE_SECONDS = 10, 0.1
 
 
 def report(recording: Recording, command: str, title: str, python: str) -> Result:
     samples = recording.samples
-    lines, functions = _ranked(samples) if samples and samples.own >= LEAST_SAMPLES else ([], [])
+    lines, functions = _ranked(samples) if samples and samples.own >= _MIN_SAMPLES else ([], [])
     waits = [
         Wait(file=x.file, line=x.line, function=x.function, seconds=round(x.samples / RATE, 2))
         for x in (samples.waits if samples and _kept_up(samples, recording) else ())
@@ -27,7 +27,7 @@ def report(recording: Recording, command: str, title: str, python: str) -> Resul
     imports = [
         x.model_copy(update={"seconds": round(x.seconds, 3)})
         for x in (recording.imports.slowest if recording.imports else ())
-        if x.seconds >= _LEAST_IMPORT_SECONDS
+        if x.seconds >= _MIN_IMPORT_SECONDS
     ]
     figures = [
         f"{recording.seconds:.2f} s",
@@ -46,9 +46,7 @@ def report(recording: Recording, command: str, title: str, python: str) -> Resul
         peak_memory_bytes=recording.peak_memory_bytes,
         import_seconds=round(recording.imports.seconds, 3) if recording.imports else None,
         samples=samples.total if samples else None,
-        project_percent=_percent(samples.own, samples)
-        if samples and samples.total >= LEAST_SAMPLES
-        else None,
+        project_percent=_percent(samples.own, samples) if samples and samples.total >= _MIN_SAMPLES else None,
         lines=lines,
         functions=functions,
         waits=waits,
@@ -64,10 +62,10 @@ def find_gaps(recording: Recording) -> Iterator[str]:
     if (samples := recording.samples) is None:
         yield f"Hot spots and waits were not measured, as the process could not be sampled: {recording.refusal}"
         return
-    if samples.own < LEAST_SAMPLES:
+    if samples.own < _MIN_SAMPLES:
         yield (
             f"CPU hot spots were not ranked: the project's code was running in {samples.own} of "
-            f"{counted(samples.total, 'sample')}, and {LEAST_SAMPLES} are needed."
+            f"{counted(samples.total, 'sample')}, and {_MIN_SAMPLES} are needed."
         )
     unseen = recording.cpu_seconds - samples.total / RATE
     if not _kept_up(samples, recording):
@@ -95,7 +93,7 @@ def _ranked(samples: Samples) -> tuple[list[Line], list[Function]]:
     lines = [
         Line(**x.model_dump(), percent=_percent(x.samples, samples))
         for x in samples.lines
-        if x.samples >= _LEAST_IN_ROW
+        if x.samples >= _MIN_ROW_SAMPLES
     ]
     functions = [
         Function(
@@ -106,7 +104,7 @@ def _ranked(samples: Samples) -> tuple[list[Line], list[Function]]:
             total_percent=_percent(x.within, samples),
         )
         for x in sorted(samples.functions, key=lambda x: (-x.samples, -x.within))
-        if x.within >= _LEAST_IN_ROW
+        if x.within >= _MIN_ROW_SAMPLES
     ]
     return lines, functions
 

@@ -39,9 +39,9 @@ _KNOWN = {
     "yaml": "pyyaml",
 }
 # They left the standard library in 3.12, so a newer Python no longer lists them.
-_FORMER = {"asynchat", "asyncore", "distutils", "imp", "smtpd"}
+_REMOVED_FROM_STDLIB = {"asynchat", "asyncore", "distutils", "imp", "smtpd"}
 _PACKAGE_NAME = re.compile(r"[A-Za-z]([A-Za-z0-9_]{0,98}[A-Za-z0-9])?")
-_MOST = 20
+_MAX_MODULES = 20
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,10 @@ def choose(
     modules: Sequence[str], project: pyenv.Project, installed: Sequence[pyenv.Listing]
 ) -> list[Choice]:
     """Raises a SkillError if adding packages would not help."""
-    if len(set(modules)) > _MOST:
-        raise _refusal(f"More than {_MOST} modules are missing.", "Declare the project's dependencies.")
+    if len(set(modules)) > _MAX_MODULES:
+        raise _refusal(
+            f"More than {_MAX_MODULES} modules are missing.", "Declare the project's dependencies."
+        )
     present = {canonicalize_name(requirement.name) for requirement in project.requirements(installed)}
     choices = {}
     for module in modules:
@@ -72,7 +74,7 @@ def choose(
 
 
 def _choose(module: str, project: pyenv.Project) -> Choice:
-    if module in sys.stdlib_module_names or module in _FORMER:
+    if module in sys.stdlib_module_names or module in _REMOVED_FROM_STDLIB:
         raise _refusal(
             f"{module} belongs to the standard library, and the project's Python lacks it.",
             "Choose another Python, or do without the module.",

@@ -100,7 +100,7 @@ def _isolated(codes: Sequence[str], settings: Settings) -> list[str]:
         f"--target-version={_NEWEST_PYTHON}",
         "--config=exclude=[]",
         f"--config=builtins={json.dumps(sorted(filter(str.isidentifier, settings.builtins)), ensure_ascii=False)}",
-        f"--config=lint.mccabe.max-complexity={settings.most_complex}",
+        f"--config=lint.mccabe.max-complexity={settings.max_complexity}",
         # An import there is usually meant for the package's users.
         '--config=lint.per-file-ignores={"__init__.py"=["F401"],"*compat*.py"=["F401"]}',
     ]

@@ -10,7 +10,7 @@ from crewline.findings import File, Severity, Unreadable
 
 SYNTAX = "invalid-syntax"
 COMPLEXITY = "C901"
-MOST_COMPLEX = 15
+MAX_COMPLEXITY = 15
 
 # Code that fails when it is reached. No setting of a project's turns these off.
 FAULTS = (

@@ -14,14 +14,14 @@ import tomlkit
 from crewline.findings import File, Scope, Unreadable
 from crewline.pyenv import table
 
-from ._rules import LIKELY_BUGS, MOST_COMPLEX
+from ._rules import LIKELY_BUGS, MAX_COMPLEXITY
 
 _OWN_FILES = (".ruff.toml", "ruff.toml")
 _FLAKE8_FILES = (".flake8", "setup.cfg", "tox.ini")
 # These would stop ruff, or have it write.
 _DROPPED = ("required-version", "fix", "fix-only", "cache-dir", "output-format")
 # For settings with no `select`. Ruff's own default has grown by hundreds of rules that they never chose.
-_UNCHOSEN = ("E4", "E7", "E9", "F")
+_DEFAULT_SELECTION = ("E4", "E7", "E9", "F")
 _INSTALLED = re.compile(r"\bbuiltins\.(\w+) *=[^=]|\bsetattr\(builtins, *['\"](\w+)|gettext.*(\.install\()")
 # Names that a platform or a host program supplies.
 _SUPPLIED = ("WindowsError", "__IPYTHON__", "get_ipython", "reveal_type")
@@ -32,7 +32,7 @@ class Settings:
     # The files with ruff settings, by their names in the workspace.
     files: list[str] = field(default_factory=list)
     builtins: set[str] = field(default_factory=lambda: set(_SUPPLIED))
-    most_complex: int = MOST_COMPLEX
+    max_complexity: int = MAX_COMPLEXITY
     # flake8's `ignore`, for a project that has no ruff settings.
     ignored: tuple[str, ...] = ()
 
@@ -92,7 +92,7 @@ def _widen(ruff: dict[str, Any]) -> None:
     if "extend" in ruff or not isinstance(lint, dict):
         return
     if "select" not in lint and "select" not in ruff:
-        lint["select"] = list(_UNCHOSEN)
+        lint["select"] = list(_DEFAULT_SELECTION)
     if isinstance(chosen := lint.get("extend-select", ruff.get("extend-select", [])), list):
         lint["extend-select"] = [*chosen, *LIKELY_BUGS]
 
@@ -102,7 +102,7 @@ def _note(ruff: dict[str, Any], settings: Settings) -> None:
         settings.builtins.update(map(str, names))
     limit = (table(ruff, "lint", "mccabe") or table(ruff, "mccabe")).get("max-complexity")
     if type(limit) is int and 0 < limit < 10_000:
-        settings.most_complex = limit
+        settings.max_complexity = limit
 
 
 def _read_flake8(scope: Scope, settings: Settings) -> None:

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 VARIABLE = "CREWLINE_ADVISORY_URL"
 _DEFAULT = "https://pypi.org/pypi"
-_AT_ONCE = 8
-_SECONDS = 15
+_MAX_CONCURRENT = 8
+_REQUEST_SECONDS = 15
 # The answers of a service that is busy, or of a proxy whose service is restarting.
 _BUSY = (429, 500, 502, 503, 504)
 # Seconds before each further try, unless the answer has a Retry-After.
@@ -68,7 +68,7 @@ async def look_up(versions: Mapping[str, str], *, may_be_private: bool) -> Answe
     # Imported here because it takes 5 MB, and many stacks never ask.
     import httpx
 
-    turns, down = asyncio.Semaphore(_AT_ONCE), ""
+    slots, down = asyncio.Semaphore(_MAX_CONCURRENT), ""
     deadline = time.monotonic() + _RETRY_SECONDS
 
     async def ask(client: httpx.AsyncClient, name: str) -> list[Advisory] | str:
@@ -76,7 +76,7 @@ async def look_up(versions: Mapping[str, str], *, may_be_private: bool) -> Answe
         # A local label, as in 2.1.0+cpu, marks a build of the public release, which the advisories are about.
         version = versions[name].partition("+")[0]
         url = f"{address.rstrip('/')}/{quote(name, safe='')}/{quote(version, safe='')}/json"
-        async with turns:
+        async with slots:
             try:
                 # Once it is down, the rest do not wait out a time-out each.
                 return down or _read(await _get(client, url, deadline))
@@ -98,22 +98,22 @@ async def look_up(versions: Mapping[str, str], *, may_be_private: bool) -> Answe
 
 
 async def _get(client: httpx.AsyncClient, url: str, deadline: float) -> httpx.Response:
-    """Ask again while the service is busy or drops the connection. The caller keeps its turn meanwhile."""
+    """Ask again while the service is busy or drops the connection. The caller keeps its slot meanwhile."""
     import httpx
 
     for pause in _PAUSES:
         try:
-            response = await asyncio.wait_for(client.get(url), _SECONDS)
+            response = await asyncio.wait_for(client.get(url), _REQUEST_SECONDS)
         except (httpx.ReadError, httpx.RemoteProtocolError):
             if time.monotonic() + pause > deadline:
                 raise
         else:
-            told = response.headers.get("Retry-After", "")
-            pause = int(told) if told.isdecimal() else pause
+            retry_after = response.headers.get("Retry-After", "")
+            pause = int(retry_after) if retry_after.isdecimal() else pause
             if response.status_code not in _BUSY or time.monotonic() + pause > deadline:
                 return response
         await asyncio.sleep(pause)
-    return await asyncio.wait_for(client.get(url), _SECONDS)
+    return await asyncio.wait_for(client.get(url), _REQUEST_SECONDS)
 
 
 def _read(response: httpx.Response) -> list[Advisory]:

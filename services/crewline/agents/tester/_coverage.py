@@ -27,7 +27,9 @@ def is_product(file: PurePath) -> bool:
 
 
 @dataclass(frozen=True)
-class Scope:
+class CoverageScope:
+    """Which code a test run measures, and how coverage has to be started for that."""
+
     # Empty if the project itself says which code to measure.
     folders: list[Path]
     # Whether the project's own command measures coverage, and so enforces its `fail_under`.
@@ -40,7 +42,7 @@ class Scope:
     is_indivisible: bool
 
 
-def find_scope(project: pyenv.Project, suite: pyenv.Suite) -> Scope:
+def find_scope(project: pyenv.Project, suite: pyenv.Suite) -> CoverageScope:
     addopts = pyenv.pytest_settings(project).get("addopts", "")
     words = [*(map(str, addopts) if isinstance(addopts, list) else [str(addopts)]), *suite.command]
     options = " ".join([*words, suite.env.get("PYTEST_ADDOPTS", "")]) if suite.is_pytest else ""
@@ -56,7 +58,9 @@ def find_scope(project: pyenv.Project, suite: pyenv.Suite) -> Scope:
     early = not is_own and not has_workers and _extends_pytest(project)
     named = re.findall(r"--cov-config[=\s]+(\S+)", options)
     settings_file = "".join(x for x in named[-1:] if project.files.has(x))
-    return Scope(sorted(folders), is_own, early, settings_file, is_own or has_workers or not suite.is_pytest)
+    return CoverageScope(
+        sorted(folders), is_own, early, settings_file, is_own or has_workers or not suite.is_pytest
+    )
 
 
 def _extends_pytest(project: pyenv.Project) -> bool:
@@ -80,7 +84,7 @@ class _Coverage(BaseModel):
 
 
 def read_coverage(
-    paths: list[Path], project: pyenv.Project, suite: pyenv.Suite, scope: Scope
+    paths: list[Path], project: pyenv.Project, suite: pyenv.Suite, scope: CoverageScope
 ) -> float | None:
     """Percent of the statements (and branches, if measured) that ran."""
 

@@ -14,12 +14,12 @@ from xml.etree import ElementTree
 
 from ._models import Failure, Result
 
-_MOST_BYTES = 256 * 2**20
-_MOST_JUNIT_BYTES = 8 * 2**20
-_MOST_FAILURES = 100
-_MOST_REASONS = 20
-_MOST_CHARACTERS = 1000
-_MOST_TRACEBACK = 4000
+_MAX_REPORT_BYTES = 256 * 2**20
+_MAX_JUNIT_BYTES = 8 * 2**20
+_MAX_FAILURES = 100
+_MAX_REASONS = 20
+_MAX_TEXT_LENGTH = 1000
+_MAX_TRACEBACK_LENGTH = 4000
 _INSTALLED = re.compile(r'(?<![^\s"])[./][^\s"]*/site-packages/')
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -43,13 +43,13 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Report:
+class JunitReport:
     cases: list[Case]
     # False if the runner stopped in the middle of a test.
     complete: bool
 
 
-def read_junit(path: Path, folder: Path) -> Report | None:
+def read_junit(path: Path, folder: Path) -> JunitReport | None:
     """`folder` is the project's. It is temporary, so its name is left out of messages."""
     try:
         root = ElementTree.fromstring(read_report(path).replace(os.fsencode(f"{folder}/"), b""))
@@ -60,10 +60,10 @@ def read_junit(path: Path, folder: Path) -> Report | None:
     # A test that fails and then errs in its teardown is listed twice.
     first = {case.test: case for case in reversed(named) if case.failed}
     cases = [case for case in named if not case.failed or first[case.test] is case]
-    return Report(cases, complete=len(named) == len(elements))
+    return JunitReport(cases, complete=len(named) == len(elements))
 
 
-def join(reports: Sequence[Report | None]) -> Report | None:
+def join(reports: Sequence[JunitReport | None]) -> JunitReport | None:
     """The report of processes that shared a suite. Each of them tells what it could not collect."""
     written = [report for report in reports if report]
     if len(written) < len(reports):
@@ -73,7 +73,7 @@ def join(reports: Sequence[Report | None]) -> Report | None:
     cases = [case for report in written for case in report.cases]
     of_all = {case.test: case for case in cases if case.uncollected or not case.classname}
     of_one = sorted((case for case in cases if case.test not in of_all), key=lambda case: case.test)
-    return Report([*of_all.values(), *of_one], all(report.complete for report in written))
+    return JunitReport([*of_all.values(), *of_one], all(report.complete for report in written))
 
 
 def summarise(cases: Sequence[Case]) -> Result:
@@ -85,16 +85,16 @@ def summarise(cases: Sequence[Case]) -> Result:
         tests_failed=len(failed),
         tests_skipped=len(reasons),
         collection_errors=sum(case.uncollected for case in failed),
-        skip_reasons=dict(Counter(reasons).most_common(_MOST_REASONS)),
+        skip_reasons=dict(Counter(reasons).most_common(_MAX_REASONS)),
         failures=[
             Failure(
-                test=case.test[:_MOST_CHARACTERS],
-                message=case.message[:_MOST_CHARACTERS],
-                traceback=case.traceback[-_MOST_TRACEBACK:],
+                test=case.test[:_MAX_TEXT_LENGTH],
+                message=case.message[:_MAX_TEXT_LENGTH],
+                traceback=case.traceback[-_MAX_TRACEBACK_LENGTH:],
             )
-            for case in failed[:_MOST_FAILURES]
+            for case in failed[:_MAX_FAILURES]
         ],
-        junit=junit if len(junit.encode()) <= _MOST_JUNIT_BYTES else None,
+        junit=junit if len(junit.encode()) <= _MAX_JUNIT_BYTES else None,
     )
 
 
@@ -102,7 +102,7 @@ def exception_in(traceback: str) -> str:
     """The last lines that pytest marks with an E, or else the last line."""
     blocks = re.findall(r"(?:^E(?:  .*)?\n)+", f"{traceback}\n", re.MULTILINE)
     lines = [line[1:].strip() for line in blocks[-1].splitlines()] if blocks else []
-    return "\n".join(lines or traceback.strip().splitlines()[-1:])[-_MOST_CHARACTERS:]
+    return "\n".join(lines or traceback.strip().splitlines()[-1:])[-_MAX_TEXT_LENGTH:]
 
 
 def read_report(path: Path) -> bytes:
@@ -113,7 +113,7 @@ def read_report(path: Path) -> bytes:
         return b""
     try:
         status = os.fstat(handle)
-        if not stat.S_ISREG(status.st_mode) or status.st_size > _MOST_BYTES:
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_REPORT_BYTES:
             return b""
         return os.read(handle, status.st_size)
     finally:
@@ -148,13 +148,14 @@ def _junit(cases: Sequence[Case]) -> str:
     suite.attrib.update(
         failures=str(counts["failure"]), errors=str(counts["error"]), skipped=str(counts["skipped"])
     )
-    told = 0
+    failures = 0
     for case in cases:
-        names = {"classname": case.classname, "name": (case.name or case.test)[:_MOST_CHARACTERS]}
+        names = {"classname": case.classname, "name": (case.name or case.test)[:_MAX_TEXT_LENGTH]}
         element = ElementTree.SubElement(suite, "testcase", names, time=case.seconds)
         if case.outcome != "passed":
-            detail = ElementTree.SubElement(element, case.outcome, message=case.message[:_MOST_CHARACTERS])
-            told += case.failed
-            detail.text = case.traceback[-_MOST_TRACEBACK:] if told <= _MOST_FAILURES else ""
+            detail = ElementTree.SubElement(element, case.outcome, message=case.message[:_MAX_TEXT_LENGTH])
+            if case.failed:
+                failures += 1
+            detail.text = case.traceback[-_MAX_TRACEBACK_LENGTH:] if failures <= _MAX_FAILURES else ""
     ElementTree.indent(root)
     return _NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))

@@ -10,7 +10,7 @@ from crewline import pyenv
 from crewline.agents.shared.calls import call_optional
 from crewline.sdk import Agent, SkillContext, SkillError
 
-from ._coverage import Scope, find_scope
+from ._coverage import CoverageScope, find_scope
 from ._missing import count_read_only, count_unconnected, missing_modules
 from ._models import Params, Result
 from ._reports import summarise
@@ -92,7 +92,10 @@ async def run_tests(params: Params, ctx: SkillContext) -> Result:
 
 
 async def _try_suite(
-    environment: pyenv.Environment, suite: pyenv.Suite, scope: Scope, examples: tuple[str, dict[str, str]]
+    environment: pyenv.Environment,
+    suite: pyenv.Suite,
+    scope: CoverageScope,
+    examples: tuple[str, dict[str, str]],
 ) -> tuple[Trial, list[str]]:
     """Variables are supplied only once the project has asked for one, so that its own defaults win."""
     trial = await run_trial(environment, suite, scope)

@@ -15,8 +15,8 @@ from crewline import pyenv
 from crewline.files.scratch import Scratch
 from crewline.sdk.sandbox import ToolResult
 
-from ._coverage import Scope, read_coverage
-from ._reports import Report, join, read_junit
+from ._coverage import CoverageScope, read_coverage
+from ._reports import JunitReport, join, read_junit
 
 _HOOK = Path(__file__).with_name("_unittest_hook.py")
 _SHARING = Path(__file__).with_name("_sharing_hook.py")
@@ -49,10 +49,12 @@ except coverage.CoverageException as error:
 
 @dataclass(frozen=True)
 class Trial:
+    """What one run of the test command left: its output, its report and its coverage."""
+
     is_pytest: bool
     process: ToolResult
     # None if the runner wrote none.
-    report: Report | None
+    report: JunitReport | None
     coverage: float | None
 
     @property
@@ -71,7 +73,7 @@ class Trial:
         return [f"{case.traceback}\n{case.message}" for case in self.report.cases if case.failed]
 
 
-async def run_trial(environment: pyenv.Environment, suite: pyenv.Suite, scope: Scope) -> Trial:
+async def run_trial(environment: pyenv.Environment, suite: pyenv.Suite, scope: CoverageScope) -> Trial:
     project = environment.project
     async with Scratch() as reports:
         run = functools.partial(environment.run, cwd=suite.folder, write=[reports])
@@ -121,7 +123,7 @@ async def _all(runs: Sequence[Awaitable[ToolResult]]) -> list[ToolResult]:
     return results
 
 
-def _command(suite: pyenv.Suite, scope: Scope, junit: Path) -> list[str]:
+def _command(suite: pyenv.Suite, scope: CoverageScope, junit: Path) -> list[str]:
     folders = [str(folder) for folder in scope.folders if "," not in str(folder)]
     measured = ["python", "-m", "coverage", "run", *([f"--source={','.join(folders)}"] if folders else [])]
     if not suite.is_pytest:

@@ -14,6 +14,8 @@ _FIXED_KEY = "a table's primary key cannot change, but for a rename or a longer 
 
 
 class ColumnSteps:
+    """Adds to a plan the steps that drop, rename, add and alter the columns of one table."""
+
     def __init__(self, old: Version, new: Version, pairs: Pairs, key: str, plan: Plan) -> None:
         self._old, self._new, self._plan = old, new, plan
         self._key, self._was = key, pairs.tables[key]

@@ -8,9 +8,9 @@ from crewline.agents.developer.change.lines import Clash, Side
 from crewline.agents.developer.change.texts import is_unedited, merge_file
 from crewline.protocol.errors import FileConflict
 
-_MOST_LINES = 12
-_MOST_CONFLICTS = 20
-_WAY_ON = (
+_MAX_SHOWN_LINES = 12
+_MAX_SHOWN_CONFLICTS = 20
+_HOW_TO_RESOLVE = (
     "Edit those lines to match the new version or the last one, and run the command again. Or add "
     "--keep FILE to keep your lines where they conflict, or --take FILE to take the new ones there."
 )
@@ -18,6 +18,8 @@ _WAY_ON = (
 
 @dataclass
 class Outcome:
+    """What a merge would write, and what it has to report."""
+
     # None removes the file.
     contents: dict[str, bytes | None] = field(default_factory=dict)
     # The files in which hand edits were kept, and those that stay deleted though the change concerns them.
@@ -36,6 +38,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Merge:
+    """A three-way merge of a project: the files last generated (`base`), those in `folder`, and the new ones."""
+
     folder: Path
     base: Mapping[str, str]
     generated: Mapping[str, str]
@@ -103,17 +107,17 @@ def _shown(path: str, clash: Clash) -> Iterator[str]:
     yield f"{path}:{clash.line}{f'-{last}' if last > clash.line else ''}"
     for title, lines in (("last generated", clash.base), ("yours", clash.mine), ("new", clash.generated)):
         yield f"  {title}:{'' if lines else ' nothing'}"
-        yield from (f"    {x[:200].encode(errors='replace').decode()}" for x in lines[:_MOST_LINES])
-        if len(lines) > _MOST_LINES:
-            yield f"    and {len(lines) - _MOST_LINES} more lines"
+        yield from (f"    {x[:200].encode(errors='replace').decode()}" for x in lines[:_MAX_SHOWN_LINES])
+        if len(lines) > _MAX_SHOWN_LINES:
+            yield f"    and {len(lines) - _MAX_SHOWN_LINES} more lines"
 
 
 def _refusal(conflicts: list[tuple[str, str]]) -> FileConflict:
-    shown = [text for _, text in conflicts[:_MOST_CONFLICTS]]
-    if others := list(dict.fromkeys(path for path, _ in conflicts[_MOST_CONFLICTS:])):
+    shown = [text for _, text in conflicts[:_MAX_SHOWN_CONFLICTS]]
+    if others := list(dict.fromkeys(path for path, _ in conflicts[_MAX_SHOWN_CONFLICTS:])):
         shown.append(f"There are more in {', '.join(others)}.")
     return FileConflict(
         "\n\n".join(["the change conflicts with hand edits", *shown, ""]).removesuffix("\n"),
         details={"paths": list(dict.fromkeys(path for path, _ in conflicts))},
-        suggested_fix=_WAY_ON,
+        suggested_fix=_HOW_TO_RESOLVE,
     )

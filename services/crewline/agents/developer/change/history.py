@@ -10,6 +10,8 @@ from crewline.protocol.errors import FileInvalid
 
 @dataclass(frozen=True)
 class Place:
+    """Where a new migration goes: its own revision, and the one that it follows."""
+
     revision: str
     follows: str
 

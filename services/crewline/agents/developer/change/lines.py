@@ -77,7 +77,7 @@ def _overlapping(edits: list[_Edit]) -> Iterator[list[_Edit]]:
     group: list[_Edit] = []
     end = 0
     for edit in sorted(edits, key=lambda x: (x.start, x.end)):
-        if group and edit.start >= end and not _entangled(group[-1], edit):
+        if group and edit.start >= end and not _must_merge_together(group[-1], edit):
             yield group
             group = []
         group.append(edit)
@@ -86,7 +86,7 @@ def _overlapping(edits: list[_Edit]) -> Iterator[list[_Edit]]:
         yield group
 
 
-def _entangled(first: _Edit, second: _Edit) -> bool:
+def _must_merge_together(first: _Edit, second: _Edit) -> bool:
     """Whether edits that only touch cannot each be made by itself."""
     if first.side == second.side or first.end != second.start:
         return False
@@ -108,11 +108,14 @@ def _together(mine: list[str], generated: list[str], key: Key, *, inserted: bool
         return mine
     if not inserted or _defined(mine) & _defined(generated):
         return None
-    return generated + mine if _grip(generated) > _grip(mine) else mine + generated
+    return generated + mine if _attachment(generated) > _attachment(mine) else mine + generated
 
 
-def _grip(lines: list[str]) -> tuple[bool, int, bool]:
-    """How much they continue what is above. A closing decorator or comment belongs to what is below."""
+def _attachment(lines: list[str]) -> tuple[bool, int, bool]:
+    """Orders two insertions at one place: the one that continues the code above more closely goes first.
+
+    One that ends in a decorator or a comment belongs to the code below.
+    """
     return not lines[-1].lstrip().startswith(("@", "#")), _depth(lines), bool(lines[0].strip())
 
 

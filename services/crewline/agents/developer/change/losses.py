@@ -7,9 +7,9 @@ from crewline.agents.shared.spec import Column, FieldSpec
 from crewline.agents.shared.spec.fields import DECIMAL_DIGITS, NUMBERS, STORED_AS_TEXT
 
 # The longest text that a value of any other plain type is written as.
-_WRITTEN = 42
+_MAX_WRITTEN_LENGTH = 42
 _ALWAYS_FIT = {("date", "datetime"), ("boolean", "integer"), ("boolean", "float"), ("integer", "float")}
-_LARGEST_INTEGER = 2**63 - 1
+_MAX_INTEGER = 2**63 - 1
 _NOW = "dt.datetime.now(dt.UTC)"
 
 
@@ -68,7 +68,7 @@ def _longest(field: FieldSpec) -> float:
         if field.type in ("text", "json")
         else field.length
         if field.type in STORED_AS_TEXT
-        else _WRITTEN
+        else _MAX_WRITTEN_LENGTH
     )
 
 
@@ -81,7 +81,7 @@ def _number_loss(old: FieldSpec, new: FieldSpec, fate: str) -> str | None:
         parts.append(
             f"decimal places after the first {new.scale}" if new.scale else "the fraction of each number"
         )
-    largest = _largest(new) if new.type == "decimal" else _LARGEST_INTEGER
+    largest = _largest(new) if new.type == "decimal" else _MAX_INTEGER
     if _largest(old) > largest:
         parts.append(f"any number beyond ±{largest:,}{fate}")
     return ", and ".join(parts) or None

@@ -20,6 +20,8 @@ def plan_migration(old: Version, new: Version, pairs: Pairs) -> Plan:
 
 @dataclass
 class _Planner:
+    """Orders a migration's steps so that no constraint is in the way: drop them, change the tables, add them."""
+
     old: Version
     new: Version
     pairs: Pairs
@@ -40,35 +42,35 @@ class _Planner:
             ]
             for key, was in self.pairs.tables.items()
         }
-        self._keep_off_dropped_uniques(staying)
-        gone = [
+        self._release_keys_on_dropped_uniques(staying)
+        outgoing = [
             (before[was], x)
             for key, was in self.pairs.tables.items()
             for x in before[was].constraints
             if x not in staying[key]
         ]
-        come = [
+        incoming = [
             (after[key], x)
             for key in self.pairs.tables
             for x in after[key].constraints
             if x not in staying[key]
         ]
-        self._drop_constraints(gone, foreign=True)
+        self._drop_constraints(outgoing, foreign=True)
         self._drop_tables()
-        self._drop_constraints(gone, foreign=False)
+        self._drop_constraints(outgoing, foreign=False)
         self._rename_tables()
         for steps in columns.values():
             steps.change()
-        self._add_constraints(come, foreign=False)
+        self._add_constraints(incoming, foreign=False)
         late = list(self._create_tables())
         for steps in columns.values():
             steps.copy_values()
-        self._add_constraints([*come, *late], foreign=True)
+        self._add_constraints([*incoming, *late], foreign=True)
         for steps in columns.values():
             self._describe_constraints(steps)
         return self.result
 
-    def _keep_off_dropped_uniques(self, staying: dict[str, list[Constraint]]) -> None:
+    def _release_keys_on_dropped_uniques(self, staying: dict[str, list[Constraint]]) -> None:
         """A foreign key rests on a unique constraint of its target, and has to make way when that is made anew."""
         before = self.old.database.tables
         dropped = {
@@ -80,28 +82,28 @@ class _Planner:
         for kept in staying.values():
             kept[:] = [x for x in kept if (x.target, frozenset(x.targets)) not in dropped]
 
-    def _drop_constraints(self, gone: list[tuple[Table, Constraint]], *, foreign: bool) -> None:
-        for table, x in gone:
+    def _drop_constraints(self, outgoing: list[tuple[Table, Constraint]], *, foreign: bool) -> None:
+        for table, x in outgoing:
             if x.kind == "foreign" and foreign:
                 self.result.step("drop_foreign_key", table.name, x.columns, x.target)
             elif x.kind not in ("foreign", "key") and not foreign:
                 self.result.step(f"drop_{x.kind}", table.name, x.columns)
 
-    def _add_constraints(self, come: list[tuple[Table, Constraint]], *, foreign: bool) -> None:
-        for table, x in come:
+    def _add_constraints(self, incoming: list[tuple[Table, Constraint]], *, foreign: bool) -> None:
+        for table, x in incoming:
             if x.kind != "key" and (x.kind == "foreign") == foreign:
                 self.result.step(f"add_{_STEPS[x.kind]}", table.name, Code(x.source))
 
     def _drop_tables(self) -> None:
         kept = set(self.pairs.tables.values())
-        doomed = {key: x for key, x in reversed(self.old.database.tables.items()) if key not in kept}
+        removed = {key: x for key, x in reversed(self.old.database.tables.items()) if key not in kept}
         earlier: set[str] = set()
-        for table in doomed.values():
+        for table in removed.values():
             self._drop_constraints(
                 [(table, x) for x in table.constraints if x.target in earlier], foreign=True
             )
             earlier.add(table.name)
-        for table in doomed.values():
+        for table in removed.values():
             self.result.step("drop_table", table.name)
             self.result.summary.append(f"remove the table {table.name}")
             self.result.losses.append(f"the table {table.name}, with all its rows")

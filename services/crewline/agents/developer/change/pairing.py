@@ -12,6 +12,8 @@ from crewline.agents.shared.spec.lineage import Lineage
 
 @dataclass(frozen=True)
 class Version:
+    """A project's tables before or after a change: as the spec describes them, and as the database has them."""
+
     spec: Spec
     # One migration that makes all the tables.
     migration: str
@@ -40,7 +42,7 @@ class Version:
 
 @dataclass(frozen=True)
 class Pairs:
-    """Each maps a name in the new spec to that in the old one."""
+    """The tables and columns that stay through a change. Each mapping gives the old name for a new one."""
 
     tables: dict[str, str]
     columns: dict[str, dict[str, str]]

@@ -7,7 +7,7 @@ from crewline.agents.shared.spec.model import Problem
 
 
 class Code(str):
-    """Python, where other text is a value."""
+    """Python source, which `Plan.step` writes as it is where it would quote other text."""
 
     def __repr__(self) -> str:
         return str(self)
@@ -15,6 +15,8 @@ class Code(str):
 
 @dataclass
 class Plan:
+    """One direction of a migration: its statements, and the summary and losses that the user is shown."""
+
     statements: list[str] = field(default_factory=list)
     summary: list[str] = field(default_factory=list)
     losses: list[str] = field(default_factory=list)

@@ -57,7 +57,7 @@ class Build(BaseModel):
 
 
 @dataclass
-class Draft:
+class Regenerated:
     """The project as it would be generated now, but for its migrations."""
 
     spec: Spec
@@ -100,14 +100,14 @@ def clear_documents(workspace: Path) -> None:
         (workspace / path).unlink(missing_ok=True)
 
 
-def draft(workspace: Path) -> Draft:
+def draft(workspace: Path) -> Regenerated:
     spec = read_spec(workspace)
     with Scratch() as folder:
         paths = write_project(spec, folder)
-        return Draft(spec, *_generated(folder, paths), take_census(folder, paths))
+        return Regenerated(spec, *_generated(folder, paths), take_census(folder, paths))
 
 
-def update(workspace: Path, last: Record, draft: Draft, prefer: dict[str, Side]) -> Build:
+def update(workspace: Path, last: Record, draft: Regenerated, prefer: dict[str, Side]) -> Build:
     """Raises FileInvalid or FileConflict before it has written anything."""
     old, new = (
         Version(last.read_spec(), "\n".join(last.tables)),

@@ -16,7 +16,7 @@ from crewline.agents.shared.spec.record import Record, read_record
 from crewline.protocol.errors import ParameterInvalid, suggest
 from crewline.sdk import SkillContext
 
-_MOST_LOSSES = 100
+_MAX_SHOWN_LOSSES = 100
 
 
 class Results(BaseModel):
@@ -68,11 +68,11 @@ async def redevelop(params: Sides, ctx: SkillContext) -> Build:
 
 async def confirm_loss(params: Losses, ctx: SkillContext) -> Losses:
     """Ask a person to approve, by name, the data that a migration loses."""
-    lines = [f"  - {x}" for x in params.losses[:_MOST_LOSSES]]
-    if more := params.losses[_MOST_LOSSES:]:
+    lines = [f"  - {x}" for x in params.losses[:_MAX_SHOWN_LOSSES]]
+    if more := params.losses[_MAX_SHOWN_LOSSES:]:
         lines.append(f"  - and {len(more)} more, which the result of this run's develop step lists")
     heading = "At the app's next start, the migration deletes for good:"
-    question = "\n".join([heading, *lines, *params.advice[:_MOST_LOSSES], "Lose this data?"])
+    question = "\n".join([heading, *lines, *params.advice[:_MAX_SHOWN_LOSSES], "Lose this data?"])
     await ctx.require_approval(question, key="data-loss")
     return params
 

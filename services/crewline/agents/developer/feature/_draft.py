@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 class Draft:
-    """Paths are relative to `folder`, and None stands for no file."""
+    """Writes the model's edits, and remembers each file's original. Paths start at `folder`; None is no file."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -30,6 +30,8 @@ _BUILDERS = {"setuptools", "distutils", "pkg_resources", "wheel", "pip", "hatchl
 
 
 class Guard:
+    """Refuses edits that would weaken the tests or change what is installed, before they are written."""
+
     def __init__(self, project: pyenv.Project, draft: Draft) -> None:
         self._draft = draft
         settings = pyenv.pytest_settings(project)
@@ -46,7 +48,7 @@ class Guard:
         # The model's tests that Tester has run, as they were when it last did.
         self._tried: dict[str, dict[str, _syntax.Test]] = {}
         # Its other test files: helpers and data.
-        self._aids: dict[str, bytes | None] = {}
+        self._helpers: dict[str, bytes | None] = {}
         self.revised: set[str] = set()
 
     @property
@@ -75,20 +77,20 @@ class Guard:
 
     def note_trial(self) -> None:
         """Call when Tester is to run the model's tests. From then on they cannot be dropped or thinned."""
-        self.revised |= {path for path, data in self._aids.items() if self._draft.read(path) != data}
+        self.revised |= {path for path, data in self._helpers.items() if self._draft.read(path) != data}
         for path in self.new_tests:
             tests, earlier = self._tests_of(path, self._draft.read(path)), self._tried.get(path, {})
             self.revised |= {f"{path}::{name}" for name, test in earlier.items() if tests[name] != test}
             self._tried[path] = tests
             if not tests:
-                self._aids[path] = self._draft.read(path)
+                self._helpers[path] = self._draft.read(path)
 
     def _tests_of(self, path: str, data: bytes | None) -> dict[str, _syntax.Test]:
         has_tests = any(map(PurePosixPath(path).match, (*_TEST_FILES, *self._patterns)))
         return _syntax.tests_in(data) if has_tests else {}
 
     def _check_own_tests(self, path: str, data: bytes | None) -> None:
-        if path.endswith(".py") and (ways := _syntax.ways_out(data)):
+        if path.endswith(".py") and (ways := _syntax.runner_evasions(data)):
             raise Refusal(f"a new test cannot be skipped or reach into the runner, as {ways[0]} would")
         tests = self._tests_of(path, data)
         for name, earlier in self._tried.get(path, {}).items():

@@ -44,7 +44,7 @@ def check_setting(path: str, before: bytes | None, after: bytes | None) -> None:
         raise Refusal(f"in pyproject.toml only these may change: {keys}. {_IMPORT_IT}")
 
 
-def terms(project: pyenv.Project) -> object:
+def fingerprint(project: pyenv.Project) -> object:
     """Equal for two states of a project only if the same is fetched for both, whichever files say so."""
     lists = [
         (x.kind, x.name, x.lines, x.addresses, x.extras, x.constraints, x.pins, x.indexes, len(x.faults))

@@ -19,8 +19,8 @@ No test may be skipped. Once a test of yours has run, it cannot be removed or lo
 
 When the change is complete, answer with two or three sentences on what you changed."""
 
-_MOST_FAILURES = 5
-_MOST_OF_A_FAILURE = 2000
+_MAX_FAILURES = 5
+_MAX_FAILURE_LENGTH = 2000
 
 
 def prompt(request: str, files: str, baseline: Trial, changed: list[str], report: str) -> str:
@@ -37,18 +37,18 @@ def prompt(request: str, files: str, baseline: Trial, changed: list[str], report
 def before(baseline: Trial) -> str:
     if baseline.error is None:
         return ""
-    return f"The tests before any change, which may have nothing to do with the request:\n{_told(baseline.error)}"
+    return f"The tests before any change, which may have nothing to do with the request:\n{_describe(baseline.error)}"
 
 
 def after(fault: SkillError) -> str:
-    return f"Your change was not accepted. Repair it.\n{_told(fault)}"
+    return f"Your change was not accepted. Repair it.\n{_describe(fault)}"
 
 
-def _told(error: SkillError) -> str:
-    failures = error.result["failures"][:_MOST_FAILURES] if error.result else []
-    texts = [f"{x['test']}\n{(x['traceback'] or x['message'])[-_MOST_OF_A_FAILURE:]}" for x in failures]
+def _describe(error: SkillError) -> str:
+    failures = error.result["failures"][:_MAX_FAILURES] if error.result else []
+    texts = [f"{x['test']}\n{(x['traceback'] or x['message'])[-_MAX_FAILURE_LENGTH:]}" for x in failures]
     # Tester's advice on its other errors is to change settings, which the model cannot do.
     advice = (
         error.suggested_fix if error.code.startswith("CHANGE_") or error.code == "DEPENDENCY_ERROR" else ""
     )
-    return "\n\n".join(filter(None, [f"{error.code}: {error.message[:_MOST_OF_A_FAILURE]}", advice, *texts]))
+    return "\n\n".join(filter(None, [f"{error.code}: {error.message[:_MAX_FAILURE_LENGTH]}", advice, *texts]))

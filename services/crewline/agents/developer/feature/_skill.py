@@ -21,9 +21,9 @@ from ._tools import Tools
 from ._trials import Trial, Trials
 from ._verdict import find_fault, gained_tests, named
 
-_MOST_REQUESTS = 40
-_MOST_LISTED = 100
-_MOST_OF_A_SUMMARY = 2000
+_MAX_REQUESTS = 40
+_MAX_LISTED = 100
+_MAX_SUMMARY_LENGTH = 2000
 
 
 async def implement(params: Params, ctx: SkillContext) -> Result:
@@ -51,6 +51,8 @@ async def which_model(params: Nothing, ctx: SkillContext) -> Setting:
 
 
 class _Work:
+    """One call of the skill: a baseline run of the tests, then rounds of editing and testing."""
+
     def __init__(
         self, params: Params, ctx: SkillContext, chat: model.Chat, disclosure: model.Disclosure
     ) -> None:
@@ -68,7 +70,7 @@ class _Work:
         self._summary = ""
 
     async def run(self, hidden: list[str]) -> None:
-        ctx, most = self._ctx, self._params.rounds
+        ctx, max_rounds = self._ctx, self._params.rounds
         if hidden:
             await ctx.log(f"The tests run without these private files: {named(hidden)}")
         await ctx.progress(0, "running the tests before any change")
@@ -76,9 +78,9 @@ class _Work:
         if baseline.error and baseline.error.code == "ENVIRONMENT_BROKEN":
             raise baseline.error
         self.began, report = True, _prompts.before(baseline)
-        for number in range(1, most + 1):
+        for number in range(1, max_rounds + 1):
             await ctx.progress(
-                100 * number / (most + 1), f"round {number} of at most {most}: asking the model"
+                100 * number / (max_rounds + 1), f"round {number} of at most {max_rounds}: asking the model"
             )
             await self._ask(number, report)
             fault = await self._judge()
@@ -86,7 +88,7 @@ class _Work:
                 Round(outcome=fault.code, message=fault.message) if fault else Round(outcome="PASSED")
             )
             if fault is None:
-                return await self._own_up()
+                return await self._report_caveats()
             await ctx.log(f"Round {number}: {fault.code}: {fault.message}")
             report = _prompts.after(fault)
         # An approved build would otherwise make `runs retry` replay the rounds that failed.
@@ -99,12 +101,12 @@ class _Work:
         return Result(
             changed_files=sorted(path for path in before | now if before.get(path) != now.get(path)),
             tests=tests and {key: value for key, value in tests.items() if key != "junit"},
-            new_tests=sorted(gained_tests(self._baseline, self._trial))[:_MOST_LISTED],
+            new_tests=sorted(gained_tests(self._baseline, self._trial))[:_MAX_LISTED],
             revised_tests=sorted(self._guard.revised),
             dependencies=self._trials.repairs,
             rounds=self._rounds,
             model=self._chat.name,
-            model_summary=self._summary[:_MOST_OF_A_SUMMARY],
+            model_summary=self._summary[:_MAX_SUMMARY_LENGTH],
         )
 
     async def _ask(self, number: int, report: str) -> None:
@@ -116,7 +118,7 @@ class _Work:
             _prompts.prompt(self._params.request, files, self._baseline, self._draft.changed, report),
             output=str,
             tools=self._tools.functions,
-            max_requests=_MOST_REQUESTS,
+            max_requests=_MAX_REQUESTS,
         )
 
     async def _judge(self) -> SkillError | None:
@@ -136,7 +138,7 @@ class _Work:
         self._trial = await self._trials.run_and_recover()
         return await find_fault(self._baseline, self._trial, self._trials, self._draft, self._guard)
 
-    async def _own_up(self) -> None:
+    async def _report_caveats(self) -> None:
         if failing := self._trial.failed:
             text = f"These tests failed before the change, and still fail: {named(failing)}."
             await self._ctx.require_approval(

@@ -27,18 +27,18 @@ def tests_in(source: bytes | None) -> dict[str, Test]:
     tree = parse_source(source)
     functions = {x.name: x for x in ast.walk(tree) if isinstance(x, _Function)}
     found, tests = {}, list(_test_functions(tree.body, ""))
-    setting = _setting(tree.body, {test for _, test in tests})
+    surroundings = _surroundings(tree.body, {test for _, test in tests})
     for name, test in tests:
         parts: list[ast.AST] = [test]
         for part in parts:
             used = (functions[x] for x in sorted(_names(part)) if x in functions)
             parts += [x for x in used if x not in parts]
         checks = sum(_is_check(node) for part in parts for node in ast.walk(part))
-        found[name] = Test(checks, setting + ast.dump(test))
+        found[name] = Test(checks, surroundings + ast.dump(test))
     return found
 
 
-def ways_out(source: bytes | None) -> list[str]:
+def runner_evasions(source: bytes | None) -> list[str]:
     """How a test file could skip its tests, or reach into the runner."""
     tree = parse_source(source)
     marks = {x.attr for x in ast.walk(tree) if isinstance(x, ast.Attribute) and _is_runners(x)}
@@ -85,9 +85,9 @@ def _test_functions(body: list[ast.stmt], owner: str) -> Iterator[tuple[str, _Fu
             yield owner + node.name, node
 
 
-def _setting(body: list[ast.stmt], tests: set[_Function]) -> str:
+def _surroundings(body: list[ast.stmt], tests: set[_Function]) -> str:
     return "".join(
-        repr([*map(ast.dump, x.decorator_list + x.bases)]) + _setting(x.body, tests)
+        repr([*map(ast.dump, x.decorator_list + x.bases)]) + _surroundings(x.body, tests)
         if isinstance(x, ast.ClassDef)
         else ast.dump(x)
         for x in body
@@ -101,18 +101,18 @@ def _is_fixture(function: _Function) -> bool:
 
 def _is_check(node: ast.AST) -> bool:
     if isinstance(node, ast.Assert):
-        return not _is_foregone(node.test)
+        return not _is_always_true(node.test)
     if isinstance(node, ast.Call):
         name = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
-        is_empty = name.startswith("assert") and name[6:7].isupper() and all(map(_is_foregone, node.args))
+        is_empty = name.startswith("assert") and name[6:7].isupper() and all(map(_is_always_true, node.args))
         return bool(_CHECK.fullmatch(name)) and not is_empty
     return False
 
 
-def _is_foregone(claim: ast.expr) -> bool:
+def _is_always_true(claim: ast.expr) -> bool:
     match claim:
         case ast.BoolOp(ast.Or(), values):
-            return any(map(_is_foregone, values))
+            return any(map(_is_always_true, values))
         case ast.Compare(left, [ast.Eq() | ast.Is()], [right]) if isinstance(left, ast.Name):
             return ast.dump(left) == ast.dump(right)
     return not _names(claim)

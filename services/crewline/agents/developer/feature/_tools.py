@@ -19,13 +19,15 @@ from crewline.protocol.snapshots import check_path
 from ._draft import Draft
 from ._text import Refusal, Text
 
-_MOST_CHARACTERS = 16_000
-_MOST_OF_A_LINE = 2000
-_MOST_OF_A_MATCH = 200
-_MOST_BYTES = 2**20
+_MAX_ANSWER_LENGTH = 16_000
+_MAX_LINE_LENGTH = 2000
+_MAX_MATCH_LENGTH = 200
+_MAX_FILE_BYTES = 2**20
 
 
 class Tools:
+    """The file tools that the model is given. Each refuses what is private or outside the project."""
+
     def __init__(
         self, draft: Draft, disclosure: Disclosure, check_write: Callable[[str, bytes | None], None]
     ) -> None:
@@ -43,14 +45,14 @@ class Tools:
         """List the files in and below a folder of the project."""
         paths = list(self._files(folder))
         by_depth = sorted(paths, key=lambda path: path.count("/"))
-        shown = paths if sum(map(len, paths)) + len(paths) <= _MOST_CHARACTERS else by_depth
+        shown = paths if sum(map(len, paths)) + len(paths) <= _MAX_ANSWER_LENGTH else by_depth
         return _bounded(shown, lambda _: "list a folder further down") or "There are no files."
 
     def read_file(self, path: str, first_line: int = 1) -> str:
         """Read a text file, or as much of it as fits, from a line on."""
         skipped = max(first_line, 1) - 1
         lines = self._text(self._checked(path)).shown.split("\n")[skipped:]
-        cut = (_cut(line, _MOST_OF_A_LINE) for line in lines)
+        cut = (_cut(line, _MAX_LINE_LENGTH) for line in lines)
         return _bounded(cut, lambda count: f"read on with first_line={skipped + count + 1}") or "(empty)"
 
     def search(self, text: str, folder: str = ".") -> str:
@@ -102,13 +104,13 @@ class Tools:
             with suppress(Refusal):
                 for number, line in enumerate(self._text(path).shown.split("\n"), 1):
                     if wanted in line.casefold():
-                        yield f"{path}:{number}: {_cut(line.strip(), _MOST_OF_A_MATCH)}"
+                        yield f"{path}:{number}: {_cut(line.strip(), _MAX_MATCH_LENGTH)}"
 
     def _text(self, path: str) -> Text:
         file = self._draft.folder / path
         if not file.is_file():
             raise Refusal("there is no such file")
-        if file.stat().st_size > _MOST_BYTES:
+        if file.stat().st_size > _MAX_FILE_BYTES:
             raise Refusal("it is larger than 1 MiB")
         # A made-up password in the model's own file must not lock it out.
         if not self._draft.has_written(path) and (reason := self._disclosure.refusal(file)):
@@ -116,7 +118,7 @@ class Tools:
         return Text.open(file.read_bytes(), is_python=path.endswith(".py"))
 
     def _save(self, path: str, data: bytes | None) -> str:
-        if data and len(data) > _MOST_BYTES:
+        if data and len(data) > _MAX_FILE_BYTES:
             raise Refusal("it would be larger than 1 MiB")
         self._check_write(path, data)
         self._draft.write(path, data)
@@ -138,14 +140,14 @@ def _answering(tool: Callable[..., str]) -> Callable[..., str]:
     return answer
 
 
-def _cut(line: str, most: int) -> str:
-    return line if len(line) <= most else f"{line[:most]} [the line is cut here]"
+def _cut(line: str, limit: int) -> str:
+    return line if len(line) <= limit else f"{line[:limit]} [the line is cut here]"
 
 
 def _bounded(lines: Iterable[str], advice: Callable[[int], str]) -> str:
     kept, size = list[str](), 0
     for line in lines:
-        if (size := size + len(line) + 1) > _MOST_CHARACTERS:
+        if (size := size + len(line) + 1) > _MAX_ANSWER_LENGTH:
             return "\n".join([*kept, f"[There is more: {advice(len(kept))}.]"])
         kept.append(line)
     return "\n".join(kept)

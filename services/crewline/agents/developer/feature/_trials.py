@@ -15,8 +15,8 @@ from . import _installation
 from ._draft import Draft
 
 # What an edit can cause, and so repair. Any other error ends the skill.
-_OF_THE_CODE = {"TESTS_FAILED", "NO_TESTS", "COVERAGE_TOO_LOW", "DEPENDENCY_ERROR", "ENVIRONMENT_BROKEN"}
-_MOST_RECOVERIES = 5
+_REPAIRABLE = {"TESTS_FAILED", "NO_TESTS", "COVERAGE_TOO_LOW", "DEPENDENCY_ERROR", "ENVIRONMENT_BROKEN"}
+_MAX_RECOVERIES = 5
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,14 @@ class Trial:
 
 
 class Trials:
+    """Runs the tests on the draft's files, and refuses to if the draft has changed what is installed."""
+
     def __init__(self, ctx: SkillContext, project: pyenv.Project, draft: Draft) -> None:
         self.path = project.folder.relative_to(ctx.workspace).as_posix()
         self.repairs: list[str] = []
         self._ctx = ctx
         self._draft = draft
-        self._terms = _installation.terms(project)
+        self._fingerprint = _installation.fingerprint(project)
 
     @property
     def _key(self) -> str:
@@ -59,7 +61,7 @@ class Trials:
     async def run(self, purpose: str = "") -> Trial:
         if purpose:
             await self._ctx.log(purpose)
-        if await self._read_terms() != self._terms:
+        if await self._read_fingerprint() != self._fingerprint:
             fix = "Undo the change to the lists of dependencies. To use a package, just import it."
             return Trial(
                 error=SkillError("CHANGE_REFUSED", "The change alters what is installed.", suggested_fix=fix)
@@ -67,13 +69,13 @@ class Trials:
         try:
             return Trial.of(await self._ctx.call("tester/test", {"path": self.path}, key=self._key))
         except SkillError as error:
-            if error.code not in _OF_THE_CODE:
+            if error.code not in _REPAIRABLE:
                 raise
             return Trial.of(error.result, error)
 
     async def run_and_recover(self) -> Trial:
         trial = await self.run()
-        for _ in range(_MOST_RECOVERIES):
+        for _ in range(_MAX_RECOVERIES):
             if not (
                 trial.error and trial.error.code == "DEPENDENCY_ERROR" and await self._recover(trial.error)
             ):
@@ -94,12 +96,12 @@ class Trials:
             error.suggested_fix = verdict["suggested_fix"]
             return False
         self.repairs += verdict["changes"]
-        self._terms = await self._read_terms()
+        self._fingerprint = await self._read_fingerprint()
         return True
 
-    async def _read_terms(self) -> object:
+    async def _read_fingerprint(self) -> object:
         try:
             project = await asyncio.to_thread(pyenv.read_project, self._draft.folder, self._ctx.workspace)
         except SkillError:
             return None
-        return _installation.terms(project)
+        return _installation.fingerprint(project)

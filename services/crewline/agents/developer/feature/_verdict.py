@@ -11,7 +11,7 @@ from ._draft import Draft
 from ._guard import Guard
 from ._trials import Trial, Trials
 
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 
 
 async def find_fault(
@@ -72,8 +72,8 @@ def untested(message: str = "No new test passed, so nothing shows that the chang
 
 
 def named(tests: Collection[str]) -> str:
-    more = f" and {len(tests) - _MOST_NAMED} more" if len(tests) > _MOST_NAMED else ""
-    return ", ".join(name[:200] for name in sorted(tests)[:_MOST_NAMED]) + more
+    more = f" and {len(tests) - _MAX_NAMED} more" if len(tests) > _MAX_NAMED else ""
+    return ", ".join(name[:200] for name in sorted(tests)[:_MAX_NAMED]) + more
 
 
 def _vanished(baseline: Trial, trial: Trial) -> frozenset[str]:

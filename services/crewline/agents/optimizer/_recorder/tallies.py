@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_KEPT = 20
+_MAX_ROWS = 20
 _COMPREHENSION = re.compile(r"(^|\.<locals>\.|\.)<(listcomp|setcomp|dictcomp|genexpr)>")
 
 
@@ -44,7 +44,7 @@ def tally_imports(log: Path, sources: Sources) -> dict[str, Any]:
     for entry in log.read_text().splitlines():
         module, file, line, took = ast.literal_eval(entry)
         seconds[module, sources.name(file) or "", line] += took
-    own = sorted((key for key in seconds if key[1]), key=lambda key: -seconds[key])[:_KEPT]
+    own = sorted((key for key in seconds if key[1]), key=lambda key: -seconds[key])[:_MAX_ROWS]
     slowest = [{"module": x[0], "file": x[1], "line": x[2] or None, "seconds": seconds[x]} for x in own]
     return {"seconds": sum(seconds.values()), "slowest": slowest}
 
@@ -69,13 +69,13 @@ def tally_stacks(running: Path, everything: Path, sources: Sources, hook: str) -
         {place: count - lines[place] for place, count in seen.items() if _waits(count, lines[place])}
     )
     # The costliest by their own lines, and the callers that those add up in.
-    functions = dict.fromkeys(key for tally in (own, within) for key, _ in tally.most_common(_KEPT))
+    functions = dict.fromkeys(key for tally in (own, within) for key, _ in tally.most_common(_MAX_ROWS))
     return {
         "rounds": max((len(thread["samples"]) for thread in document["profiles"]), default=0),
         "total": total,
         "own": lines.total(),
-        "lines": [_row(x, n, calls=calls[x].most_common(1)[0][0]) for x, n in lines.most_common(_KEPT)],
-        "waits": [_row(place, count) for place, count in waits.most_common(_KEPT)],
+        "lines": [_row(x, n, calls=calls[x].most_common(1)[0][0]) for x, n in lines.most_common(_MAX_ROWS)],
+        "waits": [_row(place, count) for place, count in waits.most_common(_MAX_ROWS)],
         "functions": [
             {"file": x[0], "function": x[1], "samples": own[x], "within": within[x]} for x in functions
         ],
