@@ -65,7 +65,7 @@ def test_a_source_is_installed_from_or_refused_and_never_passed_over(tmp_path, f
     def indexes(address):
         (tmp_path / file).write_text(text.format(address))
         project = pyenv.read_project(tmp_path)
-        return project.wanted(project.named("runtime")).indexes
+        return project.package_request(project.named("runtime")).indexes
 
     assert indexes(OWN) == {"UV_INDEX": OWN}
     assert indexes(PUBLIC) == {}

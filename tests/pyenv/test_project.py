@@ -6,7 +6,7 @@ from crewline.sdk import SkillError
 
 def wanted(folder, *optional):
     project = pyenv.read_project(folder)
-    return project.wanted(
+    return project.package_request(
         project.named("runtime") + project.named("group", "dev") + project.named("extra", "", *optional)
     )
 

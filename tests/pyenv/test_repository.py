@@ -51,7 +51,7 @@ async def test_a_sibling_that_was_not_sent_is_refused_and_not_looked_up(find, to
 def test_a_release_refuses_a_sibling(tmp_path, tool):
     project = pyenv.read_project(write_files(tmp_path, PRICES | SPELLINGS[tool]) / "till", tmp_path)
     with pytest.raises(SkillError, match="local path"):
-        project.wanted(project.named("runtime"))
+        project.package_request(project.named("runtime"))
 
 
 async def test_extras_and_circles_of_siblings_are_followed(find):
