@@ -95,6 +95,18 @@ def test_a_series_of_migrations_gives_its_last_state():
     assert read(series) == read(last)
 
 
+def test_a_generated_column_follows_a_column_that_is_renamed():
+    series = """
+        CREATE TABLE a (id serial PRIMARY KEY, amount int NOT NULL, price int NOT NULL,
+            total int GENERATED ALWAYS AS (amount * price) STORED);
+        ALTER TABLE a RENAME COLUMN amount TO quantity;
+        ALTER TABLE a ADD COLUMN amount int NOT NULL;
+    """
+    spec, report = read(series)
+    assert settings(spec, "a", "total")["compute"] == "quantity * price"
+    assert report.not_built == []
+
+
 def test_names_that_would_clash_in_code_keep_their_sql_names():
     long = "x" * 55
     tables = ["user", "users", "User Read", "Пользователь", "polzovatel", f"{long}1", f"{long}2", "?", "!"]

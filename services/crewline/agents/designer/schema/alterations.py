@@ -5,6 +5,7 @@ import dataclasses
 from crewline.agents.designer.schema import definitions
 from crewline.agents.designer.schema.cursor import Cursor
 from crewline.agents.designer.schema.database import Constraint, Database, SqlColumn, SqlTable
+from crewline.protocol.sqldump import Token
 
 # Changes to storage, ownership and the like.
 _HARMLESS = (
@@ -168,16 +169,22 @@ def _rename_column(column: SqlColumn, name: str, table: SqlTable, database: Data
     def renamed(names: list[str]) -> list[str]:
         return [name if table.column(x) is column else x for x in names]
 
+    def renamed_in(expression: list[Token]) -> list[Token]:
+        return [
+            x._replace(kind="name", value=name, key="")
+            if x.kind != "string" and table.column(x.value) is column
+            else x
+            for x in expression
+        ]
+
     for key in database.keys_to(table):
         key.target_columns = renamed(key.target_columns)
     for key in table.constraints:
         key.columns = renamed(key.columns)
-        key.condition = [
-            x._replace(kind="name", value=name, key="")
-            if x.kind != "string" and table.column(x.value) is column
-            else x
-            for x in key.condition
-        ]
+        key.condition = renamed_in(key.condition)
+    for other in table.columns:
+        if other.generated:
+            other.generated = renamed_in(other.generated)
     column.name = name
 
 
