@@ -9,6 +9,7 @@ from a2a.utils.errors import UnsupportedOperationError
 
 from crewline.gateway.a2a import jobs, runs, tasks, values
 from crewline.gateway.a2a.calls import Call
+from crewline.gateway.event_kinds import ANSWERED, ASKED
 from crewline.protocol import payloads
 from crewline.protocol.errors import (
     IllegalTransition,
@@ -79,7 +80,7 @@ async def _only_question(call: Call, run: run_pb2.Run, askings: list[str]) -> ru
 
 async def _askings(call: Call, run: run_pb2.Run) -> list[str]:
     """The ids of all that the run and its children have asked, newest first."""
-    async with runs.read_back(call, run.run_id, tasks.ASKED, run.last_sequence) as events:
+    async with runs.read_back(call, run.run_id, ASKED, run.last_sequence) as events:
         return [payloads.unwrap(event.data).get("id", "") async for event in events]
 
 
@@ -90,7 +91,7 @@ def _split(run: run_pb2.Run, asking: str) -> tuple[str, str]:
 
 
 async def _answered_by(call: Call, run_id: str, asking: str) -> str:
-    async with runs.read_back(call, run_id, tasks.ANSWERED) as events:
+    async with runs.read_back(call, run_id, ANSWERED) as events:
         async for event in events:
             if (data := payloads.unwrap(event.data)).get("id") == asking:
                 return str(data.get("by", ""))

@@ -10,8 +10,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from crewline.gateway.a2a import artifacts, runs, values
 from crewline.gateway.a2a.calls import Call
+from crewline.gateway.event_kinds import QUESTION_WAITS, STATUS_EVENTS
 from crewline.protocol import payloads
-from crewline.protocol.states import EventType, State
+from crewline.protocol.states import State
 from crewline.v1 import run_pb2
 
 # A2A has no paused state. Every pause needs a person, which is nearest to input-required.
@@ -23,10 +24,6 @@ STATES = {
     State.FAILED: a2a.TASK_STATE_FAILED,
     State.CANCELLED: a2a.TASK_STATE_CANCELED,
 }
-ASKED = (EventType.APPROVAL_REQUESTED, EventType.QUESTION_ASKED)
-ANSWERED = (EventType.APPROVAL_RESOLVED, EventType.QUESTION_ANSWERED)
-STATUS_EVENTS = (EventType.RUN_STATE, *ASKED, *ANSWERED)
-"""Those that change a task's status."""
 
 _MAX_QUESTIONS_SHOWN = 20
 
@@ -59,7 +56,7 @@ async def last_status_event(call: Call, run: run_pb2.Run) -> run_pb2.Event | Non
 
 def questions_of(run: run_pb2.Run) -> list[run_pb2.Step]:
     """The steps that wait for an approval or an answer."""
-    return [step for step in run.steps if step.wait.kind in ("approval", "answer")]
+    return [step for step in run.steps if step.wait.kind in QUESTION_WAITS]
 
 
 def status_of(call: Call, run: run_pb2.Run, time: Timestamp) -> a2a.TaskStatus:

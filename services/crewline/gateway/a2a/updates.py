@@ -10,6 +10,7 @@ from a2a.types import a2a_pb2 as a2a
 
 from crewline.gateway.a2a import artifacts, runs, tasks, values
 from crewline.gateway.a2a.calls import Call
+from crewline.gateway.event_kinds import ASKED, SKILL_EVENTS, STATUS_EVENTS
 from crewline.protocol import payloads
 from crewline.protocol.states import EventType, State
 from crewline.v1 import orchestrator_pb2 as pb
@@ -17,15 +18,7 @@ from crewline.v1 import run_pb2
 
 Update = a2a.Task | a2a.TaskStatusUpdateEvent | a2a.TaskArtifactUpdateEvent
 
-_PROGRESS_EVENTS = (
-    EventType.SKILL_STARTED,
-    EventType.SKILL_PROGRESS,
-    EventType.SKILL_WAITING,
-    EventType.SKILL_COMPLETED,
-    EventType.SKILL_FAILED,
-    EventType.TEXT_WRITTEN,
-    EventType.TEXT_DISCARDED,
-)
+_PROGRESS_EVENTS = (*SKILL_EVENTS, EventType.TEXT_WRITTEN, EventType.TEXT_DISCARDED)
 
 
 async def stream(call: Call, run: run_pb2.Run, after: int, *, until_paused: bool) -> AsyncGenerator[Update]:
@@ -35,7 +28,7 @@ async def stream(call: Call, run: run_pb2.Run, after: int, *, until_paused: bool
     if state.ended or (until_paused and state is State.PAUSED):
         return
     watch = pb.WatchRunRequest(
-        run_id=run.run_id, after_sequence=after, types=[*tasks.STATUS_EVENTS, *_PROGRESS_EVENTS]
+        run_id=run.run_id, after_sequence=after, types=[*STATUS_EVENTS, *_PROGRESS_EVENTS]
     )
     known = run.last_sequence
     while not runs.state_of(run).ended:
@@ -69,7 +62,7 @@ async def _status_after(
     """None if there is nothing to send yet: the end follows the artifacts, and a later event tells a later status."""
     if state.ended:
         return None
-    if state is not State.PAUSED and event.type not in tasks.ASKED:
+    if state is not State.PAUSED and event.type not in ASKED:
         is_change = event.type == EventType.RUN_STATE
         return a2a.TaskStatus(state=tasks.STATES[state], timestamp=event.time) if is_change else None
     # Events do not hold a question's schema or the reason for a pause.

@@ -120,8 +120,7 @@ def _budget(typed: str) -> int:
         budget = typed_values.integer(typed)
     except ValueError as error:
         raise ParameterInvalid(f"the budget {error}") from None
-    if not 0 <= budget <= typed_values.MAX_TOKEN_BUDGET:
-        raise ParameterInvalid(f"a budget is from 0 to {typed_values.MAX_TOKEN_BUDGET:,} tokens")
+    typed_values.check_budget(budget)
     return budget
 
 

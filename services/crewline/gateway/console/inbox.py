@@ -7,11 +7,11 @@ from textwrap import shorten
 from starlette.responses import Response
 
 from crewline.client import OpenWait, Run, RunView, State
-from crewline.gateway import refusals
+from crewline.gateway.console.commands import status_for
 from crewline.gateway.console.inbox_item import Item, find_in_child, read_item, read_stakes
 from crewline.gateway.console.rendering import url
 from crewline.gateway.console.schema_form import SchemaForm
-from crewline.gateway.console.typed_values import MAX_TOKEN_BUDGET
+from crewline.gateway.console.typed_values import check_budget
 from crewline.gateway.console.visit import Visit, page, unchanged
 from crewline.protocol.errors import (
     CrewlineError,
@@ -46,7 +46,7 @@ async def _item(visit: Visit) -> Response:
         if visit.already_shows(basic.last_sequence):
             return unchanged()
     if not step_id:
-        return await _held_run(visit, run_id)
+        return await _waiting_run(visit, run_id)
     if visit.is_post:
         return await _answer(visit, run_id, step_id)
     item = await read_item(visit.client, run_id, step_id, visit.query("seen"))
@@ -56,7 +56,10 @@ async def _item(visit: Visit) -> Response:
 
 
 async def _answer(visit: Visit, run_id: str, step_id: str) -> Response:
-    """The answer is sent even if the question looks settled: only the orchestrator knows a repeat from a rival."""
+    """Send the answer even if the question looks settled.
+
+    Only the orchestrator can tell a form that was sent twice from a second person's answer.
+    """
     client, seen, action = visit.client, visit.field("wait"), visit.field("action")
     if not seen or action not in ("approve", "reject", "answer"):
         raise ParameterInvalid("the form does not say which question it answers, or how")
@@ -90,7 +93,7 @@ async def _show(visit: Visit, item: Item, form: SchemaForm, error: CrewlineError
     came_late = error and item.outcome and not isinstance(error, PermissionDenied)
     return await visit.render(
         "inbox_question.html",
-        409 if came_late else refusals.http_status(error) if error else 200,
+        409 if came_late else status_for(error),
         item=item,
         run=item.run,
         stakes=await read_stakes(visit.client, item),
@@ -103,7 +106,7 @@ async def _show(visit: Visit, item: Item, form: SchemaForm, error: CrewlineError
     )
 
 
-async def _held_run(visit: Visit, run_id: str) -> Response:
+async def _waiting_run(visit: Visit, run_id: str) -> Response:
     """The run as a whole waits: for more tokens, or for a repair."""
     run, _ = await visit.client.read_run(
         pb.GetRunRequest(run_id=run_id, view=RunView.STEPS.wire, page_size=1)
@@ -123,7 +126,7 @@ async def _held_run(visit: Visit, run_id: str) -> Response:
             run = await visit.client.get(run_id, view=RunView.STEPS)
     return await visit.render(
         "inbox_run.html",
-        refusals.http_status(error) if error else 200,
+        status_for(error),
         run=run,
         need=_need_of(run),
         form=form,
@@ -134,8 +137,7 @@ async def _held_run(visit: Visit, run_id: str) -> Response:
 
 async def _raise_budget(visit: Visit, run: Run, form: SchemaForm) -> int:
     budget: int = form.read(visit)
-    if not 0 <= budget <= MAX_TOKEN_BUDGET:
-        raise ParameterInvalid(f"a budget is from 0 to {MAX_TOKEN_BUDGET:,} tokens")
+    check_budget(budget)
     if _need_of(run) == "budget" and visit.field("wait") == str(run.token_budget):
         await visit.client.resume(
             run.run_id, token_budget=budget, request_id=visit.request_id, view=RunView.BASIC

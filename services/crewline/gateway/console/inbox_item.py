@@ -9,12 +9,11 @@ from typing import Any
 
 from crewline.client import Event, Run, RunView, State, Step, Wait
 from crewline.gateway.callers import Caller
+from crewline.gateway.event_kinds import ANSWERED, ASKED, QUESTION_WAITS
 from crewline.protocol.errors import NotFound, WaitTimeout
 from crewline.protocol.states import EventType
 from crewline.v1 import orchestrator_pb2 as pb
 
-_ASKINGS = (EventType.APPROVAL_REQUESTED, EventType.QUESTION_ASKED)
-_ANSWERS = (EventType.APPROVAL_RESOLVED, EventType.QUESTION_ANSWERED)
 _MAX_EARLIER_STEPS = 10
 _MAX_STEPS_BACK = 4
 
@@ -74,7 +73,7 @@ class Stakes:
 
 
 def _question_of(step: Step) -> Wait | None:
-    return step.wait if step.wait and step.wait.kind in ("approval", "answer") else None
+    return step.wait if step.wait and step.wait.kind in QUESTION_WAITS else None
 
 
 async def read_item(client: Caller, run_id: str, step_id: str, asking_id: str = "") -> Item:
@@ -83,18 +82,18 @@ async def read_item(client: Caller, run_id: str, step_id: str, asking_id: str = 
     if not run.steps:
         raise NotFound(f"the run {run_id} has no step {step_id!r}")
     step = run.steps[0]
-    request = pb.WatchRunRequest(run_id=run_id, step_id=step_id, types=_ASKINGS + _ANSWERS, stored_only=True)
+    request = pb.WatchRunRequest(run_id=run_id, step_id=step_id, types=ASKED + ANSWERED, stored_only=True)
     async with aclosing(client.watch(request)) as stream:
         # The step was read first, so later events would disagree with it.
         events = [x async for x in stream if x.sequence <= run.last_sequence]
-    askings = [x for x in events if x.type in _ASKINGS]
+    askings = [x for x in events if x.type in ASKED]
     if not askings:
         return Item(run, step, None, None, is_latest=True)
     # An asking's id is the sequence number of its event.
     asking = next((x for x in askings if str(x.sequence) == asking_id), askings[-1])
     is_latest = asking is askings[-1]
     following = next((x for x in events if x.sequence > asking.sequence), None)
-    if following and following.type in _ANSWERS:
+    if following and following.type in ANSWERED:
         return Item(run, step, asking, _outcome_of(asking, following), is_latest)
     if is_latest and (wait := _question_of(step)) and not _child_that_asks(wait):
         return Item(run, step, asking, None, is_latest)

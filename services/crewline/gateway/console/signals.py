@@ -33,7 +33,7 @@ async def _signal(visit: Visit) -> Response:
         return await _awaited_signal(visit, run, awaited, step_id)
     if awaited and not (visit.is_post or visit.query("other")):
         return visit.redirect(url("runs", run.run_id, "signal", step=next(iter(awaited.values()))))
-    return await _any_signal(visit, run, awaited)
+    return await _show_or_send(visit, run, awaited, None)
 
 
 def _signal_wait(step: Step) -> Wait | None:
@@ -43,11 +43,17 @@ def _signal_wait(step: Step) -> Wait | None:
 
 async def _awaited_signal(visit: Visit, run: Run, awaited: dict[str, str], step_id: str) -> Response:
     [step] = Run.from_message(await read_step(visit.client, run.run_id, step_id, RunView.STEPS)).steps
-    wait, problem = _signal_wait(step), None
+    wait = _signal_wait(step)
     if wait is None or (visit.is_post and visit.field("name") != wait.key):
         notice = f"The step {step_id} has had its signal, or no longer waits for one. Nothing more was sent."
         return visit.redirect(url("runs", run.run_id), notice, "warning")
-    form = SchemaForm(wait.schema, label="Value") if wait.schema else None
+    return await _show_or_send(visit, run, awaited, wait)
+
+
+async def _show_or_send(visit: Visit, run: Run, awaited: dict[str, str], wait: Wait | None) -> Response:
+    """The form for the signal that `wait` names, or for a signal of any name if it is None."""
+    form = SchemaForm(wait.schema, label="Value") if wait and wait.schema else None
+    problem = None
     if visit.is_post:
         try:
             return await _send(visit, run, form)
@@ -58,19 +64,6 @@ async def _awaited_signal(visit: Visit, run: Run, awaited: dict[str, str], step_
             if form:
                 form.refuse(error)
     shown = {"run": run, "awaited": awaited, "wait": wait, "form": form, "problem": problem}
-    return await visit.render("signal.html", status_for(problem), **shown)
-
-
-async def _any_signal(visit: Visit, run: Run, awaited: dict[str, str]) -> Response:
-    problem = None
-    if visit.is_post:
-        try:
-            return await _send(visit, run, None)
-        except CrewlineError as error:
-            if answer := await after_refusal(visit, "signal", error):
-                return answer
-            problem = error
-    shown = {"run": run, "awaited": awaited, "wait": None, "form": None, "problem": problem}
     return await visit.render("signal.html", status_for(problem), **shown)
 
 

@@ -17,8 +17,9 @@ from crewline.gateway.console.files import list_changes
 from crewline.gateway.console.rendering import url
 from crewline.gateway.console.reruns import can_be_corrected
 from crewline.gateway.console.run_reading import read_step, read_steps
-from crewline.gateway.console.step_events import ANSWERS, STARTS_AND_STOPS, TEXTS
+from crewline.gateway.console.step_events import STARTS_AND_STOPS, TEXTS
 from crewline.gateway.console.visit import Visit, page, unchanged
+from crewline.gateway.event_kinds import ANSWERED
 from crewline.protocol.errors import ParameterInvalid
 from crewline.protocol.states import EventType
 from crewline.protocol.summaries import summary_in
@@ -70,7 +71,7 @@ async def _show(visit: Visit) -> Response:
     end = run.last_sequence + 1
     newest = partial(step_events.read_newest, client, run_id, step_id)
     course, written, progress, log, (made, more_made), changes = await asyncio.gather(
-        newest([*STARTS_AND_STOPS, *ANSWERS], _MAX_STARTS_AND_STOPS, end),
+        newest([*STARTS_AND_STOPS, *ANSWERED], _MAX_STARTS_AND_STOPS, end),
         newest(TEXTS, _MAX_TEXT_PIECES, end),
         newest([EventType.SKILL_PROGRESS], _MAX_PROGRESS_EVENTS, end),
         newest([EventType.LOG], _LOG_LINES_A_PAGE, int(before or 0) or end),
@@ -93,7 +94,7 @@ async def _show(visit: Visit) -> Response:
         summary=result and summary_in(result.content),
         attempts=step_events.attempts(course.events),
         has_earlier_attempts=not course.is_all,
-        answers=[x for x in course.events if x.type in ANSWERS],
+        answers=[x for x in course.events if x.type in ANSWERED],
         texts=step_events.texts(sorted([*course.events, *written.events], key=lambda x: x.sequence)),
         has_earlier_texts=not written.is_all,
         activity=next(

@@ -19,7 +19,6 @@ _ENDS = {
     EventType.SKILL_FAILED: "failed",
     EventType.SKILL_CANCELLED: "cancelled",
 }
-ANSWERS = (EventType.APPROVAL_RESOLVED, EventType.QUESTION_ANSWERED)
 STARTS_AND_STOPS = (EventType.SKILL_STARTED, EventType.SKILL_PAUSED, *_ENDS)
 TEXTS = (EventType.TEXT_WRITTEN, EventType.TEXT_DISCARDED)
 

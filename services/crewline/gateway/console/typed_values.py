@@ -39,6 +39,11 @@ def number(text: str) -> Any:
     return spellings.spell(float(text), text) if is_json else float(text)
 
 
+def check_budget(tokens: int) -> None:
+    if not 0 <= tokens <= MAX_TOKEN_BUDGET:
+        raise ParameterInvalid(f"a budget is from 0 to {MAX_TOKEN_BUDGET:,} tokens")
+
+
 def day(text: str) -> str:
     try:
         return date.fromisoformat(text.strip()).isoformat()

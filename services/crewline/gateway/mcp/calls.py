@@ -11,7 +11,8 @@ from typing import Any
 from mcp import types
 from mcp.server.context import ServerRequestContext
 
-from crewline.client import EventType, Job, Run, RunView, State
+from crewline.client import Job, Run, RunView, State
+from crewline.gateway.event_kinds import SKILL_EVENTS, STATUS_EVENTS
 from crewline.gateway.mcp import progress, replies
 from crewline.gateway.mcp.people import Person
 from crewline.gateway.mcp.replies import Reply
@@ -23,13 +24,6 @@ WAIT_SECONDS = 45
 """Many clients give up on a call after 60 s."""
 
 _MAX_PAUSED_STEPS = 10
-_CHANGES = (
-    EventType.RUN_STATE,
-    EventType.APPROVAL_REQUESTED,
-    EventType.APPROVAL_RESOLVED,
-    EventType.QUESTION_ASKED,
-    EventType.QUESTION_ANSWERED,
-)
 
 
 class Call:
@@ -102,13 +96,13 @@ class Call:
 
     async def _watch(self, run_id: str, after: int, seconds: float) -> bool:
         """Report progress until the run has changed enough to be read again. False if the time is up first."""
-        events = self._client.events(run_id, after=after, types=[*_CHANGES, *progress.EVENT_TYPES])
+        events = self._client.events(run_id, after=after, types=[*STATUS_EVENTS, *SKILL_EVENTS])
         sending = asyncio.create_task(self._progress.send_held())
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._began + seconds - time.monotonic()), aclosing(events):
                     async for event in events:
-                        if event.type not in _CHANGES:
+                        if event.type not in STATUS_EVENTS:
                             await self._progress.report_event(event)
                         elif after or event.data.get("state") not in (State.PENDING, State.RUNNING):
                             break

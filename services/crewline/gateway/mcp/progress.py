@@ -7,16 +7,8 @@ import time
 
 from mcp.server.session import ServerSession
 
-from crewline.client import Event, EventType
+from crewline.client import Event
 from crewline.protocol import status
-
-EVENT_TYPES = (
-    EventType.SKILL_STARTED,
-    EventType.SKILL_PROGRESS,
-    EventType.SKILL_WAITING,
-    EventType.SKILL_COMPLETED,
-    EventType.SKILL_FAILED,
-)
 
 _BURST = 20
 _TICK_SECONDS = 0.25

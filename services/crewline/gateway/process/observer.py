@@ -17,6 +17,7 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import BaseRoute
 from starlette.types import Message, Receive, Scope, Send
 
+from crewline.gateway.guard import HEALTH_PATH
 from crewline.gateway.process.redaction import current_request
 from crewline.transport import telemetry
 
@@ -32,8 +33,6 @@ _SECONDS = Histogram(
     buckets=telemetry.SECONDS_BUCKETS,
 )
 _OPEN = Gauge("crewline_http_requests_active", "HTTP requests under way, with streams and long polls.")
-
-_HEALTH_PATH = "/healthz"
 
 
 class RequestObserver:
@@ -52,7 +51,7 @@ class RequestObserver:
 
     @contextmanager
     def counting(self) -> Iterator[None]:
-        """Counts a call that does not come over HTTP as an open request."""
+        """Counts the block as an open request. Calls that do not come over HTTP use it too."""
         self._open += 1
         try:
             yield
@@ -61,15 +60,17 @@ class RequestObserver:
             self._last_end = time.monotonic()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] == _HEALTH_PATH:
+        if scope["path"] == HEALTH_PATH:
             await self._app(scope, receive, send)
             return
         current_request.set(scope)
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "_OTHER"
         parent = telemetry.propagator.extract(Headers(scope=scope))
         started = time.monotonic()
-        self._open += 1
-        with telemetry.span(method, {"http.request.method": method}, trace.SpanKind.SERVER, parent) as span:
+        with (
+            self.counting(),
+            telemetry.span(method, {"http.request.method": method}, trace.SpanKind.SERVER, parent) as span,
+        ):
 
             async def observed_send(message: Message) -> None:
                 if message["type"] == "http.response.start":
@@ -90,8 +91,6 @@ class RequestObserver:
                 telemetry.mark_failed(span, type(error).__name__)
                 _log.exception("%s %s failed", method, self._template(scope))
             finally:
-                self._open -= 1
-                self._last_end = time.monotonic()
                 span.update_name(f"{method} {self._template(scope)}")
                 span.set_attribute("http.route", self._template(scope))
 
