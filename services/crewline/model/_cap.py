@@ -30,7 +30,7 @@ class OutputCap:
         """The lowest cap with which the next request is worth sending, if the budget has no room for `tokens`."""
         return min(self._min_fitted, self.tokens)
 
-    def insist(self) -> None:
+    def require_whole_cap(self) -> None:
         """A response was cut off at a cap that was fitted to the budget. The next one must have the whole cap."""
         self._min_fitted = self.tokens
 

@@ -113,16 +113,16 @@ async def remarks_from(ctx: SkillContext, skill: str, parameters: object = None)
 def _excerpt(workspace: Path, paths: Sequence[Path]) -> _Excerpt:
     disclosure, excerpt = Disclosure(workspace), _Excerpt()
     for path in paths:
-        label, room = path.relative_to(workspace).as_posix(), _MAX_CHARACTERS - len(excerpt.text)
+        label, characters_left = path.relative_to(workspace).as_posix(), _MAX_CHARACTERS - len(excerpt.text)
         # Only the first file is ever cut, so that a large one can have remarks too.
-        if excerpt.lines and path.stat().st_size + len(label) > room:
+        if excerpt.lines and path.stat().st_size + len(label) > characters_left:
             excerpt.left_out[label] = _DOES_NOT_FIT
         elif reason := disclosure.refusal(path):
             excerpt.left_out[label] = f"withheld as {reason}"
         elif (text := File.at(workspace, path).text()).strip():
             lines = text.removesuffix("\n").split("\n")
             whole = f"=== {label} ===\n" + "".join(f"{n} {line}\n" for n, line in enumerate(lines, 1))
-            sent = whole[: whole.rfind("\n", 0, room) + 1]
+            sent = whole[: whole.rfind("\n", 0, characters_left) + 1]
             if sent != whole and (excerpt.lines or sent.count("\n") < 2):
                 excerpt.left_out[label] = _DOES_NOT_FIT
                 continue

@@ -90,7 +90,7 @@ class ReplayingModel(WrapperModel):
         if self.last_exchange.was_fitted:
             # The budget was at fault and not the model, so this counts towards no limit.
             self.max_requests += 1
-            self._cap.insist()
+            self._cap.require_whole_cap()
             return
         self._cut_off += 1
         is_last = self._cut_off > self.options.max_corrections or self._requests >= self.max_requests

@@ -55,6 +55,8 @@ class _Saved(BaseModel):
 
 
 class Exchange:
+    """One attempt at a remote task. It carries on from the checkpoint of the attempt before."""
+
     def __init__(self, remote: Remote, ctx: SkillContext, request: a2a.Message) -> None:
         self._remote, self._ctx, self._request = remote, ctx, request
         self._name = remote.name

@@ -29,6 +29,8 @@ class Origin(NamedTuple):
 
 
 class Origins:
+    """The origins that one agent's settings allow, for requests and for files."""
+
     def __init__(self, entry: A2aAgent) -> None:
         self._home = Origin.of(entry.url)
         self._has_credentials = bool(entry.headers)

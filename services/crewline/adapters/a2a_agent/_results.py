@@ -71,6 +71,8 @@ class _File:
 
 
 class ReplyReader:
+    """Reads one reply, and counts its files and their bytes against the limits."""
+
     def __init__(self, remote: Remote, ctx: SkillContext) -> None:
         self._remote, self._ctx = remote, ctx
         self._file_count = self._file_bytes = 0

@@ -17,6 +17,8 @@ _MAX_PROGRESS_BYTES = 2000
 
 
 class Watchers:
+    """Those who watch the step, and what they have been shown of the remote task so far."""
+
     def __init__(self, ctx: SkillContext) -> None:
         self._ctx = ctx
         self._status = ""
@@ -38,10 +40,8 @@ class Watchers:
 
     async def show_status(self, current: a2a.TaskStatus) -> None:
         words = text_of(current.message.parts)
-        if current.state in (a2a.TASK_STATE_SUBMITTED, a2a.TASK_STATE_WORKING) and words not in (
-            "",
-            self._status,
-        ):
+        under_way = current.state in (a2a.TASK_STATE_SUBMITTED, a2a.TASK_STATE_WORKING)
+        if under_way and words and words != self._status:
             self._status = words
             await self._ctx.progress(None, status.cut(mask(words), _MAX_PROGRESS_BYTES))
 

@@ -40,7 +40,7 @@ class Question:
     request: types.ElicitRequestParams
     answer: asyncio.Future[types.ElicitResult]
     key: str = ""
-    """That of its wait, once an attempt has asked it."""
+    """The key of the step's wait for the answer. Empty until an attempt has asked the question."""
 
 
 class Call:
@@ -48,7 +48,7 @@ class Call:
 
     def __init__(self, calls: Calls, ctx: SkillContext) -> None:
         self.ctx = ctx
-        """That of the attempt which took it up last."""
+        """The context of the latest attempt that made or resumed this call."""
         self.outcome: asyncio.Future[Reply | Exception] = asyncio.get_running_loop().create_future()
         self.response: httpx2.Response | None = None
         self.questions: list[Question] = []
@@ -87,7 +87,7 @@ class Call:
         return None
 
     async def answer(self, question: Question, answer: types.ElicitResult) -> None:
-        await self._calls.until(lambda: question not in self.questions or self._calls.has_room())
+        await self._calls.until(lambda: question not in self.questions or self._calls.may_proceed())
         if question in self.questions:
             self.questions.remove(question)
             question.answer.set_result(answer)
@@ -134,11 +134,12 @@ class Calls:
 
     async def begin(self, ctx: SkillContext) -> Call:
         """The caller must see to it that the call ends, if only by `abandon`."""
-        await self.until(self.has_room)
+        await self.until(self.may_proceed)
         self._open.append(call := Call(self, ctx))
         return call
 
-    def has_room(self) -> bool:
+    def may_proceed(self) -> bool:
+        """While calls take turns, one goes on only when every open call waits for a person."""
         return not self.take_turns or all(x.questions for x in self._open)
 
     def note_cancel(self) -> None:

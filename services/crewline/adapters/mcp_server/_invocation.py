@@ -45,7 +45,7 @@ class State(BaseModel):
     unknown: str = ""
     """Why nobody knows the outcome of the last request. Empty if it is known, or none was sent."""
     decision_key: str = Field(default_factory=_new_key)
-    """That of the next question about an unknown outcome. It changes with each answer."""
+    """The key of the next question about an unknown outcome. It changes with each answer."""
     input_key: str = Field(default_factory=_new_key)
     """Part of the key of each request for input, so that answers hold until the tool fails."""
     requested: types.InputRequiredResult | None = None

@@ -55,7 +55,7 @@ async def convert(
             data = payloads.parse(text, "the text")
     if schema is None:
         return _masked(unstructured(text, data) | {"files": files.paths, "links": links}, files.secrets)
-    if files.paths and isinstance(data, dict) and _schemas.has_room_for_files(schema):
+    if files.paths and isinstance(data, dict) and _schemas.can_list_files(schema):
         data = {"files": files.paths} | data
     return _masked(data, files.secrets)
 

@@ -58,12 +58,12 @@ def usable(schema: Any) -> JsonObject | None:
 def of_result(output_schema: JsonObject | None) -> JsonObject:
     if output_schema is None:
         return _UNSTRUCTURED
-    if not has_room_for_files(output_schema):
+    if not can_list_files(output_schema):
         return output_schema
     return {**output_schema, "properties": {**output_schema["properties"], "files": _FILES}}
 
 
-def has_room_for_files(schema: JsonObject) -> bool:
+def can_list_files(schema: JsonObject) -> bool:
     """Whether a result of this schema can list its files under `files`."""
     names = [*schema.get("properties", ()), *schema.get("required", ())]
     return "properties" in schema and "files" not in names and not any(x in schema for x in _COMBINING)

@@ -28,6 +28,8 @@ _CLOSE_SECONDS = 5
 
 
 class Server:
+    """An MCP server as its agent sees it: the connection, and the calls that wait for a person."""
+
     def __init__(
         self, agent: str, settings: McpServer, folder: Path, on_listing: Callable[[Listing], None]
     ) -> None:

@@ -19,6 +19,8 @@ _log = logging.getLogger("crewline.mcp")
 
 @dataclass(frozen=True)
 class Tool:
+    """A tool that the server lists, and the skill that offers it."""
+
     name: str
     """As the server knows it."""
     skill: str

@@ -63,13 +63,13 @@ class Scripts:
         language = _interpreters.language_of(file)
         source = textfiles.decode(file.read_bytes()) if language == "python" else ""
         command = [*filter(None, [language]), f"{SKILL_DIR}/{script}", *arguments]
-        return await self._account(script, command, seconds, source)
+        return await self._run_and_report(script, command, seconds, source)
 
     async def run_command(self, command: str, seconds: float) -> Outcome:
         # The shell fills in $SKILL_DIR itself, with its own rules for quotes.
-        return await self._account("A command", ["bash", "-c", command], seconds, "", is_shell=True)
+        return await self._run_and_report("A command", ["bash", "-c", command], seconds, "", is_shell=True)
 
-    async def _account(
+    async def _run_and_report(
         self, name: str, command: list[str], seconds: float, source: str, *, is_shell: bool = False
     ) -> Outcome:
         if any("\0" in word for word in command) or not seconds > 0:
@@ -91,9 +91,11 @@ class Scripts:
         if len(gaps) > _MAX_HIDDEN_SHOWN:
             gaps = [*gaps[:_MAX_HIDDEN_SHOWN], "Scripts did not see further files that are private."]
         # A script may report a missing package on either stream, and may carry on without it.
-        if lack := _lack(stderr + (f"\n{stdout}" if failure else "")):
-            gaps.append(f"{name} needs {lack}, which is not installed. {self._advice(lack, source)}".strip())
-            ending += f" It needs {lack}, which is not installed, and which you cannot install."
+        if missing := _missing_dependency(stderr + (f"\n{stdout}" if failure else "")):
+            gaps.append(
+                f"{name} needs {missing}, which is not installed. {self._advice(missing, source)}".strip()
+            )
+            ending += f" It needs {missing}, which is not installed, and which you cannot install."
             failure = ""
         after = await asyncio.to_thread(self._files.versions)
         written = [path for path in after if after[path] != before.get(path)]
@@ -151,8 +153,8 @@ class Scripts:
         else:
             yield self._skill.root
 
-    def _advice(self, lack: str, source: str) -> str:
-        if "Python" not in lack:
+    def _advice(self, missing: str, source: str) -> str:
+        if "Python" not in missing:
             return ""
         if "# /// script" in source and not self._entry.install_packages:
             return "It declares its packages: set `install_packages = true` on the agent in crewline.toml."
@@ -161,7 +163,7 @@ class Scripts:
         return "Install it in a virtual environment, and name that in the agent's `python` in crewline.toml."
 
 
-def _lack(output: str) -> str:
+def _missing_dependency(output: str) -> str:
     found = (f"{kind} {match[1]}" for kind, pattern in _MISSING.items() if (match := pattern.search(output)))
     return next(found, "")
 

@@ -31,6 +31,8 @@ _BAD_REQUEST = (
 
 @dataclass
 class Call:
+    """One A2A request: who makes it, and the means to call the orchestrator in their name."""
+
     caller: Caller
     name: str
     """The name of the caller's token."""

@@ -39,7 +39,7 @@ class Handler(RequestHandler):
             if blocks:
                 run = await runs.until_settled(call, run)
             # The message has had its effect, so the caller must get the task even if the orchestrator restarts now.
-            return await runs.patiently(lambda: tasks.task_of(call, run))
+            return await runs.retry_while_unreachable(lambda: tasks.task_of(call, run))
 
     async def on_message_send_stream(
         self, params: a2a.SendMessageRequest, context: ServerCallContext

@@ -105,7 +105,7 @@ async def until_settled(call: Call, run: run_pb2.Run) -> run_pb2.Run:
         )
         async for _ in follow(call, watch):
             pass
-        run = await patiently(partial(read, call, run.run_id))
+        run = await retry_while_unreachable(partial(read, call, run.run_id))
     return run
 
 
@@ -120,7 +120,7 @@ async def follow(call: Call, watch: pb.WatchRunRequest) -> AsyncGenerator[run_pb
         await asyncio.sleep(_RETRY_SECONDS)
 
 
-async def patiently(work: Callable[[], Awaitable[_T]]) -> _T:
+async def retry_while_unreachable(work: Callable[[], Awaitable[_T]]) -> _T:
     while True:
         with suppress(Unreachable):
             return await work()

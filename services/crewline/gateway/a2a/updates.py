@@ -43,13 +43,15 @@ async def stream(call: Call, run: run_pb2.Run, after: int, *, until_paused: bool
                     continue
                 if event.type == EventType.RUN_STATE:
                     state = State(payloads.unwrap(event.data)["state"])
-                if status := await runs.patiently(partial(_status_after, call, run, event, state)):
+                if status := await runs.retry_while_unreachable(
+                    partial(_status_after, call, run, event, state)
+                ):
                     yield _update(run, status)
                     if until_paused and status.state == a2a.TASK_STATE_INPUT_REQUIRED:
                         return
         # The watch ends only once the run has, but a retry may have reopened it since.
-        run = await runs.patiently(partial(runs.read, call, run.run_id))
-    for artifact in await runs.patiently(partial(artifacts.artifacts_of, call, run)):
+        run = await runs.retry_while_unreachable(partial(runs.read, call, run.run_id))
+    for artifact in await runs.retry_while_unreachable(partial(artifacts.artifacts_of, call, run)):
         yield a2a.TaskArtifactUpdateEvent(
             task_id=run.run_id, context_id=runs.context_id(run), artifact=artifact, last_chunk=True
         )

@@ -30,6 +30,8 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f]")
 
 @dataclass
 class Field:
+    """One input or parameter in the correction form."""
+
     name: str
     text: str
     form: str

@@ -154,13 +154,13 @@ async def _changes(visit: Visit) -> Response:
     changes = await list_changes(client, step, 1 if path else _DIFFS_A_PAGE, page_token, prefix=path)
     if path and [x.path for x in changes.files] != [path]:
         raise NotFound(f"the step {step.id} did not change {path[:500]!r}")
-    room = _MAX_COMPARED_BYTES
+    bytes_left = _MAX_COMPARED_BYTES
     for change in changes.files:
         size = sum(x.size for x in (change.before, change.after) if x and x.size <= _MAX_TEXT_BYTES)
-        if size > room:
+        if size > bytes_left:
             change.obstacle = "later"
             continue
-        room -= size
+        bytes_left -= size
         await _compare(client, step, change, _MAX_LINES_OF_ONE_FILE if path else _MAX_LINES_AMONG_OTHERS)
     here = partial(url, "runs", run.run_id, "files", "changes", step=step.id)
     return await visit.render(

@@ -21,6 +21,8 @@ _ANNOTATIONS = ("title", "description", "default", "examples", "writeOnly")
 
 @dataclass
 class Shape:
+    """A JSON Schema, reduced to what a form needs to choose and fill a field."""
+
     keywords: JsonObject
     """The schema's own, merged with those of its one alternative or reference."""
     types: set[str]

@@ -32,6 +32,8 @@ def outline(value: Any, max_parts: int = MAX_PARTS, max_characters: int = MAX_CH
 
 
 class _Outliner:
+    """Walks a JSON value, and counts down the parts and characters that may still be shown."""
+
     def __init__(self, parts: int, characters: int) -> None:
         self._parts, self._characters = parts, characters
 

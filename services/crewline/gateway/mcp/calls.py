@@ -27,6 +27,8 @@ _MAX_PAUSED_STEPS = 10
 
 
 class Call:
+    """What a tool's handler uses to follow a run, report its progress and ask its questions."""
+
     def __init__(
         self, session: Session, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> None:

@@ -40,6 +40,8 @@ class _Question(BaseModel):
 
 
 class Person:
+    """The person behind the MCP client, for the length of one tool call."""
+
     def __init__(
         self, client: ApiClient, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> None:

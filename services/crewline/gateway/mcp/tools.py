@@ -27,6 +27,8 @@ _A = TypeVar("_A", bound=Arguments)
 
 @dataclass(frozen=True)
 class Tool:
+    """A tool that is offered to MCP clients, with the function that handles its calls."""
+
     definition: types.Tool
     handle: Callable[[Call, dict[str, Any]], Awaitable[Reply]]
     targets: Sequence[str] = ()

@@ -133,8 +133,8 @@ class _Connection(HttpToolsProtocol):
         while data and not self.transport.is_closing():
             # Blank lines before a request begin no message, and must not keep the connection open either.
             self._start_headers()
-            room = MAX_HEADER_BYTES - self._header_bytes
-            piece, data = data[:room], data[room:]
+            allowed_bytes = MAX_HEADER_BYTES - self._header_bytes
+            piece, data = data[:allowed_bytes], data[allowed_bytes:]
             self._header_bytes += len(piece)
             data = self._parse(piece) + data
             if self._header_bytes >= MAX_HEADER_BYTES:
