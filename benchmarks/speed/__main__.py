@@ -10,6 +10,7 @@ from pathlib import Path
 
 import uvloop
 from benchmarks.speed import (
+    bulk,
     checkouts,
     commands,
     comparison,
@@ -38,6 +39,7 @@ PARTS = {
     "steps": scale.steps,
     "approvals": large_runs.approvals,
     "values": large_runs.values,
+    "bulk": bulk.bulk,
     "replicas": replicas.replicas,
     "stored": stored.stored,
     "console": console.console,
@@ -53,7 +55,7 @@ parser.add_argument(
     "--beside",
     type=Path,
     metavar="CHECKOUT",
-    help="compare with another checkout, which has its .venv; other parts run only if they are named",
+    help="compare runs a second, or else the part `bulk`, with another checkout that has its .venv",
 )
 options = parser.parse_args()
 if unknown := [name for name in options.parts if name not in PARTS]:
@@ -64,7 +66,8 @@ if options.beside:
     if not (options.beside / checkouts.PROGRAM).exists():
         parser.error(f"{options.beside} has no {checkouts.PROGRAM}; run its scripts/setup dev")
     PARTS["beside"] = partial(checkouts.beside, other=options.beside.absolute())
-    options.parts.append("beside")
+    PARTS["bulk"] = partial(bulk.bulk, other=options.beside.absolute())
+    options.parts = options.parts or ["beside"]
 
 # What is measured is the default settings, not the caller's.
 for name in [name for name in os.environ if name.startswith(("CREWLINE_", "OTEL_"))]:

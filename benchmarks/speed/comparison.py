@@ -56,8 +56,8 @@ async def peers(quick: bool, against: Sequence[str] = tuple(PEERS)) -> list[Tabl
         _ratios(rounds),
         Table(
             "Costs",
-            "CPU is for each step, with 32 runs at once. A system is its own processes: for Temporal, the server and "
-            f"the worker. Every database is SQLite in WAL mode, and strace counts the syncs in {_TRACED_RUNS} untimed "
+            "CPU is for each step, with 32 runs at once. A system is its own processes: for Restate and Temporal, "
+            f"the server and the worker. Restate has RocksDB and the others SQLite in WAL mode. strace counts the syncs in {_TRACED_RUNS} untimed "
             "runs alone.",
             costs,
             ("System", "Its CPU", "Agent's CPU", "Client's CPU", "Peak memory", "Syncs a run", "Versions"),
@@ -93,7 +93,7 @@ def _speeds(rounds: dict[str, list[Round]], size: Size) -> Table:
     return Table(
         "Beside its peers",
         "A run is five durable steps, each a streaming gRPC call with 1 KB to the same agent process. One client "
-        f"process starts it over gRPC, and times it until it has checked the result. Each figure is the median and "
+        f"process starts it over gRPC (for Restate, HTTP), and times it until it has checked the result. Each figure is the median and "
         f"range of {size.rounds} rounds, in which the systems take turns after a warm-up. A round has {size.alone} "
         f"runs alone, 32 kept going for {size.load_seconds} s and then finished, and {size.fans} of the "
         "fan-out. Crewline has its default settings, so it runs 32 branches at once; the peers run all of them.",
@@ -121,7 +121,7 @@ def _targets(rounds: dict[str, list[Round]]) -> Table:
             "A five-step run, alone", statistics.median(x.alone_ms for x in rounds["Crewline"]), 35, " ms"
         )
     ]
-    for name, target in {"Temporal": 3, "LangGraph": 1}.items():
+    for name, target in {"Restate": 1.25, "Temporal": 3, "LangGraph": 1}.items():
         if name in rounds:
             lead = 1 / statistics.median(_ratio(rounds, name, attrgetter("runs_a_second")))
             rows.append(at_least(f"Runs a second, over {name}'s", lead, target, "x"))

@@ -1,6 +1,7 @@
 """The minimal agent, with the further skills that some parts need."""
 
 import asyncio
+import os
 import shutil
 import time
 from pathlib import Path
@@ -73,3 +74,31 @@ async def prefix(params: Text, ctx: SkillContext) -> None:
         new.write(params.text.encode())
         await asyncio.to_thread(shutil.copyfileobj, old, new)
     source.unlink()
+
+
+@agent.skill()
+async def add(params: Text, ctx: SkillContext) -> int:
+    """Add a file of this name, and count the files."""
+    (ctx.workspace / params.text).write_text(params.text)
+    return sum(len(names) for _, _, names in os.walk(ctx.workspace))
+
+
+@agent.skill()
+async def chatter(params: Size, ctx: SkillContext) -> None:
+    """Log this many lines."""
+    for index in range(params.size):
+        await ctx.log(f"line {index}")
+
+
+@agent.skill()
+async def dictate(params: Size, ctx: SkillContext) -> int:
+    """Stream this many tokens, by the quickest means that the checkout has."""
+    if not hasattr(ctx, "stream_text"):
+        for index in range(params.size):
+            await ctx.partial(f"word{index} ")
+        return params.size
+    with ctx.stream_text("answer") as text:
+        for index in range(params.size):
+            text.write(f"word{index} ")
+            await asyncio.sleep(0)
+    return params.size

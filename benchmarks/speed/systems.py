@@ -16,13 +16,14 @@ from typing import Any
 import grpc
 import psutil
 import uv
+from benchmarks.speed import restate
 from benchmarks.speed.processes import first_line, started
 from benchmarks.speed.rig import Rig
 from benchmarks.speed.work import Runner
 
 from harness.stacks import ROOT, free_port
 
-PEERS = {"langgraph": "LangGraph", "temporal": "Temporal", "journal": "Bare journal"}
+PEERS = {"restate": "Restate", "langgraph": "LangGraph", "temporal": "Temporal", "journal": "Bare journal"}
 
 _TEMPORAL_OPTIONS = [
     "--dynamic-config-value=frontend.enableServerVersionCheck=false",
@@ -54,12 +55,23 @@ async def peer(key: str, rig: Rig, closing: AsyncExitStack) -> System:
         "AGENT_TOKEN": rig.agent_token,
         "LANGSMITH_TRACING": "false",
     }
+    command = [sys.executable if key == "journal" else _peers_python(), "-m", f"benchmarks.peers.on_{key}"]
+    options = {"cwd": folder, "env": environment, "stdout": subprocess.PIPE}
+    if key == "restate":
+        service = closing.enter_context(started(*command, str(port := free_port()), **options))
+        sdk = first_line(service).strip()
+        server, ingress, server_version = await restate.start_server(folder, port, closing)
+        return System(
+            PEERS[key],
+            f"{server_version}, {sdk}",
+            [service, server],
+            lambda name, x: ingress.post(f"/Peer/{name}", x),
+        )
     servers = []
     if key == "temporal":
         server, environment["TEMPORAL_ADDRESS"] = await _temporal_server(folder, closing)
         servers.append(server)
-    command = [sys.executable if key == "journal" else _peers_python(), "-m", f"benchmarks.peers.on_{key}"]
-    front = closing.enter_context(started(*command, cwd=folder, env=environment, stdout=subprocess.PIPE))
+    front = closing.enter_context(started(*command, **options))
     ready = json.loads(first_line(front))
     channel = await closing.enter_async_context(grpc.aio.insecure_channel(ready["address"]))
     methods = {name: channel.unary_unary(f"/Peer/{name}") for name in ("chain", "fan")}

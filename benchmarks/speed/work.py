@@ -32,6 +32,13 @@ WORKFLOWS = {
         "inputs": {"given": {"type": "array"}},
         "steps": {"each": rotation("item", for_each="${{ inputs.given }}", approval="Take ${{ item }}?")},
     },
+    "adding": {
+        "steps": {
+            f"s{n}": {"skill": "bench/add", "with": {"text": f"new{n}"}, "needs": [f"s{n - 1}"] if n else []}
+            for n in range(STEPS)
+        },
+        "output": f"${{{{ steps.s{STEPS - 1}.result }}}}",
+    },
     "chain": in_line(STEPS),
     "fan": {
         "inputs": {"given": {"type": "array"}},

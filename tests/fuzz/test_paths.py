@@ -7,6 +7,7 @@ import pytest
 from hypothesis import strategies as st
 
 from crewline.files import folders
+from crewline.files.writing import FolderWriter
 from crewline.protocol import snapshots
 from crewline.protocol.errors import FileConflict, ParameterInvalid
 from crewline.protocol.snapshots import Entry
@@ -48,7 +49,7 @@ def guarded_folder():
 @fuzz(50, st.lists(CHUNKS, max_size=6))
 def test_no_stream_of_chunks_reaches_outside_its_folder(chunks):
     with guarded_folder() as root:
-        writer = folders.FolderWriter(root)
+        writer = FolderWriter(root)
         for chunk in chunks:
             with suppress(ParameterInvalid, FileConflict):
                 writer.write(chunk)
@@ -62,7 +63,7 @@ def test_a_snapshot_that_is_accepted_can_be_written_and_reads_back_the_same(want
             snapshots.check_path(path, target)
             files = snapshots.apply(files, {path: Entry(size=0 if target else 4, link_target=target)})
     with guarded_folder() as root:
-        writer = folders.FolderWriter(root)
+        writer = FolderWriter(root)
         for path, entry in files.items():
             writer.write(FileChunk(path=path, data=b"data", link_target=entry.link_target))
         found = [str(x.relative_to(root)) for x in root.rglob("*") if x.is_symlink() or x.is_file()]
@@ -82,7 +83,7 @@ def test_a_snapshot_that_is_accepted_can_be_written_and_reads_back_the_same(want
 )
 def test_a_stream_that_cannot_be_written_is_refused(chunks):
     with guarded_folder() as root:
-        writer = folders.FolderWriter(root)
+        writer = FolderWriter(root)
         for chunk in chunks[:-1]:
             writer.write(chunk)
         with pytest.raises((ParameterInvalid, FileConflict)):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from crewline.client import Job
-from crewline.files.folders import FolderWriter
+from crewline.files.writing import FolderWriter
 from crewline.v1.values_pb2 import FileChunk
 
 MODES = {

@@ -303,6 +303,7 @@ class FileChunk(_message.Message):
     OFFSET_FIELD_NUMBER: _builtins.int
     PRIVATE_FIELD_NUMBER: _builtins.int
     PRIVATE_FOLDERS_FIELD_NUMBER: _builtins.int
+    BUNDLE_FIELD_NUMBER: _builtins.int
     path: _builtins.str
     """As in FileEntry."""
     data: _builtins.bytes
@@ -325,6 +326,12 @@ class FileChunk(_message.Message):
     def private_folders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Likewise."""
 
+    @_builtins.property
+    def bundle(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileChunk]:
+        """Many chunks in one message, in order, which is far quicker for small files. No other field is then set.
+        A client's upload may have bundles. The orchestrator sends them only to one who asks for them.
+        """
+
     def __init__(
         self,
         *,
@@ -337,10 +344,11 @@ class FileChunk(_message.Message):
         offset: _builtins.int | None = ...,
         private: _builtins.bool = ...,
         private_folders: _abc.Iterable[_builtins.int] | None = ...,
+        bundle: _abc.Iterable[Global___FileChunk] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_offset", b"_offset", "offset", b"offset"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_offset", b"_offset", "data", b"data", "deleted", b"deleted", "executable", b"executable", "link_target", b"link_target", "more", b"more", "offset", b"offset", "path", b"path", "private", b"private", "private_folders", b"private_folders"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_offset", b"_offset", "bundle", b"bundle", "data", b"data", "deleted", b"deleted", "executable", b"executable", "link_target", b"link_target", "more", b"more", "offset", b"offset", "path", b"path", "private", b"private", "private_folders", b"private_folders"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__offset: _TypeAlias = _typing.Literal["offset"]  # noqa: Y015
     _WhichOneofArgType__offset: _TypeAlias = _typing.Literal["_offset", b"_offset"]  # noqa: Y015

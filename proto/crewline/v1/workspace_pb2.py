@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from crewline.v1 import values_pb2 as crewline_dot_v1_dot_values__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63rewline/v1/workspace.proto\x12\x0b\x63rewline.v1\x1a\x18\x63rewline/v1/values.proto\"6\n\rUploadRequest\x12%\n\x05\x63hunk\x18\x01 \x01(\x0b\x32\x16.crewline.v1.FileChunk\"%\n\x0eUploadResponse\x12\x13\n\x0bsnapshot_id\x18\x01 \x01(\t\"5\n\x0f\x44ownloadRequest\x12\x13\n\x0bsnapshot_id\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\"9\n\x10\x44ownloadResponse\x12%\n\x05\x63hunk\x18\x01 \x01(\x0b\x32\x16.crewline.v1.FileChunk\"\xa5\x01\n\x10ListFilesRequest\x12\x13\n\x0bsnapshot_id\x18\x01 \x01(\t\x12\x1d\n\x10\x62\x61se_snapshot_id\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06prefix\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x11\n\tby_folder\x18\x06 \x01(\x08\x42\x13\n\x11_base_snapshot_id\"c\n\x11ListFilesResponse\x12&\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x17.crewline.v1.ListedFile\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\r\n\x05total\x18\x03 \x01(\r\"|\n\nListedFile\x12$\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x16.crewline.v1.FileEntry\x12$\n\x04\x62\x61se\x18\x02 \x01(\x0b\x32\x16.crewline.v1.FileEntry\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x12\n\nfile_count\x18\x04 \x01(\r2\xee\x01\n\x10WorkspaceService\x12\x43\n\x06Upload\x12\x1a.crewline.v1.UploadRequest\x1a\x1b.crewline.v1.UploadResponse(\x01\x12I\n\x08\x44ownload\x12\x1c.crewline.v1.DownloadRequest\x1a\x1d.crewline.v1.DownloadResponse0\x01\x12J\n\tListFiles\x12\x1d.crewline.v1.ListFilesRequest\x1a\x1e.crewline.v1.ListFilesResponseBD\n\x0b\x63rewline.v1B\x0eWorkspaceProtoP\x01Z#crewline/gen/crewline/v1;crewlinev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x63rewline/v1/workspace.proto\x12\x0b\x63rewline.v1\x1a\x18\x63rewline/v1/values.proto\"6\n\rUploadRequest\x12%\n\x05\x63hunk\x18\x01 \x01(\x0b\x32\x16.crewline.v1.FileChunk\"%\n\x0eUploadResponse\x12\x13\n\x0bsnapshot_id\x18\x01 \x01(\t\"F\n\x0f\x44ownloadRequest\x12\x13\n\x0bsnapshot_id\x18\x01 \x01(\t\x12\r\n\x05paths\x18\x02 \x03(\t\x12\x0f\n\x07\x62undles\x18\x03 \x01(\x08\"9\n\x10\x44ownloadResponse\x12%\n\x05\x63hunk\x18\x01 \x01(\x0b\x32\x16.crewline.v1.FileChunk\"\xa5\x01\n\x10ListFilesRequest\x12\x13\n\x0bsnapshot_id\x18\x01 \x01(\t\x12\x1d\n\x10\x62\x61se_snapshot_id\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06prefix\x18\x03 \x01(\t\x12\x11\n\tpage_size\x18\x04 \x01(\r\x12\x12\n\npage_token\x18\x05 \x01(\t\x12\x11\n\tby_folder\x18\x06 \x01(\x08\x42\x13\n\x11_base_snapshot_id\"c\n\x11ListFilesResponse\x12&\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x17.crewline.v1.ListedFile\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\r\n\x05total\x18\x03 \x01(\r\"|\n\nListedFile\x12$\n\x04\x66ile\x18\x01 \x01(\x0b\x32\x16.crewline.v1.FileEntry\x12$\n\x04\x62\x61se\x18\x02 \x01(\x0b\x32\x16.crewline.v1.FileEntry\x12\x0e\n\x06\x66older\x18\x03 \x01(\t\x12\x12\n\nfile_count\x18\x04 \x01(\r2\xee\x01\n\x10WorkspaceService\x12\x43\n\x06Upload\x12\x1a.crewline.v1.UploadRequest\x1a\x1b.crewline.v1.UploadResponse(\x01\x12I\n\x08\x44ownload\x12\x1c.crewline.v1.DownloadRequest\x1a\x1d.crewline.v1.DownloadResponse0\x01\x12J\n\tListFiles\x12\x1d.crewline.v1.ListFilesRequest\x1a\x1e.crewline.v1.ListFilesResponseBD\n\x0b\x63rewline.v1B\x0eWorkspaceProtoP\x01Z#crewline/gen/crewline/v1;crewlinev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,15 +38,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPLOADRESPONSE']._serialized_start=126
   _globals['_UPLOADRESPONSE']._serialized_end=163
   _globals['_DOWNLOADREQUEST']._serialized_start=165
-  _globals['_DOWNLOADREQUEST']._serialized_end=218
-  _globals['_DOWNLOADRESPONSE']._serialized_start=220
-  _globals['_DOWNLOADRESPONSE']._serialized_end=277
-  _globals['_LISTFILESREQUEST']._serialized_start=280
-  _globals['_LISTFILESREQUEST']._serialized_end=445
-  _globals['_LISTFILESRESPONSE']._serialized_start=447
-  _globals['_LISTFILESRESPONSE']._serialized_end=546
-  _globals['_LISTEDFILE']._serialized_start=548
-  _globals['_LISTEDFILE']._serialized_end=672
-  _globals['_WORKSPACESERVICE']._serialized_start=675
-  _globals['_WORKSPACESERVICE']._serialized_end=913
+  _globals['_DOWNLOADREQUEST']._serialized_end=235
+  _globals['_DOWNLOADRESPONSE']._serialized_start=237
+  _globals['_DOWNLOADRESPONSE']._serialized_end=294
+  _globals['_LISTFILESREQUEST']._serialized_start=297
+  _globals['_LISTFILESREQUEST']._serialized_end=462
+  _globals['_LISTFILESRESPONSE']._serialized_start=464
+  _globals['_LISTFILESRESPONSE']._serialized_end=563
+  _globals['_LISTEDFILE']._serialized_start=565
+  _globals['_LISTEDFILE']._serialized_end=689
+  _globals['_WORKSPACESERVICE']._serialized_start=692
+  _globals['_WORKSPACESERVICE']._serialized_end=930
 # @@protoc_insertion_point(module_scope)

@@ -73,8 +73,11 @@ class DownloadRequest(_message.Message):
 
     SNAPSHOT_ID_FIELD_NUMBER: _builtins.int
     PATHS_FIELD_NUMBER: _builtins.int
+    BUNDLES_FIELD_NUMBER: _builtins.int
     snapshot_id: _builtins.str
     """From a Run or an upload."""
+    bundles: _builtins.bool
+    """The responses may have a `bundle` in place of single chunks."""
     @_builtins.property
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Only these files; empty sends all. NOT_FOUND: the snapshot lacks one."""
@@ -84,10 +87,11 @@ class DownloadRequest(_message.Message):
         *,
         snapshot_id: _builtins.str = ...,
         paths: _abc.Iterable[_builtins.str] | None = ...,
+        bundles: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["paths", b"paths", "snapshot_id", b"snapshot_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bundles", b"bundles", "paths", b"paths", "snapshot_id", b"snapshot_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

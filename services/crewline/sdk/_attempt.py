@@ -106,7 +106,9 @@ class Attempt:
             await workspace.fetch_all()
         context = {key: values.get(key) for key in skill.context_keys + skill.optional_context_keys}
         files = workspace if skill.files else None
-        ctx = self._ctx = SkillContext(self._message, self._link, files, context, given, self.secrets)
+        ctx = self._ctx = SkillContext(
+            self._message, self._link, files, context, given, self.secrets, self._log
+        )
         capture = LogCapture(self._log, skill.authors_files, self.secrets)
         try:
             with self._leftovers.collecting(), capture.capturing():

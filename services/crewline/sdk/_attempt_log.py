@@ -1,10 +1,11 @@
-"""The lines that an attempt logs with Python's `logging`, on their way to its stream."""
+"""The lines that an attempt logs, on their way to its stream."""
 
 from __future__ import annotations
 
 import asyncio
 import contextvars
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 
@@ -18,13 +19,14 @@ _FIRST_LINES = 10_000
 _FIRST_BYTES = 4 * 1024 * 1024
 _LINES_A_SECOND = 200
 _LINES_A_MESSAGE = 200
+# `ctx.log` sends this many lines a second one by one. Further short ones wait a moment to share a message.
+_SINGLE_LINES_A_SECOND = 100
+_SHARING_SECONDS = 0.05
+_MAX_SHARING_CHARACTERS = 8000
 
 
 class AttemptLog:
-    """Takes lines from any thread without blocking it, and sends them in order, ahead of the attempt's next message.
-
-    A flood is thinned, so it takes bounded memory, and a line says how much was dropped.
-    """
+    """Sends lines in order, ahead of the attempt's next message."""
 
     def __init__(self, link: Link) -> None:
         self._link = link
@@ -35,10 +37,31 @@ class AttemptLog:
         self._newest = deque[Log](maxlen=_LINES_A_SECOND)
         self._lines = self._bytes = self._dropped = 0
         self._is_due = False
+        self._second = self._sent_this_second = 0
         self.is_closed = False
         link.before_each_message = self._flush
 
+    async def send(self, line: Log) -> None:
+        """For `ctx.log`. No line is dropped: a flood waits for the stream."""
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._sent_this_second = second, 0
+        self._sent_this_second += 1
+        may_wait = (
+            self._sent_this_second > _SINGLE_LINES_A_SECOND and len(line.message) < _MAX_SHARING_CHARACTERS
+        )
+        if not may_wait or self.is_closed or self._newest or len(self._first) >= _LINES_A_MESSAGE:
+            await self._link.send(AgentMessage(log=line))
+            return
+        with self._lock:
+            self._first.append(line)
+        if len(self._first) == 1:
+            self._loop.call_later(_SHARING_SECONDS, self._flush, context=contextvars.Context())
+
     def add(self, line: Log) -> None:
+        """For Python's `logging`, from any thread, which it never blocks.
+
+        A flood is thinned, so it takes bounded memory, and a line says how much was dropped.
+        """
         with self._lock:
             if self.is_closed:
                 return

@@ -20,6 +20,7 @@ from crewline.protocol.masking import mask, mask_values
 from crewline.protocol.payloads import JsonObject
 from crewline.protocol.secret_texts import SecretTexts
 from crewline.sdk import _waits, sandbox
+from crewline.sdk._attempt_log import AttemptLog
 from crewline.sdk._calls import Calls
 from crewline.sdk._link import Link
 from crewline.sdk._programs import Programs
@@ -69,6 +70,7 @@ class SkillContext:
         context: JsonObject,
         parameters: JsonObject,
         secrets: SecretTexts,
+        log: AttemptLog,
     ) -> None:
         self.run_id = message.context.run_id
         self.session_id = message.context.session_id
@@ -84,6 +86,7 @@ class SkillContext:
         self._link = link
         self._files = files
         self._secrets = secrets
+        self._log = log
         self._calls = Calls(message.request, link, files, self._saving, parameters)
         self._programs = Programs(link)
         self._skills_task = asyncio.current_task()
@@ -133,7 +136,7 @@ class SkillContext:
         message = self._secrets.text(message)
         _log.log(logging.getLevelNamesMapping()[level.upper()], "%s", message)
         trace.get_current_span().add_event("log", {"level": level, "message": message[:2000]})
-        await self._link.send(AgentMessage(log=agent_pb2.Log(level=level, message=message)))
+        await self._log.send(agent_pb2.Log(level=level, message=message))
 
     def report_gap(self, gap: str) -> None:
         """Say that something asked for was not built or not checked. The run still completes."""

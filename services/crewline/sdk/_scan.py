@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import os
+import stat
 import time
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from crewline.files import folders
+from crewline.files.writing import Stamp
 from crewline.protocol import snapshots
-from crewline.protocol.snapshots import Entry
+from crewline.protocol.snapshots import Entry, Files
 
 GONE = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 """What reading a path raises when it has been removed or replaced since it was listed."""
@@ -20,45 +23,65 @@ _TICK_NS = 2_000_000_000
 
 
 class Scanner:
-    """Lists and hashes a workspace's files. It remembers the hashes of those that have not changed for a while."""
+    """Lists and hashes a workspace's files. It remembers those whose next change is sure to alter their stamp."""
 
     def __init__(self) -> None:
-        self._hashes: dict[str, tuple[tuple[int, int], str]] = {}
+        self._seen: dict[str, tuple[Stamp, Entry]] = {}
+
+    def learn(self, files: Files, stamps: Mapping[str, Stamp]) -> None:
+        """Remember files that were just written. The last one's time shows that the clock has passed the others'."""
+        now = max((changed for _, changed in stamps.values()), default=0)
+        self._seen = {path: (stamp, files[path]) for path, stamp in stamps.items() if stamp[1] < now}
 
     def scan(self, root: Path) -> tuple[dict[str, Entry], set[str]]:
         """The files, and the paths that no snapshot can hold. Blocks."""
-        listed, left_out = _list(root)
-        files = {}
-        for path, entry in listed.items():
-            with suppress(*GONE):
-                files[path] = entry if entry.link_target else replace(entry, sha256=self._hash(root, path))
-        return files, left_out
-
-    def _hash(self, root: Path, path: str) -> str:
-        info = (root / path).stat()
-        signature, sha256 = self._hashes.get(path, (None, ""))
-        if signature != (info.st_ino, info.st_ctime_ns):
-            settled = time.time_ns() - info.st_ctime_ns > _TICK_NS
-            sha256 = folders.digest(root / path)
-            if settled:
-                self._hashes[path] = ((info.st_ino, info.st_ctime_ns), sha256)
-        return sha256
-
-
-def _list(root: Path) -> tuple[dict[str, Entry], set[str]]:
-    files: dict[str, Entry] = {}
-    left_out: set[str] = set()
-    size = 0
-    waiting = [(item.name, item) for item in os.scandir(root)]
-    while waiting:
-        path, item = waiting.pop()
-        with suppress(*GONE):
-            if item.is_dir(follow_symlinks=False):
-                waiting += [(f"{path}/{inner.name}", inner) for inner in os.scandir(item)]
-            elif entry := folders.inspect(root, path):
+        files: dict[str, Entry] = {}
+        left_out: set[str] = set()
+        size = 0
+        for path, item, private_folders in _walk(root):
+            try:
+                entry = self._remembered(path, item, private_folders) or folders.inspect(root, path)
+            except GONE:
+                continue
+            if entry:
                 files[path] = entry
                 size += entry.size
                 snapshots.check_totals(len(files), size)
             else:
                 left_out.add(path)
-    return files, left_out
+        for path in [path for path, entry in files.items() if not (entry.sha256 or entry.link_target)]:
+            with suppress(*GONE):
+                files[path] = self._hashed(root, path, files.pop(path))
+        return files, left_out
+
+    def _remembered(
+        self, path: str, item: os.DirEntry[str], private_folders: tuple[int, ...]
+    ) -> Entry | None:
+        if path not in self._seen:
+            return None
+        (stamp, entry), info = self._seen[path], item.stat(follow_symlinks=False)
+        is_same = stamp == (info.st_ino, info.st_ctime_ns) and entry.private_folders == private_folders
+        return entry if is_same else None
+
+    def _hashed(self, root: Path, path: str, entry: Entry) -> Entry:
+        info = (root / path).stat()
+        is_settled = time.time_ns() - info.st_ctime_ns > _TICK_NS
+        entry = replace(entry, sha256=folders.digest(root / path))
+        # Hashing the files before it may have taken long, so the entry may be older than the stamp.
+        if is_settled and folders.inspect(root, path) == replace(entry, sha256=""):
+            self._seen[path] = ((info.st_ino, info.st_ctime_ns), entry)
+        return entry
+
+
+def _walk(root: Path) -> Iterator[tuple[str, os.DirEntry[str], tuple[int, ...]]]:
+    """All but folders: each one's path, its item, and the depths of the private folders above it."""
+    waiting: list[tuple[str, os.DirEntry[str], tuple[int, ...]]] = [(x.name, x, ()) for x in os.scandir(root)]
+    while waiting:
+        path, item, private = waiting.pop()
+        if not item.is_dir(follow_symlinks=False):
+            yield path, item, private
+            continue
+        with suppress(*GONE):
+            if not item.stat().st_mode & stat.S_IXOTH:
+                private = (*private, path.count("/") + 1)
+            waiting += [(f"{path}/{inner.name}", inner, private) for inner in os.scandir(item)]

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from crewline.files import folders
 from crewline.files.scratch import Scratch
-from crewline.protocol import snapshots
+from crewline.files.writing import FolderWriter
+from crewline.protocol import bundles, snapshots
 from crewline.protocol.errors import FileConflict
 from crewline.protocol.limits import CHUNK_BYTES
 from crewline.protocol.masking import mask
@@ -60,7 +61,9 @@ class Workspace:
         return str(self._folder.path) if self._folder else ""
 
     async def fetch_all(self) -> None:
-        self._known = dict(snapshots.apply({}, await self._download(self.root, ())))
+        writer = await self._download(self.root, ())
+        self._known = {path: entry for path, entry in writer.written.items() if entry}
+        self._scanner.learn(self._known, writer.stamps)
 
     def note_call(self, answer: AgentMessage) -> None:
         self._unfetched.update(answer.response.changed_paths)
@@ -80,7 +83,7 @@ class Workspace:
             self._download_count += 1
             staging = self._downloads.path / str(self._download_count)
             staging.mkdir()
-            changes = await self._download(staging, paths)
+            changes = (await self._download(staging, paths)).written
             apply = partial(self._apply, staging, changes, {*answer.response.changed_paths}, sent_before)
             await see_through(asyncio.get_running_loop().run_in_executor(None, apply))
 
@@ -146,11 +149,16 @@ class Workspace:
                 entry if entry.link_target else folders.entry_of(last, content.hexdigest(), size)
             )
 
-    async def _download(self, folder: Path, paths: Collection[str]) -> Changes:
-        writer = folders.FolderWriter(folder, ignore_umask=True)
-        request = AgentMessage(read_files=ReadFiles(paths=paths))
-        await self._link.ask(request, on_file=lambda chunk: asyncio.to_thread(writer.write, chunk))
-        return writer.written
+    async def _download(self, folder: Path, paths: Collection[str]) -> FolderWriter:
+        writer = FolderWriter(folder, ignore_umask=True)
+
+        def write(message: FileChunk) -> None:
+            for chunk in bundles.unpack(message):
+                writer.write(chunk)
+
+        request = AgentMessage(read_files=ReadFiles(paths=paths, bundles=True))
+        await self._link.ask(request, on_file=partial(asyncio.to_thread, write))
+        return writer
 
     def _apply(self, staging: Path, changes: Changes, own: set[str], sent_before: int) -> None:
         """Move a call's downloaded changes into the folder.
@@ -164,7 +172,7 @@ class Workspace:
         # On a path of a call that it gave up on, the skill's own change stands.
         wanted = {path: entry for path, entry in changes.items() if path not in edited}
         snapshots.apply(files, wanted)
-        writer = folders.FolderWriter(self.root, ignore_umask=True)
+        writer = FolderWriter(self.root, ignore_umask=True)
         for path, entry in wanted.items():
             if files.get(path) != entry:
                 writer.move_in(staging, path, entry)

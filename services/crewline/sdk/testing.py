@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from crewline.config.settings import Settings
 from crewline.files import folders
+from crewline.files.writing import FolderWriter
 from crewline.protocol import errors, messages, payloads, status, values
 from crewline.protocol.names import DESCRIBE_SKILLS
 from crewline.protocol.snapshots import Files
@@ -127,7 +128,7 @@ async def run_skill(
     if not recorder.succeeded:
         raise _failure(recorder, skill, timeout)
     if workspace:
-        writer = folders.FolderWriter(root)
+        writer = FolderWriter(root)
         for chunk in recorder.changes:
             writer.write(chunk)
     return recorder.outcome

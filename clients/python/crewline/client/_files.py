@@ -13,7 +13,8 @@ from crewline.client._models import Upload
 from crewline.client._selection import scan
 from crewline.client.connection import Connection, Stubs, onto_loop
 from crewline.files import disks, folders
-from crewline.protocol import snapshots
+from crewline.files.writing import FolderWriter
+from crewline.protocol import bundles, snapshots
 from crewline.protocol.errors import ParameterInvalid
 from crewline.v1 import workspace_pb2
 from crewline.v1.values_pb2 import FileChunk
@@ -40,11 +41,12 @@ async def download(connection: Connection, snapshot_id: str, folder: Path) -> No
     async def receive(stubs: Stubs) -> None:
         # Staged, so that a download which breaks off leaves nothing that looks like a whole project.
         with tempfile.TemporaryDirectory(prefix=".crewline-", dir=folder) as staging:
-            writer = folders.FolderWriter(Path(staging))
-            request = workspace_pb2.DownloadRequest(snapshot_id=snapshot_id)
+            writer = FolderWriter(Path(staging))
+            request = workspace_pb2.DownloadRequest(snapshot_id=snapshot_id, bundles=True)
             async for response in stubs.files.Download(request, metadata=connection.metadata()):
-                if response.chunk.path != snapshots.GIT_DESCRIPTION:
-                    writer.write(response.chunk)
+                for chunk in bundles.unpack(response.chunk):
+                    if chunk.path != snapshots.GIT_DESCRIPTION:
+                        writer.write(chunk)
             for item in list(Path(staging).iterdir()):
                 item.rename(folder / item.name)
 

@@ -18,7 +18,7 @@ from crewline import local
 from crewline.config import variables
 from crewline.config.settings import Settings, read_token
 from crewline.files import disks
-from crewline.protocol import errors, status
+from crewline.protocol import bundles, errors, status
 from crewline.transport import channels
 from crewline.transport.balancing import NoReplica, Replicas
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
@@ -99,7 +99,7 @@ class Connection:
             try:
                 # A stream that takes no more has ended, and its reply tells why.
                 with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
-                    for chunk in chunks():
+                    for chunk in bundles.pack(chunks()):
                         await stream.write(UploadRequest(chunk=chunk))
                     await stream.done_writing()
                 return (await stream).snapshot_id

@@ -14,7 +14,7 @@ from crewline.orchestrator.api import fields
 from crewline.orchestrator.attempts.uploads import UploadBuffer
 from crewline.orchestrator.store.disk_guard import DiskGuard
 from crewline.orchestrator.store.files import FileStore
-from crewline.protocol import limits, messages, snapshots, status
+from crewline.protocol import bundles, limits, messages, snapshots, status
 from crewline.protocol.errors import NotFound
 from crewline.protocol.snapshots import Files
 from crewline.v1 import workspace_pb2 as pb
@@ -32,10 +32,11 @@ class Workspaces:
         count = 0
         with self._guard.refusing(), closing(UploadBuffer(self._store)) as uploads:
             async for request in requests:
-                count += not request.chunk.more
-                limits.SNAPSHOT_FILES.check(count, "the upload")
                 self._guard.check()
-                await uploads.add(request.chunk)
+                for chunk in bundles.unpack(request.chunk):
+                    count += not chunk.more
+                    limits.SNAPSHOT_FILES.check(count, "the upload")
+                    await uploads.add(chunk)
             files = snapshots.apply({}, await uploads.take())
             return pb.UploadResponse(snapshot_id=await self._store.save(files))
 
@@ -46,7 +47,8 @@ class Workspaces:
         files = await self._store.load(request.snapshot_id)
         if (missing := next((path for path in request.paths if path not in files), None)) is not None:
             raise NotFound(f"the snapshot has no file {status.cut(missing, 500)!r}")
-        async for chunk in self._store.read(files, request.paths or files):
+        chunks = self._store.read(files, request.paths or files)
+        async for chunk in bundles.pack_stream(chunks) if request.bundles else chunks:
             await stream.write(pb.DownloadResponse(chunk=chunk))
 
     async def ListFiles(self, request: pb.ListFilesRequest, context: Any) -> pb.ListFilesResponse:

@@ -24,7 +24,7 @@ from crewline.orchestrator.core.payload import Payload, value_of
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.core.step import Kind, Step
 from crewline.orchestrator.workflow.definition import agent_of
-from crewline.protocol import errors, limits, messages, payloads, status
+from crewline.protocol import bundles, errors, limits, messages, payloads, status
 from crewline.protocol.masking import mask
 from crewline.protocol.names import DESCRIBE_SKILLS, SKILL
 from crewline.protocol.payloads import JsonObject
@@ -337,7 +337,8 @@ class Conversation:
         return AgentMessage(response=agent_pb2.SkillResponse(result=result, changed_paths=changed))
 
     async def _send_files(self, request: AgentMessage, files: Files) -> None:
-        async for chunk in self._host.listings.store.read(files, request.read_files.paths or files):
+        chunks = self._host.listings.store.read(files, request.read_files.paths or files)
+        async for chunk in bundles.pack_stream(chunks) if request.read_files.bundles else chunks:
             if not await self._stream.send(AgentMessage(file=chunk), request.message_id):
                 return
         await self._stream.send(AgentMessage(acknowledgement=agent_pb2.Acknowledgement()), request.message_id)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from crewline.files import folders
+from crewline.files.writing import FolderWriter
 from crewline.orchestrator.attempts.uploads import UploadBuffer
 from crewline.protocol import snapshots
 from crewline.protocol.limits import CHUNK_BYTES
@@ -63,6 +64,6 @@ class MemoryFiles:
             return await self.save(snapshots.apply({}, await uploads.take()))
 
     async def write_changes(self, root: Path, before: str, after: str) -> None:
-        writer, files = folders.FolderWriter(root), self._listings[after]
+        writer, files = FolderWriter(root), self._listings[after]
         async for chunk in self.read(files, snapshots.diff(self._listings[before], files)):
             writer.write(chunk)
