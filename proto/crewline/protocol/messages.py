@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import secrets
 import time
-import uuid
 
 from crewline.protocol.snapshots import Files
 from crewline.v1 import agent_pb2
@@ -82,4 +82,4 @@ def shares_files(request: AgentMessage) -> bool:
 
 
 def new_id() -> str:
-    return uuid.uuid4().hex
+    return secrets.token_hex(16)

@@ -356,6 +356,26 @@ class SkillRequest(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class TraceContextEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SKILL_NAME_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     IDEMPOTENCY_KEY_FIELD_NUMBER: _builtins.int
@@ -368,6 +388,8 @@ class SkillRequest(_message.Message):
     UNSET_FIELDS_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     CAN_CANCEL_CALLS_FIELD_NUMBER: _builtins.int
+    MAY_KEEP_STREAM_FIELD_NUMBER: _builtins.int
+    TRACE_CONTEXT_FIELD_NUMBER: _builtins.int
     skill_name: _builtins.str
     """One of the agent's skills. Required."""
     idempotency_key: _builtins.str
@@ -382,6 +404,8 @@ class SkillRequest(_message.Message):
     """The step has calls that a version of Crewline before `SkillCall.former_parameters` stored."""
     can_cancel_calls: _builtins.bool
     """The orchestrator reads `cancel_call`."""
+    may_keep_stream: _builtins.bool
+    """The response may have `keeps_stream`. It is only set for an agent that `confirms_stop`."""
     @_builtins.property
     def parameters(self) -> _values_pb2.Json:
         """An object that fits the skill's input schema."""
@@ -408,6 +432,10 @@ class SkillRequest(_message.Message):
         time allowed for cleaning up.
         """
 
+    @_builtins.property
+    def trace_context(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """On a stream that an earlier attempt has used, this attempt's "traceparent" and the like, in place of the metadata's."""
+
     def __init__(
         self,
         *,
@@ -423,10 +451,12 @@ class SkillRequest(_message.Message):
         unset_fields: _values_pb2.Json | None = ...,
         timeout: _duration_pb2.Duration | None = ...,
         can_cancel_calls: _builtins.bool = ...,
+        may_keep_stream: _builtins.bool = ...,
+        trace_context: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "parameters", b"parameters", "timeout", b"timeout", "unset_fields", b"unset_fields", "workspace", b"workspace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "can_cancel_calls", b"can_cancel_calls", "checkpoint", b"checkpoint", "has_former_calls", b"has_former_calls", "idempotency_key", b"idempotency_key", "named_checkpoints", b"named_checkpoints", "parameters", b"parameters", "skill_name", b"skill_name", "timeout", b"timeout", "token_allowance", b"token_allowance", "unset_fields", b"unset_fields", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "can_cancel_calls", b"can_cancel_calls", "checkpoint", b"checkpoint", "has_former_calls", b"has_former_calls", "idempotency_key", b"idempotency_key", "may_keep_stream", b"may_keep_stream", "named_checkpoints", b"named_checkpoints", "parameters", b"parameters", "skill_name", b"skill_name", "timeout", b"timeout", "token_allowance", b"token_allowance", "trace_context", b"trace_context", "unset_fields", b"unset_fields", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -443,6 +473,11 @@ class SkillResponse(_message.Message):
     GAPS_FIELD_NUMBER: _builtins.int
     CONTEXT_UPDATES_FIELD_NUMBER: _builtins.int
     CHANGED_PATHS_FIELD_NUMBER: _builtins.int
+    KEEPS_STREAM_FIELD_NUMBER: _builtins.int
+    keeps_stream: _builtins.bool
+    """From the agent, if the request has `may_keep_stream`: it sends nothing more for this attempt, and reads on until
+    EOF or another `request`. Every message of that attempt must have its `message_id` in `context.request_id`.
+    """
     @_builtins.property
     def result(self) -> _values_pb2.Json:
         """A value that fits the skill's output schema."""
@@ -471,10 +506,11 @@ class SkillResponse(_message.Message):
         gaps: _abc.Iterable[_builtins.str] | None = ...,
         context_updates: _values_pb2.Json | None = ...,
         changed_paths: _abc.Iterable[_builtins.str] | None = ...,
+        keeps_stream: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["context_updates", b"context_updates", "metadata", b"metadata", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed_paths", b"changed_paths", "context_updates", b"context_updates", "gaps", b"gaps", "metadata", b"metadata", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed_paths", b"changed_paths", "context_updates", b"context_updates", "gaps", b"gaps", "keeps_stream", b"keeps_stream", "metadata", b"metadata", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -64,7 +64,7 @@ class AgentServiceServicer:
         """Runs one attempt of one step. The first message holds a `request`. The agent ends the attempt with one
         `response` or one `error`, and may send any other agent payload before that. When the stream is
         cancelled, passes its deadline or reaches EOF while an answer is awaited, the attempt no longer counts:
-        stop work.
+        stop work. After a `response` with `keeps_stream`, the next attempt's `request` may follow on the same stream.
 
         An agent that is shutting down takes no new stream, and hands back an attempt that it has no time to finish:
         it stops work, and sends an `error` with the code "AGENT_DRAINING". The step then runs again from its last

@@ -50,6 +50,7 @@ class Link:
         if request.request.HasField("timeout"):
             self._deadline = time.monotonic() + request.request.timeout.ToNanoseconds() / 1e9
         self._idle_on: list[str] = []
+        self._keeps_stream = self._is_finished = False
         self.idleness = Idleness(self._report_idle)
         self.before_each_message: Callable[[], None] | None = None
         """May send, with `post_at_once`, what has to come first."""
@@ -85,10 +86,7 @@ class Link:
         return self.post_at_once(message)
 
     def post_at_once(self, message: AgentMessage) -> asyncio.Task[None]:
-        message.task = self._request.task
-        message.context.run_id = self._request.context.run_id
-        messages.seal(message, self._agent, self._request.from_agent, self._request.message_id)
-        write = asyncio.create_task(self._write(message))
+        write = asyncio.create_task(self._write(self._sealed(message)))
         self._writes.add(write)
         write.add_done_callback(self._written)
         return write
@@ -96,12 +94,19 @@ class Link:
     async def send(self, message: AgentMessage) -> None:
         # gRPC takes no new write while one is unfinished, so a write is never cancelled.
         await asyncio.shield(self.post(message))
-        if self.closed and self._stream.done():
+        if self.closed and (self._is_finished or self._stream.done()):
             raise asyncio.CancelledError
 
-    async def all_sent(self) -> None:
+    async def finish(self, answer: AgentMessage | None) -> None:
+        """Send what is queued, and then the answer. Whatever a task that outlives its skill sends later is dropped."""
         if self._writes:
             await asyncio.wait(self._writes)
+        if answer:
+            self._keeps_stream = answer.response.keeps_stream
+            await self._write(self._sealed(answer), is_last=True)
+            if self.closed and self._stream.done():
+                raise asyncio.CancelledError
+        self._close()
 
     async def ask(
         self,
@@ -142,15 +147,18 @@ class Link:
             if name == _name_of(call):
                 await ended.wait()
 
-    async def listen(self) -> None:
-        """Hand each answer to whoever awaits it, until the caller's side closes."""
+    async def listen(self) -> AgentMessage | None:
+        """Hand each answer to whoever awaits it, until the caller's side closes. Returns a kept stream's next request."""
         try:
             while isinstance(message := await self._stream.read(), AgentMessage):
                 if message.HasField("stop"):
                     self.is_abandoned = message.stop.abandoned
                     self._stop()
+                elif self._keeps_stream and message.HasField("request"):
+                    return message
                 elif question := self._questions.get(message.context.request_id):
                     await self._deliver(message, question)
+            return None
         finally:
             # gRPC reports a dead orchestrator as a plain EOF. No answer can come, so whoever waits is cancelled.
             self._close()
@@ -197,8 +205,16 @@ class Link:
                 self._stoppable.cancel()
             self._close()
 
-    async def _write(self, message: AgentMessage) -> None:
+    def _sealed(self, message: AgentMessage) -> AgentMessage:
+        message.task = self._request.task
+        message.context.run_id = self._request.context.run_id
+        return messages.seal(message, self._agent, self._request.from_agent, self._request.message_id)
+
+    async def _write(self, message: AgentMessage, *, is_last: bool = False) -> None:
         async with self._writing:
+            if self._is_finished:
+                return
+            self._is_finished = is_last
             try:
                 await self._stream.write(message)
             except grpc.aio.BaseError:

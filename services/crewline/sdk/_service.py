@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import grpc
@@ -21,7 +23,7 @@ from crewline.sdk._drain import Drain
 from crewline.sdk._failures import error_message
 from crewline.sdk._link import Link, Stream
 from crewline.sdk._workspace import Workspace
-from crewline.server import Service
+from crewline.server import KeptStream, Service
 from crewline.transport import telemetry
 from crewline.v1 import agent_pb2, agent_pb2_grpc, values_pb2
 from crewline.v1.agent_pb2 import AgentMessage
@@ -76,17 +78,22 @@ class _Servicer:
             name=self._agent.name, description=self._agent.description, skills=skills, confirms_stop=True
         )
 
-    async def Execute(self, requests: object, stream: Stream) -> None:
+    async def Execute(self, first: object, stream: Stream) -> KeptStream | None:
+        """On a kept stream, the `first` message has been read already."""
         self._drain.track()
-        message = self._checked(await stream.read())
+        message = self._checked(first if isinstance(first, AgentMessage) else await stream.read())
         link = Link(stream, self._agent.name, message)
         listening = asyncio.create_task(link.listen())
         workspace = Workspace(link)
+        is_kept = False
         try:
-            if reply := await self._answer(message, link, workspace):
-                await link.send(reply)
-            else:
-                await link.all_sent()
+            reply = await self._answer(message, link, workspace)
+            # The next attempt must not wait for a folder to be removed, nor keep a draining server up.
+            is_free = workspace.is_unused and self._drain.seconds_left() is None and not link.closed
+            if reply and reply.HasField("response"):
+                reply.response.keeps_stream = message.request.may_keep_stream and is_free
+            await link.finish(reply)
+            is_kept = reply is not None and reply.response.keeps_stream
         except asyncio.CancelledError:
             # gRPC sends no status for a cancelled handler, and a caller that only closed its side waits for one.
             if not (is_being_cancelled() or stream.done()):
@@ -94,8 +101,10 @@ class _Servicer:
                     await stream.abort(grpc.StatusCode.CANCELLED, "EOF came in place of an answer")
             raise
         finally:
-            listening.cancel()
+            if not is_kept:
+                listening.cancel()
             await workspace.remove()
+        return KeptStream(partial(_next_call, listening)) if is_kept else None
 
     def _checked(self, message: object) -> AgentMessage:
         if not isinstance(message, AgentMessage):
@@ -162,3 +171,10 @@ class _Servicer:
         response.metadata.execution_time.FromNanoseconds(int(seconds * 1e9))
         response.metadata.memory_used_bytes = self._process.memory_info().rss
         return response
+
+
+async def _next_call(
+    listening: asyncio.Task[AgentMessage | None],
+) -> tuple[Mapping[str, str], AgentMessage] | None:
+    message = await listening
+    return None if message is None else (dict(message.request.trace_context), message)

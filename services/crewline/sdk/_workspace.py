@@ -60,6 +60,10 @@ class Workspace:
         """Empty if nothing has needed the folder yet."""
         return str(self._folder.path) if self._folder else ""
 
+    @property
+    def is_unused(self) -> bool:
+        return self._folder is None and self._downloads is None
+
     async def fetch_all(self) -> None:
         writer = await self._download(self.root, ())
         self._known = {path: entry for path, entry in writer.written.items() if entry}

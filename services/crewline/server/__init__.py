@@ -3,7 +3,7 @@
 from crewline.server._access import caller, callers_roles
 from crewline.server._binding import bind, server_certificates
 from crewline.server._metrics import metrics_from, serve_metrics
-from crewline.server._observer import untimed
+from crewline.server._observer import KeptStream, untimed
 from crewline.server._probes import answer_probes, report_ready
 from crewline.server._process import (
     mask_printing,
@@ -16,6 +16,7 @@ from crewline.server._process import (
 from crewline.server._server import Listening, Service, serve
 
 __all__ = [
+    "KeptStream",
     "Listening",
     "Service",
     "answer_probes",

@@ -5,10 +5,11 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import grpc
@@ -54,6 +55,14 @@ def count_refusal(method: str, code: grpc.StatusCode) -> None:
     _CALLS.labels(method, code.name).inc()
 
 
+@dataclass(frozen=True)
+class KeptStream:
+    """What a handler returns if its stream may carry another call. That is traced and counted as an RPC of its own."""
+
+    next_call: Callable[[], Awaitable[tuple[Mapping[str, str], Any] | None]]
+    """Waits for that call's metadata and its first message, which the handler gets as its request; or for the end."""
+
+
 class RpcObserver(grpc.aio.ServerInterceptor):
     """Traces and measures each of Crewline's RPCs, and turns its errors into statuses.
 
@@ -79,41 +88,55 @@ class RpcObserver(grpc.aio.ServerInterceptor):
             response_serializer=_counting(_unless_bytes(handler.response_serializer), method, "sent"),
         )
 
-    def _observed(self, behaviour: Behaviour, method: str, metadata: dict[str, Any]) -> Behaviour:
+    def _observed(self, behaviour: Behaviour, method: str, metadata: Mapping[str, Any]) -> Behaviour:
+        observe = partial(self._observe, behaviour, method)
+
         async def observed(request: Any, context: Context) -> Any:
-            attributes = {"rpc.system.name": "grpc", "rpc.method": method}
-            if run_id := getattr(request, "run_id", ""):
-                attributes[telemetry.RUN_ID] = run_id[:64]
-            code = grpc.StatusCode.OK
-            started = time.monotonic()
-            self.open_calls += 1
-            with telemetry.span(
-                method, attributes, trace.SpanKind.SERVER, telemetry.propagator.extract(metadata)
-            ) as span:
-                try:
-                    return await behaviour(request, context)
-                except asyncio.CancelledError:
-                    code = _why_cancelled(context)
-                    raise
-                except grpc.aio.InternalError:
-                    # A write fails like this if the caller leaves during it, a moment before the handler is cancelled.
-                    code = _why_cancelled(context)
-                    raise asyncio.CancelledError from None
-                except Exception as error:
-                    refusal = _as_refusal(error, method)
-                    code = status.status_code(refusal)
-                    span.set_attribute("crewline.refusal", refusal.code)
-                finally:
-                    self.open_calls -= 1
-                    self.last_call = time.monotonic()
-                    span.set_attribute("rpc.status_code", code.name)
-                    if code.name in _SERVER_FAULTS:
-                        telemetry.mark_failed(span, code.name)
-                    _CALLS.labels(method, code.name).inc()
-                    _SECONDS.labels(method).observe(self.last_call - started - _untimed.get())
-            return await status.refuse(context, refusal)
+            untouched = copy_context()
+            reply = await observe(metadata, request, context)
+            while isinstance(reply, KeptStream):
+                if (following := await reply.next_call()) is None:
+                    return None
+                # In a task of its own, so that no context variable passes from one call to the next.
+                reply = await asyncio.create_task(observe(*following, context), context=untouched.copy())
+            return reply
 
         return observed
+
+    async def _observe(
+        self, behaviour: Behaviour, method: str, metadata: Mapping[str, Any], request: Any, context: Context
+    ) -> Any:
+        attributes = {"rpc.system.name": "grpc", "rpc.method": method}
+        if run_id := getattr(request, "run_id", ""):
+            attributes[telemetry.RUN_ID] = run_id[:64]
+        code = grpc.StatusCode.OK
+        started = time.monotonic()
+        self.open_calls += 1
+        with telemetry.span(
+            method, attributes, trace.SpanKind.SERVER, telemetry.propagator.extract(metadata)
+        ) as span:
+            try:
+                return await behaviour(request, context)
+            except asyncio.CancelledError:
+                code = _why_cancelled(context)
+                raise
+            except grpc.aio.InternalError:
+                # A write fails like this if the caller leaves during it, a moment before the handler is cancelled.
+                code = _why_cancelled(context)
+                raise asyncio.CancelledError from None
+            except Exception as error:
+                refusal = _as_refusal(error, method)
+                code = status.status_code(refusal)
+                span.set_attribute("crewline.refusal", refusal.code)
+            finally:
+                self.open_calls -= 1
+                self.last_call = time.monotonic()
+                span.set_attribute("rpc.status_code", code.name)
+                if code.name in _SERVER_FAULTS:
+                    telemetry.mark_failed(span, code.name)
+                _CALLS.labels(method, code.name).inc()
+                _SECONDS.labels(method).observe(self.last_call - started - _untimed.get())
+        return await status.refuse(context, refusal)
 
 
 @cache

@@ -8,7 +8,7 @@ import time
 import weakref
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import grpc
@@ -16,6 +16,7 @@ import grpc
 from crewline.config.configuration import AgentEntry
 from crewline.config.settings import Settings
 from crewline.orchestrator.attempts.descriptions import DescriptionStore
+from crewline.orchestrator.attempts.kept_streams import KeptStreams
 from crewline.orchestrator.attempts.processes import Launcher, Process
 from crewline.orchestrator.workflow import schemas
 from crewline.orchestrator.workflow.skills import AgentInfo, Crew, SkillInfo, missing_agent
@@ -42,6 +43,11 @@ class Connection:
     fresh_until: float = 0
     silent: bool = False
     """The last Describe ran out of time."""
+    kept_streams: KeptStreams = field(default_factory=KeptStreams)
+
+    @property
+    def has_one_replica(self) -> bool:
+        return not isinstance(self.channel, Replicas) or self.channel.serving == 1
 
 
 @dataclass(frozen=True)

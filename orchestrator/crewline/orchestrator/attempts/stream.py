@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import grpc
 
 from crewline.orchestrator.attempts import metrics
+from crewline.orchestrator.attempts.kept_streams import SPARE_SECONDS, ExecuteCall, in_background
 from crewline.orchestrator.attempts.registry import Connection, call_failure
 from crewline.orchestrator.core.records import Run
 from crewline.orchestrator.core.step import Step
 from crewline.orchestrator.workflow.definition import agent_of
 from crewline.protocol import errors, limits, messages
-from crewline.transport import channels
+from crewline.transport import channels, telemetry
 from crewline.v1 import agent_pb2
 from crewline.v1.agent_pb2 import AgentMessage
 
-_SECONDS_BEFORE_EOF = 0.1
 _MAX_EXCUSED_SECONDS = 5
-
-_background: set[asyncio.Task[Any]] = set()
 
 
 class StreamLost(errors.AgentUnavailable):
@@ -44,7 +41,7 @@ class Stream:
         """The agent has sent its response or its error."""
         self.timed_out = False
         """The stream's own deadline has passed."""
-        self._address = connection.address
+        self._connection = connection
         self._run, self._step = run, step
         self._agent = agent_of(step.skill)
         self._metrics = metrics.of(self._agent)
@@ -56,12 +53,14 @@ class Stream:
         self._started = time.monotonic()
         self._seconds = max(deadline - self._started, 0)
         seconds = self._seconds + (limits.CLEAN_UP_SECONDS + 1 if confirms_stop else 0)
-        self._deadline = self._started + seconds
-        self._call = connection.stub.Execute(
-            metadata=channels.call_metadata(connection.token), timeout=seconds
-        )
-        # Once a write has failed, `read()` would drop what the agent sent before it ended the call.
-        self._messages = aiter(self._call)
+        # With several replicas, each attempt opens its own stream, so that it goes to the least busy one.
+        self._may_keep = confirms_stop and connection.has_one_replica
+        self._is_kept = False
+        kept = connection.kept_streams.take(seconds) if self._may_keep else None
+        self._execute = kept or _open(connection, seconds + (SPARE_SECONDS if self._may_keep else 0))
+        self._call = self._execute.rpc
+        self._is_reused = kept is not None
+        self._request_id = ""
 
     @property
     def is_stopping(self) -> bool:
@@ -98,7 +97,10 @@ class Stream:
     async def read(self) -> AgentMessage:
         """The agent's next message. A stream that ends has failed, since nothing is read after the answer."""
         try:
-            message = await anext(self._messages, None)
+            message = await anext(self._execute.messages, None)
+            while self._is_reused and message is not None and message.context.request_id != self._request_id:
+                # It belongs to an earlier attempt, and must not count for this one.
+                message = await anext(self._execute.messages, None)
         except grpc.aio.AioRpcError as error:
             raise self._failure(error) from None
         self._metrics.failed = False
@@ -109,6 +111,7 @@ class Stream:
         self._metrics.received.inc()
         if message.WhichOneof("payload") in ("response", "error"):
             self.answered = True
+            self._is_kept = self._may_keep and message.response.keeps_stream
             if message.error.code != errors.AgentDraining.code and not self.is_stopping:
                 self._metrics.responded(self._step.skill, time.monotonic() - self._started)
         return message
@@ -117,12 +120,16 @@ class Stream:
         """Returns False if the stream takes no more. Reading it tells why."""
         if self.is_stopping and not message.HasField("stop"):
             return False
-        if self._confirms_stop and message.HasField("request"):
-            message.request.timeout.FromNanoseconds(int(self._seconds * 1e9))
         message.task = self._step.id
         message.priority = self._run.priority.wire
         message.context.run_id = self._run.id
         messages.seal(message, messages.ORCHESTRATOR, self._agent, request_id)
+        if self._confirms_stop and message.HasField("request"):
+            self._request_id = message.message_id
+            message.request.timeout.FromNanoseconds(int(self._seconds * 1e9))
+            message.request.may_keep_stream = self._may_keep
+            if self._is_reused:
+                telemetry.propagator.inject(message.request.trace_context)
         try:
             async with self._writing:
                 await self._call.write(message)
@@ -137,30 +144,18 @@ class Stream:
             return
         if self._confirms_stop:
             self._stopped_at = time.monotonic()
-            _in_background(self.send(AgentMessage(stop=agent_pb2.Stop(abandoned=abandoned))))
+            in_background(self.send(AgentMessage(stop=agent_pb2.Stop(abandoned=abandoned))))
         else:
             self._call.cancel()
 
     def close(self) -> None:
-        """Cancel, which fences the agent; but let one that has answered end its RPC with OK."""
+        """Cancel, which fences the agent; but let one that has answered end its RPC with OK, or keep it."""
         if not self.answered:
             self._call.cancel()
+        elif self._is_kept and not (self.is_stopping or self._writing.locked()):
+            self._connection.kept_streams.keep(self._execute)
         elif not self._call.done():
-            # Nearly every agent ends the call with its answer, and needs no EOF.
-            timer = asyncio.get_running_loop().call_later(
-                _SECONDS_BEFORE_EOF, lambda: _in_background(self._let_end())
-            )
-            self._call.add_done_callback(lambda _: timer.cancel())
-
-    async def _let_end(self) -> None:
-        try:
-            async with asyncio.timeout(5):
-                await self._call.done_writing()
-                await self._call.code()
-        except (TimeoutError, grpc.aio.BaseError):
-            pass
-        finally:
-            self._call.cancel()
+            self._connection.kept_streams.end(self._execute)
 
     def _time_out(self) -> StreamTimedOut:
         self._metrics.responded(self._step.skill, time.monotonic() - self._started)
@@ -168,15 +163,16 @@ class Stream:
 
     def _failure(self, error: grpc.aio.AioRpcError) -> errors.CrewlineError:
         # Each end runs its own clock, so the agent's may close the stream a moment early.
-        if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED or self._deadline - time.monotonic() < 0.02:
+        if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED or self._execute.deadline - time.monotonic() < 0.02:
             self.timed_out = True
             return self._time_out()
-        failure = call_failure(self._agent, self._address, error)
+        failure = call_failure(self._agent, self._connection.address, error)
         self._metrics.failed = isinstance(failure, errors.AgentUnavailable)
         return StreamLost(failure.message) if self._metrics.failed else failure
 
 
-def _in_background(work: Coroutine[Any, Any, object]) -> None:
-    task = asyncio.create_task(work)
-    _background.add(task)
-    task.add_done_callback(_background.discard)
+def _open(connection: Connection, seconds: float) -> ExecuteCall:
+    deadline = time.monotonic() + seconds
+    rpc = connection.stub.Execute(metadata=channels.call_metadata(connection.token), timeout=seconds)
+    # Once a write has failed, `read()` would drop what the agent sent before it ended the call.
+    return ExecuteCall(rpc, aiter(rpc), deadline)
