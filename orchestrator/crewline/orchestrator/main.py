@@ -36,7 +36,7 @@ async def run_stack(
     because the command that started this process holds the lock.
     """
     background = start_lock is None
-    observe_process("orchestrator")
+    observe_process("orchestrator", runs_users_code=False)
     async with AsyncExitStack() as serving:
         async with AsyncExitStack() as starting:
             if start_lock:

@@ -17,13 +17,18 @@ from typing import Self
 from crewline.protocol.errors import FileInvalid
 from crewline.protocol.limits import Limit
 
+_USUAL_BYTES = 64 * 1024
+
 
 def read(file: Path, limit: Limit, shown_as: str = "") -> str:
     """UTF-8, with or without a byte order mark. Errors call the file `shown_as`, or else give its path."""
     name = shown_as or str(file)
     try:
         with file.open("rb") as content:
-            data = content.read(limit.value + 1)
+            # A read sets aside all the memory that it may need, and most files are small.
+            data = content.read(min(_USUAL_BYTES, limit.value))
+            if content.peek(1):
+                data += content.read(limit.value + 1 - len(data))
         limit.check(len(data), name)
         return data.decode("utf-8-sig")
     except OSError as error:

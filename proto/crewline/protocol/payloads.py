@@ -126,6 +126,8 @@ def _check_values(value: Any, field: str, *, keys: bool = False) -> None:
     """Check a level at a time, which is quick. Only a value that looks wrong is walked to find the place."""
     level, suspect = [value], False
     for _ in range(JSON_DEPTH.value + 1):
+        if _ALWAYS_FINE.issuperset(map(type, level)):
+            return _name_fault(value, field) if suspect else None
         level = [item for item in level if type(item) not in _ALWAYS_FINE]
         suspect |= not all(map(math.isfinite, [item for item in level if isinstance(item, float)]))
         objects = [item for item in level if isinstance(item, dict)]

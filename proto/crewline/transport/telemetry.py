@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import logging
 import os
+import random
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from opentelemetry import context, trace
 from opentelemetry.baggage.propagation import W3CBaggagePropagator
+from opentelemetry.context import Context
 from opentelemetry.propagators.composite import CompositePropagator
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
@@ -42,9 +45,34 @@ propagator = CompositePropagator([TraceContextTextMapPropagator(), W3CBaggagePro
 `opentelemetry.propagate` cannot even be imported where that variable names one that is not installed, such as b3.
 """
 
+_SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
+
 _log = logging.getLogger("crewline.telemetry")
 # Unlike `get_tracer`, this does not fail where OTEL_PYTHON_TRACER_PROVIDER names a package that is not installed.
-_tracer = trace.ProxyTracer("crewline")
+_tracer: trace.Tracer = trace.ProxyTracer("crewline")
+
+
+class _IdsOnlyTracer(trace.NoOpTracer):
+    """Gives each span its ids, for logs and for agents that export their own, and records nothing."""
+
+    def start_span(self, name: str, context: Context | None = None, *_: Any, **__: Any) -> trace.Span:
+        parent, span_id = trace.get_current_span(context).get_span_context(), random.getrandbits(64) or 1
+        if parent.is_valid:
+            ids = trace.SpanContext(parent.trace_id, span_id, False, parent.trace_flags, parent.trace_state)
+        else:
+            ids = trace.SpanContext(random.getrandbits(128) or 1, span_id, False, _SAMPLED)
+        return trace.NonRecordingSpan(ids)
+
+
+def record_no_spans() -> None:
+    """In place of `start_tracing`, for a process that exports none, and runs no user's code that could read them."""
+    global _tracer
+    _tracer = _IdsOnlyTracer()
+
+
+def is_configured() -> bool:
+    """Whether spans are exported or sampled as the OTEL_* variables say."""
+    return exports_spans() or any(os.environ.get(x) for x in ("OTEL_TRACES_SAMPLER", "OTEL_SDK_DISABLED"))
 
 
 def start_tracing(service: str, *, command: bool = False) -> None:
@@ -87,7 +115,7 @@ def span(
     name: str,
     attributes: Mapping[str, str | int],
     kind: trace.SpanKind = trace.SpanKind.INTERNAL,
-    parent: context.Context | None = None,
+    parent: Context | None = None,
 ) -> Iterator[trace.Span]:
     """A current span that records an error's code but not its text, which may hold a user's data.
 

@@ -16,19 +16,22 @@ from functools import partial
 from opentelemetry import trace
 
 from crewline.protocol.masking import mask
-from crewline.transport.telemetry import start_tracing
+from crewline.transport import telemetry
 
 _M_ARENA_MAX = -8
 
 
-def observe_process(service: str) -> None:
+def observe_process(service: str, *, runs_users_code: bool = True) -> None:
     """Send this process's logs to stderr as JSON lines, and start tracing."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines(service))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("crewline").setLevel(logging.INFO)
-    start_tracing(f"crewline-{service}")
+    if runs_users_code or telemetry.is_configured():
+        telemetry.start_tracing(f"crewline-{service}")
+    else:
+        telemetry.record_no_spans()
 
 
 def mask_printing() -> None:

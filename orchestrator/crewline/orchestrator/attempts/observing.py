@@ -77,5 +77,6 @@ def attempt(run: Run, step: Step) -> Iterator[Observed]:
 
 def note_address(address: str) -> None:
     """Say where the current attempt goes."""
-    host, port = split_address(address)
-    trace.get_current_span().set_attributes({"server.address": host, "server.port": port})
+    if (span := trace.get_current_span()).is_recording():
+        host, port = split_address(address)
+        span.set_attributes({"server.address": host, "server.port": port})

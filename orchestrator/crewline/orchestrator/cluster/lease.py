@@ -17,10 +17,11 @@ from typing import Any, NoReturn
 import psycopg
 import sqlalchemy as sa
 
-from crewline.orchestrator.store.database import Fenced, put
+from crewline.orchestrator.store.database import Fenced
 from crewline.orchestrator.store.postgresql import connection_name
 from crewline.orchestrator.store.signals import REPLICA_GONE, Signals
 from crewline.orchestrator.store.tables import FORMAT, replicas, runs
+from crewline.orchestrator.store.upserts import put
 
 _log = logging.getLogger("crewline.store")
 

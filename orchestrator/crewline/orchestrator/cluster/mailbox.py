@@ -14,8 +14,8 @@ from pydantic import BaseModel, ValidationError
 from crewline.orchestrator.cluster.claims import Owner
 from crewline.orchestrator.core.records import Failure
 from crewline.orchestrator.store import Store
-from crewline.orchestrator.store.database import put
 from crewline.orchestrator.store.tables import FORMAT, mailbox, replicas
+from crewline.orchestrator.store.upserts import put
 from crewline.protocol.errors import Unreachable
 
 _UPGRADING = "the run is held by a replica of another version; try again once the upgrade is done"

@@ -13,8 +13,8 @@ import sqlalchemy as sa
 from crewline.config import durations
 from crewline.orchestrator.core.records import Run
 from crewline.orchestrator.store import rates, reading
-from crewline.orchestrator.store.database import put
 from crewline.orchestrator.store.tables import places, runs
+from crewline.orchestrator.store.upserts import put
 from crewline.orchestrator.workflow.definition import Limit
 from crewline.protocol.states import Priority
 

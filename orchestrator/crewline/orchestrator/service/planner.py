@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from crewline.evaluation.computing import compute
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.core.records import Plan
-from crewline.orchestrator.workflow import times
+from crewline.orchestrator.workflow import schemas, times
 from crewline.orchestrator.workflow.definition import Workflow, agent_of
 from crewline.orchestrator.workflow.registry import WorkflowFile, WorkflowRegistry
 from crewline.orchestrator.workflow.schemas import Schema
@@ -144,7 +144,7 @@ def agents_of(plan: Plan) -> set[str]:
 async def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
     workflow = plan.workflow
     if not plan.single:
-        schema = Schema(workflow.input_schema())
+        schema = schemas.shared(workflow.input_schema())
     elif skill := crew.skill(workflow.name):
         schema = skill.input
     else:
@@ -174,5 +174,5 @@ async def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
         for _, call in workflow.calls()
         if (x := crew.agents.get(agent_of(call.skill)))
     )
-    schemas = {skill.reference: skill.schema_digest for skill in known if skill}
-    return Checked(plan.with_inputs(inputs).model_copy(update={"secrets": secrets, "schemas": schemas}), crew)
+    digests = {skill.reference: skill.schema_digest for skill in known if skill}
+    return Checked(plan.with_inputs(inputs).model_copy(update={"secrets": secrets, "schemas": digests}), crew)

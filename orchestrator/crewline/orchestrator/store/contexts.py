@@ -12,8 +12,8 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from crewline.orchestrator.store import deltas
-from crewline.orchestrator.store.database import put
 from crewline.orchestrator.store.tables import context_deltas, contexts, replicas
+from crewline.orchestrator.store.upserts import put
 
 # A version's base is the next one, but every 16th version's is 16 later, and so on. Reading any version then
 # takes a few dozen deltas, however long the history is.

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cache, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 import sqlalchemy as sa
 from prometheus_client import Counter
-from sqlalchemy.dialects import postgresql, sqlite
 
 from crewline.orchestrator.store.disk_guard import DiskGuard, serving_a_call
 from crewline.orchestrator.store.failures import as_unusable, is_full, is_passing
@@ -22,8 +21,6 @@ from crewline.protocol.errors import Unreachable
 _log = logging.getLogger("crewline.store")
 
 _T = TypeVar("_T")
-
-_ROWS_AT_ONCE = 1000
 
 _FAILURES = Counter(
     "crewline_database_failures", "Transactions that the database failed, and that were repeated."
@@ -110,23 +107,3 @@ class Database:
     def _transact(self, work: Callable[[sa.Connection], _T]) -> _T:
         with self.engine.begin() as connection:
             return work(connection)
-
-
-def put(
-    connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]], update: Sequence[str] = ()
-) -> None:
-    """Insert rows. Of one that is already there, only the `update` columns change."""
-    statement = _upsert(connection.dialect.name, table, tuple(update))
-    # SQLAlchemy makes several copies of all the rows that it is given at once.
-    for first in range(0, len(rows), _ROWS_AT_ONCE):
-        connection.execute(statement, rows[first : first + _ROWS_AT_ONCE])
-
-
-@cache
-def _upsert(dialect: str, table: sa.Table, update: tuple[str, ...]) -> sa.Executable:
-    """Building a statement costs more than executing it."""
-    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
-    key = list(table.primary_key)
-    if update:
-        return insert.on_conflict_do_update(index_elements=key, set_={x: insert.excluded[x] for x in update})
-    return insert.on_conflict_do_nothing(index_elements=key)

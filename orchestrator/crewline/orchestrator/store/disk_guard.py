@@ -130,8 +130,11 @@ class DiskGuard:
         return self.full("this call was not carried out", fix)
 
     def _has_less_than(self, size: int) -> bool:
-        if self._file is None or not self._file.parent.exists():
+        if self._file is None:
             return False
-        usage = shutil.disk_usage(self._file.parent)
+        try:
+            usage = shutil.disk_usage(self._file.parent)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
         # Some file systems report no size at all.
         return usage.total > 0 and usage.free < size

@@ -13,9 +13,10 @@ from typing import IO
 import sqlalchemy as sa
 
 from crewline.files import folders
-from crewline.orchestrator.store.database import Database, put
+from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.failures import damaged
 from crewline.orchestrator.store.tables import blobs, chunks
+from crewline.orchestrator.store.upserts import put
 from crewline.protocol import payloads
 from crewline.protocol.errors import NotFound
 from crewline.protocol.limits import CHUNK_BYTES

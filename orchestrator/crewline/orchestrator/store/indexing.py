@@ -11,11 +11,12 @@ import sqlalchemy as sa
 from crewline.orchestrator.core.records import Run
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.core.step import Step
-from crewline.orchestrator.store.database import Database, put
+from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.index_keys import tags_of, workflow_key
 from crewline.orchestrator.store.journal import Write
 from crewline.orchestrator.store.open_waits import is_held
 from crewline.orchestrator.store.tables import FORMAT, WHOLE_RUN, events, open_waits, runs, steps, tags
+from crewline.orchestrator.store.upserts import put
 from crewline.protocol.states import EventType
 
 _BATCH = 500

@@ -14,10 +14,11 @@ import sqlalchemy as sa
 
 from crewline.orchestrator.core.records import Event, Run
 from crewline.orchestrator.store import tables
-from crewline.orchestrator.store.database import Database, put
+from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.event_cache import EventCache, EventPage
 from crewline.orchestrator.store.index_keys import workflow_key
 from crewline.orchestrator.store.signals import WAIT_BEGUN, Signals
+from crewline.orchestrator.store.upserts import put
 from crewline.protocol import status
 from crewline.protocol.errors import CrewlineError, DatabaseUnusable, DiskFull
 from crewline.protocol.masking import mask
@@ -103,7 +104,8 @@ class Write:
         self.add_snapshots(run.id, {run.first_snapshot, run.snapshot, run.abandoned_snapshot} - {""})
 
     def add_snapshots(self, run_id: str, snapshots: set[str]) -> None:
-        self.add(tables.run_snapshots, run_id, snapshot=snapshots)
+        if snapshots:
+            self.add(tables.run_snapshots, run_id, snapshot=snapshots)
 
 
 class Source(Protocol):
@@ -251,13 +253,13 @@ def not_stored(error: Exception) -> CrewlineError:
 
 def _execute(connection: sa.Connection, writes: Collection[Write], replica: str | None) -> None:
     for table, updated in _UPDATED_COLUMNS.items():
-        rows = [row for write in writes for row in write.rows.get(table, ())]
-        put(
-            connection,
-            table,
-            [x | {"replica": replica} for x in rows] if table is tables.runs else rows,
-            updated,
-        )
+        if rows := [row for write in writes for row in write.rows.get(table, ())]:
+            put(
+                connection,
+                table,
+                [x | {"replica": replica} for x in rows] if table is tables.runs else rows,
+                updated,
+            )
     for write in writes:
         for statement in (*write.deletions, *write.statements):
             statement(connection)

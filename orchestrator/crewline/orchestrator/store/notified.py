@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from crewline.orchestrator.store.database import put
 from crewline.orchestrator.store.open_waits import ORDER, OpenWait
 from crewline.orchestrator.store.tables import open_waits, requests
+from crewline.orchestrator.store.upserts import put
 
 # A later wait in the same place has another `since`. The database makes this text, since the two round differently.
 _MARK = (

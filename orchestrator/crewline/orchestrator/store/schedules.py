@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
 
-from crewline.orchestrator.store.database import put
 from crewline.orchestrator.store.rates import lock
 from crewline.orchestrator.store.tables import schedules
+from crewline.orchestrator.store.upserts import put
 
 
 @dataclass(frozen=True)

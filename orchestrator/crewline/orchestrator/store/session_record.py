@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 
 from crewline.orchestrator.store.contexts import Contexts
-from crewline.orchestrator.store.database import put
 from crewline.orchestrator.store.tables import sessions
+from crewline.orchestrator.store.upserts import put
 from crewline.protocol import limits, payloads
 from crewline.protocol.errors import IllegalTransition, NotFound, StaleWrite, suggest
 from crewline.protocol.payloads import JsonObject

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from crewline.orchestrator.store.database import put
 from crewline.orchestrator.store.tables import session_requests
+from crewline.orchestrator.store.upserts import put
 from crewline.protocol import payloads
 from crewline.protocol.errors import RequestConflict
 

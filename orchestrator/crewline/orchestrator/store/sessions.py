@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from crewline.orchestrator.core.records import Run
-from crewline.orchestrator.store.database import Database, put
+from crewline.orchestrator.store.database import Database
 from crewline.orchestrator.store.session_record import (
     Current,
     Session,
@@ -21,6 +21,7 @@ from crewline.orchestrator.store.session_record import (
 )
 from crewline.orchestrator.store.session_requests import SessionRequest
 from crewline.orchestrator.store.tables import runs, sessions
+from crewline.orchestrator.store.upserts import put
 from crewline.protocol import payloads
 from crewline.protocol.errors import NotFound, RequestConflict, StaleWrite, suggest
 from crewline.protocol.payloads import JsonObject

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from crewline.orchestrator.store.database import put
 from crewline.orchestrator.store.rates import lock
 from crewline.orchestrator.store.tables import slots
+from crewline.orchestrator.store.upserts import put
 
 Waiter = tuple[int, float, int, bool]
 """A step in a queue, in the order of service: its priority's rank, its arrival, a serial number, and whether it is a

@@ -39,8 +39,6 @@ def open_sqlite(url: sa.URL) -> Iterator[sa.Engine]:
         # One connection, shared with DBOS: writers wait their turn in the pool, not in SQLite's sleeping retries.
         engine = sa.create_engine(url, pool_size=1, max_overflow=0, pool_timeout=3600, hide_parameters=True)
         stack.callback(engine.dispose)
-        # One statement for many rows. The driver would give up the GIL three times for each.
-        engine.dialect.use_insertmanyvalues_wo_returning = True
 
         @sa.event.listens_for(engine, "connect")
         def configure(connection: Any, _: object) -> None:

@@ -44,13 +44,15 @@ class RunWriter:
         write.add_run(run.record, changes.events, approvals=len(run.asking), needs_waking=run.needs_waking)
         self._indexer.add_changes(write, steps, is_upgrade=self.is_upgrade)
         self.is_upgrade = False
-        write.add(tables.documents, run_id, name=changes.documents, body=changes.documents.values())
-        write.add(
-            tables.steps, run_id, position=[x.position for x in steps], body=map(formats.write_step, steps)
-        )
+        if changes.documents:
+            write.add(tables.documents, run_id, name=changes.documents, body=changes.documents.values())
+        write.rows[tables.steps] = [
+            {"run_id": run_id, "position": x.position, "body": formats.write_step(x)} for x in steps
+        ]
         write.add_snapshots(run_id, {snapshot for step in steps for snapshot in step.snapshots()})
-        requests, self.unsaved_requests = self.unsaved_requests, {}
-        write.add(tables.requests, run_id, request_id=requests, digest=requests.values())
+        if requests := self.unsaved_requests:
+            self.unsaved_requests = {}
+            write.add(tables.requests, run_id, request_id=requests, digest=requests.values())
         self._add_payloads(write, steps)
         if changes.signals:
             write.rows[tables.signals] = [vars(x) | {"run_id": run_id} for x in changes.signals.values() if x]
@@ -65,7 +67,8 @@ class RunWriter:
         new = {x.key: x for step in steps for x in step.payloads() if x.key and x.key not in self._holders}
         released = {key for step in steps for key in self._note(step)}
         run_id, table = self._run.record.id, tables.payloads
-        write.add(table, run_id, key=new, body=map(_as_json, new.values()))
+        if new:
+            write.add(table, run_id, key=new, body=map(_as_json, new.values()))
         if unused := [key for key in released if self._holders[key] == 0]:
             for key in unused:
                 del self._holders[key]

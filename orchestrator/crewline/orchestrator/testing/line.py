@@ -8,7 +8,7 @@ from crewline.orchestrator.cluster import places
 from crewline.orchestrator.core.state import RunState
 from crewline.orchestrator.runtime.clock import Clock
 from crewline.orchestrator.store import tables
-from crewline.orchestrator.store.database import put
+from crewline.orchestrator.store.upserts import put
 
 
 class Line:

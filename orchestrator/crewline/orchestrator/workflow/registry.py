@@ -187,9 +187,12 @@ def _plugin_workflows() -> dict[str, str]:
 
 def _workflow_files(parent: Path) -> dict[str, str]:
     """The paths of the files in this folder's `workflows`, by the workflows' names."""
-    folder = parent / "workflows"
-    # Not Path.iterdir(): this runs for each start of a run, and making a Path for each file costs ten times as much.
-    names = sorted(os.listdir(folder)) if folder.is_dir() else []  # noqa: PTH208
+    folder = f"{parent}/workflows"
+    try:
+        # Not Path.iterdir(): this runs for each start of a run, and a Path for each file costs ten times as much.
+        names = sorted(os.listdir(folder))  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
     return {
         name.rpartition(".")[0]: f"{folder}/{name}"
         for name in names

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -90,6 +92,16 @@ class Schema:
             yield from self._validator.iter_errors(value)
         except Unresolvable as error:
             raise _dangling(error.ref) from None
+
+
+def shared(document: JsonObject) -> Schema:
+    """The same Schema for the same document, since making one costs more than checking a value with it."""
+    return _from_text(payloads.dump(document))
+
+
+@lru_cache(maxsize=32)
+def _from_text(text: str) -> Schema:
+    return Schema(json.loads(text))
 
 
 def _dangling(reference: str) -> ConfigurationError:

@@ -15,7 +15,7 @@ from crewline.evaluation import expressions
 from crewline.evaluation.expressions import Expression
 from crewline.evaluation.syntax import Reference, Tree
 from crewline.orchestrator.workflow.definition import Node, Workflow
-from crewline.orchestrator.workflow.schemas import Schema
+from crewline.orchestrator.workflow.schemas import Schema, shared
 from crewline.orchestrator.workflow.secret_parts import AnyOf, Parts, Within
 from crewline.protocol.masking import MASK
 from crewline.protocol.payloads import JsonObject
@@ -51,7 +51,9 @@ class SecretInputs:
         for parameters, items, taken in self.handed_over(workflow):
             for reference, parts in _flows(parameters, taken or self._unknown):
                 found |= dict.fromkeys(_reached(reference, parts, items))
-        return AnyOf([Parts.of(workflow.input_schema()), *(Within(path, parts) for path, parts in found)])
+        return AnyOf(
+            [_parts_of(shared(workflow.input_schema())), *(Within(path, parts) for path, parts in found)]
+        )
 
     def handed_over(self, workflow: Workflow) -> Iterator[tuple[Any, Any, Parts | None]]:
         """Each `with`, its step's `for_each`, and the secret parts of what takes it, if those are known."""
