@@ -1,5 +1,6 @@
 """An assistant with its own model uses the crew, which has none."""
 
+import re
 import textwrap
 
 import pytest
@@ -13,9 +14,9 @@ SPEC = "name: Marina\nentities:\n  boat:\n    fields:\n      name: {required: tr
 
 
 async def finished(assistant, tool, **arguments):
-    """On a slow machine, a call returns before its run has ended."""
+    """On a slow machine, a call returns before its run has ended or has asked a person."""
     reply = await assistant.call(tool, **arguments)
-    while reply.get("state") in ("PENDING", "RUNNING"):
+    while reply.get("state") in ("PENDING", "RUNNING") and "waiting_for_a_person" not in reply:
         reply = await assistant.call("get_run", run_id=reply["run_id"])
     return reply
 
@@ -58,10 +59,9 @@ async def test_an_assistant_creates_changes_tests_and_reviews(new_stack, tmp_pat
         held = await finished(assistant, "change_project", folder=str(folder))
         run_id, (wait,) = held["run_id"], held["waiting_for_a_person"]
         assert "berth" in person.asked[0].message and wait["link"].startswith("http://127.0.0.1:")
-        assert (
-            "PAUSED"
-            in (await assistant.call("save_files", run_id=run_id, folder=str(folder)))["error"]["message"]
-        )
+        refused = await assistant.call("save_files", run_id=run_id, folder=str(folder))
+        # A skill's question shows before the skill has stopped, and only then is the run PAUSED.
+        assert re.search("PAUSED|RUNNING", refused["error"]["message"])
         assert "drop_column" in (await finished(assistant, "get_run", run_id=run_id))["diff"]
         assert (
             "is a change of"

@@ -9,7 +9,7 @@ from crewline.client import Job, RunView, State
 from crewline.transport.channels import call_metadata
 from crewline.v1.orchestrator_pb2 import GetRunRequest
 from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
-from harness.stacks import step, unique, until
+from harness.stacks import step, unique, until, waiting
 
 
 async def test_a_run_names_its_inputs_its_starter_and_each_steps_kind(stack, client):
@@ -58,7 +58,8 @@ async def test_each_step_says_what_it_waits_for(stack, client):
     due = (run.step("flaky").wait.until - failed.time).total_seconds()
     assert due == pytest.approx(failed.data["retry_in"], abs=5)
     poor = await client.run(Job("a/do", {"script": [["spend", 10]]}, token_budget=5))
-    assert poor.step("do").wait.kind == "budget"
+    # The run is PAUSED before its step has stopped.
+    assert (await waiting(client, poor.run_id, "budget")).id == "do"
 
 
 async def test_a_view_leaves_out_what_was_not_asked_for(stack, client):
