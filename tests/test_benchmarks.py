@@ -34,6 +34,7 @@ ROWS = {
     "approvals": ["One answer among 50 approvals: time", "One answer among 50 approvals: CPU"],
     "values": ["Written for 20 progress events", "Reading a run with 2 MB of results in pages"],
     "bulk": ["Five steps that each add a file", "1,000 `ctx.log` lines", "1,000 streamed tokens"],
+    "postgresql": ["One replica", "Three replicas", "CPU a step, three replicas over one"],
     "replicas": ["200 runs, as they come", "200 runs, behind a busy agent"],
     f"--beside={ROOT}": ["This checkout", "The other", "Runs a second, over the other's"],
     "file": ["The orchestrator's peak memory: its rise"],

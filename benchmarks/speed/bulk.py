@@ -1,7 +1,6 @@
 """Work that comes in bulk: many files in a workspace, many log lines, and many streamed tokens."""
 
 import statistics
-import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from functools import partial
@@ -14,6 +13,9 @@ from benchmarks.speed.tables import Table, number, spread
 from benchmarks.speed.work import STEPS, expect, seconds
 
 from crewline.client import Client, Job
+from crewline.client.connection import Stubs
+from crewline.v1.values_pb2 import FileChunk
+from crewline.v1.workspace_pb2 import UploadRequest
 from harness.stacks import CREWLINE
 
 _FILES_A_FOLDER = 100
@@ -23,16 +25,12 @@ async def bulk(quick: bool, other: Path | None = None) -> list[Table]:
     rounds, files, lines = (1, 200, 1000) if quick else (3, 20_000, 100_000)
     programs = {"This checkout, s": CREWLINE} | ({"The other, s": other / PROGRAM} if other else {})
     async with AsyncExitStack() as closing:
-        folder = Path(closing.enter_context(tempfile.TemporaryDirectory()))
-        for index in range(files):
-            (file := folder / f"{index // _FILES_A_FOLDER}/{index}.txt").parent.mkdir(exist_ok=True)
-            file.write_text(f"{index:>9}\n" * 100)
         clients = []
         for program in programs.values():
             [server] = await closing.enter_async_context(deployed(1, program))
             clients.append(await closing.enter_async_context(server.client()))
         works: dict[str, Callable[[Client], Awaitable[float]]] = {
-            f"Five steps that each add a file to {files:,}": partial(_add_files, folder=folder, count=files),
+            f"Five steps that each add a file to {files:,}": partial(_add_files, count=files),
             f"{lines:,} `ctx.log` lines": partial(_log, count=lines),
             f"{lines:,} streamed tokens": partial(_stream, count=lines),
         }
@@ -51,13 +49,18 @@ async def bulk(quick: bool, other: Path | None = None) -> list[Table]:
     return [Table("In bulk", method, rows, ("Work", *programs, *(["Quicker by"] if other else [])))]
 
 
-async def _add_files(client: Client, folder: Path, count: int) -> float:
-    job = Job("adding", files=await _upload(client, folder))
+async def _add_files(client: Client, count: int) -> float:
+    job = Job("adding", files=await client._connection.persist(partial(_upload, client, count)))
     return await seconds(_result_is(client, job, count + STEPS))
 
 
-async def _upload(client: Client, folder: Path) -> str:
-    return (await client.upload(folder)).snapshot_id
+async def _upload(client: Client, count: int, stubs: Stubs) -> str:
+    """One file a message, which any version takes."""
+    chunks = (
+        FileChunk(path=f"{x // _FILES_A_FOLDER}/{x}.txt", data=b"%9d\n" % x * 100) for x in range(count)
+    )
+    requests = (UploadRequest(chunk=chunk) for chunk in chunks)
+    return (await stubs.files.Upload(requests, metadata=client._connection.metadata())).snapshot_id
 
 
 async def _log(client: Client, count: int) -> float:

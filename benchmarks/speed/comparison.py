@@ -57,8 +57,8 @@ async def peers(quick: bool, against: Sequence[str] = tuple(PEERS)) -> list[Tabl
         Table(
             "Costs",
             "CPU is for each step, with 32 runs at once. A system is its own processes: for Restate and Temporal, "
-            f"the server and the worker. Restate has RocksDB and the others SQLite in WAL mode. strace counts the syncs in {_TRACED_RUNS} untimed "
-            "runs alone.",
+            "the server and the worker. Restate has RocksDB and the others SQLite in WAL mode. strace counts the "
+            f"syncs in {_TRACED_RUNS} untimed runs alone.",
             costs,
             ("System", "Its CPU", "Agent's CPU", "Client's CPU", "Peak memory", "Syncs a run", "Versions"),
         ),
@@ -93,7 +93,8 @@ def _speeds(rounds: dict[str, list[Round]], size: Size) -> Table:
     return Table(
         "Beside its peers",
         "A run is five durable steps, each a streaming gRPC call with 1 KB to the same agent process. One client "
-        f"process starts it over gRPC (for Restate, HTTP), and times it until it has checked the result. Each figure is the median and "
+        "process starts it over gRPC (for Restate, HTTP), and times it until it has checked the result. "
+        "Each figure is the median and "
         f"range of {size.rounds} rounds, in which the systems take turns after a warm-up. A round has {size.alone} "
         f"runs alone, 32 kept going for {size.load_seconds} s and then finished, and {size.fans} of the "
         "fan-out. Crewline has its default settings, so it runs 32 branches at once; the peers run all of them.",

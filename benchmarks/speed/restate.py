@@ -27,8 +27,8 @@ class Http:
             self._idle.pop() if self._idle else await asyncio.open_connection("127.0.0.1", self._port)
         )
         body = json.dumps(given).encode()
-        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-        writer.write(f"{head}\r\n\r\n".encode() + body)
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+        writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
         reply = (await reader.readuntil(b"\r\n\r\n")).decode()
         content = await reader.readexactly(int(re.findall(r"(?i)content-length: (\d+)", reply)[0]))
         self._idle.append((reader, writer))
