@@ -136,3 +136,21 @@ async def test_a_flood_keeps_its_start_and_its_end_and_counts_the_rest():
     dropped = sum(int(x.message.split()[0].replace(",", "")) for x in lines if x.logger != "shop")
     assert numbers == sorted(numbers) and dropped == 12_000 - len(numbers) > 0
     assert (numbers[:10_000], numbers[-200:]) == (list(range(10_000)), list(range(11_800, 12_000)))
+
+
+async def test_a_flood_of_lines_shares_messages_and_keeps_its_order_among_others():
+    async def work(ctx):
+        for number in range(1000):
+            await ctx.log(str(number))
+            if number == 700:
+                await ctx.partial("here")
+
+    async with serving(work) as start:
+        *sent, answer = await (await start()).rest()
+    said = [
+        text
+        for x in sent
+        for text in ([line.message for line in (x.log, *x.log.following)] if x.HasField("log") else ["here"])
+    ]
+    assert said == [*map(str, range(701)), "here", *map(str, range(701, 1000))]
+    assert answer.HasField("response") and len(sent) < 1000

@@ -399,6 +399,7 @@ class WatchRunRequest(_message.Message):
     STEP_ID_FIELD_NUMBER: _builtins.int
     NEWEST_FIRST_FIELD_NUMBER: _builtins.int
     BEFORE_SEQUENCE_FIELD_NUMBER: _builtins.int
+    BATCHES_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Required."""
     after_sequence: _builtins.int
@@ -415,6 +416,8 @@ class WatchRunRequest(_message.Message):
     """With `newest_first`, send only earlier events; 0 starts at the newest. To go on after a cut, give the last
     sequence received.
     """
+    batches: _builtins.bool
+    """A reply may have `following`, which is several times as quick for many events. Accept replies of any size."""
     @_builtins.property
     def types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Send only these types; empty sends all."""
@@ -430,10 +433,11 @@ class WatchRunRequest(_message.Message):
         step_id: _builtins.str = ...,
         newest_first: _builtins.bool = ...,
         before_sequence: _builtins.int = ...,
+        batches: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_sequence", b"after_sequence", "before_sequence", b"before_sequence", "newest_first", b"newest_first", "run_id", b"run_id", "step_id", b"step_id", "stored_only", b"stored_only", "types", b"types", "until_paused", b"until_paused"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_sequence", b"after_sequence", "batches", b"batches", "before_sequence", b"before_sequence", "newest_first", b"newest_first", "run_id", b"run_id", "step_id", b"step_id", "stored_only", b"stored_only", "types", b"types", "until_paused", b"until_paused"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -441,23 +445,29 @@ Global___WatchRunRequest: _TypeAlias = WatchRunRequest  # noqa: Y015
 
 @_typing.final
 class WatchRunResponse(_message.Message):
-    """One event."""
+    """The next event."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
     EVENT_FIELD_NUMBER: _builtins.int
+    FOLLOWING_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def event(self) -> _run_pb2.Event:
         """Already stored, so a restart cannot take it back."""
+
+    @_builtins.property
+    def following(self) -> _containers.RepeatedCompositeFieldContainer[_run_pb2.Event]:
+        """If the request has `batches`, the events that come after it."""
 
     def __init__(
         self,
         *,
         event: _run_pb2.Event | None = ...,
+        following: _abc.Iterable[_run_pb2.Event] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "following", b"following"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

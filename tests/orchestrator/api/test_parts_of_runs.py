@@ -76,6 +76,9 @@ async def test_a_filter_reaches_past_many_steps_and_events(stack, client, raw):
             expected = [x for x in everything if step_id in ("", x.step_id) and x.type in (types or [x.type])]
             assert [x.event for x in raw("WatchRun", request)] == expected != []
     assert list(raw("WatchRun", pb.WatchRunRequest(run_id=run_id, step_id="nowhere"))) == []
+    batches = list(raw("WatchRun", pb.WatchRunRequest(run_id=run_id, batches=True)))
+    assert [event for x in batches for event in (x.event, *x.following)] == everything
+    assert len(batches) < len(everything) / 10
 
     def read_back(**fields):
         return [

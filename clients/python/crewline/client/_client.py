@@ -191,17 +191,19 @@ class Client:
                 await check_health(stubs)
             return stubs.runs.WatchRun(request, metadata=self._connection.metadata())
 
+        request.batches = True
         cut = stalled = False
         while True:
             stream = await self._connection.persist(connect, revive=False)
             try:
                 async for response in stream:
                     stalled = False
-                    if request.newest_first:
-                        request.before_sequence = response.event.sequence
-                    else:
-                        request.after_sequence = response.event.sequence
-                    yield response.event
+                    for event in (response.event, *response.following):
+                        if request.newest_first:
+                            request.before_sequence = event.sequence
+                        else:
+                            request.after_sequence = event.sequence
+                        yield event
             except grpc.aio.AioRpcError as error:
                 cut = True
                 try:

@@ -71,9 +71,12 @@ class Runs:
                 until_paused=request.until_paused,
                 stored_only=request.stored_only,
             )
-        async with aclosing(watch) as events:
-            async for event in events:
-                await stream.write(pb.WatchRunResponse(event=views.event(event)))
+        async with aclosing(watch) as pages:
+            async for page in pages:
+                events = map(views.event, page)
+                for event in events:
+                    following = list(events) if request.batches else None
+                    await stream.write(pb.WatchRunResponse(event=event, following=following))
 
     async def PauseRun(self, request: pb.PauseRunRequest, context: Any) -> pb.PauseRunResponse | bytes:
         return await replies.with_run(pb.PauseRunResponse, await self._change(request, commands.Pause()))

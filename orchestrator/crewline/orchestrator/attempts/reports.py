@@ -100,8 +100,8 @@ class Reports:
         data: JsonObject = {"level": level}
         if log.logger:
             data["logger"] = self._secrets.text(log.logger)[:200]
-        else:
-            trace.get_current_span().add_event("log", {"level": level, "message": message[:2000]})
+        elif (span := trace.get_current_span()).is_recording():
+            span.add_event("log", {"level": level, "message": message[:2000]})
         if log.exception:
             exception = self._secrets.text(log.exception)
             data["exception"] = status.shortened(exception, status.MAX_TRACEBACK_CHARACTERS)

@@ -163,7 +163,10 @@ class Stream:
 
     def _failure(self, error: grpc.aio.AioRpcError) -> errors.CrewlineError:
         # Each end runs its own clock, so the agent's may close the stream a moment early.
-        if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED or self._execute.deadline - time.monotonic() < 0.02:
+        if (
+            error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+            or self._execute.deadline - time.monotonic() < 0.02
+        ):
             self.timed_out = True
             return self._time_out()
         failure = call_failure(self._agent, self._connection.address, error)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from functools import partial
 
 from crewline.orchestrator.core.records import Event, Run
@@ -79,25 +79,25 @@ class RunQueries:
 
     async def read_back(
         self, run_id: str, after: int, before: int, only: EventFilter
-    ) -> AsyncGenerator[Event]:
-        """The stored events between two sequence numbers, newest first."""
+    ) -> AsyncGenerator[Sequence[Event]]:
+        """The stored events between two sequence numbers, newest first, a page at a time."""
         has_more = True
         while has_more:
             events, has_more = await self._store.runs.earlier_events(run_id, after, before, only)
-            for event in events:
-                before = event.sequence
-                yield event
+            if events:
+                before = events[-1].sequence
+                yield events
 
     async def watch(
         self, run_id: str, after: int, only: EventFilter, *, until_paused: bool, stored_only: bool = False
-    ) -> AsyncGenerator[Event]:
+    ) -> AsyncGenerator[Sequence[Event]]:
+        """The events after a sequence number, a page at a time, as they become durable."""
         first_page = None
         with self._store.signals.watch(run_id) as committed:
             while True:
                 committed.clear()
                 page, after = await self._store.runs.events(run_id, after, only)
-                for event in page.events:
-                    yield event
+                yield page.events
                 first_page = first_page or page
                 if stored_only and after >= first_page.last_sequence:
                     await self._store.fence.held()

@@ -185,10 +185,11 @@ def _read_events(
     found, size = list[Event](), 0
     with connection.execute(query, {"run_id": run_id, "after": after}) as rows:
         for row in rows:
-            data = row.data or connection.scalar(_EVENT_DATA, {"run_id": run_id, "at": row.sequence})
+            *head, small_data = row
+            data = small_data or connection.scalar(_EVENT_DATA, {"run_id": run_id, "at": row.sequence})
             if data is None:
                 raise no_run(run_id)
-            found.append(Event(**{**row._mapping, "data": data}))
+            found.append(Event(*head, data))
             if (size := size + len(data)) > PAGE_BYTES or len(found) == _EVENTS_A_PAGE:
                 return found, True
     return found, False
