@@ -148,7 +148,7 @@ class Link:
                 await ended.wait()
 
     async def listen(self) -> AgentMessage | None:
-        """Hand each answer to whoever awaits it, until the caller's side closes. Returns a kept stream's next request."""
+        """Hand each answer to whoever awaits it, until EOF, or a kept stream's next request, which it returns."""
         try:
             while isinstance(message := await self._stream.read(), AgentMessage):
                 if message.HasField("stop"):
