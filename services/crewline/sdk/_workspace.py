@@ -161,7 +161,7 @@ class Workspace:
                 writer.write(chunk)
 
         request = AgentMessage(read_files=ReadFiles(paths=paths, bundles=True))
-        await self._link.ask(request, on_file=partial(asyncio.to_thread, write))
+        await self._link.ask(request, on_file=lambda message: asyncio.to_thread(write, message))
         return writer
 
     def _apply(self, staging: Path, changes: Changes, own: set[str], sent_before: int) -> None:

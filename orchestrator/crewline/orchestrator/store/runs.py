@@ -184,12 +184,11 @@ def _read_events(
     """A page of events, and whether it is full."""
     found, size = list[Event](), 0
     with connection.execute(query, {"run_id": run_id, "after": after}) as rows:
-        for row in rows:
-            *head, small_data = row
-            data = small_data or connection.scalar(_EVENT_DATA, {"run_id": run_id, "at": row.sequence})
+        for _, sequence, kind, time, step_id, message, data in rows:
+            data = data or connection.scalar(_EVENT_DATA, {"run_id": run_id, "at": sequence})
             if data is None:
                 raise no_run(run_id)
-            found.append(Event(*head, data))
+            found.append(Event(run_id, sequence, kind, time, step_id, message, data))
             if (size := size + len(data)) > PAGE_BYTES or len(found) == _EVENTS_A_PAGE:
                 return found, True
     return found, False
