@@ -4,8 +4,11 @@ import signal
 
 import pytest
 
+from crewline import local
 from crewline.client import Job, errors
 from crewline.config.configuration import load_agents
+from crewline.config.settings import Settings
+from crewline.transport.discovery import fingerprint
 from harness.stacks import PUPPETS, eventually, free_port, is_gone, waiting
 
 AGENT = """
@@ -78,6 +81,29 @@ async def test_new_settings_replace_an_idle_stack_and_are_announced_by_a_busy_on
         second = stack.info["pid"]
         assert "other settings, and is busy" in stack.cli("runs", "list", CREWLINE_DRAIN_SECONDS="1").stderr
         assert stack.info["pid"] == second
+
+
+def test_a_stack_is_stale_when_a_variable_of_an_agents_provider_changes(tmp_path, monkeypatch):
+    file, settings = tmp_path / "crewline.toml", Settings(home=tmp_path)
+    file.write_text('[agents.x]\nmodule = "x.py:agent"\nmodel = "bedrock:nova"\n')
+    info = local.StackInfo(1, "", "", True, False, fingerprint(settings))
+    monkeypatch.setenv("OLLAMA_BASE_URL", "of a provider that no agent uses")
+    assert not local.is_stale(info, settings)
+    with monkeypatch.context() as patch:
+        patch.setenv("AWS_REGION", "another")
+        assert local.is_stale(info, settings)
+    file.write_text(file.read_text().replace("bedrock", "ollama"))
+    assert local.is_stale(info, settings)
+
+
+async def test_a_command_waits_while_another_starts_or_stops_the_stack(stack):
+    stack.cli("runs", "list")
+    settings = Settings.load()
+    async with local.start_lock(settings):
+        finding = asyncio.create_task(local.ensure_stack(settings))
+        await asyncio.sleep(0)
+        assert not finding.done()
+    assert (await finding).pid == stack.info["pid"]
 
 
 @pytest.mark.wide

@@ -13,7 +13,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from crewline.config import providers, variables
-from crewline.config.configuration import configured_models, load_agents
 from crewline.config.plugins import installed_plugins
 from crewline.config.settings import Settings
 from crewline.files.versions import code_versions, versions
@@ -48,7 +47,7 @@ def crashed(home: Path) -> bool:
 
 
 def is_held(home: Path, process: str = "stack") -> bool:
-    """Whether the home's "stack" or "gateway" is alive."""
+    """Whether the home's "stack" or "gateway" is alive, or for "start", whether a stack is being started or stopped."""
     try:
         with (home / f"{process}.lock").open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -79,14 +78,28 @@ def published(home: Path, info: StackInfo) -> Iterator[None]:
 
 
 def is_stale(info: StackInfo, settings: Settings) -> bool:
-    return info.fingerprint != fingerprint(settings)
+    digest, _, provider_names = info.fingerprint.partition(" ")
+    return digest != _digest(settings, provider_names.split())
 
 
 def fingerprint(settings: Settings) -> str:
-    """A hash of Crewline's code and settings, to tell that a stack is out of date.
+    """A hash of Crewline's code and settings, to tell that a stack is out of date. The launcher watches users' agents.
 
-    The launcher watches users' agents.
+    The names of the models' providers follow the hash, so that a command need not load the agents to learn whose
+    variables count. The hash covers all that the names come from.
     """
+    from crewline.config.configuration import configured_models, load_agents
+
+    try:
+        models = configured_models(load_agents(settings.project), settings)
+    except CrewlineError:
+        # The stack reports a faulty file when it starts.
+        models = set()
+    provider_names = sorted({model.partition(":")[0] for model in models})
+    return " ".join([_digest(settings, provider_names), *provider_names])
+
+
+def _digest(settings: Settings, provider_names: list[str]) -> str:
     plugins = [
         plugin.folder / name for plugin in installed_plugins() for name in ("crewline.toml", "workflows")
     ]
@@ -95,18 +108,9 @@ def fingerprint(settings: Settings) -> str:
         sys.prefix,
         settings.client_token(),
         sorted(item for item in os.environ.items() if variables.is_setting(item[0])),
-        _provider_variables(settings),
+        sorted((name, os.environ[name]) for name in providers.variables(provider_names, os.environ)),
         configuration.read_bytes() if configuration.is_file() else b"",
         code_versions(".py", ".yaml", ".toml", ".jinja"),
         versions(plugins),
     ]
     return hashlib.sha256(repr(facts).encode(errors="replace")).hexdigest()
-
-
-def _provider_variables(settings: Settings) -> list[tuple[str, str]]:
-    try:
-        models = configured_models(load_agents(settings.project), settings)
-    except CrewlineError:
-        # The stack reports a faulty file when it starts.
-        return []
-    return sorted((name, os.environ[name]) for name in providers.variables(models, os.environ))

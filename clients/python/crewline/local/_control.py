@@ -40,9 +40,14 @@ async def ensure_stack(settings: Settings) -> StackInfo:
     """The home's stack, started in the background if there is none, or replaced if it is idle and out of date."""
     if importlib.util.find_spec("crewline.orchestrator") is None:
         return _running_stack(settings)
+    # The usual case changes nothing, so it needs no lock, whose library is slow to import.
+    if not discovery.is_held(settings.home, "start"):
+        info = discovery.find_stack(settings.home)
+        if info and not _is_outdated(info, settings):
+            return info
     async with start_lock(settings):
         info = discovery.find_stack(settings.home)
-        if info and _replaces_stack and discovery.is_stale(info, settings):
+        if info and _is_outdated(info, settings):
             if await _is_replaceable(info, settings):
                 await _stop(info, settings)
                 return await _start(settings)
@@ -73,6 +78,10 @@ async def take_over(settings: Settings) -> AsyncIterator[None]:
                 )
             await _stop(info, settings)
         yield
+
+
+def _is_outdated(info: StackInfo, settings: Settings) -> bool:
+    return _replaces_stack and discovery.is_stale(info, settings)
 
 
 def _running_stack(settings: Settings) -> StackInfo:
