@@ -40,6 +40,13 @@ def is_setting(name: str) -> bool:
     return bool(_SETTING.fullmatch(name))
 
 
+def exports_spans() -> bool:
+    """Whether the OTEL_* variables name a collector for spans."""
+    names = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+    exporters = os.environ.get("OTEL_TRACES_EXPORTER") or "otlp"
+    return any(os.environ.get(name) for name in names) and "otlp" in exporters.lower()
+
+
 def pack() -> bytes:
     """This process's environment, for METADATA_KEY."""
     return b"\0".join(map(b"=".join, os.environb.items()))

@@ -5,13 +5,12 @@ from __future__ import annotations
 import ipaddress
 import os
 import socket
-import urllib.request
+import sys
 
 import grpc
 
 from crewline.config.addresses import split_address
 from crewline.config.settings import Settings
-from crewline.transport import telemetry
 from crewline.transport.tls import Certificates, PemTexts
 
 # Go and Java servers hang up on a client that pings more than once in five minutes. Crewline's own servers
@@ -109,14 +108,22 @@ def explain(fault: str, address: str, settings: Settings) -> str:
 
 def _is_proxied(address: str) -> bool:
     named = any(os.environ.get(name) for name in ("grpc_proxy", "https_proxy", "http_proxy"))
+    if not named or is_loopback(address):
+        return False
+    # Imported here because it brings a whole HTTP client, which would slow every command down.
+    import urllib.request
+
     # gRPC reads these names in lower case only.
     exempt = {"no": next(filter(None, map(os.environ.get, ("no_grpc_proxy", "no_proxy"))), "")}
-    bypassed = urllib.request.proxy_bypass_environment(address, exempt)  # type: ignore[attr-defined]
-    return named and not (bypassed or is_loopback(address))
+    return not urllib.request.proxy_bypass_environment(address, exempt)  # type: ignore[attr-defined]
 
 
 def call_metadata(token: str) -> tuple[tuple[str, str], ...]:
     """The credential and the current trace context."""
     carrier = {"authorization": f"Bearer {token}"}
-    telemetry.propagator.inject(carrier)
+    # A process that has not loaded OpenTelemetry has no trace context, and need not spend the time to load it.
+    if "opentelemetry.context" in sys.modules:
+        from crewline.transport import telemetry
+
+        telemetry.propagator.inject(carrier)
     return tuple(carrier.items())

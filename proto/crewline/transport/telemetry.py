@@ -16,6 +16,7 @@ from opentelemetry.context import Context
 from opentelemetry.propagators.composite import CompositePropagator
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from crewline.config.variables import exports_spans
 from crewline.protocol.errors import AgentDraining, CrewlineError
 
 RUN_ID = "crewline.run.id"
@@ -102,12 +103,6 @@ def start_tracing(service: str, *, command: bool = False) -> None:
             _log.warning("No spans are exported: %s. Install crewline-sdk with its extra `otlp`.", error)
     except Exception as error:  # The library raises many kinds, the bare Exception among them.
         _log.warning("No spans are exported, because of an OTEL_* variable: %s", error)
-
-
-def exports_spans() -> bool:
-    names = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-    exporters = os.environ.get("OTEL_TRACES_EXPORTER") or "otlp"
-    return any(os.environ.get(name) for name in names) and "otlp" in exporters.lower()
 
 
 @contextmanager

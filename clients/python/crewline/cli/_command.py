@@ -4,8 +4,8 @@ import importlib
 import inspect
 import os
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Concatenate, Literal
@@ -76,7 +76,8 @@ def client_command(
     async def with_client(invocation: typer.Context, **options: Any) -> Exit | None:
         with _root_span(invocation.command_path):
             # The collector is being tried while this loads.
-            from crewline.client import Client
+            with _without_pydantic_plugins():
+                from crewline.client import Client
 
             async with Client() as client:
                 return await function(client, **options)
@@ -124,12 +125,29 @@ def _as_command(
     return run
 
 
+@contextmanager
+def _without_pydantic_plugins() -> Iterator[None]:
+    """Pydantic searches every installed package for plug-ins when it builds its first model. The client needs none."""
+    name = "PYDANTIC_DISABLE_PLUGINS"
+    if name in os.environ:
+        yield
+        return
+    os.environ[name] = "1"
+    try:
+        yield
+    finally:
+        # The variable must not reach the skills that run with this process's environment.
+        del os.environ[name]
+
+
 def _root_span(name: str) -> AbstractContextManager[object]:
-    """One trace for all that a command does. Without a collector, the tracing SDK is never loaded."""
+    """One trace for all that a command does. Without a collector, OpenTelemetry is never loaded."""
+    from crewline.config.variables import exports_spans
+
+    if not exports_spans():
+        return nullcontext()
     from crewline.transport import telemetry
 
-    if not telemetry.exports_spans():
-        return nullcontext()
     telemetry.start_tracing("crewline-cli", command=True)
     return telemetry.span(name, {})
 

@@ -104,10 +104,12 @@ def context_values(arguments: list[str] | None) -> dict[str, Any]:
 
 
 def json_object(file: Path | None) -> dict[str, Any]:
+    if file is None:
+        return {}
     from crewline.files import textfiles
     from crewline.protocol import limits, spellings
 
-    text = textfiles.read(file, limits.PAYLOAD) if file else "{}"
+    text = textfiles.read(file, limits.PAYLOAD)
     _parse(text, str(file))
     value = spellings.parse(text, str(file))
     if not isinstance(value, dict):
@@ -158,11 +160,11 @@ async def upload(client: "Client", folder: Path | None, *, if_ignored: dict[str,
 
 
 def check_out(out: Path | None, detach: bool) -> None:
-    from crewline.client import check_destination
-
     if out and detach:
         raise ParameterInvalid(
             "--out needs the command to wait", suggested_fix="Use `crewline runs files` later."
         )
     if out:
+        from crewline.client import check_destination
+
         check_destination(out)

@@ -17,7 +17,6 @@ import grpc
 from google.protobuf.duration_pb2 import Duration
 from pydantic import SecretStr
 
-from crewline.client import _files
 from crewline.client._job import Job, checked_labels, to_message
 from crewline.client._logs import LogLine, is_within, levels_from
 from crewline.client._models import (
@@ -481,10 +480,14 @@ class Client:
 
     async def upload(self, folder: str | os.PathLike[str]) -> Upload:
         """Store a folder, less what git would ignore and any virtual environment, for `Job.files`."""
+        from crewline.client import _files
+
         return await _files.upload(self._connection, Path(folder))
 
     async def download(self, snapshot_id: str, folder: str | os.PathLike[str]) -> None:
         """Write a snapshot into a new or empty folder."""
+        from crewline.client import _files
+
         await _files.download(self._connection, snapshot_id, Path(folder))
 
     async def _start(self, job: Job, request_id: str, view: RunView, wait: timedelta | None = None) -> Run:

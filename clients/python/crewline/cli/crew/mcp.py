@@ -27,6 +27,7 @@ async def mcp(
     from crewline.cli.crew.mcp_files import files_of
     from crewline.cli.crew.mcp_tools import CREW_TOOLS
     from crewline.config.settings import Settings
+    from crewline.config.variables import exports_spans
     from crewline.gateway.mcp.transports import serve_stdio
     from crewline.transport import telemetry
 
@@ -36,7 +37,7 @@ async def mcp(
         note(
             "This speaks MCP on stdin and stdout, and is meant to be started by an assistant. Ctrl-D ends it."
         )
-    if telemetry.exports_spans():
+    if exports_spans():
         telemetry.start_tracing("crewline-mcp", command=True)
     patterns = only or []
     # A pattern may name one of the crew's jobs by its tool.
