@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import typer
 from markdown_it import MarkdownIt
 
-from crewline.cli._app import app
+from crewline.cli._app import build_app
 from crewline.config.settings import Settings
 from harness.stacks import ROOT
 
@@ -52,4 +52,7 @@ def test_every_setting_and_command_is_in_its_table():
         == set()
     )
     cells = re.findall(r"^\|(.*?)\|", (ROOT / "docs/reference/cli.md").read_text("utf-8"), re.MULTILINE)
-    assert set(typer.main.get_command(app).commands) - set(re.findall(r"`(\w+)", "".join(cells))) == set()
+    assert (
+        set(typer.main.get_command(build_app()).commands) - set(re.findall(r"`(\w+)", "".join(cells)))
+        == set()
+    )

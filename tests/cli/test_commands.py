@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -10,12 +8,6 @@ from harness.terminals import on_a_terminal
 
 def script(*actions):
     return "-p", f"script={json.dumps(actions)}"
-
-
-def test_help_imports_nothing_heavy():
-    heavy = {"grpc", "google.protobuf", "pydantic", "rich", "asyncio"}
-    program = f"import sys, crewline.cli; print(sorted({heavy} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from crewline.cli._app import app
+from crewline.cli._app import build_app
 from crewline.config.settings import Settings
 from crewline.transport import credentials
 
@@ -17,7 +17,7 @@ def file(tmp_path, monkeypatch):
 
 
 def token(*arguments, code=0):
-    done = CliRunner().invoke(app, ["token", *arguments])
+    done = CliRunner().invoke(build_app(), ["token", *arguments])
     assert done.exit_code == code, done.output
     return done.stderr if code else done.stdout.strip()
 

@@ -1,17 +1,41 @@
 """The tree of commands."""
 
-import gc
 import io
 import os
+import pkgutil
 import sys
 from typing import Annotated
 
 import typer
 
 from crewline.cli._command import Exit, group
-from crewline.cli.crew import ask, change, create, deploy, fix, mcp, review, test
 from crewline.cli.output.terminal import note
-from crewline.cli.platform import catalogue, console, init, jobs, runs, schedules, secrets, sessions, stack
+
+# Where each command is defined, as "module:attribute" below crewline.cli, in the order of `--help`.
+_COMMANDS = {
+    "crew.create:app": ["create"],
+    "crew.change:app": ["change"],
+    "crew.test:app": ["test"],
+    "crew.fix:app": ["fix"],
+    "crew.review:app": ["review", "diagnose"],
+    "crew.deploy:app": ["deploy", "apps"],
+    "crew.ask:app": ["ask"],
+    "platform.init:app": ["init"],
+    "platform.jobs:app": ["run", "call"],
+    "platform.console:app": ["console"],
+    "crew.mcp:app": ["mcp"],
+    "platform.stack:app": ["up", "down", "status", "token"],
+    "platform.secrets:app": ["secrets"],
+}
+# Likewise, where the attribute is a group that goes under one name.
+_GROUPS = {
+    "platform.runs:app": "runs",
+    "platform.schedules:app": "schedules",
+    "platform.sessions:app": "sessions",
+    "platform.catalogue:agents": "agents",
+    "platform.catalogue:workflows": "workflows",
+    "platform.stack:serve": "serve",
+}
 
 
 def _show_version(asked: bool) -> None:
@@ -30,38 +54,22 @@ def _options(
     pass
 
 
-app = group(
-    "A crew of gRPC agents under one durable orchestrator.\n\n"
-    "Exit codes: 0 done; 1 the run failed or was cancelled, or a check found faults; "
-    "2 bad usage or input; 3 done with gaps; "
-    "4 orchestrator unreachable; 5 waiting for a person."
-)
-app.callback()(_options)
-for _commands in (
-    create.app,
-    change.app,
-    test.app,
-    fix.app,
-    review.app,
-    deploy.app,
-    ask.app,
-    init.app,
-    jobs.app,
-    console.app,
-    mcp.app,
-    stack.app,
-    secrets.app,
-):
-    app.add_typer(_commands)
-app.add_typer(runs.app, name="runs")
-app.add_typer(schedules.app, name="schedules")
-app.add_typer(sessions.app, name="sessions")
-app.add_typer(catalogue.agents, name="agents")
-app.add_typer(catalogue.workflows, name="workflows")
-app.add_typer(stack.serve, name="serve")
+def build_app(command: str = "") -> typer.Typer:
+    """Only the part of the tree that holds `command`, or the whole tree if that is not a command's name."""
+    app = group(
+        "A crew of gRPC agents under one durable orchestrator.\n\n"
+        "Exit codes: 0 done; 1 the run failed or was cancelled, or a check found faults; "
+        "2 bad usage or input; 3 done with gaps; "
+        "4 orchestrator unreachable; 5 waiting for a person."
+    )
+    app.callback()(_options)
+    places = _COMMANDS | {place: [name] for place, name in _GROUPS.items()}
+    for place in [place for place, names in places.items() if command in names] or places:
+        app.add_typer(pkgutil.resolve_name(f"crewline.cli.{place}"), name=_GROUPS.get(place))
+    return app
 
 
-def main() -> None:
+def run() -> None:
     # gRPC's core would print lines such as "Got goaway" among the progress.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -70,9 +78,4 @@ def main() -> None:
         if argument.encode(errors="replace").decode() != argument:
             note(f"Error: the argument {argument!a} is not UTF-8 text")
             sys.exit(Exit.BAD_INPUT)
-    # Looking for garbage among new modules, and again at the exit, would take a seventh of a quick command.
-    gc.set_threshold(50_000)
-    try:
-        app(prog_name="crewline")
-    finally:
-        gc.freeze()
+    build_app(*sys.argv[1:2])(prog_name="crewline")
