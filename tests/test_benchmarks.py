@@ -25,7 +25,12 @@ ROWS = {
         "50 steps as a `for_each`, ended: one step",
     ],
     "memory": ["An idle agent: a minimal one", "The orchestrator: growth over 50 runs"],
-    "latency": ["An event, from agent to watcher: the median of 15", "A cancel, to the deepest subprocess"],
+    "latency": [
+        "An event, from agent to watcher: the median of 15",
+        "A cancel, to the deepest subprocess",
+        "`crewline runs list`, over that",
+        "`crewline call`, over that",
+    ],
     "paused": ["20 paused runs: share of a core"],
     "waits": ["20 sleeping runs: more memory", "A timer: the latest of 2", "A signal, to the next step"],
     "flight": ["40 runs in flight: CPU a step"],

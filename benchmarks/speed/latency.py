@@ -1,4 +1,4 @@
-"""How soon an event reaches a watcher, and a cancel a subprocess."""
+"""How soon an event reaches a watcher, a cancel a subprocess, and a command its end."""
 
 import asyncio
 import os
@@ -8,6 +8,7 @@ import uuid
 from contextlib import suppress
 
 import psutil
+from benchmarks.speed.commands import on_a_running_stack
 from benchmarks.speed.rig import PROBE, Rig, completed, new_rig
 from benchmarks.speed.tables import Table, at_most, number
 from benchmarks.speed.work import expect
@@ -25,6 +26,7 @@ async def latency(quick: bool) -> list[Table]:
     async with new_rig(PROBE, 'may_call = ["bench/descend"]') as rig:
         events = [1000 * delay for _ in range(runs) for delay in await _event_delays(rig)]
         cancels = [1000 * await _cancel_delay(rig) for _ in range(runs)]
+        commands = on_a_running_stack(rig.stack, 2 if quick else 40)
     typical, slowest = statistics.median(cancels), max(cancels)
     rows = [
         at_most(
@@ -46,7 +48,7 @@ async def latency(quick: bool) -> list[Table]:
         "An event is timed from the skill's `ctx.progress` until the client has it. A cancel is timed from the "
         f"client's call until the end of a process under two shells, in a skill {_DEPTH} nested calls deep."
     )
-    return [Table("Latency", method, rows)]
+    return [Table("Latency", method, rows), commands]
 
 
 async def _event_delays(rig: Rig) -> list[float]:
