@@ -37,7 +37,9 @@ async def test_the_gateways_guards_hold(gateway, http):
 
 @pytest.mark.wide
 def test_the_sdk_is_not_imported_by_the_command_line_or_the_gateway():
-    program = "import sys, crewline.cli._app, crewline.gateway.server; print(*sys.modules)"
+    program = (
+        "import sys, crewline.cli._app as cli, crewline.gateway.server; cli.build_app(); print(*sys.modules)"
+    )
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert "crewline.gateway.mcp" in (names := set(loaded.stdout.split())) and not names & {
         "mcp",
