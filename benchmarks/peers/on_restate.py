@@ -23,7 +23,7 @@ async def main(port: str) -> None:
     @service.handler()
     async def fan(ctx: restate.Context, texts: list) -> list:
         steps = [ctx.run_typed(str(number), agent.rotate, text=text) for number, text in enumerate(texts)]
-        return [await step for step in steps]
+        return [await step for step in await restate.gather(*steps)]
 
     config = hypercorn.Config.from_mapping(
         bind=[f"127.0.0.1:{port}"],

@@ -149,7 +149,7 @@ class JobService:
                 [errors.Violation(f"labels.{secret}", "is a secret input, and labels are shown to all")]
             )
         await new_runs.finish_record(run, plan, job.labels)
-        await self._masker.prepare(plan)
+        await self._masker.prepare(plan, checked)
         warnings = [f"no answer from {silent}, whose steps are checked only when they run"] if silent else []
         if environment and environment.from_server:
             warnings.append(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import hashlib
 import json
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +13,7 @@ from typing import Any, TypeVar
 from crewline.orchestrator.attempts.registry import AgentRegistry
 from crewline.orchestrator.core.records import Plan, Run, Unreadable
 from crewline.orchestrator.core.step import Step
-from crewline.orchestrator.service.planner import agents_of, children_of
+from crewline.orchestrator.service.planner import Checked, agents_of, children_of
 from crewline.orchestrator.store import reading
 from crewline.orchestrator.store.showing import ShownRun
 from crewline.orchestrator.workflow.definition import agent_of
@@ -33,6 +32,8 @@ _MAX_BYTES_ON_THE_LOOP = 64 * 1024
 _MAX_MEDIUM_BYTES = 1024 * 1024
 _MANY_STEPS = 500
 _MAX_KNOWN = 4
+_MAX_NEW = 256
+_MAX_NEW_BYTES = 8 * 1024
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,27 @@ class _KnownSecrets:
 
 
 class RunMasker:
-    """It remembers the secrets of a few large plans. Parsing one takes seconds, and ten times its size in memory."""
+    """Masks runs that are read, by the secrets of their plans.
+
+    It remembers those of a few large plans, since parsing one takes seconds and ten times its size in memory; and those
+    of new small ones, since most short runs are read at once.
+    """
 
     def __init__(self, registry: AgentRegistry) -> None:
         self._registry = registry
         self._known: dict[bytes, _KnownSecrets] = {}
+        self._new: dict[bytes, _KnownSecrets] = {}
 
-    async def prepare(self, plan: Plan) -> None:
+    async def prepare(self, plan: Plan, checked: Checked) -> None:
         """For a new run, whose plan is at hand."""
+        crew = Crew({name: checked.crew.agents[name] for name in agents_of(plan)})
+        known = _KnownSecrets(crew, checked.secrets)
         if len(plan.workflow.steps) >= _MANY_STEPS:
-            await self._learn(await asyncio.to_thread(lambda: _digest(plan.as_stored())), plan)
+            _remember(
+                self._known, await asyncio.to_thread(lambda: _digest(plan.as_stored())), known, _MAX_KNOWN
+            )
+        elif len(text := plan.as_stored()) <= _MAX_NEW_BYTES:
+            _remember(self._new, _digest(text), known, _MAX_NEW)
 
     async def mask(self, shown: ShownRun, *, with_inputs: bool) -> None:
         """Fill in the inputs and the parameters. Those of a skill whose schema is not known are withheld."""
@@ -80,30 +92,30 @@ class RunMasker:
 
     async def _secrets_in(self, text: str, run: Run) -> RunSecrets:
         digest = _digest(text) if len(text) <= _MAX_MEDIUM_BYTES else await asyncio.to_thread(_digest, text)
-        if (known := self._known.get(digest)) and known.crew == await self._registry.known_crew(
-            known.crew.agents
-        ):
+        known = self._known.get(digest) or self._new.get(digest)
+        if known and known.crew == await self._registry.known_crew(known.crew.agents):
             return known.secrets
         plan = await _compute(
             partial(reading.parse, Plan.model_validate_json, text, "the plan", run.id), len(text)
         )
-        # A run with many steps is read in many parts.
-        keep = run.step_count >= _MANY_STEPS and _MAX_BYTES_ON_THE_LOOP < len(text) <= _MAX_MEDIUM_BYTES
-        return await self._learn(digest, plan, len(text), keep=keep)
-
-    async def _learn(
-        self, digest: bytes, plan: Plan, size: float = math.inf, *, keep: bool = False
-    ) -> RunSecrets:
         crew = await self._registry.known_crew(agents_of(plan))
-        secrets = await _compute(partial(_secrets_of, plan, crew), size)
-        if len(plan.workflow.steps) >= _MANY_STEPS or keep:
-            self._known[digest] = _KnownSecrets(crew, secrets)
-            if len(self._known) > _MAX_KNOWN:
-                del self._known[next(iter(self._known))]
+        secrets = await _compute(partial(_secrets_of, plan, crew), len(text))
+        # A run with many steps is read in many parts.
+        is_read_often = (
+            run.step_count >= _MANY_STEPS and _MAX_BYTES_ON_THE_LOOP < len(text) <= _MAX_MEDIUM_BYTES
+        )
+        if len(plan.workflow.steps) >= _MANY_STEPS or is_read_often:
+            _remember(self._known, digest, _KnownSecrets(crew, secrets), _MAX_KNOWN)
         return secrets
 
 
-async def _compute(work: Callable[[], _T], size: float) -> _T:
+def _remember(cache: dict[bytes, _KnownSecrets], digest: bytes, known: _KnownSecrets, limit: int) -> None:
+    cache[digest] = known
+    if len(cache) > limit:
+        del cache[next(iter(cache))]
+
+
+async def _compute(work: Callable[[], _T], size: int) -> _T:
     return await asyncio.to_thread(work) if size > _MAX_BYTES_ON_THE_LOOP else work()
 
 

@@ -35,6 +35,8 @@ class Arguments:
 class Checked:
     plan: Plan
     crew: Crew
+    secrets: RunSecrets
+    """Those of the inputs and of the workflow's text."""
     meaning: str = ""
     """For a workflow that came as text, the digest of what it does."""
 
@@ -155,11 +157,11 @@ async def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
     optional = {name for name, x in defaults.items() if x is None or plan.inputs.get(name, x) is None}
     given = {name: value for name, value in inputs.items() if value is not None or name not in optional}
 
-    def check_and_find_secrets() -> list[str]:
+    def check_and_find_secrets() -> RunSecrets:
         # One computation, which the check takes off the event loop if the inputs are large.
         schema.check(given, f"bad parameters for {workflow.name}")
         times.check_inputs(workflow, inputs)
-        return sorted(RunSecrets(workflow, inputs, crew.input_schema, (), children_of(plan)).texts)
+        return RunSecrets(workflow, inputs, crew.input_schema, (), children_of(plan))
 
     secrets = await compute(check_and_find_secrets)
     # A later step may get its context from an earlier one, so only the first steps can be judged now.
@@ -175,4 +177,5 @@ async def _bind(plan: Plan, arguments: Arguments, crew: Crew) -> Checked:
         if (x := crew.agents.get(agent_of(call.skill)))
     )
     digests = {skill.reference: skill.schema_digest for skill in known if skill}
-    return Checked(plan.with_inputs(inputs).model_copy(update={"secrets": secrets, "schemas": digests}), crew)
+    bound = plan.with_inputs(inputs).model_copy(update={"secrets": sorted(secrets.texts), "schemas": digests})
+    return Checked(bound, crew, secrets)
