@@ -1,4 +1,4 @@
-"""A generated app and a real browser to use it with. It needs `chromium` on PATH."""
+"""A generated app and a real browser to use it with. It needs `chromium-headless-shell` on PATH."""
 
 import shutil
 import subprocess
@@ -13,7 +13,14 @@ from harness.apps import environment, wait_for
 from harness.reruns import register_selector, wait_out_reruns
 from harness.stacks import free_port
 
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    # A test's page does not live long enough to repay the optimizing compilers.
+    "--js-flags=--max-optimized-bytecode-size=0 --no-maglev",
+]
 PASSWORD = "only for this test"
 DESKTOP = {"width": 1280, "height": 900}
 PHONE = {"width": 390, "height": 844}
@@ -86,13 +93,18 @@ class Site:
         return self.api.get(path).raise_for_status().json()
 
 
+def launch_options():
+    """The whole browser has the same engine, but draws its own toolbar for every test, though nobody sees it."""
+    program = shutil.which("chromium-headless-shell") or pytest.fail("chromium-headless-shell is not on PATH")
+    return {"executable_path": program, "args": FLAGS}
+
+
 @contextmanager
 def chromium():
-    program = shutil.which("chromium") or pytest.fail("chromium is not on PATH")
     expect.set_options(timeout=TIMEOUT_MS)
     with sync_playwright() as playwright:
         register_selector(playwright)
-        browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
+        browser = playwright.chromium.launch(**launch_options())
         yield browser
         browser.close()
 

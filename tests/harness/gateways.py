@@ -2,17 +2,15 @@
 
 import json
 import re
-import shutil
 import subprocess
 import time
 from contextlib import asynccontextmanager, suppress
 from html import unescape
 
 import httpx
-import pytest
 from playwright.async_api import async_playwright, expect
 
-from harness.browser import DESKTOP, FLAGS, TIMEOUT_MS
+from harness.browser import DESKTOP, TIMEOUT_MS, launch_options
 from harness.stacks import CREWLINE, free_port, unique
 
 HOSTILE = """</pre></script></textarea>"'><img src=x onerror="alert(1)"><script>alert(2)</script>{{ 7*7 }}"""
@@ -134,10 +132,9 @@ class Browser:
 
 @asynccontextmanager
 async def running_browser(axe_source):
-    program = shutil.which("chromium") or pytest.fail("chromium is not on PATH")
     expect.set_options(timeout=TIMEOUT_MS)
     async with async_playwright() as playwright:
-        browser = Browser(await playwright.chromium.launch(executable_path=program, args=FLAGS), axe_source)
+        browser = Browser(await playwright.chromium.launch(**launch_options()), axe_source)
         try:
             yield browser
         finally:

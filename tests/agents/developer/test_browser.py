@@ -1,4 +1,4 @@
-"""The CRM's pages in a real browser. It needs `chromium` on PATH."""
+"""The CRM's pages in a real browser."""
 
 import re
 
