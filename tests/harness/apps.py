@@ -34,6 +34,15 @@ KINDS_TO_RUN = (
 AWKWARD = parse_spec(
     (Path(__file__).parents[1] / "agents/developer/awkward.yaml").read_text("utf-8"), "awkward.yaml"
 )
+# One process does both, so the app's libraries load once. Its standard output ends after the password.
+SERVE_API = """
+import os, sys, uvicorn, start
+
+start.main(["--reset-password", "admin"])
+sys.stdout.flush()
+os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+uvicorn.run("backend.main:app", fd=int(sys.argv[1]), log_level="warning")
+"""
 
 
 def environment(**values):
@@ -59,21 +68,19 @@ def sign_in(client, password):
 @contextmanager
 def api_of(python, folder, **settings):
     """Migrate and serve the API alone, and give a client that is signed in as admin."""
-    password = succeed(python, folder, "start.py", "--reset-password", "admin", **settings).split()[-1]
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        serve = [
-            python,
-            "-m",
-            "uvicorn",
-            "backend.main:app",
-            "--log-level=warning",
-            f"--fd={listener.fileno()}",
-        ]
         process = subprocess.Popen(
-            serve, cwd=folder, env=environment(**settings), pass_fds=[listener.fileno()]
+            [python, "-c", SERVE_API, str(listener.fileno())],
+            cwd=folder,
+            env=environment(**settings),
+            pass_fds=[listener.fileno()],
+            stdout=subprocess.PIPE,
+            text=True,
         )
         address = f"http://127.0.0.1:{listener.getsockname()[1]}"
     try:
+        with process.stdout:
+            (password,) = re.findall(r"with the password (\w+)", process.stdout.read())
         with httpx.Client(base_url=address, trust_env=False, timeout=120) as client:
             sign_in(client, password)
             yield client

@@ -25,8 +25,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from filelock import FileLock
-
+from harness.building import once, session_folder
 from harness.stacks import ROOT
 
 BUILT = shutil.ignore_patterns("node_modules", "dist", "gen", "target", "__pycache__")
@@ -34,9 +33,7 @@ BUILT = shutil.ignore_patterns("node_modules", "dist", "gen", "target", "__pycac
 
 class Toolchains:
     def __init__(self, tmp_path_factory):
-        base = tmp_path_factory.getbasetemp()
-        self.folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "toolchains"
-        self.folder.mkdir(exist_ok=True)
+        self.folder = session_folder(tmp_path_factory, "toolchains")
         self.environment = os.environ | {
             "PATH": f"{os.environ['PATH']}:{Path(sys.executable).parent}",
             "GO111MODULE": "off",
@@ -81,12 +78,11 @@ class Toolchains:
         return done.stdout
 
     def _once(self, folder, build):
-        stamp = self.folder / f"{folder.replace('/', '-')}.built"
-        with FileLock(stamp.with_suffix(".lock")):
-            if not stamp.exists():
-                shutil.copytree(ROOT / folder, self.folder / folder, ignore=BUILT, dirs_exist_ok=True)
-                build()
-                stamp.touch()
+        def copy_and_build():
+            shutil.copytree(ROOT / folder, self.folder / folder, ignore=BUILT, dirs_exist_ok=True)
+            build()
+
+        once(self.folder / f"{folder.replace('/', '-')}.built", copy_and_build)
 
     def _go_library(self):
         self.run("clients/go", "go", "generate")

@@ -1,6 +1,5 @@
 import asyncio
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -13,12 +12,10 @@ from crewline.agents.shared.spec import catalogue
 from crewline.sdk.testing import run_skill
 from harness.apps import environment
 from harness.browser import Site, chromium, new_page
+from harness.building import once, session_folder
 
 
-@pytest.fixture(scope="session")
-def installed_crm(tmp_path_factory):
-    """The CRM's folder, installed from its lock file and migrated, and Developer's result."""
-    workspace = tmp_path_factory.mktemp("crm")
+def install_crm(workspace):
     brief = {"request": "Create a CRM with customers, products and orders"}
     asyncio.run(run_skill(designer.agent, "design", brief, workspace=workspace))
     build = asyncio.run(run_skill(developer.agent, "develop", {}, workspace=workspace)).result
@@ -27,8 +24,15 @@ def installed_crm(tmp_path_factory):
     assert not (folder / ".venv").exists()
     command = [uv.find_uv_bin(), "run", "--group", "lint", "alembic", "upgrade", "head"]
     subprocess.run(command, cwd=folder, env=environment(), check=True)
-    yield folder, build
-    shutil.rmtree(folder / ".venv")
+    return build
+
+
+@pytest.fixture(scope="session")
+def installed_crm(tmp_path_factory):
+    """The CRM's folder, installed from its lock file and migrated, and Developer's result. All workers share it."""
+    workspace = session_folder(tmp_path_factory, "crm")
+    build = once(workspace.with_suffix(".built"), lambda: install_crm(workspace))
+    return workspace / build["path"], build
 
 
 @pytest.fixture(scope="session")

@@ -3,28 +3,39 @@
 import pytest
 from playwright.sync_api import expect
 
-from crewline.agents.developer.project import write_project
 from crewline.agents.shared.spec import catalogue
-from harness.browser import PHONE, Site, button, chromium, new_page, sign_in
+from harness.browser import PHONE, button, new_page, sign_in
 
 pytestmark = pytest.mark.wide
 
 TEXT = f"<b>Two</b> *lines*\n  {'x' * 200}"
 
 
+@pytest.fixture(scope="module")
+def site_spec():
+    return catalogue.usual_spec("helpdesk")
+
+
 @pytest.fixture
-def helpdesk(app_python, tmp_path):
-    write_project(catalogue.usual_spec("helpdesk"), tmp_path)
-    with Site(app_python, tmp_path, tmp_path) as site, chromium() as browser:
-        yield site, new_page(browser, PHONE)
+def page(browser):
+    page = new_page(browser, PHONE)
+    yield page
+    page.context.close()
 
 
-def test_a_reply_is_kept_until_it_is_added_once_and_the_history_opens(helpdesk):
-    site, page = helpdesk
-    site.add("/tickets", subject="No sound")
-    site.api.patch("/tickets/1", json={"priority": "high"}, headers=site.headers("bob")).raise_for_status()
-    site.add("/replies", ticket_id=1, body="Is it plugged in?")
-    page.goto(f"{site.address}/tickets?record=1")
+@pytest.fixture
+def ticket(site):
+    return site.add("/tickets", subject="No sound")["id"]
+
+
+def test_a_reply_is_kept_until_it_is_added_once_and_the_history_opens(site, page, ticket):
+    log = site.scratch / "log"
+    history_reads = log.read_text().count("/_history")
+    site.api.patch(
+        f"/tickets/{ticket}", json={"priority": "high"}, headers=site.headers("bob")
+    ).raise_for_status()
+    site.add("/replies", ticket_id=ticket, body="Is it plugged in?")
+    page.goto(f"{site.address}/tickets?record={ticket}")
     sign_in(page)
     box, replies, add = (
         page.get_by_label("Your reply"),
@@ -55,23 +66,22 @@ def test_a_reply_is_kept_until_it_is_added_once_and_the_history_opens(helpdesk):
     # Another run of the page interrupts the one that takes the reply.
     page.evaluate("dispatchEvent(new PopStateEvent('popstate'))")
     expect(replies).to_have_count(3)
-    stored = [(x["written_by"], x["body"]) for x in site.read("/replies")["items"]]
+    stored = [(x["written_by"], x["body"]) for x in site.read(f"/replies?ticket_id={ticket}")["items"]]
     assert stored == [("admin", "Is it plugged in?"), ("ann", TEXT), ("ann", "After a restart")]
 
-    assert "/_history" not in (site.scratch / "log").read_text()
+    assert log.read_text().count("/_history") == history_reads
     page.get_by_text("History", exact=True).click()
     newest = page.locator(".history > li").first
     expect(newest).to_contain_text("Changed by bob")
     expect(newest).to_contain_text("Priority: normal → high")
-    assert "/_history" in (site.scratch / "log").read_text()
+    assert log.read_text().count("/_history") > history_reads
     for part in (newest, replies.nth(1)):
         assert part.evaluate("x => x.scrollWidth + x.getBoundingClientRect().left") <= PHONE["width"]
 
 
-def test_an_unsent_reply_outlasts_its_tab_whatever_another_tab_does(helpdesk):
-    site, first = helpdesk
-    site.add("/tickets", subject="No sound")
-    first.goto(f"{site.address}/tickets?record=1")
+def test_an_unsent_reply_outlasts_its_tab_whatever_another_tab_does(site, page, ticket):
+    first = page
+    first.goto(f"{site.address}/tickets?record={ticket}")
     sign_in(first)
     expect(first.get_by_label("Your reply")).to_be_visible()
     second = first.context.new_page()
@@ -88,11 +98,9 @@ def test_an_unsent_reply_outlasts_its_tab_whatever_another_tab_does(helpdesk):
     expect(second.get_by_label("Your reply")).to_have_value("Not sent yet")
 
 
-def test_a_name_that_was_typed_and_left_with_tab_is_chosen_or_said(helpdesk):
-    site, page = helpdesk
+def test_a_name_that_was_typed_and_left_with_tab_is_chosen_or_said(site, page, ticket):
     site.add("/agents", name="Beatrice", email="bea@x.example")
-    site.add("/tickets", subject="No sound")
-    page.goto(f"{site.address}/tickets?record=1")
+    page.goto(f"{site.address}/tickets?record={ticket}")
     sign_in(page)
     agent = page.get_by_role("combobox", name="Agent")
 
@@ -108,4 +116,4 @@ def test_a_name_that_was_typed_and_left_with_tab_is_chosen_or_said(helpdesk):
     expect(agent).to_have_value("Beatrice")
     button(page, "Save").click()
     expect(page.get_by_role("link", name="Agent: Beatrice")).to_be_visible()
-    assert site.read("/tickets/1")["agent"]["display_name"] == "Beatrice"
+    assert site.read(f"/tickets/{ticket}")["agent"]["display_name"] == "Beatrice"

@@ -6,7 +6,7 @@ from harness.postgres import new_database
 from harness.spreadsheets import SHOP
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
 def shop(request, app_python, tmp_path_factory):
     write_project(SHOP, folder := tmp_path_factory.mktemp("shop"))
     url = new_database(request.getfixturevalue("postgres_server")) if request.param == "postgresql" else ""

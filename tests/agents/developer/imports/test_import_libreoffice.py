@@ -33,15 +33,23 @@ VALUES = {
 LOCALES = {"en-US": (",", 1033), "de-DE": (";", 1031), "fr-FR": (";", 1036), "ru-RU": (";", 1049)}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("libreoffice")
 
 
-@pytest.mark.parametrize(
-    ("shop", "locale"), [*(("sqlite", x) for x in LOCALES), ("postgresql", "de-DE")], indirect=["shop"]
-)
-def test_an_export_that_was_only_saved_again_changes_nothing(api, folder, locale):
+def test_an_export_that_was_only_saved_again_changes_nothing(api, folder):
+    assert_saving_changes_nothing(api, folder, "de-DE")
+
+
+# In one list with `locale`, `shop` would be started anew for each case.
+@pytest.mark.parametrize("shop", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("locale", ["en-US", "fr-FR", "ru-RU"])
+def test_nor_does_it_in_other_locales(api, folder, locale):
+    assert_saving_changes_nothing(api, folder, locale)
+
+
+def assert_saving_changes_nothing(api, folder, locale):
     product = api.post("/products", json={"name": "0042", "price": "1.00"}).json()
     columns = VALUES | {"code": TEXTS, "product_id": [product["id"], None]}
     for row in islice(zip(*map(cycle, columns.values()), strict=True), len(TEXTS)):

@@ -156,7 +156,7 @@ def test_a_file_past_a_limit_is_told_the_limit(api):
     assert "100,000 rows" in send(api, "name\n" + "A\n" * 100_001).json()["detail"][0]["msg"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def workbooks(app_python, tmp_path_factory):
     """Files that openpyxl and XlsxWriter have written, by name."""
     script = """

@@ -181,7 +181,7 @@ def test_an_import_that_is_sent_twice_at_once_happens_once(api):
             assert api.get(PATH).json()["total"] == 2 * turn
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def other(app_python, tmp_path_factory):
     write_project(SHOP, folder := tmp_path_factory.mktemp("other"))
     with api_of(app_python, folder) as client:
