@@ -1,7 +1,9 @@
 import gc
 import os
+import sys
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from crewline.config.configuration import plugin_agents
 from crewline.config.plugins import installed_plugins
@@ -24,6 +26,12 @@ os.environ["CREWLINE_MODEL_LOOPBACK_ONLY"] = "true"
 # The A2A SDK warns on import unless its deprecated tracing is off, as it is in Crewline's own processes.
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 
+# By default Hypothesis draws other examples each time, and fails an example that takes 200 ms.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
 
 def pytest_configure(config):
     if "crew" not in [plugin.name for plugin in installed_plugins()]:
@@ -40,9 +48,20 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("wide")]
 
 
-def pytest_collection_finish():
-    # Otherwise each full garbage collection walks every module and test that was collected.
-    gc.freeze()
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Each worker imports every test module, so this keeps their bytecode, and collects no garbage meanwhile."""
+    dont_write_bytecode, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        sys.dont_write_bytecode = dont_write_bytecode
+        # Otherwise each full garbage collection walks every module and test that was collected.
+        gc.freeze()
+        gc.enable()
+        # Tests import large libraries later too, and the usual 700 would start a collection again and again.
+        gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session")

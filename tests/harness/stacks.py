@@ -73,10 +73,16 @@ def free_port():
     raise AssertionError("no port is free")
 
 
+async def pause_polling(since):
+    """The longer a wait has lasted, the less often it looks, so that it leaves the processor to other tests."""
+    await asyncio.sleep(min(0.01 + (time.monotonic() - since) / 20, 0.1))
+
+
 async def eventually(condition, seconds=60):
+    began = time.monotonic()
     async with asyncio.timeout(seconds):
         while not (found := condition()):
-            await asyncio.sleep(0.01)
+            await pause_polling(began)
     return found
 
 
@@ -97,10 +103,10 @@ async def until(client, run_id, event_type, step_id=None):
 
 async def run_when(client, run_id, condition):
     """The run, once it meets the condition."""
-    deadline = time.monotonic() + 60
+    began = time.monotonic()
     while not condition(run := await client.get(run_id)):
-        assert not run.state.ended and time.monotonic() < deadline, run
-        await asyncio.sleep(0.02)
+        assert not run.state.ended and time.monotonic() < began + 60, run
+        await pause_polling(began)
     return run
 
 
@@ -199,7 +205,9 @@ class Stack:
 
     def effects(self, run_id=None):
         lines = (self.home / "effects").read_text().split("\n")[:-1]
-        return [effect for effect in map(json.loads, lines) if run_id in (None, effect["run"])]
+        # A shared stack has thousands, and tests poll for theirs.
+        likely = (json.loads(line) for line in lines if (run_id or "") in line)
+        return [effect for effect in likely if run_id in (None, effect["run"])]
 
     def labels(self, run_id):
         return [effect["label"] for effect in self.effects(run_id)]

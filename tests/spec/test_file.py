@@ -12,7 +12,7 @@ def spec_with(*lines):
     return "name: Test\nentities:\n  boat:\n    fields:\n" + "".join(f"      {line}\n" for line in lines)
 
 
-@settings(derandomize=True, max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(
     st.text(st.characters(exclude_categories=("C", "Zl", "Zp")), min_size=1, max_size=12).filter(str.strip)
 )

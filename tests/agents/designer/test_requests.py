@@ -215,7 +215,7 @@ PIECES = st.sampled_from(
 
 
 @pytest.mark.wide
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(max_examples=200)
 @given(st.lists(PIECES, max_size=6), st.lists(PIECES | st.text(max_size=4), max_size=6))
 def test_any_request_is_refused_or_gives_a_valid_spec_and_accounts_for_a_strange_word(before, after):
     try:
