@@ -117,17 +117,21 @@ def test_on_a_terminal_relations_by_name_are_linked_one_by_one(stack, tmp_path):
 
 
 @pytest.mark.wide
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_create_works_when_installed_outside_the_checkout(new_stack, tmp_path, source):
+def test_create_works_from_a_wheel_and_git_installs_the_same_files(new_stack, tmp_path):
     def run(*command, **options):
         return subprocess.run(command, cwd=tmp_path, check=True, **options)
 
+    def installed(folder):
+        return {x.relative_to(folder) for x in (folder / "crewline").rglob("*") if x.is_file()}
+
     uv, stack = ROOT / ".venv/bin/uv", new_stack("")
     run(uv, "venv", "-q", "--python", sys.executable, "venv")
-    if source == "wheel":
-        run(uv, "build", "-q", "--out-dir", "dist", ROOT)
-    package = next(tmp_path.glob("dist/*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
-    run(uv, "pip", "install", "-q", "--python", "venv", package)
+    run(uv, "build", "-q", "--out-dir", "dist", ROOT)
+    install = [uv, "pip", "install", "-q", "--python", "venv"]
+    run(*install, *tmp_path.glob("dist/*.whl"))
+    run(*install, "--no-deps", "--target", "from-git", f"git+{ROOT.as_uri()}")
+    # A new source file makes these differ until it is committed.
+    assert installed(tmp_path / "from-git") == installed(*tmp_path.glob("venv/lib/*/site-packages"))
     run(
         "venv/bin/crewline",
         "create",

@@ -55,9 +55,6 @@ def test_building_joining_running_and_checking_the_other_languages(tmp_path):
     tools = {
         "GO111MODULE": "off",
         "GOPATH": f"{tmp_path}/gopath:/usr/share/gocode",
-        # As the other tests build, so that they share Go's and npm's caches.
-        "GOFLAGS": "-trimpath",
-        "CGO_ENABLED": "0",
         "npm_config_prefer_offline": "true",
         "npm_config_audit": "false",
     }

@@ -46,6 +46,11 @@ def kill_deployer(stack):
 async def test_the_generated_crm_deploys_and_a_broken_release_rolls_back(new_stack, tmp_path):
     stack, crm = new_stack("", CREWLINE_ADVISORY_URL="off"), tmp_path / "crm"
     stack.cli("create", "Create a CRM with customers, products and orders", "--out", crm, "--yes")
+    # `create` has just run all of the app's tests. Each deploy needs only those that run its migrations.
+    settings = crm / "solution/mvp/pyproject.toml"
+    settings.write_text(
+        settings.read_text().replace('testpaths = ["tests"]', 'testpaths = ["tests/test_service.py"]')
+    )
     before = files(crm)
     try:
         # With no advisory service, the run has that one gap.

@@ -12,6 +12,7 @@ from harness.series import Series
 from harness.stacks import PUPPETS, eventually, step, until
 
 UNBOUNDED = PUPPETS.replace("queue_limit = 6", "")
+SET_STATUS = "UPDATE {} SET status = '%s'"
 SMALL = {"CREWLINE_MAX_ACTIVE_RUNS": "2"}
 
 
@@ -91,14 +92,12 @@ async def test_a_full_replica_starts_a_run_for_an_idle_agent_and_steers_a_queued
 
 @pytest.mark.wide
 @pytest.mark.parametrize(
-    "damage",
+    ("database", "damage"),
     [
-        "DELETE FROM {}",
-        "UPDATE {} SET status = 'ERROR'",
-        *(
-            pytest.param(f"UPDATE {{}} SET status = '{status}'", marks=pytest.mark.wide)
-            for status in ("SUCCESS", "CANCELLED", "PENDING", "MAX_RECOVERY_ATTEMPTS_EXCEEDED")
-        ),
+        *((database, "DELETE FROM {}") for database in ("sqlite", "postgresql")),
+        *(("sqlite", SET_STATUS % x) for x in ("SUCCESS", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED")),
+        # Only with these is the wake-up deleted as an orphan, which also reads the table of replicas.
+        *((database, SET_STATUS % x) for database in ("sqlite", "postgresql") for x in ("ERROR", "PENDING")),
     ],
 )
 async def test_every_open_run_is_recovered_whatever_dbos_has_stored(own_stack, database, damage):
