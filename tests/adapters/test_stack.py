@@ -1,6 +1,7 @@
 import shutil
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -71,8 +72,11 @@ def files_of(stack, run_id):
 
 
 def kill_everything(stack):
-    for process in psutil.Process(stack.info["pid"]).children(recursive=True):
-        process.kill()
+    # Stopped first, so that it starts no agent again. A process may end by itself once another is dead.
+    (orchestrator := psutil.Process(stack.info["pid"])).suspend()
+    for process in orchestrator.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
     stack.kill()
 
 

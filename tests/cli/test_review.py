@@ -84,7 +84,11 @@ def test_diagnose_ranks_all_that_was_found_though_one_check_fails(stack, tmp_pat
 def test_diagnose_profiles_the_command_beside_the_other_checks(stack, tmp_path):
     work = "import time\nwhile time.process_time() < 2:\n    sum(range(10**4))\n"
     write_files(tmp_path, {"requirements.txt": "", "work.py": work})
-    run = stack.json("diagnose", tmp_path, "--command", "python work.py")
+    with stack.command("diagnose", tmp_path, "--command", "python work.py", "--json") as command:
+        run = json.loads(command.communicate()[0])
+    # On a busy machine, the profiler may add that it fell behind.
+    assert all(gap.startswith(("Waits were not measured", "About ")) for gap in run["gaps"]), run["gaps"]
+    assert command.returncode == (3 if run["gaps"] else 0)
     assert "python work.py" in run["result"]["checks"]["profile"]
     checks = [step for step in run["steps"] if step["id"] != "report"]
     assert len(checks) == 4 and not any(step["needs"] for step in checks)

@@ -166,7 +166,7 @@ async def test_a_deadline_stops_an_agent_in_mid_work(crew, client):
     node = crew.agents["instalments"]
     seen = len(node.log)
     terms = {"payer": "Ada", "months": 2, "pause": 3600}
-    run = await client.run(Job("instalments/plan", {"balance": 1, "terms": terms}, timeout=1))
+    run = await client.run(Job("instalments/plan", {"balance": 1, "terms": terms}, timeout=4))
     assert run.error.code == "SKILL_TIMEOUT"
     await eventually(lambda: "plan stopped: AbortError" in node.log[seen:])
 

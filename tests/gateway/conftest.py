@@ -15,6 +15,8 @@ def shared_gateway(tmp_path_factory):
     stack = Stack(tmp_path_factory.mktemp("gateway"), without_the_crew(PUPPETS))
     (stack.home / "workflows").mkdir()
     try:
+        # MCP lists only the agents that are described within 5 s, which a first start may miss.
+        stack.cli("agents", "list")
         with Gateway(stack) as gateway:
             yield gateway
     finally:

@@ -144,11 +144,19 @@ async def test_a_pause_leaves_the_task_at_work(client, partner):
 
 
 @pytest.mark.parametrize(
-    ("text", "code"), [("end FAILED Busy", "A2A_FAILED"), ("chunks never", "SKILL_TIMEOUT")]
+    ("text", "code", "timeout"),
+    [("end FAILED Busy", "A2A_FAILED", "60s"), ("chunks never", "SKILL_TIMEOUT", "4s")],
 )
-async def test_a_retry_rule_starts_a_new_task_once_the_last_has_ended(text, code, stack, client, partner):
+async def test_a_retry_rule_starts_a_new_task_once_the_last_has_ended(
+    text, code, timeout, stack, client, partner
+):
+    # The adapter's first call loads libraries, which must not use up the timeout.
+    await ended(client, await start(client, "echo"))
+    partner.reset()
     retry = {"on": [code], "attempts": 2, "delay": "0s"}
-    job = stack.job({"a": {"skill": "partner/ask", "with": {"text": text}, "timeout": "2s", "retry": retry}})
+    job = stack.job(
+        {"a": {"skill": "partner/ask", "with": {"text": text}, "timeout": timeout, "retry": retry}}
+    )
     run = await ended(client, (await client.start(job)).run_id)
     assert (run.error.code, run.gaps) == (code, [])
     assert len({x.message_id for x in partner.received}) == 2

@@ -101,7 +101,9 @@ async def test_a_task_with_no_artifact_gives_its_last_words(ask):
 
 @pytest.mark.wide
 async def test_a_deadline_cancels_the_task(ask, partner):
-    assert (await failure(ask("chunks never", timeout=2))).code == "SKILL_TIMEOUT"
+    # The first call loads libraries, which must not use up the timeout.
+    await ask("plain")
+    assert (await failure(ask("chunks never", timeout=4))).code == "SKILL_TIMEOUT"
     assert len(partner.cancelled) == 1
 
 

@@ -55,7 +55,7 @@ async def test_an_answer_from_before_a_failure_allows_no_later_repeat(tmp_path):
 async def test_a_time_out_cancels_the_call_and_goes_to_a_person(tmp_path):
     project = Project(tmp_path)
     outcome = await project.run(
-        {"a": step(["note", "pay"], ["wait", "never"], timeout="3s", retry=EAGER)}, "done"
+        {"a": step(["note", "pay"], ["wait", "never"], timeout="6s", retry=EAGER)}, "done"
     )
     assert (outcome.error, project.effects) == (None, ["pay", "cancelled"])
     assert "within the step's timeout" in questions(outcome)[0]

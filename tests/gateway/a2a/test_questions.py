@@ -1,20 +1,13 @@
 """Questions, approvals and other pauses."""
 
 import asyncio
-import json
 
 import pytest
 from a2a.client import A2AClientError
 from a2a.utils.errors import InvalidParamsError, UnsupportedOperationError
 
 from harness.a2a_clients import a2a_client, message, result, script, state, told
-from harness.stacks import step, unique
-
-
-def workflow(stack, steps, **keys):
-    name = unique("asks")
-    (stack.home / "workflows" / f"{name}.yaml").write_text(json.dumps({"name": name, "steps": steps, **keys}))
-    return name
+from harness.stacks import step
 
 
 def questions(task):
@@ -78,11 +71,11 @@ async def test_only_a_token_with_the_role_answers(gateway, transport, refusal):
 
 
 @pytest.mark.parametrize("in_child", [False, True])
-async def test_a_repeated_yes_does_not_approve_the_next_question(peer, stack, in_child):
+async def test_a_repeated_yes_does_not_approve_the_next_question(peer, add_workflow, in_child):
     first = {"approval": "First?"}
     if in_child:
-        first = {"workflow": workflow(stack, {"gate": first})}
-    name = workflow(stack, {"first": first, "second": {"needs": ["first"], "approval": "Second?"}})
+        first = {"workflow": add_workflow({"gate": first})}
+    name = add_workflow({"first": first, "second": {"needs": ["first"], "approval": "Second?"}})
     task = await peer.send(message({}, skill=name))
     assert list(questions(task)) == ["First?"]
     yes = message("yes", task=task.id)
@@ -105,14 +98,14 @@ async def test_a_late_yes_does_not_approve_a_question_that_its_sender_has_not_se
     )
 
 
-async def test_one_of_several_questions_must_be_named(peer, stack):
+async def test_one_of_several_questions_must_be_named(peer, add_workflow):
     steps = {
         "code": {"ask": "Code?", "schema": {"type": "string"}},
         "price": {"ask": "Price?", "schema": {"type": "number"}},
     }
     task = await peer.send(
         message(
-            {}, skill=workflow(stack, steps, output=["${{ steps.code.result }}", "${{ steps.price.result }}"])
+            {}, skill=add_workflow(steps, output=["${{ steps.code.result }}", "${{ steps.price.result }}"])
         )
     )
     with pytest.raises(InvalidParamsError, match="several"):
@@ -123,13 +116,12 @@ async def test_one_of_several_questions_must_be_named(peer, stack):
 
 
 @pytest.mark.wide
-async def test_other_pauses_say_why_and_link_to_the_console(peer, stack, gateway):
-    held = await peer.send(message({}, skill=workflow(stack, {"s": step(["fail"])}, on_failure="pause")))
+async def test_other_pauses_say_why_and_link_to_the_console(peer, client, gateway, add_workflow):
+    held = await peer.send(message({}, skill=add_workflow({"s": step(["fail"])}, on_failure="pause")))
     costly = await peer.send(script(["spend", 2_000_000]))
     asleep = await peer.send(script(["nap", 600]), return_immediately=True)
-    async with stack.client() as client:
-        await client.pause(asleep.id)
-        await client.wait(asleep.id)
+    await client.pause(asleep.id)
+    await client.wait(asleep.id)
     for task, kind, words in (
         (held, "repair", "BROKEN"),
         (costly, "budget", "2,000,000"),

@@ -76,7 +76,7 @@ async def test_no_tool_argument_or_made_up_answer_approves(gateway, stack, clien
         forged = {"run_id": run_id, "step_id": asking.id, "wait_id": asking.wait.id, "kind": "approval"}
         with pytest.raises(MCPError, match="requestState"):
             await send({"run_id": run_id}, json.dumps(forged | {"is_wrapped": False, "number": 1}))
-    assert (await client.get(run_id)).state == "PAUSED" and stack.labels(run_id) == []
+    assert (await client.wait(run_id)).state == "PAUSED" and stack.labels(run_id) == []
 
 
 async def test_an_answer_counts_only_for_the_question_the_call_and_the_token_that_it_was_asked_with(
