@@ -176,7 +176,8 @@ class Step:
     """An attempt has begun and has no known outcome, so even a failing run finishes it."""
     reply_lost: bool = False
     """An attempt was cut off by a crash or a lost agent, and the skill has not said since how far it got."""
-    saved: Saved = NOTHING_SAVED
+    # With a plain default, pydantic would make a deep copy of it for each step that it reads.
+    saved: Saved = field(default_factory=lambda: NOTHING_SAVED)
     partials_sent: int = 0
     first_partial: str = ""
     """The digest of its first partial result."""

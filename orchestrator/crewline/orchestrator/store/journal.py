@@ -77,8 +77,8 @@ class Write:
     def delete(self, column: sa.Column[Any], run_id: str, keys: Iterable[object]) -> None:
         """Delete the run's rows that have one of these keys in this column."""
         table, rows = column.table, [{"unused": key} for key in keys]
-        statement = sa.delete(table).where(table.c.run_id == run_id, column == sa.bindparam("unused"))
         if rows:
+            statement = sa.delete(table).where(table.c.run_id == run_id, column == sa.bindparam("unused"))
             self.deletions.append(lambda connection: connection.execute(statement, rows))
 
     def add_run(self, run: Run, events: list[Event], *, approvals: int, needs_waking: bool) -> None:
