@@ -179,7 +179,7 @@ class RunStore:
 
 
 def _read_events(
-    connection: sa.Connection, query: sa.Select[Any], run_id: str, after: int
+    connection: sa.Connection, query: sa.Executable, run_id: str, after: int
 ) -> tuple[list[Event], bool]:
     """A page of events, and whether it is full."""
     found, size = list[Event](), 0
