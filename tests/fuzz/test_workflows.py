@@ -79,7 +79,7 @@ def test_a_duration_is_the_sum_of_its_parts_or_too_long(parts, space):
         / 1000
     )
     text = space.join(f"{n}{space}{unit}" for n, unit in parts)
-    if total > durations.LONGEST:
+    if total > durations.MAX_SECONDS:
         with pytest.raises(ValueError, match="at most 365d"):
             durations.seconds(text)
     else:

@@ -58,7 +58,7 @@ async def test_the_orchestrator_counts_what_each_agent_does(new_stack):
     start = "crewline.v1.OrchestratorService/StartRun"
     assert now.by("direction", "rpc_messages_total", method=start) == {"sent": 1, "received": 1}
     watched = now.by("direction", "rpc_messages_total", method="crewline.v1.OrchestratorService/WatchRun")
-    assert watched["sent"] > watched["received"]
+    assert watched["received"] >= 3 and watched["sent"] >= 2
     assert "ada" not in now.text.lower().replace("metadata", "") and run.run_id not in now.text
 
 

@@ -20,9 +20,9 @@ class Store:
         write = Write()
         writer.add_changes(write)
         (self.run_row,) = write.rows[tables.runs]
-        self.documents.update((x["name"], x["body"]) for x in write.rows[tables.documents])
+        self.documents.update((x["name"], x["body"]) for x in write.rows.get(tables.documents, ()))
         self.steps.update((x["position"], x["body"]) for x in write.rows[tables.steps])
-        self.payloads.update((x["key"], x["body"]) for x in write.rows[tables.payloads])
+        self.payloads.update((x["key"], x["body"]) for x in write.rows.get(tables.payloads, ()))
         for row in write.rows.get(tables.signals, ()):
             self.signals[row["sequence"]] = KeptSignal(
                 row["sequence"], row["name"], row["time"], row["value"]

@@ -41,6 +41,8 @@ FILE_SIZE = Limit("file size", 256 * MIB, "256 MiB")
 SNAPSHOT_SIZE = Limit("snapshot size", 1024 * MIB, "1 GiB")
 SNAPSHOT_FILES = Limit("snapshot file count", 100_000, "100,000 files")
 STEPS = Limit("step count", 10_000, "10,000 steps a run")
+MAX_STEP_IDS = 100
+"""The most steps that one GetRun may name."""
 NESTING = Limit("nesting", 16, "16 calls deep")
 EXPRESSION_BYTES = Limit("expression size", 256 * MIB, "256 MiB", _USE_A_SKILL)
 EXPRESSION_SECONDS = Limit("expression time", 10, "10 s", _USE_A_SKILL)

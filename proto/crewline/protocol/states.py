@@ -115,3 +115,7 @@ class EventType(StrEnum):
     TEXT_WRITTEN = "text_written"
     TEXT_DISCARDED = "text_discarded"
     LOG = "log"
+
+
+QUESTION_WAITS = ("approval", "answer")
+"""The kinds of wait in which a step has asked a person something."""

@@ -1,4 +1,4 @@
-"""The groups of events and of waits that the console, A2A and MCP all tell apart."""
+"""The groups of events that the console, A2A and MCP all tell apart."""
 
 from crewline.protocol.states import EventType
 
@@ -14,6 +14,3 @@ SKILL_EVENTS = (
     EventType.SKILL_FAILED,
 )
 """The events that are shown to a caller as progress."""
-
-QUESTION_WAITS = ("approval", "answer")
-"""The kinds of wait in which a step has asked a person something."""

@@ -22,7 +22,7 @@ def seconds(length: Seconds, name: str) -> float:
     number = length.total_seconds() if isinstance(length, timedelta) else length
     if not isinstance(number, int | float):
         raise TypeError(f"{name} must be a number of seconds or a timedelta, not {type(number).__name__}")
-    if math.isnan(number) or number > durations.LONGEST:
+    if math.isnan(number) or number > durations.MAX_SECONDS:
         raise ValueError(f"{name} must be at most 365 days")
     return max(number, 0)
 

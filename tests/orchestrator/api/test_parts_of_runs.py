@@ -69,6 +69,9 @@ async def test_a_filter_reaches_past_many_steps_and_events(stack, client, raw):
     [items] = pages(raw, run_id, parent_id="each", view=run_pb2.RUN_VIEW_STEPS)
     assert [x.id for x in items.steps] == [f"each[{index}]" for index in range(300)]
     assert not items.steps[0].HasField("result")
+    for count in (2, 150):
+        ids = [f"each[{index}]" for index in range(0, 2 * count, 2)]
+        assert [x.id async for x in client.steps(run_id, ids=["nowhere", *ids[::-1]])] == ids
     everything = [x.event for x in raw("WatchRun", pb.WatchRunRequest(run_id=run_id))]
     for step_id, types in [("last", []), ("each[299]", []), ("last", ["log"]), ("", ["skill_completed"])]:
         for stored_only in (False, True):

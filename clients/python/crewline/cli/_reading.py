@@ -41,19 +41,15 @@ async def asking(client: "Client", run: "Run", limit: int) -> "list[Step]":
 async def read_steps(
     client: "Client", run_id: str, step_ids: Iterable[str], view: "RunView"
 ) -> "AsyncIterator[Step]":
-    """These steps, in the run's order. No page is read beyond the last of them."""
+    """These steps, in the run's order."""
     if wanted := set(step_ids):
-        async for step in client.steps(run_id, view=view):
-            if step.id in wanted:
-                wanted.remove(step.id)
-                yield step
-            if not wanted:
-                break
+        async for step in client.steps(run_id, view=view, ids=wanted):
+            yield step
 
 
 def question_of(step: "Step") -> "Wait | None":
     """The step's wait, if that is for an approval or an answer."""
-    return step.wait if step.wait and step.wait.kind in ("approval", "answer") else None
+    return step.wait if step.wait and step.wait.is_question else None
 
 
 async def first(items: AsyncIterator[_T], limit: int) -> list[_T]:

@@ -7,7 +7,7 @@ import inspect
 import logging
 import os
 from collections import defaultdict
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -35,7 +35,7 @@ from crewline.client._schedules import Schedules
 from crewline.client._sessions import Sessions, warn_of_traces
 from crewline.client.connection import Connection, Stubs, check_health, id_or_random
 from crewline.config.settings import Settings, home_in
-from crewline.protocol import values
+from crewline.protocol import limits, values
 from crewline.protocol.errors import DiskFull, IllegalTransition, NotFound, suggest
 from crewline.protocol.states import EventType, RunView, State
 from crewline.v1 import orchestrator_pb2 as pb
@@ -222,13 +222,17 @@ class Client:
         return Run.from_message((await self._call(lambda x: x.runs.GetRun, request)).run)
 
     async def steps(
-        self, run_id: str, *, view: RunView = RunView.FULL, page_size: int = 500
+        self, run_id: str, *, view: RunView = RunView.FULL, page_size: int = 500, ids: Collection[str] = ()
     ) -> AsyncIterator[Step]:
-        """A run's steps, read a page at a time, so that a run of any size can be gone through."""
+        """A run's steps, or only those with these `ids`, read a page at a time so that the run may be of any size."""
         request = pb.GetRunRequest(run_id=run_id, view=RunView(view).wire, page_size=page_size)
+        wanted = set(ids)
+        if len(wanted) <= limits.MAX_STEP_IDS:
+            request.step_ids.extend(wanted)
         async for page in self._pages(lambda x: x.runs.GetRun, request):
             for message in page.run.steps:
-                yield Step.from_message(message)
+                if not wanted or message.id in wanted:
+                    yield Step.from_message(message)
 
     async def runs(
         self,

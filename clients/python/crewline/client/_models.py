@@ -9,7 +9,7 @@ from typing import Any, Self
 from crewline.client._job import Job
 from crewline.protocol import payloads, status
 from crewline.protocol.errors import CrewlineError
-from crewline.protocol.states import Priority, State
+from crewline.protocol.states import QUESTION_WAITS, Priority, State
 from crewline.v1 import orchestrator_pb2, run_pb2
 
 
@@ -28,6 +28,11 @@ class Wait:
     """When a timer is due, or when any other wait runs out."""
     schema: dict[str, Any] | None
     """The JSON Schema that a signal's value or an answer must fit."""
+
+    @property
+    def is_question(self) -> bool:
+        """Whether a person has been asked for an approval or an answer."""
+        return self.kind in QUESTION_WAITS
 
     @classmethod
     def from_message(cls, message: run_pb2.Wait) -> Self:

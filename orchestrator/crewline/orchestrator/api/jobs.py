@@ -87,7 +87,7 @@ def _job(job: pb.Job) -> Job:
     )
     priority = Priority.from_wire(job.priority)
     timeout = job.timeout.ToNanoseconds() / 1e9 if job.HasField("timeout") else None
-    if timeout is not None and not (target == "skill" and 0 < timeout <= durations.LONGEST):
+    if timeout is not None and not (target == "skill" and 0 < timeout <= durations.MAX_SECONDS):
         fields.refuse(Violation("job.timeout", "is for a single skill, and from 1ms to 365 days"))
     file = WorkflowText(
         job.workflow_file.text, job.workflow_file.name or "workflow", dict(job.workflow_file.children)

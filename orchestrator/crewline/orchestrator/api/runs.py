@@ -20,7 +20,6 @@ from crewline.protocol.states import EventType, RunView
 from crewline.server import caller
 from crewline.v1 import orchestrator_pb2 as pb
 
-_MAX_STEP_IDS = 100
 _MAX_SEQUENCE = 2**63 - 1
 
 _Change = (
@@ -164,8 +163,8 @@ class Runs:
 
 
 def _step_filter(request: pb.GetRunRequest) -> StepFilter:
-    if len(request.step_ids) > _MAX_STEP_IDS:
-        fields.refuse(Violation("step_ids", f"may have at most {_MAX_STEP_IDS} ids"))
+    if len(request.step_ids) > limits.MAX_STEP_IDS:
+        fields.refuse(Violation("step_ids", f"may have at most {limits.MAX_STEP_IDS} ids"))
     ids = {f"step_ids[{index}]": step_id for index, step_id in enumerate(request.step_ids)}
     fields.check(optional={"parent_id": request.parent_id, **ids})
     parent_id = request.parent_id if request.HasField("parent_id") else None

@@ -39,7 +39,7 @@ def timeout_of(request: WaitRequest | ApprovalRequest) -> float | None:
     """A time that has already run out is taken as a moment, since 0 would stand for none."""
     if not request.HasField("timeout"):
         return None
-    return min(max(request.timeout.ToNanoseconds() / 1e9, 0.001), durations.LONGEST)
+    return min(max(request.timeout.ToNanoseconds() / 1e9, 0.001), durations.MAX_SECONDS)
 
 
 def _subject(wait: WaitRequest) -> tuple[Action, JsonObject, object]:

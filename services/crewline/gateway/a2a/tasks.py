@@ -10,9 +10,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from crewline.gateway.a2a import artifacts, runs, values
 from crewline.gateway.a2a.calls import Call
-from crewline.gateway.event_kinds import QUESTION_WAITS, STATUS_EVENTS
+from crewline.gateway.event_kinds import STATUS_EVENTS
 from crewline.protocol import payloads
-from crewline.protocol.states import State
+from crewline.protocol.states import QUESTION_WAITS, State
 from crewline.v1 import run_pb2
 
 # A2A has no paused state. Every pause needs a person, which is nearest to input-required.

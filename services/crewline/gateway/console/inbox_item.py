@@ -9,7 +9,7 @@ from typing import Any
 
 from crewline.client import Event, Run, RunView, State, Step, Wait
 from crewline.gateway.callers import Caller
-from crewline.gateway.event_kinds import ANSWERED, ASKED, QUESTION_WAITS
+from crewline.gateway.event_kinds import ANSWERED, ASKED
 from crewline.protocol.errors import NotFound, WaitTimeout
 from crewline.protocol.states import EventType
 from crewline.v1 import orchestrator_pb2 as pb
@@ -73,7 +73,7 @@ class Stakes:
 
 
 def _question_of(step: Step) -> Wait | None:
-    return step.wait if step.wait and step.wait.kind in QUESTION_WAITS else None
+    return step.wait if step.wait and step.wait.is_question else None
 
 
 async def read_item(client: Caller, run_id: str, step_id: str, asking_id: str = "") -> Item:

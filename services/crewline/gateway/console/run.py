@@ -13,7 +13,6 @@ from crewline.gateway.console import graph
 from crewline.gateway.console.rendering import url
 from crewline.gateway.console.timeline import Timeline
 from crewline.gateway.console.visit import Visit, page, unchanged
-from crewline.gateway.event_kinds import QUESTION_WAITS
 from crewline.protocol.errors import NotFound, ParameterInvalid
 from crewline.v1 import orchestrator_pb2 as pb
 
@@ -80,7 +79,7 @@ def _questions(run: Run) -> list[tuple[str, str]]:
     return [
         (step.wait.message, url("inbox", run.run_id, step=step.id))
         for step in run.steps
-        if step.wait and step.wait.kind in QUESTION_WAITS
+        if step.wait and step.wait.is_question
     ]
 
 

@@ -10,7 +10,6 @@ from urllib.parse import quote
 from mcp import types
 
 from crewline.client import Run, State, Step, Wait
-from crewline.gateway.event_kinds import QUESTION_WAITS
 from crewline.gateway.mcp.sizes import fitted, size_of, start_of, to_json
 from crewline.protocol import status, summaries
 from crewline.protocol.errors import CrewlineError
@@ -42,7 +41,7 @@ def of_error(error: CrewlineError) -> Reply:
 
 
 def questions(run: Run) -> Iterator[tuple[Step, Wait]]:
-    return ((x, x.wait) for x in run.steps if x.wait and x.wait.kind in QUESTION_WAITS)
+    return ((x, x.wait) for x in run.steps if x.wait and x.wait.is_question)
 
 
 def needs_person(run: Run) -> bool:

@@ -132,7 +132,7 @@ def _assignments(values: Mapping[str, Any]) -> list[str]:
 
 def _wait(wait: "Wait") -> str:
     until = f" until {local_time(wait.until)}" if wait.until else ""
-    if wait.kind in ("approval", "answer"):
+    if wait.is_question:
         return f"asks{until}: {wait.message}"
     return f"waits ({wait.kind}){until}: {one_line(wait.message)}".removesuffix(": ")
 

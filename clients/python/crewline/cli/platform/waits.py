@@ -106,7 +106,7 @@ def _describe(found: "OpenWait") -> str:
     ]
     if wait.kind == "answer":
         lines[0] += f" ({describe_answer(wait.schema)})"
-    if wait.kind in ("approval", "answer"):
+    if wait.is_question:
         lines.append(next_commands.for_question(run.run_id, found.step_id, wait))
     elif wait.kind == "budget":
         lines.append(next_commands.for_budget(run))
