@@ -22,7 +22,9 @@ _FILES_A_FOLDER = 100
 
 
 async def bulk(quick: bool, other: Path | None = None) -> list[Table]:
-    rounds, files, lines = (1, 200, 1000) if quick else (3, 20_000, 100_000)
+    files, lines = (200, 1000) if quick else (20_000, 100_000)
+    # An older checkout takes minutes for one round.
+    rounds = 1 if quick or other else 3
     programs = {"This checkout, s": CREWLINE} | ({"The other, s": other / PROGRAM} if other else {})
     async with AsyncExitStack() as closing:
         clients = []

@@ -30,7 +30,7 @@ _Rows = list[dict[str, Any]]
 _Offers = dict[str, asyncio.Future[None]]
 
 # A change that nobody waits for lingers this long, so that a step's end shares a commit with the next one's start.
-_LINGER_SECONDS = 0.005
+_LINGER_SECONDS = 0.004
 
 # In the order of their foreign keys.
 _UPDATED_COLUMNS: dict[sa.Table, tuple[str, ...]] = {
