@@ -17,9 +17,11 @@ from crewline.orchestrator.app import Orchestrator, run_orchestrator
 from crewline.orchestrator.attempts.environments import Environments
 from crewline.orchestrator.launcher.metrics import StackMetrics
 from crewline.orchestrator.launcher.pool import AgentProcesses
-from crewline.server import metrics_from, observe_process, stop_signal
+from crewline.server import limit_exit, metrics_from, observe_process, stop_signal
 from crewline.transport import discovery, spawning
 from crewline.transport.discovery import StackInfo
+
+_SECONDS_TO_EXIT = 10
 
 
 async def run_stack(
@@ -75,6 +77,8 @@ async def run_stack(
                 processes.stop_idle(settings.idle_seconds)
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), min(1, settings.idle_seconds))
+    # DBOS leaves its threads running. One that was waiting for a connection as the pool closed would never end.
+    limit_exit(_SECONDS_TO_EXIT)
 
 
 async def _is_unwanted(orchestrator: Orchestrator, settings: Settings) -> bool:

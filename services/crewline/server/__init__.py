@@ -6,6 +6,7 @@ from crewline.server._metrics import metrics_from, serve_metrics
 from crewline.server._observer import KeptStream, untimed
 from crewline.server._probes import answer_probes, report_ready
 from crewline.server._process import (
+    limit_exit,
     mask_printing,
     observe_process,
     release_free_memory,
@@ -23,6 +24,7 @@ __all__ = [
     "bind",
     "caller",
     "callers_roles",
+    "limit_exit",
     "mask_printing",
     "metrics_from",
     "observe_process",

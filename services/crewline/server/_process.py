@@ -6,9 +6,11 @@ import asyncio
 import gc
 import json
 import logging
+import os
 import platform
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
@@ -51,6 +53,19 @@ def stop_signal() -> asyncio.Event:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     return stop
+
+
+def limit_exit(seconds: float) -> None:
+    """For a process that has done all its work: exit in this time, even if a thread never ends."""
+
+    def give_up() -> None:
+        names = ", ".join(x.name for x in threading.enumerate() if x.is_alive() and not x.daemon)
+        logging.getLogger("crewline.server").warning("exiting without waiting any longer for %s", names)
+        os._exit(0)
+
+    timer = threading.Timer(seconds, give_up)
+    timer.daemon = True
+    timer.start()
 
 
 def share_one_heap() -> None:
