@@ -115,7 +115,8 @@ class _LeanComposer(_Composer):
         event = self.parser.peek_event()
         node = super().compose_node(parent, index)
         is_plain = isinstance(event, ScalarEvent) and event.ctag is None and node.tag == f"{_TAG}str"
-        return node.value if is_plain and node.value.isascii() else node
+        # The root stays a node, for its `start_mark`.
+        return node.value if is_plain and parent is not None and node.value.isascii() else node
 
 
 def load(text: str, source: str) -> Document:

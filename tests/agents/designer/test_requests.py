@@ -103,6 +103,8 @@ def test_a_feature_is_a_gap_and_never_a_table(request_, gaps):
         "A banner for my shop",
         "A CRM without customers, products or orders",
         "!!! ???",
+        "() with name",
+        "track 😀",
     ],
 )
 def test_a_request_for_something_else_is_refused_with_what_would_work(request_):

@@ -83,6 +83,11 @@ async def test_a_fault_is_refused_with_its_file_and_line(client, tmp_path, old, 
     )
 
 
+def test_a_second_document_is_named_even_after_plain_text():
+    with pytest.raises(errors.FileInvalid, match=r"w.yaml:2: .*expected a single document"):
+        read_workflow("My workflow\n---\nname: a\n", "w.yaml")
+
+
 async def test_faults_of_several_kinds_are_reported_together(client, tmp_path):
     text = GOOD.replace("inputs.file", "inputs.x").replace("a/do", "a/nope").replace("timeout:", "timeuot:")
     with pytest.raises(errors.FileInvalid) as caught:

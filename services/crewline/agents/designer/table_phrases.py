@@ -25,7 +25,7 @@ def read_described_table(reading: Reading, phrase: Phrase) -> bool:
         is_other = any(x.has("kind", "feature", "provided", "domain") for x in phrase.content)
         is_list = any(not wish.name[0].isupper() for wish in fields) and not nouns.is_action(head.text)
         is_table = head.has("entity") or (head.table and head.is_many) or (is_list and not is_other)
-    if not is_table or len(phrase.content) > 4:
+    if not is_table or len(phrase.content) > 4 or not nouns.key_for(said):
         return False
     key = _add(reading, phrase, is_described=True)
     reading.wishes.tables[key].listed += fields
@@ -56,7 +56,8 @@ def read_table(reading: Reading, phrase: Phrase) -> bool:
     )
     signs = (head.is_many, governed_by == "keep", not reading.wishes.kinds and governed_by != "that")
     is_said = is_related or reading.is_named(phrase) or sum(signs) > 1
-    if not head.table and not (is_said and len(phrase.content) < 4 and not head.has("brackets")):
+    is_a_name = len(phrase.content) < 4 and not head.has("brackets") and nouns.key_for(reading.said(phrase))
+    if not head.table and not (is_said and is_a_name):
         return False
     _relate(reading, _add(reading, phrase, is_described=False), phrase)
     return True
