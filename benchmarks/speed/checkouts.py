@@ -3,26 +3,15 @@
 import statistics
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import psutil
-from benchmarks.peers.front import STEPS
 from benchmarks.speed.deployed import deployed
-from benchmarks.speed.processes import cpu_seconds
-from benchmarks.speed.rig import completed
+from benchmarks.speed.rounds import Round, measure, through
 from benchmarks.speed.tables import Table, at_least, spread
-from benchmarks.speed.work import chain, keep_loaded, seconds
 
-from crewline.client import Client, Job
 from harness.stacks import CREWLINE
 
 PROGRAM = ".venv/bin/crewline"
-
-
-class Round(NamedTuple):
-    runs_a_second: float
-    alone_ms: float
-    cpu_ms: float
 
 
 async def beside(quick: bool, other: Path) -> list[Table]:
@@ -33,14 +22,12 @@ async def beside(quick: bool, other: Path) -> list[Table]:
         sides = {}
         for name, program in programs.items():
             [server] = await closing.enter_async_context(deployed(1, program))
-            sides[name] = (
-                await closing.enter_async_context(server.client()),
-                psutil.Process(server.process.pid),
-            )
-            await _round(*sides[name], 3, duration)
+            client = await closing.enter_async_context(server.client())
+            sides[name] = through(client), [psutil.Process(server.process.pid)]
+            await measure(*sides[name], 3, duration)
         for turn in range(rounds):
             for name in list(sides)[:: -1 if turn % 2 else 1]:
-                measured[name].append(await _round(*sides[name], alone, duration))
+                measured[name].append(await measure(*sides[name], alone, duration))
     method = (
         "A run is five steps of 1 KB on SQLite. Each side has its own checkout's orchestrator and SDK, and both have "
         f"this one's client. A figure is the median and range of {rounds} rounds, in which the sides take turns after "
@@ -56,14 +43,3 @@ async def beside(quick: bool, other: Path) -> list[Table]:
         Table("Beside another checkout", method, rows, header),
         Table("The two compared", "The median of the rounds' ratios.", [target]),
     ]
-
-
-async def _round(client: Client, orchestrator: psutil.Process, alone: int, duration: float) -> Round:
-    async def run(workflow: str, given: Any) -> Any:
-        return completed(await client.run(Job(workflow, {"given": given}))).result
-
-    times = [await seconds(chain(run)) for _ in range(alone)]
-    before = cpu_seconds(orchestrator)
-    count, elapsed = await keep_loaded(run, duration)
-    cpu = cpu_seconds(orchestrator) - before
-    return Round(count / elapsed, 1000 * statistics.median(times), 1000 * cpu / (count * STEPS))

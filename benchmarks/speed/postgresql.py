@@ -3,18 +3,14 @@
 import statistics
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
-from itertools import cycle
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
-from benchmarks.peers.front import STEPS
 from benchmarks.speed.deployed import deployed
-from benchmarks.speed.processes import cpu_seconds
-from benchmarks.speed.rig import completed
+from benchmarks.speed.rounds import measure, through
 from benchmarks.speed.tables import Table, at_most, spread
-from benchmarks.speed.work import chain, fan, keep_loaded, seconds
+from benchmarks.speed.work import Runner, fan, seconds
 
-from crewline.client import Client, Job
 from harness.postgres import new_database, running_postgres
 
 _SIDES = {"One replica": 1, "Three replicas": 3}
@@ -36,7 +32,7 @@ async def postgresql(quick: bool) -> list[Table]:
             url = new_database(postgres.url)
             servers = await closing.enter_async_context(deployed(count, CREWLINE_DATABASE_URL=url))
             clients = [await closing.enter_async_context(server.client()) for server in servers]
-            sides[name] = clients, [psutil.Process(server.process.pid) for server in servers]
+            sides[name] = through(*clients), [psutil.Process(server.process.pid) for server in servers]
             await _round(*sides[name], 3, duration / 3)
         for turn in range(rounds):
             for name in list(sides)[:: -1 if turn % 2 else 1]:
@@ -64,19 +60,6 @@ async def postgresql(quick: bool) -> list[Table]:
     ]
 
 
-async def _round(
-    clients: Sequence[Client], replicas: Sequence[psutil.Process], alone: int, duration: float
-) -> Round:
-    in_turn = cycle(clients)
-
-    async def run(workflow: str, given: Any) -> Any:
-        return completed(await next(in_turn).run(Job(workflow, {"given": given}))).result
-
-    times = [await seconds(chain(run)) for _ in range(alone)]
-    before = cpu_seconds(*replicas)
-    count, elapsed = await keep_loaded(run, duration)
-    cpu = cpu_seconds(*replicas) - before
-    fan_seconds = await seconds(fan(run, 100))
-    return Round(
-        1000 * statistics.median(times), count / elapsed, 1000 * fan_seconds, 1000 * cpu / (count * STEPS)
-    )
+async def _round(run: Runner, replicas: Sequence[psutil.Process], alone: int, duration: float) -> Round:
+    chains = await measure(run, replicas, alone, duration)
+    return Round(chains.alone_ms, chains.runs_a_second, 1000 * await seconds(fan(run, 100)), chains.cpu_ms)
