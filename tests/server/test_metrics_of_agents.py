@@ -4,6 +4,9 @@ from prometheus_client import REGISTRY
 
 from crewline.client import Job
 from crewline.orchestrator.attempts import metrics
+from crewline.transport.channels import call_metadata
+from crewline.v1.orchestrator_pb2 import WatchRunRequest
+from crewline.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from harness.series import Series
 from harness.stacks import PUPPET, PUPPETS, eventually, free_port, step, unique, until
 
@@ -40,6 +43,14 @@ async def test_the_orchestrator_counts_what_each_agent_does(new_stack):
     async with grpc.aio.insecure_channel(stack.info["address"]) as channel:
         with pytest.raises(grpc.aio.AioRpcError):
             await channel.unary_unary("/crewline.v1.OrchestratorService/ForAda")(b"")
+        # The client asks for batches. This watch gets a message for each event.
+        watch = WatchRunRequest(run_id=run.run_id)
+        assert [
+            x
+            async for x in OrchestratorServiceStub(channel).WatchRun(
+                watch, metadata=call_metadata(stack.token)
+            )
+        ]
 
     now = Series(stack.info["metrics_url"])
     outcomes = {"completed": 4, "failed": 2, "held": 1, "cancelled": 1}
@@ -58,7 +69,7 @@ async def test_the_orchestrator_counts_what_each_agent_does(new_stack):
     start = "crewline.v1.OrchestratorService/StartRun"
     assert now.by("direction", "rpc_messages_total", method=start) == {"sent": 1, "received": 1}
     watched = now.by("direction", "rpc_messages_total", method="crewline.v1.OrchestratorService/WatchRun")
-    assert watched["received"] >= 3 and watched["sent"] >= 2
+    assert watched["sent"] > watched["received"]
     assert "ada" not in now.text.lower().replace("metadata", "") and run.run_id not in now.text
 
 

@@ -1,6 +1,5 @@
 """An assistant with its own model uses the crew, which has none."""
 
-import re
 import textwrap
 
 import pytest
@@ -24,7 +23,8 @@ async def finished(assistant, tool, **arguments):
 @pytest.mark.wide
 async def test_an_assistant_creates_changes_tests_and_reviews(new_stack, tmp_path):
     folder, person = tmp_path / "marina", Person("cancel", APPROVE)
-    async with over_stdio(new_stack(""), person=person) as assistant:
+    stack = new_stack("")
+    async with over_stdio(stack, person=person) as assistant:
         tools = await assistant.tools()
         assert list(tools)[:5] == [
             "test_project",
@@ -59,9 +59,11 @@ async def test_an_assistant_creates_changes_tests_and_reviews(new_stack, tmp_pat
         held = await finished(assistant, "change_project", folder=str(folder))
         run_id, (wait,) = held["run_id"], held["waiting_for_a_person"]
         assert "berth" in person.asked[0].message and wait["link"].startswith("http://127.0.0.1:")
-        refused = await assistant.call("save_files", run_id=run_id, folder=str(folder))
         # A skill's question shows before the skill has stopped, and only then is the run PAUSED.
-        assert re.search("PAUSED|RUNNING", refused["error"]["message"])
+        async with stack.client() as client:
+            await client.wait(run_id)
+        refused = await assistant.call("save_files", run_id=run_id, folder=str(folder))
+        assert "PAUSED" in refused["error"]["message"]
         assert "drop_column" in (await finished(assistant, "get_run", run_id=run_id))["diff"]
         assert (
             "is a change of"
