@@ -115,7 +115,7 @@ class _LeanComposer(_Composer):
         event = self.parser.peek_event()
         node = super().compose_node(parent, index)
         is_plain = isinstance(event, ScalarEvent) and event.ctag is None and node.tag == f"{_TAG}str"
-        # The root stays a node, for its `start_mark`.
+        # The root stays a node, since the parser reads its `start_mark` when it refuses a second document.
         return node.value if is_plain and parent is not None and node.value.isascii() else node
 
 

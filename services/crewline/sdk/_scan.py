@@ -29,7 +29,7 @@ class Scanner:
         self._seen: dict[str, tuple[Stamp, Entry]] = {}
 
     def learn(self, files: Files, stamps: Mapping[str, Stamp]) -> None:
-        """Remember files that were just written. The last one's time shows that the clock has passed the others'."""
+        """Remember files that were just written, except the newest: a further write could leave their time as it is."""
         now = max((changed for _, changed in stamps.values()), default=0)
         self._seen = {path: (stamp, files[path]) for path, stamp in stamps.items() if stamp[1] < now}
 

@@ -231,8 +231,11 @@ class Client:
             request.step_ids.extend(wanted)
         async for page in self._pages(lambda x: x.runs.GetRun, request):
             for message in page.run.steps:
-                if not wanted or message.id in wanted:
+                if not ids or message.id in wanted:
+                    wanted.discard(message.id)
                     yield Step.from_message(message)
+            if ids and not wanted:
+                return
 
     async def runs(
         self,

@@ -72,10 +72,12 @@ class Runs:
             )
         async with aclosing(watch) as pages:
             async for page in pages:
-                events = map(views.event, page)
-                for event in events:
-                    following = list(events) if request.batches else None
-                    await stream.write(pb.WatchRunResponse(event=event, following=following))
+                if request.batches and page:
+                    first, *following = map(views.event, page)
+                    await stream.write(pb.WatchRunResponse(event=first, following=following))
+                else:
+                    for event in page:
+                        await stream.write(pb.WatchRunResponse(event=views.event(event)))
 
     async def PauseRun(self, request: pb.PauseRunRequest, context: Any) -> pb.PauseRunResponse | bytes:
         return await replies.with_run(pb.PauseRunResponse, await self._change(request, commands.Pause()))

@@ -77,17 +77,15 @@ def open_wait(found: OpenWait) -> orchestrator_pb2.OpenWait:
 
 
 def event(record: Event) -> run_pb2.Event:
-    message = run_pb2.Event(
+    return run_pb2.Event(
         run_id=record.run_id,
         sequence=record.sequence,
         type=record.type,
+        time=timestamp(record.time),
         step_id=record.step_id,
         message=record.message,
+        data=values_pb2.Json(json=record.data),
     )
-    # Filled in place, since a message that is passed to another is copied.
-    message.time.FromMicroseconds(int(record.time * 1e6))
-    message.data.json = record.data
-    return message
 
 
 def skill(info: SkillInfo) -> values_pb2.Skill:
